@@ -1,0 +1,145 @@
+package job
+
+import "time"
+
+// Kind is how a job runs.
+type Kind string
+
+// The kinds of job.
+const (
+	Service Kind = "service" // runs until it is killed
+	Batch   Kind = "batch"   // runs each instance to its end
+	Cron    Kind = "cron"    // a batch job that runs on a schedule
+)
+
+// Spec is a job as its user states it. Start from NewSpec: a zero field means
+// zero, not the default.
+type Spec struct {
+	Key       Key
+	Kind      Kind
+	Instances int
+	Config    Config
+	Policy    Policy
+	// UseQueuePriority replaces Config.Priority by the queue's default.
+	// A reader clears it when the user states a priority.
+	UseQueuePriority bool
+	// UpdateOnly limits an update to these instances, as for a canary.
+	UpdateOnly Instances
+}
+
+// NewSpec returns a job of one instance with every default filled in.
+func NewSpec(key Key, kind Kind) Spec {
+	spec := Spec{
+		Key:              key,
+		Kind:             kind,
+		Instances:        1,
+		UseQueuePriority: true,
+		Config: Config{
+			Tier:      Preemptible,
+			KillGrace: 30 * time.Second,
+			LostAfter: time.Minute,
+			Logs:      Logs{Files: 3, FileBytes: 10 << 20},
+		},
+		Policy: Policy{
+			MaxFailures: 1,
+			Update:      UpdatePolicy{Batch: []int{1}, Watch: 45 * time.Second, Deadline: 10 * time.Minute, Rollback: true},
+		},
+	}
+	if kind == Cron {
+		spec.Policy.Cron = CronPolicy{TimeZone: "UTC", OnOverlap: OverlapKill}
+	}
+	return spec
+}
+
+// Policy is how the scheduler treats a job as a whole. Changing it restarts
+// no task.
+type Policy struct {
+	// MaxFailures is how often an instance of a batch or cron job may fail
+	// before it is given up; -1 is for ever.
+	MaxFailures int `cbor:"1,keyasint,omitempty"`
+	// Gang makes the instances start together or not at all, and restart as one.
+	Gang bool `cbor:"2,keyasint,omitempty"`
+	// After lists jobs that must have succeeded first.
+	After        []Key        `cbor:"3,keyasint,omitempty"`
+	Update       UpdatePolicy `cbor:"4,keyasint,omitzero"`
+	Availability Availability `cbor:"5,keyasint,omitzero"`
+	Cron         CronPolicy   `cbor:"6,keyasint,omitzero"`
+}
+
+// Strategy is how an update chooses its next instances.
+type Strategy string
+
+// The update strategies. Unset, one size is a window and several are batches.
+const (
+	Window  Strategy = "window"  // keeps Batch[0] instances in flight
+	Batches Strategy = "batches" // ends each batch before the next; the last size repeats
+)
+
+// UpdatePolicy is how a running service moves to a new version.
+type UpdatePolicy struct {
+	Strategy Strategy `cbor:"1,keyasint,omitempty"`
+	Batch    []int    `cbor:"2,keyasint,omitempty"`
+	// PauseAfterBatch pauses the update after each batch but the last.
+	PauseAfterBatch bool `cbor:"3,keyasint,omitempty"`
+	// Watch is how long an instance must be RUNNING to count as updated.
+	Watch time.Duration `cbor:"4,keyasint,omitempty"`
+	// Deadline is how long an instance may take to succeed.
+	Deadline time.Duration `cbor:"5,keyasint,omitempty"`
+	// MaxInstanceFailures is how often one instance's task may fail meanwhile.
+	MaxInstanceFailures int `cbor:"6,keyasint,omitempty"`
+	// MaxFailedInstances is how many instances may fail before the update does.
+	MaxFailedInstances int  `cbor:"7,keyasint,omitempty"`
+	Rollback           bool `cbor:"8,keyasint,omitempty"`
+	// Pulse, if set, holds the update whenever no pulse came for this long.
+	Pulse time.Duration `cbor:"9,keyasint,omitempty"`
+}
+
+// InBatches reports whether each batch ends before the next starts.
+func (p UpdatePolicy) InBatches() bool {
+	return p.Strategy == Batches || p.Strategy == "" && (len(p.Batch) > 1 || p.PauseAfterBatch)
+}
+
+// BatchSize returns the size of the nth batch, counted from 0.
+func (p UpdatePolicy) BatchSize(n int) int { return p.Batch[min(n, len(p.Batch)-1)] }
+
+// Availability is how much of a job must stay up through updates, restarts and
+// drains. At most one of the first three fields is set; with none, one instance
+// may be down, or a whole batch during an update.
+type Availability struct {
+	MaxDown int `cbor:"1,keyasint,omitempty"`
+	MinUp   int `cbor:"2,keyasint,omitempty"`
+	// MinUpPercent is of the job's instances, in hundredths of a percent.
+	MinUpPercent int `cbor:"3,keyasint,omitempty"`
+	// UpFor is how long a task must have been RUNNING to count as up.
+	UpFor time.Duration `cbor:"4,keyasint,omitempty"`
+}
+
+// AllowedDown returns how many of the instances may be down at once, or unset
+// if the job states no bound.
+func (a Availability) AllowedDown(instances, unset int) int {
+	switch {
+	case a.MaxDown > 0:
+		return a.MaxDown
+	case a.MinUp > 0:
+		return instances - a.MinUp
+	case a.MinUpPercent > 0:
+		return instances - (instances*a.MinUpPercent+9999)/10000
+	}
+	return unset
+}
+
+// Overlap is what a cron job does when it is due while its last run goes on.
+type Overlap string
+
+// The overlap policies.
+const (
+	OverlapKill Overlap = "kill"
+	OverlapSkip Overlap = "skip"
+)
+
+// CronPolicy is when a cron job runs.
+type CronPolicy struct {
+	Schedule  string  `cbor:"1,keyasint,omitempty"`
+	TimeZone  string  `cbor:"2,keyasint,omitempty"`
+	OnOverlap Overlap `cbor:"3,keyasint,omitempty"`
+}
