@@ -4,6 +4,7 @@
 package resource
 
 import (
+	"math"
 	"strconv"
 	"strings"
 )
@@ -19,6 +20,8 @@ const (
 	// MaxPerHolder is the most of one resource that a node may have or a task
 	// may ask for. It keeps sums over a whole cluster inside an int64.
 	MaxPerHolder Amount = 1_000_000_000 * One
+	// Unlimited is a ceiling that no use reaches, with room left to add to it.
+	Unlimited Amount = math.MaxInt64 / 2
 )
 
 // String returns the amount as a plain decimal without trailing zeros.
