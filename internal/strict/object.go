@@ -1,0 +1,120 @@
+package strict
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Field is one row of the table that describes a mapping read into an S.
+type Field[S any] struct {
+	name     string
+	required bool
+	refusal  string
+	schema   Schema
+	decode   func(Node, *S) error
+	show     func(*S) string
+}
+
+// NewField describes a field, whose value goes where at points. The sentence in
+// doc is shown by editors and in references.
+func NewField[S, T any](name string, t Type[T], at func(*S) *T, doc string) Field[S] {
+	field := Field[S]{name: name, schema: t.Schema, decode: func(n Node, into *S) error { return t.Decode(n, at(into)) }}
+	field.schema.Description = doc
+	if t.Show != nil {
+		field.show = func(s *S) string { return t.Show(*at(s)) }
+	}
+	return field
+}
+
+// Required makes the field's absence an error.
+func (f Field[S]) Required() Field[S] {
+	f.required = true
+	return f
+}
+
+// RefusedIf makes the field's presence an error with the given reason, for a
+// field that belongs to another kind of document.
+func (f Field[S]) RefusedIf(refused bool, reason string) Field[S] {
+	if refused {
+		f.refusal, f.required = reason, false
+	}
+	return f
+}
+
+// Object is a mapping with the given fields. A field that is absent or left
+// empty keeps its value from initial, which may be nil for all zeros.
+func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
+	if initial == nil {
+		initial = func() (zero S) { return zero }
+	}
+	schema := Schema{Words: "mapping", Type: []string{"object"}, Properties: map[string]Schema{}, AdditionalProperties: false}
+	defaults := initial()
+	for _, field := range fields {
+		if field.refusal != "" {
+			continue
+		}
+		if field.required {
+			schema.Required = append(schema.Required, field.name)
+		} else if field.show != nil {
+			field.schema.DefaultText = field.show(&defaults)
+		}
+		schema.Order = append(schema.Order, field.name)
+		schema.Properties[field.name] = field.schema
+	}
+	return Type[S]{Schema: schema, Decode: func(n Node, into *S) error {
+		entries, err := n.Entries()
+		if err != nil {
+			return err
+		}
+		*into = initial()
+		for _, entry := range entries {
+			i := slices.IndexFunc(fields, func(field Field[S]) bool { return field.name == entry.Name })
+			switch {
+			case i < 0:
+				return entry.Unknown(schema.Order)
+			case fields[i].refusal != "":
+				return entry.Key.Errorf("%s: %s", entry.Name, fields[i].refusal)
+			case !entry.Value.IsNull():
+				if err := fields[i].decode(entry.Value, into); err != nil {
+					return err
+				}
+			}
+		}
+		for _, name := range schema.Required {
+			if !slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Name == name && !entry.Value.IsNull() }) {
+				return n.Errorf("the field %q is missing; add it. %s", name, schema.Properties[name].Description)
+			}
+		}
+		return nil
+	}}
+}
+
+// Unknown returns the error of an entry whose name is none of the known ones.
+func (e Entry) Unknown(known []string) error {
+	if before, after, glued := strings.Cut(e.Name, ":"); glued && e.Value.IsNull() {
+		return e.Key.Errorf("unknown field %.60q; put a space after the colon, as in `%.60s: %.60s`", e.Name, before, after)
+	}
+	return e.Key.Errorf("unknown field %.60q; did you mean %q?", e.Name, Nearest(e.Name, known))
+}
+
+// Nearest returns the known name that is most like the given one.
+func Nearest(name string, known []string) string {
+	const longestCompared = 64
+	name = strings.ToLower(name[:min(len(name), longestCompared)])
+	nearest, least := "", math.MaxInt
+	for _, candidate := range known {
+		lower := strings.ToLower(candidate)
+		distance := 2 * levenshtein.ComputeDistance(name, lower)
+		// "environment" means env, and "healthCheck" health, however long the rest is.
+		if name != lower && len(name) >= 3 && (strings.HasPrefix(name, lower) || strings.HasPrefix(lower, name)) {
+			distance = min(distance-1, 3)
+		}
+		if distance < least {
+			nearest, least = candidate, distance
+		}
+	}
+	return nearest
+}
