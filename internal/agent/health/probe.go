@@ -1,0 +1,120 @@
+package health
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// maxOutput bounds what is quoted of a failed command's output.
+const maxOutput = 200
+
+// Port is a task's port on this node.
+type Port struct {
+	Number int
+	// Address is the node's own, tried when nothing listens on loopback.
+	Address string
+}
+
+func (p Port) dial(ctx context.Context) (net.Conn, error) {
+	var dialer net.Dialer
+	port := strconv.Itoa(p.Number)
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", port))
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		return conn, err
+	}
+	for _, host := range []string{"::1", p.Address} {
+		if host == "" || host == "127.0.0.1" {
+			continue
+		}
+		if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port)); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, fmt.Errorf("nothing listens on port %d", p.Number)
+}
+
+// TCP passes when the port accepts a connection.
+func TCP(port Port) Probe {
+	return func(ctx context.Context) error {
+		conn, err := port.dial(ctx)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}
+
+// HTTP passes when a GET of path is answered with a status from 200 to 399.
+func HTTP(port Port, path string) Probe {
+	// Whatever path holds, this transport can reach nothing but the port.
+	transport := &http.Transport{
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return port.dial(ctx) },
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	address := url.URL{Scheme: "http", Host: net.JoinHostPort("localhost", strconv.Itoa(port.Number))}
+	target := address.String() + "/" + strings.TrimPrefix(path, "/")
+	return func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+		if err != nil {
+			return err
+		}
+		request.Header.Set("User-Agent", "stint-health")
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
+			return fmt.Errorf("GET %s answered %d", path, response.StatusCode)
+		}
+		return nil
+	}
+}
+
+// Command passes when run, which is given a place for its output, returns 0.
+func Command(run func(ctx context.Context, output io.Writer) (int, error)) Probe {
+	return func(ctx context.Context) error {
+		var output head
+		code, err := run(ctx, &output)
+		switch text := output.String(); {
+		case err != nil:
+			return err
+		case code == 0:
+			return nil
+		case text == "":
+			return fmt.Errorf("the command exited with %d", code)
+		default:
+			return fmt.Errorf("the command exited with %d: %q", code, text)
+		}
+	}
+}
+
+// head keeps the start of what is written to it, by any number of writers.
+type head struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (h *head) Write(data []byte) (int, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.kept = append(h.kept, data[:min(len(data), maxOutput-len(h.kept))]...)
+	return len(data), nil
+}
+
+func (h *head) String() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return string(bytes.TrimSpace(h.kept))
+}
