@@ -1,0 +1,80 @@
+// Package nodeset finds nodes quickly. Nodes are small dense numbers, a Set is
+// a bit for each, and an Index narrows a Set to the nodes that may have enough
+// of every resource. An Index never leaves out a node that has enough.
+package nodeset
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// Set is a set of node numbers. The zero value is empty.
+type Set []uint64
+
+// Has reports whether the node is in the set.
+func (s Set) Has(node int) bool {
+	return node>>6 < len(s) && s[node>>6]&(1<<(node&63)) != 0
+}
+
+// Put adds the node to the set, or takes it out.
+func (s *Set) Put(node int, in bool) {
+	word, bit := node>>6, uint64(1)<<(node&63)
+	if missing := word + 1 - len(*s); missing > 0 {
+		if !in {
+			return
+		}
+		*s = append(*s, make(Set, missing)...)
+	}
+	if in {
+		(*s)[word] |= bit
+	} else {
+		(*s)[word] &^= bit
+	}
+}
+
+// Copy makes s equal to other, reusing its memory.
+func (s *Set) Copy(other Set) { *s = append((*s)[:0], other...) }
+
+// Keep leaves only the nodes that are also in other.
+func (s *Set) Keep(other Set) {
+	kept := (*s)[:min(len(*s), len(other))]
+	for i, word := range other[:len(kept)] {
+		kept[i] &= word
+	}
+	*s = kept
+}
+
+// Drop takes out the nodes that are in other.
+func (s Set) Drop(other Set) {
+	for i, word := range other[:min(len(s), len(other))] {
+		s[i] &^= word
+	}
+}
+
+// Empty reports whether the set has no node.
+func (s Set) Empty() bool {
+	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+}
+
+// Len returns the number of nodes.
+func (s Set) Len() int {
+	n := 0
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+// All yields the nodes in ascending order.
+func (s Set) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(i<<6 | bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
+	}
+}
