@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,6 +32,9 @@ func Parse(file, text string) ([]Node, error) {
 		}
 	}
 	guard := guard{file: file, anchors: map[*yaml.Node]extent{}}
+	if !isJSON {
+		guard.bareTags = bareTags(file, text)
+	}
 	var documents []Node
 	for _, root := range roots {
 		if _, err := guard.measure(root, 0); err != nil {
@@ -64,6 +68,9 @@ func syntaxError(file, text string, err error) error {
 	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	problem := parts[2]
+	if regexp.MustCompile(`^did not find expected (key|node|'-'|','|<document)`).MatchString(problem) {
+		line++ // the library counts these from 0, and the others from 1
+	}
 	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
 	fix := "check the indentation, brackets and quotes from this line on"
 	switch anchor, unknown := strings.CutPrefix(problem, "unknown anchor '"); {
@@ -95,9 +102,10 @@ func tooDeep(at Position) error {
 // guard refuses a file that would be too deep or too large with its aliases
 // expanded, in time proportional to the file as written.
 type guard struct {
-	file    string
-	anchors map[*yaml.Node]extent
-	aliased int
+	file     string
+	anchors  map[*yaml.Node]extent
+	aliased  int
+	bareTags map[Position]bool
 }
 
 type extent struct{ bytes, depth int }
@@ -118,8 +126,8 @@ func (g *guard) measure(raw *yaml.Node, depth int) (extent, error) {
 		return size, tooDeep(at)
 	}
 	// The library drops a tag from the text, which would turn `! test -f x` into its opposite.
-	if raw.Style&yaml.TaggedStyle != 0 && raw.Tag != "!!str" {
-		return size, errorAt(at, "YAML tags such as %.60s are not read; put a value that starts with ! in quotes", raw.Tag)
+	if raw.Style&yaml.TaggedStyle != 0 && raw.Tag != "!!str" || g.bareTags[at] {
+		return size, errorAt(at, "YAML takes a leading ! for a tag, and tags are not read; put the value in quotes")
 	}
 	for _, child := range raw.Content {
 		inner, err := g.measure(child, depth+1)
@@ -132,4 +140,18 @@ func (g *guard) measure(raw *yaml.Node, depth int) (extent, error) {
 		g.anchors[raw] = size
 	}
 	return size, nil
+}
+
+// bareTags returns where each line first has a lone !. The library keeps no trace
+// of one that starts a value.
+func bareTags(file, text string) map[Position]bool {
+	tags := map[Position]bool{}
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if before, _, found := strings.Cut(line, "! "); found {
+			tags[Position{file, number, utf8.RuneCountInString(before) + 1}] = true
+		}
+	}
+	return tags
 }
