@@ -9,6 +9,7 @@ package stintv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,9 +24,17 @@ const (
 
 // QueuesSpec is the whole queue tree as an operator states it.
 type QueuesSpec struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Has no name, capacity or max. In a file, and in a refusal, its fields stand at the top.
+	Root *QueueSpec `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	// Tried in order when a job names no queue.
+	Mappings []*QueueMapping `protobuf:"bytes,2,rep,name=mappings,proto3" json:"mappings,omitempty"`
+	// Tries the mappings even when a job names a queue.
+	MappingsOverride bool `protobuf:"varint,3,opt,name=mappings_override,json=mappingsOverride,proto3" json:"mappings_override,omitempty"`
+	// Caps each user's running jobs over the whole cluster. "*" stands for those not listed.
+	UserMaxRunningJobs map[string]int32 `protobuf:"bytes,4,rep,name=user_max_running_jobs,json=userMaxRunningJobs,proto3" json:"user_max_running_jobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *QueuesSpec) Reset() {
@@ -58,13 +67,461 @@ func (*QueuesSpec) Descriptor() ([]byte, []int) {
 	return file_stint_v1_queue_spec_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *QueuesSpec) GetRoot() *QueueSpec {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+func (x *QueuesSpec) GetMappings() []*QueueMapping {
+	if x != nil {
+		return x.Mappings
+	}
+	return nil
+}
+
+func (x *QueuesSpec) GetMappingsOverride() bool {
+	if x != nil {
+		return x.MappingsOverride
+	}
+	return false
+}
+
+func (x *QueuesSpec) GetUserMaxRunningJobs() map[string]int32 {
+	if x != nil {
+		return x.UserMaxRunningJobs
+	}
+	return nil
+}
+
+// QueueSpec is one queue and those below it.
+type QueueSpec struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its part of the parent's guarantee: "40%", a weight such as "2w", or
+	// "cpus:64;mem:256GiB". Default 1w.
+	Capacity string `protobuf:"bytes,2,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Its part of the parent's maximum, as a percentage or amounts. Default 100%.
+	Max    string       `protobuf:"bytes,3,opt,name=max,proto3" json:"max,omitempty"`
+	Queues []*QueueSpec `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Refuses new jobs, here and below.
+	Stopped bool `protobuf:"varint,5,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// Users, group:NAME or "*".
+	Submit []string `protobuf:"bytes,6,rep,name=submit,proto3" json:"submit,omitempty"`
+	// The same. Administering includes submitting.
+	Administer []string `protobuf:"bytes,7,rep,name=administer,proto3" json:"administer,omitempty"`
+	// Its shares of node pools, by pool.
+	Pools map[string]*PoolShare `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Refuses jobs above this many, counting all queues below.
+	MaxJobs *int32 `protobuf:"varint,9,opt,name=max_jobs,json=maxJobs,proto3,oneof" json:"max_jobs,omitempty"`
+	// Makes jobs wait above this many running, counting all queues below.
+	MaxRunningJobs *int32 `protobuf:"varint,10,opt,name=max_running_jobs,json=maxRunningJobs,proto3,oneof" json:"max_running_jobs,omitempty"`
+	// The pools that it may use. This field and those that follow are inherited where unset.
+	PoolAccess *PoolAccess `protobuf:"bytes,11,opt,name=pool_access,json=poolAccess,proto3" json:"pool_access,omitempty"`
+	// Takes the jobs that name no pool.
+	DefaultPool *string `protobuf:"bytes,12,opt,name=default_pool,json=defaultPool,proto3,oneof" json:"default_pool,omitempty"`
+	// default, fifo or fair.
+	Ordering *string `protobuf:"bytes,13,opt,name=ordering,proto3,oneof" json:"ordering,omitempty"`
+	// The highest priority that needs no right to administer.
+	MaxPriority     *int32 `protobuf:"varint,14,opt,name=max_priority,json=maxPriority,proto3,oneof" json:"max_priority,omitempty"`
+	DefaultPriority *int32 `protobuf:"varint,15,opt,name=default_priority,json=defaultPriority,proto3,oneof" json:"default_priority,omitempty"`
+	// As YARN's minimum-user-limit-percent; 0 is no bound.
+	MinUserLimitPercent *float64 `protobuf:"fixed64,16,opt,name=min_user_limit_percent,json=minUserLimitPercent,proto3,oneof" json:"min_user_limit_percent,omitempty"`
+	// As YARN's user-limit-factor; 0 is no bound.
+	UserLimitFactor *float64 `protobuf:"fixed64,17,opt,name=user_limit_factor,json=userLimitFactor,proto3,oneof" json:"user_limit_factor,omitempty"`
+	// Shields younger tasks from preemption.
+	MinRunTime *durationpb.Duration `protobuf:"bytes,18,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
+	// False shields all its tasks, and ends its borrowing.
+	Preemptible   *bool `protobuf:"varint,19,opt,name=preemptible,proto3,oneof" json:"preemptible,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueSpec) Reset() {
+	*x = QueueSpec{}
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueSpec) ProtoMessage() {}
+
+func (x *QueueSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueSpec.ProtoReflect.Descriptor instead.
+func (*QueueSpec) Descriptor() ([]byte, []int) {
+	return file_stint_v1_queue_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *QueueSpec) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *QueueSpec) GetCapacity() string {
+	if x != nil {
+		return x.Capacity
+	}
+	return ""
+}
+
+func (x *QueueSpec) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
+func (x *QueueSpec) GetQueues() []*QueueSpec {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+func (x *QueueSpec) GetSubmit() []string {
+	if x != nil {
+		return x.Submit
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetAdminister() []string {
+	if x != nil {
+		return x.Administer
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetPools() map[string]*PoolShare {
+	if x != nil {
+		return x.Pools
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetMaxJobs() int32 {
+	if x != nil && x.MaxJobs != nil {
+		return *x.MaxJobs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMaxRunningJobs() int32 {
+	if x != nil && x.MaxRunningJobs != nil {
+		return *x.MaxRunningJobs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetPoolAccess() *PoolAccess {
+	if x != nil {
+		return x.PoolAccess
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetDefaultPool() string {
+	if x != nil && x.DefaultPool != nil {
+		return *x.DefaultPool
+	}
+	return ""
+}
+
+func (x *QueueSpec) GetOrdering() string {
+	if x != nil && x.Ordering != nil {
+		return *x.Ordering
+	}
+	return ""
+}
+
+func (x *QueueSpec) GetMaxPriority() int32 {
+	if x != nil && x.MaxPriority != nil {
+		return *x.MaxPriority
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetDefaultPriority() int32 {
+	if x != nil && x.DefaultPriority != nil {
+		return *x.DefaultPriority
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMinUserLimitPercent() float64 {
+	if x != nil && x.MinUserLimitPercent != nil {
+		return *x.MinUserLimitPercent
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetUserLimitFactor() float64 {
+	if x != nil && x.UserLimitFactor != nil {
+		return *x.UserLimitFactor
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMinRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.MinRunTime
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetPreemptible() bool {
+	if x != nil && x.Preemptible != nil {
+		return *x.Preemptible
+	}
+	return false
+}
+
+// PoolShare is a queue's capacity and max on the nodes of one pool.
+type PoolShare struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Capacity      string                 `protobuf:"bytes,1,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Max           string                 `protobuf:"bytes,2,opt,name=max,proto3" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PoolShare) Reset() {
+	*x = PoolShare{}
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PoolShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PoolShare) ProtoMessage() {}
+
+func (x *PoolShare) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PoolShare.ProtoReflect.Descriptor instead.
+func (*PoolShare) Descriptor() ([]byte, []int) {
+	return file_stint_v1_queue_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PoolShare) GetCapacity() string {
+	if x != nil {
+		return x.Capacity
+	}
+	return ""
+}
+
+func (x *PoolShare) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
+// PoolAccess lists pools by name, or holds "*".
+type PoolAccess struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pools         []string               `protobuf:"bytes,1,rep,name=pools,proto3" json:"pools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PoolAccess) Reset() {
+	*x = PoolAccess{}
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PoolAccess) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PoolAccess) ProtoMessage() {}
+
+func (x *PoolAccess) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PoolAccess.ProtoReflect.Descriptor instead.
+func (*PoolAccess) Descriptor() ([]byte, []int) {
+	return file_stint_v1_queue_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PoolAccess) GetPools() []string {
+	if x != nil {
+		return x.Pools
+	}
+	return nil
+}
+
+// QueueMapping sends the jobs of a user, or of a group's members, to a leaf.
+type QueueMapping struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Group         string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Queue         string                 `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueMapping) Reset() {
+	*x = QueueMapping{}
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueMapping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueMapping) ProtoMessage() {}
+
+func (x *QueueMapping) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_queue_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueMapping.ProtoReflect.Descriptor instead.
+func (*QueueMapping) Descriptor() ([]byte, []int) {
+	return file_stint_v1_queue_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *QueueMapping) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *QueueMapping) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *QueueMapping) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
 var File_stint_v1_queue_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x19stint/v1/queue_spec.proto\x12\bstint.v1\"\f\n" +
+	"\x19stint/v1/queue_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbe\x02\n" +
 	"\n" +
-	"QueuesSpecB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
+	"QueuesSpec\x12'\n" +
+	"\x04root\x18\x01 \x01(\v2\x13.stint.v1.QueueSpecR\x04root\x122\n" +
+	"\bmappings\x18\x02 \x03(\v2\x16.stint.v1.QueueMappingR\bmappings\x12+\n" +
+	"\x11mappings_override\x18\x03 \x01(\bR\x10mappingsOverride\x12_\n" +
+	"\x15user_max_running_jobs\x18\x04 \x03(\v2,.stint.v1.QueuesSpec.UserMaxRunningJobsEntryR\x12userMaxRunningJobs\x1aE\n" +
+	"\x17UserMaxRunningJobsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xee\a\n" +
+	"\tQueueSpec\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bcapacity\x18\x02 \x01(\tR\bcapacity\x12\x10\n" +
+	"\x03max\x18\x03 \x01(\tR\x03max\x12+\n" +
+	"\x06queues\x18\x04 \x03(\v2\x13.stint.v1.QueueSpecR\x06queues\x12\x18\n" +
+	"\astopped\x18\x05 \x01(\bR\astopped\x12\x16\n" +
+	"\x06submit\x18\x06 \x03(\tR\x06submit\x12\x1e\n" +
+	"\n" +
+	"administer\x18\a \x03(\tR\n" +
+	"administer\x124\n" +
+	"\x05pools\x18\b \x03(\v2\x1e.stint.v1.QueueSpec.PoolsEntryR\x05pools\x12\x1e\n" +
+	"\bmax_jobs\x18\t \x01(\x05H\x00R\amaxJobs\x88\x01\x01\x12-\n" +
+	"\x10max_running_jobs\x18\n" +
+	" \x01(\x05H\x01R\x0emaxRunningJobs\x88\x01\x01\x125\n" +
+	"\vpool_access\x18\v \x01(\v2\x14.stint.v1.PoolAccessR\n" +
+	"poolAccess\x12&\n" +
+	"\fdefault_pool\x18\f \x01(\tH\x02R\vdefaultPool\x88\x01\x01\x12\x1f\n" +
+	"\bordering\x18\r \x01(\tH\x03R\bordering\x88\x01\x01\x12&\n" +
+	"\fmax_priority\x18\x0e \x01(\x05H\x04R\vmaxPriority\x88\x01\x01\x12.\n" +
+	"\x10default_priority\x18\x0f \x01(\x05H\x05R\x0fdefaultPriority\x88\x01\x01\x128\n" +
+	"\x16min_user_limit_percent\x18\x10 \x01(\x01H\x06R\x13minUserLimitPercent\x88\x01\x01\x12/\n" +
+	"\x11user_limit_factor\x18\x11 \x01(\x01H\aR\x0fuserLimitFactor\x88\x01\x01\x12;\n" +
+	"\fmin_run_time\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"minRunTime\x12%\n" +
+	"\vpreemptible\x18\x13 \x01(\bH\bR\vpreemptible\x88\x01\x01\x1aM\n" +
+	"\n" +
+	"PoolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.stint.v1.PoolShareR\x05value:\x028\x01B\v\n" +
+	"\t_max_jobsB\x13\n" +
+	"\x11_max_running_jobsB\x0f\n" +
+	"\r_default_poolB\v\n" +
+	"\t_orderingB\x0f\n" +
+	"\r_max_priorityB\x13\n" +
+	"\x11_default_priorityB\x19\n" +
+	"\x17_min_user_limit_percentB\x14\n" +
+	"\x12_user_limit_factorB\x0e\n" +
+	"\f_preemptible\"9\n" +
+	"\tPoolShare\x12\x1a\n" +
+	"\bcapacity\x18\x01 \x01(\tR\bcapacity\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\tR\x03max\"\"\n" +
+	"\n" +
+	"PoolAccess\x12\x14\n" +
+	"\x05pools\x18\x01 \x03(\tR\x05pools\"N\n" +
+	"\fQueueMapping\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queueB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
 var (
 	file_stint_v1_queue_spec_proto_rawDescOnce sync.Once
@@ -78,16 +535,31 @@ func file_stint_v1_queue_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_queue_spec_proto_rawDescData
 }
 
-var file_stint_v1_queue_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_stint_v1_queue_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_stint_v1_queue_spec_proto_goTypes = []any{
-	(*QueuesSpec)(nil), // 0: stint.v1.QueuesSpec
+	(*QueuesSpec)(nil),          // 0: stint.v1.QueuesSpec
+	(*QueueSpec)(nil),           // 1: stint.v1.QueueSpec
+	(*PoolShare)(nil),           // 2: stint.v1.PoolShare
+	(*PoolAccess)(nil),          // 3: stint.v1.PoolAccess
+	(*QueueMapping)(nil),        // 4: stint.v1.QueueMapping
+	nil,                         // 5: stint.v1.QueuesSpec.UserMaxRunningJobsEntry
+	nil,                         // 6: stint.v1.QueueSpec.PoolsEntry
+	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
 }
 var file_stint_v1_queue_spec_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: stint.v1.QueuesSpec.root:type_name -> stint.v1.QueueSpec
+	4, // 1: stint.v1.QueuesSpec.mappings:type_name -> stint.v1.QueueMapping
+	5, // 2: stint.v1.QueuesSpec.user_max_running_jobs:type_name -> stint.v1.QueuesSpec.UserMaxRunningJobsEntry
+	1, // 3: stint.v1.QueueSpec.queues:type_name -> stint.v1.QueueSpec
+	6, // 4: stint.v1.QueueSpec.pools:type_name -> stint.v1.QueueSpec.PoolsEntry
+	3, // 5: stint.v1.QueueSpec.pool_access:type_name -> stint.v1.PoolAccess
+	7, // 6: stint.v1.QueueSpec.min_run_time:type_name -> google.protobuf.Duration
+	2, // 7: stint.v1.QueueSpec.PoolsEntry.value:type_name -> stint.v1.PoolShare
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_queue_spec_proto_init() }
@@ -95,13 +567,14 @@ func file_stint_v1_queue_spec_proto_init() {
 	if File_stint_v1_queue_spec_proto != nil {
 		return
 	}
+	file_stint_v1_queue_spec_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_queue_spec_proto_rawDesc), len(file_stint_v1_queue_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

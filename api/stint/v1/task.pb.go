@@ -555,7 +555,11 @@ type StreamLogsRequest struct {
 	// Starts this many lines from the end. Default: all that is kept.
 	Tail *int32 `protobuf:"varint,5,opt,name=tail,proto3,oneof" json:"tail,omitempty"`
 	// Waits for the task to start, and goes on until it ends.
-	Follow        bool `protobuf:"varint,6,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,6,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Resumes standard output at the end of an earlier response, whatever tail says.
+	StdoutFrom *int64 `protobuf:"varint,7,opt,name=stdout_from,json=stdoutFrom,proto3,oneof" json:"stdout_from,omitempty"`
+	// The same for standard error.
+	StderrFrom    *int64 `protobuf:"varint,8,opt,name=stderr_from,json=stderrFrom,proto3,oneof" json:"stderr_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,11 +636,27 @@ func (x *StreamLogsRequest) GetFollow() bool {
 	return false
 }
 
+func (x *StreamLogsRequest) GetStdoutFrom() int64 {
+	if x != nil && x.StdoutFrom != nil {
+		return *x.StdoutFrom
+	}
+	return 0
+}
+
+func (x *StreamLogsRequest) GetStderrFrom() int64 {
+	if x != nil && x.StderrFrom != nil {
+		return *x.StderrFrom
+	}
+	return 0
+}
+
 type StreamLogsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	Stderr        bool                   `protobuf:"varint,2,opt,name=stderr,proto3" json:"stderr,omitempty"`
-	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Task   string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Stderr bool                   `protobuf:"varint,2,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Data   []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// How many bytes the task had written to that stream by the end of data.
+	End           int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -692,6 +712,13 @@ func (x *StreamLogsResponse) GetData() []byte {
 	return nil
 }
 
+func (x *StreamLogsResponse) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
@@ -742,19 +769,26 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\bR\x05first\x12$\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x0e.stint.v1.TaskR\x05tasks\x12\x18\n" +
 	"\aremoved\x18\x03 \x03(\tR\aremoved\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"\xa7\x01\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\x93\x02\n" +
 	"\x11StreamLogsRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\rR\binstance\x12\x16\n" +
 	"\x06stream\x18\x04 \x01(\tR\x06stream\x12\x17\n" +
 	"\x04tail\x18\x05 \x01(\x05H\x00R\x04tail\x88\x01\x01\x12\x16\n" +
-	"\x06follow\x18\x06 \x01(\bR\x06followB\a\n" +
-	"\x05_tail\"T\n" +
+	"\x06follow\x18\x06 \x01(\bR\x06follow\x12$\n" +
+	"\vstdout_from\x18\a \x01(\x03H\x01R\n" +
+	"stdoutFrom\x88\x01\x01\x12$\n" +
+	"\vstderr_from\x18\b \x01(\x03H\x02R\n" +
+	"stderrFrom\x88\x01\x01B\a\n" +
+	"\x05_tailB\x0e\n" +
+	"\f_stdout_fromB\x0e\n" +
+	"\f_stderr_from\"f\n" +
 	"\x12StreamLogsResponse\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data2\xbd\x02\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end2\xbd\x02\n" +
 	"\vTaskService\x12I\n" +
 	"\tListTasks\x12\x1a.stint.v1.ListTasksRequest\x1a\x1b.stint.v1.ListTasksResponse\"\x03\x90\x02\x01\x12C\n" +
 	"\aGetTask\x12\x18.stint.v1.GetTaskRequest\x1a\x19.stint.v1.GetTaskResponse\"\x03\x90\x02\x01\x12N\n" +

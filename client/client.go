@@ -1,0 +1,85 @@
+// Package client is the Go client of a Stint cluster.
+//
+// A Client has a method for every call of the API. It gives each change a
+// request id and retries it over the cluster's servers, so that a change
+// applies once even if its server dies. It never sends its token in the clear
+// to another machine.
+//
+// Errors from the cluster are *connect.Error values. The refusal of a document
+// carries a stintv1.Refusal detail.
+package client
+
+import (
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
+)
+
+// Client calls one cluster. It is safe for concurrent use.
+type Client struct {
+	stintv1connect.AuditServiceClient
+	stintv1connect.CronServiceClient
+	stintv1connect.DocumentServiceClient
+	stintv1connect.EventServiceClient
+	stintv1connect.JobServiceClient
+	stintv1connect.NodeServiceClient
+	stintv1connect.QueueServiceClient
+	stintv1connect.RoleServiceClient
+	stintv1connect.StatusServiceClient
+	stintv1connect.TaskServiceClient
+	stintv1connect.TokenServiceClient
+	stintv1connect.UpdateServiceClient
+
+	connect  *connect.Client
+	failover *failover
+}
+
+// An Option changes a Client's defaults.
+type Option func(*failover)
+
+// WithRetryFor sets how long a call is retried while the cluster cannot serve
+// it; the default is 15 seconds. A broken watch is retried four times as long.
+func WithRetryFor(d time.Duration) Option {
+	return func(f *failover) { f.retryFor = d }
+}
+
+// New returns a client. It connects when it is first used.
+func New(config Config, options ...Option) (*Client, error) {
+	failover, err := newFailover(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, option := range options {
+		option(failover)
+	}
+	c := connect.NewClient(failover)
+	return &Client{
+		AuditServiceClient:    stintv1connect.NewAuditServiceClient(c),
+		CronServiceClient:     stintv1connect.NewCronServiceClient(c),
+		DocumentServiceClient: stintv1connect.NewDocumentServiceClient(c),
+		EventServiceClient:    stintv1connect.NewEventServiceClient(c),
+		JobServiceClient:      stintv1connect.NewJobServiceClient(c),
+		NodeServiceClient:     stintv1connect.NewNodeServiceClient(c),
+		QueueServiceClient:    stintv1connect.NewQueueServiceClient(c),
+		RoleServiceClient:     stintv1connect.NewRoleServiceClient(c),
+		StatusServiceClient:   stintv1connect.NewStatusServiceClient(c),
+		TaskServiceClient:     stintv1connect.NewTaskServiceClient(c),
+		TokenServiceClient:    stintv1connect.NewTokenServiceClient(c),
+		UpdateServiceClient:   stintv1connect.NewUpdateServiceClient(c),
+		connect:               c,
+		failover:              failover,
+	}, nil
+}
+
+// Connect returns the connection, from which the client of any service in
+// stintv1connect can be made, with the same token and retries.
+func (c *Client) Connect() *connect.Client { return c.connect }
+
+// Close closes the connections that no call is using.
+func (c *Client) Close() {
+	for _, server := range c.failover.servers {
+		server.http.CloseIdleConnections()
+	}
+}
