@@ -1453,8 +1453,10 @@ type AnswerRequest struct {
 	Offset int64         `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
 	Usage  []*AgentUsage `protobuf:"bytes,5,rep,name=usage,proto3" json:"usage,omitempty"`
 	// In the last message. An answer that ends without it was cut short.
-	Outcome       *AgentOutcome `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Strays        []*AgentStray `protobuf:"bytes,7,rep,name=strays,proto3" json:"strays,omitempty"`
+	Outcome *AgentOutcome `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Strays  []*AgentStray `protobuf:"bytes,7,rep,name=strays,proto3" json:"strays,omitempty"`
+	// Alone in its message: one message of input has been used, so another may come.
+	Taken         bool `protobuf:"varint,8,opt,name=taken,proto3" json:"taken,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1538,6 +1540,13 @@ func (x *AnswerRequest) GetStrays() []*AgentStray {
 	return nil
 }
 
+func (x *AnswerRequest) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
+}
+
 // AgentOutcome is how a call ended.
 type AgentOutcome struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1601,12 +1610,14 @@ func (x *AgentOutcome) GetNotFound() bool {
 	return false
 }
 
-// AnswerResponse is input for a program that runs in a task.
+// AnswerResponse paces an answer, or is input for a program that runs in a task.
 type AnswerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stdin         []byte                 `protobuf:"bytes,1,opt,name=stdin,proto3" json:"stdin,omitempty"`
-	CloseStdin    bool                   `protobuf:"varint,2,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
-	Resize        *AgentWindow           `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Stdin      []byte                 `protobuf:"bytes,1,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	CloseStdin bool                   `protobuf:"varint,2,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
+	Resize     *AgentWindow           `protobuf:"bytes,3,opt,name=resize,proto3" json:"resize,omitempty"`
+	// Alone in its message: one message of output has been used, so another may come.
+	Taken         bool `protobuf:"varint,4,opt,name=taken,proto3" json:"taken,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1660,6 +1671,13 @@ func (x *AnswerResponse) GetResize() *AgentWindow {
 		return x.Resize
 	}
 	return nil
+}
+
+func (x *AnswerResponse) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
 }
 
 var File_stint_v1_agent_proto protoreflect.FileDescriptor
@@ -1781,7 +1799,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\rR\binstance\x12\x10\n" +
-	"\x03pid\x18\x04 \x01(\x03R\x03pid\"\xf3\x01\n" +
+	"\x03pid\x18\x04 \x01(\x03R\x03pid\"\x89\x02\n" +
 	"\rAnswerRequest\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
@@ -1789,16 +1807,18 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12*\n" +
 	"\x05usage\x18\x05 \x03(\v2\x14.stint.v1.AgentUsageR\x05usage\x120\n" +
 	"\aoutcome\x18\x06 \x01(\v2\x16.stint.v1.AgentOutcomeR\aoutcome\x12,\n" +
-	"\x06strays\x18\a \x03(\v2\x14.stint.v1.AgentStrayR\x06strays\"^\n" +
+	"\x06strays\x18\a \x03(\v2\x14.stint.v1.AgentStrayR\x06strays\x12\x14\n" +
+	"\x05taken\x18\b \x01(\bR\x05taken\"^\n" +
 	"\fAgentOutcome\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x11R\bexitCode\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1b\n" +
-	"\tnot_found\x18\x03 \x01(\bR\bnotFound\"v\n" +
+	"\tnot_found\x18\x03 \x01(\bR\bnotFound\"\x8c\x01\n" +
 	"\x0eAnswerResponse\x12\x14\n" +
 	"\x05stdin\x18\x01 \x01(\fR\x05stdin\x12\x1f\n" +
 	"\vclose_stdin\x18\x02 \x01(\bR\n" +
 	"closeStdin\x12-\n" +
-	"\x06resize\x18\x03 \x01(\v2\x15.stint.v1.AgentWindowR\x06resize2\x93\x01\n" +
+	"\x06resize\x18\x03 \x01(\v2\x15.stint.v1.AgentWindowR\x06resize\x12\x14\n" +
+	"\x05taken\x18\x04 \x01(\bR\x05taken2\x93\x01\n" +
 	"\fAgentService\x12B\n" +
 	"\aSession\x12\x18.stint.v1.SessionRequest\x1a\x19.stint.v1.SessionResponse(\x010\x01\x12?\n" +
 	"\x06Answer\x12\x17.stint.v1.AnswerRequest\x1a\x18.stint.v1.AnswerResponse(\x010\x01B7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
