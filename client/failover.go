@@ -89,7 +89,7 @@ func (c *call) Receive(response any) error {
 	if c.ctx.Value(resuming{}) != nil {
 		patience, reached = 4*patience, true
 	}
-	var telling error // a server's own word says more than a refused connection
+	var telling error // a server's own word says more than a broken connection
 	for attempt := 1; ; attempt++ {
 		at := c.current.Load()
 		tooFrequent, err := c.attempt(c.servers[at], response)
@@ -97,7 +97,7 @@ func (c *call) Receive(response any) error {
 		if !tooFrequent && (connect.CodeOf(err) != connect.CodeUnavailable || sent && !c.repeatable) {
 			return err
 		}
-		if reached = reached || sent; sent || telling == nil {
+		if reached = reached || sent; fromServer(err) || !fromServer(telling) {
 			telling = err
 		}
 		if !tooFrequent {
@@ -114,6 +114,11 @@ func (c *call) Receive(response any) error {
 		}
 		pause = min(2*pause, longestPause)
 	}
+}
+
+func fromServer(err error) bool {
+	failure, _ := errors.AsType[*connect.Error](err)
+	return failure.IsRemote()
 }
 
 // attempt makes the call on one server, and keeps the stream if that answers.
