@@ -1,0 +1,80 @@
+// Package cgroup gives each task a control group, under cgroup v1 or v2. Groups
+// are made only beneath the one that the agent was started in, and a process
+// that is forked through Group.Fork is in its group from its first instruction.
+package cgroup
+
+import (
+	"path"
+	"time"
+)
+
+// Tree is the parent of one node's task groups. The zero Tree has none.
+type Tree struct {
+	// Root is the parent group. It exists only while it is needed.
+	Root Group `cbor:"1,keyasint,omitzero"`
+	// Path is Root as an OCI runtime's cgroupsPath: relative to the keeper's
+	// own group under v1, and from the top of the hierarchy under v2.
+	Path string `cbor:"2,keyasint,omitempty"`
+	// Unenforced says what the groups cannot do on this node, and why.
+	Unenforced []string `cbor:"3,keyasint,omitempty"`
+}
+
+// Group is one control group. The zero Group stands for none.
+type Group struct {
+	// Dirs holds the group's directory for each controller that can be used.
+	Dirs map[string]string `cbor:"1,keyasint,omitempty"`
+	// Unified is its one directory under v2, and empty under v1.
+	Unified string `cbor:"2,keyasint,omitempty"`
+	// Others are its directories in the v1 hierarchies that only a container
+	// runtime uses.
+	Others []string `cbor:"3,keyasint,omitempty"`
+}
+
+// IsZero reports whether g stands for no group.
+func (g Group) IsZero() bool { return g.Unified == "" && len(g.Dirs) == 0 }
+
+// Group returns the group of a task, without creating it.
+func (t Tree) Group(task string, container bool) Group {
+	var g Group
+	name := groupName(task)
+	if t.Root.Unified != "" {
+		g.Unified = path.Join(t.Root.Unified, name)
+	}
+	g.Dirs = make(map[string]string, len(t.Root.Dirs))
+	for controller, dir := range t.Root.Dirs {
+		g.Dirs[controller] = path.Join(dir, name)
+	}
+	if container {
+		for _, dir := range t.Root.Others {
+			g.Others = append(g.Others, path.Join(dir, name))
+		}
+	}
+	return g
+}
+
+// RuntimePath returns the cgroupsPath that puts a container in the task's group.
+func (t Tree) RuntimePath(task string) string { return path.Join(t.Path, groupName(task)) }
+
+// groupName keeps a task's id from colliding with a controller's files.
+func groupName(task string) string { return "task-" + task }
+
+// Limits is what a group holds its processes to. A zero field sets no limit.
+type Limits struct {
+	MilliCPUs   int64 `cbor:"1,keyasint,omitempty"`
+	CPUCap      bool  `cbor:"2,keyasint,omitempty"`
+	Revocable   bool  `cbor:"3,keyasint,omitempty"`
+	MemoryBytes int64 `cbor:"4,keyasint,omitempty"`
+	Processes   int   `cbor:"5,keyasint,omitempty"`
+}
+
+// Device is a character device.
+type Device struct {
+	Major uint32 `cbor:"1,keyasint"`
+	Minor uint32 `cbor:"2,keyasint"`
+}
+
+// Usage is what a group has used. A field is zero without its controller.
+type Usage struct {
+	CPU         time.Duration
+	MemoryBytes int64
+}

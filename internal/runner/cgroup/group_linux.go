@@ -1,0 +1,152 @@
+package cgroup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/opencontainers/cgroups"
+	"github.com/opencontainers/cgroups/fscommon"
+	"golang.org/x/sys/unix"
+)
+
+// dirs returns the directories that Create makes. Controllers may share one.
+func (g Group) dirs() []string {
+	if g.Unified != "" {
+		return []string{g.Unified}
+	}
+	return slices.Compact(slices.Sorted(maps.Values(g.Dirs)))
+}
+
+// Create makes the group, with its limits and the devices that it may not open.
+func (g Group) Create(limits Limits, denied []Device) error {
+	for _, dir := range g.dirs() {
+		if err := makeDir(dir); err != nil {
+			return fmt.Errorf("create cgroup %s: %w", dir, err)
+		}
+	}
+	settings := v1Settings(limits)
+	if g.Unified != "" {
+		settings = v2Settings(limits)
+	}
+	for _, s := range settings {
+		if dir := g.Dirs[s.controller]; dir != "" {
+			if err := cgroups.WriteFile(dir, s.file, s.value); err != nil && !s.optional {
+				return err
+			}
+		}
+	}
+	return g.deny(denied)
+}
+
+// Fork calls fork such that the child, if started with attr, begins its life in
+// the group. The caller must be locked to a thread other than the first: under
+// v1 that thread joins the group for the length of the call, and it is the first
+// thread's group that is charged for the caller's memory.
+func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
+	if g.Unified != "" {
+		dir, err := os.Open(g.Unified)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
+		fork()
+		return nil
+	}
+	const thisThread = "0"
+	for _, dir := range g.dirs() {
+		if err := cgroups.WriteFile(dir, "tasks", thisThread); err != nil {
+			return err
+		}
+		home := path.Dir(path.Dir(dir))
+		defer func() { _ = cgroups.WriteFile(home, "tasks", thisThread) }()
+	}
+	fork()
+	return nil
+}
+
+// PIDs returns the processes in the group and beneath it.
+func (g Group) PIDs() ([]int, error) {
+	pids, err := cgroups.GetAllPids(cmp.Or(g.Dirs["pids"], g.dirs()[0]))
+	if errors.Is(err, fs.ErrNotExist) && !cgroups.PathExists(g.dirs()[0]) {
+		return nil, nil
+	}
+	// Under v1, Fork passes through.
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() }), err
+}
+
+// Doom keeps the group's processes from forking faster than they can be
+// killed, and where the kernel can, kills them all at once.
+func (g Group) Doom() {
+	if dir := g.Dirs["pids"]; dir != "" {
+		_ = cgroups.WriteFile(dir, "pids.max", "0")
+	}
+	if g.Unified != "" {
+		_ = cgroups.WriteFile(g.Unified, "cgroup.kill", "1")
+	}
+}
+
+// OutOfMemory reports whether the kernel has killed any of the group's
+// processes for want of memory, and if so the most that the group has used, or
+// 0 where the kernel does not say.
+func (g Group) OutOfMemory() (killed bool, peakBytes int64) {
+	dir, events, peak := g.Dirs["memory"], "memory.oom_control", "memory.max_usage_in_bytes"
+	if g.Unified != "" {
+		events, peak = "memory.events", "memory.peak"
+	}
+	if readKey(dir, events, "oom_kill") == 0 {
+		return false, 0
+	}
+	return true, readNumber(dir, peak)
+}
+
+// Measures reports whether Usage knows both CPU and memory.
+func (g Group) Measures() bool {
+	return g.Dirs["memory"] != "" && (g.Unified != "" || g.Dirs["cpuacct"] != "")
+}
+
+// Usage reads the group's counters.
+func (g Group) Usage() Usage {
+	memory := g.Dirs["memory"]
+	if g.Unified != "" {
+		return Usage{
+			CPU:         time.Duration(readKey(g.Unified, "cpu.stat", "usage_usec")) * time.Microsecond,
+			MemoryBytes: max(0, readNumber(memory, "memory.current")-readKey(memory, "memory.stat", "inactive_file")),
+		}
+	}
+	return Usage{
+		CPU:         time.Duration(readNumber(g.Dirs["cpuacct"], "cpuacct.usage")),
+		MemoryBytes: max(0, readNumber(memory, "memory.usage_in_bytes")-readKey(memory, "memory.stat", "total_inactive_file")),
+	}
+}
+
+// Remove deletes the group, which must hold no processes.
+func (g Group) Remove() error {
+	var errs []error
+	for _, dir := range append(g.dirs(), g.Others...) {
+		if err := cgroups.RemovePath(dir); !errors.Is(err, unix.EROFS) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// readNumber and readKey return 0 for what is not there.
+
+func readNumber(dir, file string) int64 {
+	value, _ := fscommon.GetCgroupParamInt(dir, file)
+	return value
+}
+
+func readKey(dir, file, key string) int64 {
+	value, _ := fscommon.GetValueByKey(dir, file, key)
+	return int64(value)
+}

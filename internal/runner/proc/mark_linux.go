@@ -1,0 +1,48 @@
+package proc
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Marks lie in [markBase, 2*markBase), far from any limit that a person would set.
+const markBase = 1 << 61
+
+// NewMark returns a mark that no other task has.
+func NewMark() Mark { return Mark(markBase + rand.Uint64N(markBase)) }
+
+// marking is held while the whole process carries a mark for a child to inherit.
+var marking sync.Mutex
+
+// Bequeath calls fork such that the child carries the mark. Under a hard limit
+// too low to hold one, the child is known only by its session and ancestry.
+func (m Mark) Bequeath(fork func()) {
+	marking.Lock()
+	defer marking.Unlock()
+	var own unix.Rlimit
+	if m != 0 && unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil &&
+		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max}) == nil {
+		defer func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own) }()
+	}
+	fork()
+}
+
+func markOf(pid int) Mark {
+	var limit unix.Rlimit
+	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil {
+		// Another user's limits can still be read, only more slowly.
+		var buffer [2048]byte
+		limits, _ := readFile(pid, "limits", buffer[:])
+		_, row, _ := bytes.Cut(limits, []byte("Max file locks"))
+		soft, _, _ := bytes.Cut(bytes.TrimSpace(row), []byte(" "))
+		limit.Cur, _ = strconv.ParseUint(string(soft), 10, 64)
+	}
+	if limit.Cur/markBase != 1 {
+		return 0
+	}
+	return Mark(limit.Cur)
+}

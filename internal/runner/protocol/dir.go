@@ -1,0 +1,47 @@
+package protocol
+
+import "path/filepath"
+
+// The descriptors that a keeper is started with.
+const (
+	LockFD   = 3
+	SocketFD = 4
+)
+
+// Streams names a task's outputs, in the order of their descriptors.
+var Streams = [2]string{"stdout", "stderr"}
+
+// Dir is the absolute path of the directory that agent and keeper share.
+type Dir string
+
+func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+
+// Keeper is the private directory of the socket, the locks and the keeper's own log.
+func (d Dir) Keeper() string { return d.join("keeper") }
+
+// Records is the private directory of the records.
+func (d Dir) Records() string { return d.join("records") }
+
+// Record is a task's record, from just before its start until it is forgotten.
+func (d Dir) Record(id string) string { return d.join("records", id) }
+
+// Images is the private directory of unpacked images.
+func (d Dir) Images() string { return d.join("images") }
+
+// Tasks holds a directory for each task.
+func (d Dir) Tasks() string { return d.join("tasks") }
+
+// Task holds a task's logs and all that follows. Only the agent's user can write to it.
+func (d Dir) Task(id string) string { return d.join("tasks", id) }
+
+// Sandbox is the task's working directory, and its account's own.
+func (d Dir) Sandbox(id string) string { return d.join("tasks", id, "sandbox") }
+
+// Pipe is the FIFO that one of the task's Streams passes through.
+func (d Dir) Pipe(id, stream string) string { return d.join("tasks", id, stream+".pipe") }
+
+// Forgotten exists once the record is gone, to keep the task from starting again.
+func (d Dir) Forgotten(id string) string { return d.join("tasks", id, "forgotten") }
+
+// Bundle is a container's private directory, with its config.json.
+func (d Dir) Bundle(id string) string { return d.join("tasks", id, "bundle") }

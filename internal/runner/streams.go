@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+)
+
+// streams joins a command's descriptors to the caller's readers and writers.
+type streams struct {
+	theirs  [3]*os.File
+	input   *os.File
+	outputs []*os.File
+	copying sync.WaitGroup
+	// writing keeps the two outputs apart, since they may share a writer.
+	writing sync.Mutex
+	exited  atomic.Bool
+	done    chan struct{}
+}
+
+func (s *streams) openPipes(command Command) (err error) {
+	if command.Stdin == nil {
+		s.theirs[0], err = os.Open(os.DevNull)
+	} else if s.theirs[0], s.input, err = os.Pipe(); err == nil {
+		go func() {
+			_, _ = io.Copy(s.input, command.Stdin)
+			_ = s.input.Close()
+		}()
+	}
+	for i, to := range []io.Writer{command.Stdout, command.Stderr} {
+		var ours *os.File
+		if err != nil {
+			break
+		} else if to == nil {
+			s.theirs[1+i], err = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		} else if ours, s.theirs[1+i], err = os.Pipe(); err == nil {
+			s.copyOut(to, ours)
+		}
+	}
+	return err
+}
+
+func (s *streams) openTerminal(command Command) error {
+	blocking, terminal, err := pty.Open()
+	if err != nil {
+		return fmt.Errorf("open a terminal: %w", err)
+	}
+	defer blocking.Close()
+	s.theirs = [3]*os.File{terminal, terminal, terminal}
+	// A copy that does not block, so that reads of it can have deadlines.
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	_ = unix.SetNonblock(fd, true)
+	ours := os.NewFile(uintptr(fd), "terminal")
+	resize(ours, *command.Terminal)
+	if command.Stdout == nil {
+		command.Stdout = io.Discard
+	}
+	s.copyOut(command.Stdout, ours)
+	if command.Stdin != nil {
+		go func() { _, _ = io.Copy(ours, command.Stdin) }()
+	}
+	s.done = make(chan struct{})
+	go func() {
+		for {
+			select {
+			case size, ok := <-command.Resize:
+				if !ok {
+					return
+				}
+				resize(ours, size)
+			case <-s.done:
+				return
+			}
+		}
+	}()
+	return nil
+}
+
+func resize(terminal *os.File, size WindowSize) {
+	if raw, err := terminal.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.IoctlSetWinsize(int(fd), syscall.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+		})
+	}
+}
+
+// giveTo hands the pipes or the terminal to the sandbox's owner, who could not
+// otherwise open them again by such names as /dev/stdout.
+func (s *streams) giveTo(sandbox string) {
+	owner, err := os.Lstat(sandbox)
+	for _, file := range s.theirs {
+		if err == nil && file.Name() != os.DevNull {
+			_ = file.Chown(int(statOf(owner).Uid), -1)
+		}
+	}
+}
+
+// After a command's exit, what it left in the background may hold its output
+// open. Copying then goes on only until a pause, and only for so many bytes.
+const lastOutputPause, lastOutputBytes = 100 * time.Millisecond, 2 << 20
+
+func (s *streams) copyOut(to io.Writer, from *os.File) {
+	s.outputs = append(s.outputs, from)
+	s.copying.Go(func() {
+		defer from.Close()
+		buffer := make([]byte, 32<<10)
+		for left := lastOutputBytes; left > 0; {
+			exited := s.exited.Load()
+			if exited {
+				_ = from.SetReadDeadline(time.Now().Add(lastOutputPause))
+			}
+			n, err := from.Read(buffer)
+			if errors.Is(err, os.ErrDeadlineExceeded) && (!exited || readable(from)) {
+				continue
+			} else if err != nil {
+				return
+			}
+			s.writing.Lock()
+			_, err = to.Write(buffer[:n])
+			s.writing.Unlock()
+			if err != nil {
+				return
+			} else if exited {
+				left -= n
+			}
+		}
+	})
+}
+
+// readable guards against a deadline that passed before the read was even tried.
+func readable(file *os.File) (ready bool) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			ready = n > 0
+		})
+	}
+	return ready
+}
+
+func (s *streams) closeTheirs() {
+	for _, file := range s.theirs {
+		_ = file.Close()
+	}
+}
+
+// close returns once the last of the output has been written.
+func (s *streams) close() {
+	s.closeTheirs()
+	_ = s.input.Close()
+	if s.done != nil {
+		close(s.done)
+	}
+	s.exited.Store(true)
+	for _, output := range s.outputs {
+		_ = output.SetReadDeadline(time.Now().Add(lastOutputPause))
+	}
+	s.copying.Wait()
+}
