@@ -176,7 +176,7 @@ func TestProcessThatKeepsForkingAwayIsCaught(t *testing.T) {
 		n.mu.Unlock()
 		n.Stop("a", 0, job.ReasonKilled, "")
 		n.exit("a")
-		table, err := proc.Scan(0)
+		table, err := proc.Scan(n.keeper().PID)
 		must(t, err)
 		for _, process := range table.Family(proc.ID{}, status.Mark) {
 			t.Errorf("%+v outlived its task", process)

@@ -60,6 +60,7 @@ func Scan(keeper int) (*Table, error) {
 func (t *Table) Family(main ID, mark Mark) []Process {
 	pending := slices.Clone(t.marked[mark])
 	switch holder, taken := t.byPID[main.PID]; {
+	case main.PID == 0: // it never started, and 0 is the session of init
 	case holder.ID == main:
 		pending = append(append(pending, main.PID), t.unmarked[main.PID]...)
 	case !taken:
