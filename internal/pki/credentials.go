@@ -149,3 +149,8 @@ func (c *Credentials) Expiry() time.Time { return c.current.Load().certificate.L
 
 // RenewAt returns when a third of the certificate's life has passed.
 func (c *Credentials) RenewAt() time.Time { return c.Expiry().Add(-Lifetime * 2 / 3) }
+
+// RemoveCredentials deletes the key and certificate in a directory, if any.
+func RemoveCredentials(dir string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(dir, certificateFile)), os.RemoveAll(filepath.Join(dir, keyFile)))
+}

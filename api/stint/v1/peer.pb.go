@@ -533,6 +533,94 @@ func (x *ReportServerResponse) GetReport() *ServerReport {
 	return nil
 }
 
+type GrantAdminRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Secret        string                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GrantAdminRequest) Reset() {
+	*x = GrantAdminRequest{}
+	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GrantAdminRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GrantAdminRequest) ProtoMessage() {}
+
+func (x *GrantAdminRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GrantAdminRequest.ProtoReflect.Descriptor instead.
+func (*GrantAdminRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GrantAdminRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *GrantAdminRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type GrantAdminResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GrantAdminResponse) Reset() {
+	*x = GrantAdminResponse{}
+	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GrantAdminResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GrantAdminResponse) ProtoMessage() {}
+
+func (x *GrantAdminResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GrantAdminResponse.ProtoReflect.Descriptor instead.
+func (*GrantAdminResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
 var File_stint_v1_peer_proto protoreflect.FileDescriptor
 
 const file_stint_v1_peer_proto_rawDesc = "" +
@@ -566,14 +654,20 @@ const file_stint_v1_peer_proto_rawDesc = "" +
 	"\x13ReportServerRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\bR\x04hash\"F\n" +
 	"\x14ReportServerResponse\x12.\n" +
-	"\x06report\x18\x01 \x01(\v2\x16.stint.v1.ServerReportR\x06report2\xfa\x02\n" +
+	"\x06report\x18\x01 \x01(\v2\x16.stint.v1.ServerReportR\x06report\"?\n" +
+	"\x11GrantAdminRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x14\n" +
+	"\x12GrantAdminResponse2\xc3\x03\n" +
 	"\vPeerService\x125\n" +
 	"\x04Join\x12\x15.stint.v1.JoinRequest\x1a\x16.stint.v1.JoinResponse\x12Y\n" +
 	"\x10RenewCertificate\x12!.stint.v1.RenewCertificateRequest\x1a\".stint.v1.RenewCertificateResponse\x12G\n" +
 	"\n" +
 	"FindLeader\x12\x1b.stint.v1.FindLeaderRequest\x1a\x1c.stint.v1.FindLeaderResponse\x12A\n" +
 	"\bAnnounce\x12\x19.stint.v1.AnnounceRequest\x1a\x1a.stint.v1.AnnounceResponse\x12M\n" +
-	"\fReportServer\x12\x1d.stint.v1.ReportServerRequest\x1a\x1e.stint.v1.ReportServerResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
+	"\fReportServer\x12\x1d.stint.v1.ReportServerRequest\x1a\x1e.stint.v1.ReportServerResponse\x12G\n" +
+	"\n" +
+	"GrantAdmin\x12\x1b.stint.v1.GrantAdminRequest\x1a\x1c.stint.v1.GrantAdminResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
 var (
 	file_stint_v1_peer_proto_rawDescOnce sync.Once
@@ -587,7 +681,7 @@ func file_stint_v1_peer_proto_rawDescGZIP() []byte {
 	return file_stint_v1_peer_proto_rawDescData
 }
 
-var file_stint_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_stint_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_stint_v1_peer_proto_goTypes = []any{
 	(*JoinRequest)(nil),              // 0: stint.v1.JoinRequest
 	(*JoinResponse)(nil),             // 1: stint.v1.JoinResponse
@@ -599,22 +693,26 @@ var file_stint_v1_peer_proto_goTypes = []any{
 	(*AnnounceResponse)(nil),         // 7: stint.v1.AnnounceResponse
 	(*ReportServerRequest)(nil),      // 8: stint.v1.ReportServerRequest
 	(*ReportServerResponse)(nil),     // 9: stint.v1.ReportServerResponse
-	(*ServerReport)(nil),             // 10: stint.v1.ServerReport
+	(*GrantAdminRequest)(nil),        // 10: stint.v1.GrantAdminRequest
+	(*GrantAdminResponse)(nil),       // 11: stint.v1.GrantAdminResponse
+	(*ServerReport)(nil),             // 12: stint.v1.ServerReport
 }
 var file_stint_v1_peer_proto_depIdxs = []int32{
-	10, // 0: stint.v1.ReportServerResponse.report:type_name -> stint.v1.ServerReport
+	12, // 0: stint.v1.ReportServerResponse.report:type_name -> stint.v1.ServerReport
 	0,  // 1: stint.v1.PeerService.Join:input_type -> stint.v1.JoinRequest
 	2,  // 2: stint.v1.PeerService.RenewCertificate:input_type -> stint.v1.RenewCertificateRequest
 	4,  // 3: stint.v1.PeerService.FindLeader:input_type -> stint.v1.FindLeaderRequest
 	6,  // 4: stint.v1.PeerService.Announce:input_type -> stint.v1.AnnounceRequest
 	8,  // 5: stint.v1.PeerService.ReportServer:input_type -> stint.v1.ReportServerRequest
-	1,  // 6: stint.v1.PeerService.Join:output_type -> stint.v1.JoinResponse
-	3,  // 7: stint.v1.PeerService.RenewCertificate:output_type -> stint.v1.RenewCertificateResponse
-	5,  // 8: stint.v1.PeerService.FindLeader:output_type -> stint.v1.FindLeaderResponse
-	7,  // 9: stint.v1.PeerService.Announce:output_type -> stint.v1.AnnounceResponse
-	9,  // 10: stint.v1.PeerService.ReportServer:output_type -> stint.v1.ReportServerResponse
-	6,  // [6:11] is the sub-list for method output_type
-	1,  // [1:6] is the sub-list for method input_type
+	10, // 6: stint.v1.PeerService.GrantAdmin:input_type -> stint.v1.GrantAdminRequest
+	1,  // 7: stint.v1.PeerService.Join:output_type -> stint.v1.JoinResponse
+	3,  // 8: stint.v1.PeerService.RenewCertificate:output_type -> stint.v1.RenewCertificateResponse
+	5,  // 9: stint.v1.PeerService.FindLeader:output_type -> stint.v1.FindLeaderResponse
+	7,  // 10: stint.v1.PeerService.Announce:output_type -> stint.v1.AnnounceResponse
+	9,  // 11: stint.v1.PeerService.ReportServer:output_type -> stint.v1.ReportServerResponse
+	11, // 12: stint.v1.PeerService.GrantAdmin:output_type -> stint.v1.GrantAdminResponse
+	7,  // [7:13] is the sub-list for method output_type
+	1,  // [1:7] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -632,7 +730,7 @@ func file_stint_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_peer_proto_rawDesc), len(file_stint_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -35,6 +35,8 @@ const (
 	PeerServiceAnnounceProcedure = "/stint.v1.PeerService/Announce"
 	// PeerServiceReportServerProcedure is the procedure name of the PeerService's ReportServer RPC.
 	PeerServiceReportServerProcedure = "/stint.v1.PeerService/ReportServer"
+	// PeerServiceGrantAdminProcedure is the procedure name of the PeerService's GrantAdmin RPC.
+	PeerServiceGrantAdminProcedure = "/stint.v1.PeerService/GrantAdmin"
 )
 
 var (
@@ -73,6 +75,13 @@ var (
 			Procedure:  PeerServiceReportServerProcedure,
 		}
 	})
+	peerServiceGrantAdminSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_peer_proto.Services().ByName("PeerService").Methods().ByName("GrantAdmin"),
+			Procedure:  PeerServiceGrantAdminProcedure,
+		}
+	})
 )
 
 // PeerServiceClient is a client for the stint.v1.PeerService service.
@@ -88,6 +97,9 @@ type PeerServiceClient interface {
 	Announce(context.Context, *v1.AnnounceRequest) (*v1.AnnounceResponse, error)
 	// ReportServer is for the leader to ask of another server.
 	ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error)
+	// GrantAdmin makes a secret an administrator's token, for whoever holds a
+	// server's key. It is how the first token comes about, and a lost one back.
+	GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error)
 }
 
 // NewPeerServiceClient constructs a client for the stint.v1.PeerService service. Multiple service
@@ -109,6 +121,9 @@ type PeerServiceHandler interface {
 	Announce(context.Context, *v1.AnnounceRequest) (*v1.AnnounceResponse, error)
 	// ReportServer is for the leader to ask of another server.
 	ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error)
+	// GrantAdmin makes a secret an administrator's token, for whoever holds a
+	// server's key. It is how the first token comes about, and a lost one back.
+	GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error)
 }
 
 // RegisterPeerServiceHandler registers svc as the stint.v1.PeerService implementation on server.
@@ -120,6 +135,7 @@ func RegisterPeerServiceHandler(server *connect.Server, svc PeerServiceHandler) 
 		connect.Method{Spec: peerServiceFindLeaderSpec(), Handler: adapter.findLeader},
 		connect.Method{Spec: peerServiceAnnounceSpec(), Handler: adapter.announce},
 		connect.Method{Spec: peerServiceReportServerSpec(), Handler: adapter.reportServer},
+		connect.Method{Spec: peerServiceGrantAdminSpec(), Handler: adapter.grantAdmin},
 	)
 }
 
@@ -144,6 +160,10 @@ func (UnimplementedPeerServiceHandler) Announce(context.Context, *v1.AnnounceReq
 
 func (UnimplementedPeerServiceHandler) ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.PeerService.ReportServer is not implemented")
+}
+
+func (UnimplementedPeerServiceHandler) GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.PeerService.GrantAdmin is not implemented")
 }
 
 type peerServiceClient struct {
@@ -185,6 +205,14 @@ func (c *peerServiceClient) Announce(ctx context.Context, req *v1.AnnounceReques
 func (c *peerServiceClient) ReportServer(ctx context.Context, req *v1.ReportServerRequest) (*v1.ReportServerResponse, error) {
 	var res v1.ReportServerResponse
 	if err := c.client.CallUnary(ctx, peerServiceReportServerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *peerServiceClient) GrantAdmin(ctx context.Context, req *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error) {
+	var res v1.GrantAdminResponse
+	if err := c.client.CallUnary(ctx, peerServiceGrantAdminSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -246,6 +274,18 @@ func (h peerServiceHandler) reportServer(ctx context.Context, _ connect.Spec, st
 		return err
 	}
 	res, err := h.svc.ReportServer(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h peerServiceHandler) grantAdmin(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GrantAdminRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GrantAdmin(ctx, &req)
 	if err != nil {
 		return err
 	}
