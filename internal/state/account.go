@@ -1,0 +1,162 @@
+package state
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/quota"
+	"github.com/stint-scheduler/stint/internal/resource"
+)
+
+// Account is a ledger of what a queue, user or role holds and waits for.
+type Account struct {
+	owned
+	// Used is the demand of its placed tasks, and Waiting of its PENDING ones.
+	Used, Waiting   resource.Vector
+	Placed, Pending int
+	// Jobs have not ended; RunningJobs have a placed task. Only JobsIn keeps them.
+	Jobs, RunningJobs int
+	// Charged is use as quota counts it. Only RoleAccount keeps it.
+	Charged quota.Use
+}
+
+func (a *Account) unshare() {
+	a.Used, a.Waiting, a.Charged = a.Used.Clone(), a.Waiting.Clone(), a.Charged.Clone()
+}
+
+func (a *Account) empty() bool {
+	return a.Placed == 0 && a.Pending == 0 && a.Jobs == 0 && a.RunningJobs == 0 && a.Charged.Equal(quota.Use{})
+}
+
+func queueAccount(path, pool string) string { return "queue\x00" + path + "\x00" + pool }
+func userAccount(leaf, pool, user string) string {
+	return "user\x00" + leaf + "\x00" + pool + "\x00" + user
+}
+func roleAccount(role string) string       { return "role\x00" + role }
+func jobsAccount(path, user string) string { return "jobs\x00" + path + "\x00" + user }
+
+var emptyAccount Account
+
+func (s *State) account(key string) *Account {
+	if a := s.accounts.at(key); a != nil {
+		return a
+	}
+	return &emptyAccount
+}
+
+func (s *State) accountsUnder(prefix string) iter.Seq2[string, *Account] {
+	return func(yield func(string, *Account) bool) {
+		for key, a := range s.accounts.from(prefix) {
+			if name, ok := strings.CutPrefix(key, prefix); !ok || !yield(name, a) {
+				return
+			}
+		}
+	}
+}
+
+// QueueAccount returns the ledger of a queue and all below it, in one pool.
+func (s *State) QueueAccount(path, pool string) *Account { return s.account(queueAccount(path, pool)) }
+
+// UserAccount returns the ledger of one user in a leaf and pool.
+func (s *State) UserAccount(leaf, pool, user string) *Account {
+	return s.account(userAccount(leaf, pool, user))
+}
+
+// UserAccounts yields each user with placed or PENDING tasks in a leaf and pool.
+func (s *State) UserAccounts(leaf, pool string) iter.Seq2[string, *Account] {
+	return s.accountsUnder(userAccount(leaf, pool, ""))
+}
+
+// RoleAccount returns the ledger of a role.
+func (s *State) RoleAccount(role string) *Account { return s.account(roleAccount(role)) }
+
+// RoleAccounts yields each role that holds or is charged anything.
+func (s *State) RoleAccounts() iter.Seq2[string, *Account] { return s.accountsUnder(roleAccount("")) }
+
+// JobsIn returns job counts: of a queue and all below it if user is empty, of a
+// user across the cluster if path is empty, else of a user in a leaf.
+func (s *State) JobsIn(path, user string) *Account { return s.account(jobsAccount(path, user)) }
+
+func (s *State) changeAccount(key string, change func(*Account)) {
+	a := editOrNew(s, &s.accounts, key)
+	change(a)
+	if a.empty() {
+		s.accounts.Delete(key)
+	}
+}
+
+// postTasks enters n tasks that went from one state to another; state 0 is
+// not to exist.
+func (s *State) postTasks(c *Config, from, to job.State, n int) {
+	placed := n * (count(to.Placed()) - count(from.Placed()))
+	pending := n * (count(to == job.Pending) - count(from == job.Pending))
+	if placed == 0 && pending == 0 {
+		return
+	}
+	for _, key := range c.useAccounts {
+		s.changeAccount(key, func(a *Account) {
+			if placed != 0 {
+				a.Placed += placed
+				a.Used.AddTimes(c.Vector, int64(placed))
+			}
+			if pending != 0 {
+				a.Pending += pending
+				a.Waiting.AddTimes(c.Vector, int64(pending))
+			}
+		})
+	}
+}
+
+func (s *State) postJobs(c *Config, jobs, running int) {
+	if jobs == 0 && running == 0 {
+		return
+	}
+	for _, key := range c.jobAccounts {
+		s.changeAccount(key, func(a *Account) {
+			a.Jobs += jobs
+			a.RunningJobs += running
+		})
+	}
+}
+
+// postCharge adds sign times use to what a role is charged.
+func (s *State) postCharge(role string, use quota.Use, sign int64) {
+	s.changeAccount(roleAccount(role), func(a *Account) { a.Charged.AddTimes(use, sign) })
+}
+
+// chargeTasks charges a role for n more active tasks, or fewer. Tasks of cron
+// jobs and of instances under an update count towards the job's own claim.
+func (s *State) chargeTasks(j *Job, instance uint32, c *Config, n int) {
+	switch {
+	case j.Kind == job.Cron:
+		s.postCharge(j.Key.Role, s.Claim(j), -1)
+		j.claimedTasks[c.Class].AddTimes(c.Vector, int64(n))
+		s.postCharge(j.Key.Role, s.Claim(j), 1)
+	case s.Covered(j, instance):
+		j.claimedTasks[c.Class].AddTimes(c.Vector, int64(n))
+	default:
+		s.changeAccount(c.useAccounts[len(c.useAccounts)-1], func(a *Account) {
+			a.Charged[c.Class].AddTimes(c.Vector, int64(n))
+		})
+	}
+}
+
+// Claim returns what a job is charged as a whole: for a cron job the larger of
+// its template and its tasks, and for an active update the larger of its sides.
+func (s *State) Claim(j *Job) quota.Use {
+	switch {
+	case j.Kind != job.Cron:
+		return j.updateCharge
+	case j.Outcome != Open:
+		return j.claimedTasks.Clone()
+	}
+	return quota.Larger(s.Config(j.Config).Use(j.Instances), j.claimedTasks)
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
