@@ -187,3 +187,29 @@ func (s *State) dropSteps(id JobID) {
 		s.retain(step.To, -1)
 	}
 }
+
+// Batch returns the number, from 0, of the batch that the nth step begun
+// belongs to, counting from 1, and how many steps that batch and those before
+// it hold.
+func (u *Update) Batch(nth int) (number, upTo int) {
+	last := len(u.Policy.Batch) - 1
+	for number, size := range u.Policy.Batch[:last] {
+		if upTo += size; nth <= upTo {
+			return number, upTo
+		}
+	}
+	size := u.Policy.Batch[last]
+	further := (nth - upTo + size - 1) / size
+	return last + further - 1, upTo + further*size
+}
+
+// BatchSize returns the size of the window, or of the batch that is under way
+// or next.
+func (u *Update) BatchSize() int {
+	nth := u.Steps[StepDone] + u.Steps[StepFailed] + 1
+	if u.State.Backward() {
+		nth = max(u.Steps[StepWaiting]+u.Steps[StepInFlight], 1)
+	}
+	number, _ := u.Batch(nth)
+	return u.Policy.BatchSize(number)
+}
