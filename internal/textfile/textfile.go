@@ -35,7 +35,8 @@ func Read(r io.Reader, name string, limit int64) ([]byte, error) {
 		return nil, unreadable(name, err)
 	}
 	if int64(len(data)) > limit {
-		return nil, refusal.New(refusal.Invalid, "%s: the file is larger than the limit of %s; split or shorten it", name, size(limit))
+		return nil, refusal.New(refusal.Invalid, "%s:%d: the file passes the limit of %s here; split or shorten it",
+			name, bytes.Count(data[:limit], []byte("\n"))+1, size(limit))
 	}
 	if order := utf16Order(data); order != nil {
 		data = fromUTF16(data, order)
