@@ -164,7 +164,7 @@ func checkUserLimits(limits map[string]int32) error {
 		return refusal.Field(field, "%s lists more than %d users; use \"*\" for the common limit", field, MaxListLength)
 	}
 	for _, user := range slices.Sorted(maps.Keys(limits)) {
-		if !isPrincipal(user) {
+		if !IsPrincipal(user) {
 			return refusal.Field(field, "%.80q cannot be a user; %s", user, principalRule)
 		}
 		if limits[user] < 0 {

@@ -77,9 +77,9 @@ func (t *Tree) CheckMapping(mapping Mapping) error {
 	switch {
 	case (mapping.User == "") == (mapping.Group == ""):
 		return refusal.Field("user", "a mapping needs either a user or a group; write user: \"*\" for everyone")
-	case mapping.User != "" && !isPrincipal(mapping.User):
+	case mapping.User != "" && !IsPrincipal(mapping.User):
 		return refusal.Field("user", "%.80q cannot be a user; %s", mapping.User, principalRule)
-	case mapping.Group != "" && (!isPrincipal(mapping.Group) || mapping.Group == Any):
+	case mapping.Group != "" && (!IsPrincipal(mapping.Group) || mapping.Group == Any):
 		return refusal.Field("group", "%.80q cannot be a group; %s", mapping.Group, principalRule)
 	case !strings.Contains(mapping.Queue, "%"):
 		_, err := t.Leaf(mapping.Queue)

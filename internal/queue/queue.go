@@ -10,7 +10,8 @@ import (
 // NoLimit is the job limit of a queue or user that has none.
 const NoLimit = math.MaxInt32
 
-const groupPrefix = "group:"
+// GroupPrefix marks a group in an ACL.
+const GroupPrefix = "group:"
 
 // Queue is one queue of a Tree with its settings as they take effect, after
 // inheritance. It is never written to.
@@ -75,7 +76,7 @@ func (q *Queue) CanAdminister(user string, groups []string) bool {
 
 func admits(acl []string, user string, groups []string) bool {
 	return slices.ContainsFunc(acl, func(entry string) bool {
-		if group, isGroup := strings.CutPrefix(entry, groupPrefix); isGroup {
+		if group, isGroup := strings.CutPrefix(entry, GroupPrefix); isGroup {
 			return slices.Contains(groups, group)
 		}
 		return entry == Any || entry == user
@@ -89,6 +90,21 @@ func (q *Queue) Field(name string) string {
 		return name
 	}
 	return q.Parent.Field(indexed("queues", slices.Index(q.Parent.Children, q)) + "." + name)
+}
+
+// ShareIn returns the capacity and max that hold for the queue in a pool, with
+// what is unstated filled in. Root has neither.
+func (q *Queue) ShareIn(pool string) PoolShare {
+	if q.Parent == nil {
+		return PoolShare{}
+	}
+	stated := q.Parent.childrenState(pool)
+	return PoolShare{q.capacityIn(pool, stated), q.maxIn(pool, stated)}
+}
+
+// childrenState reports whether any child has a capacity for a pool.
+func (q *Queue) childrenState(pool string) bool {
+	return slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.Spec.Pools[pool].Capacity.IsZero() })
 }
 
 // capacityIn returns the queue's capacity in a pool. In a pool that none of the
@@ -108,7 +124,7 @@ func (q *Queue) capacityIn(pool string, siblingsStateIt bool) Capacity {
 // childCapacities returns the capacity of each child in a pool, and whether
 // any of them was stated for that pool.
 func (q *Queue) childCapacities(pool string) (capacities []Capacity, stated bool) {
-	stated = slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.Spec.Pools[pool].Capacity.IsZero() })
+	stated = q.childrenState(pool)
 	capacities = make([]Capacity, len(q.Children))
 	for i, child := range q.Children {
 		capacities[i] = child.capacityIn(pool, stated)

@@ -10,7 +10,7 @@ import (
 const (
 	maxMinRunTime      = 365 * 24 * time.Hour
 	maxPrincipalLength = 256
-	principalRule      = "use up to 256 bytes without spaces or control characters"
+	principalRule      = "use up to 256 bytes without spaces, commas or control characters"
 )
 
 // settle lays the queue's own settings over the inherited ones, and checks them.
@@ -91,19 +91,20 @@ func (q *Queue) checkACL(field string, acl []string) error {
 		return q.refuse(field, "%s has more than %d entries; use groups", field, MaxListLength)
 	}
 	for i, entry := range acl {
-		if name := strings.TrimPrefix(entry, groupPrefix); !isPrincipal(name) || entry == groupPrefix+Any {
+		if name := strings.TrimPrefix(entry, GroupPrefix); !IsPrincipal(name) || entry == GroupPrefix+Any {
 			return q.refuse(indexed(field, i), "%.80q in %s is not a user, group:NAME or \"*\"; %s", entry, field, principalRule)
 		}
 	}
 	return nil
 }
 
-// isPrincipal judges by code point alone, never by Unicode's tables, which
-// differ between releases while every server must agree.
-func isPrincipal(name string) bool {
+// IsPrincipal reports whether name can be that of a user or group. It judges
+// by code point alone, never by Unicode's tables, which differ between releases
+// while every server must agree.
+func IsPrincipal(name string) bool {
 	unsafe := func(r rune) bool {
 		isBidiOrInvisible := 0x2000 <= r && r <= 0x206F || r == 0xFEFF
-		return r <= ' ' || 0x7F <= r && r <= 0xA0 || isBidiOrInvisible || r == 0xFFFD
+		return r <= ' ' || r == ',' || 0x7F <= r && r <= 0xA0 || isBidiOrInvisible || r == 0xFFFD
 	}
 	return name != "" && len(name) <= maxPrincipalLength && !strings.ContainsFunc(name, unsafe)
 }
