@@ -31,17 +31,9 @@ func amounts[M ~map[string]resource.Amount](parse func(string) (M, error)) stric
 			if !n.IsMap() && !n.IsList() {
 				return text.Decode(n, into)
 			}
-			entries, err := n.Entries()
-			if err != nil {
-				return err
-			}
-			*into = make(M, len(entries))
-			for _, entry := range entries {
-				if (*into)[entry.Name], err = decodeAmount(entry); err != nil {
-					return err
-				}
-			}
-			return nil
+			var err error
+			*into, err = decodeByResource(n, resource.ParseAmount)
+			return err
 		},
 		Schema: strict.Schema{
 			Words:                "resources",
@@ -52,19 +44,29 @@ func amounts[M ~map[string]resource.Amount](parse func(string) (M, error)) stric
 	}
 }
 
-func decodeAmount(entry strict.Entry) (resource.Amount, error) {
-	if entry.Value.IsNull() {
-		return 0, entry.Key.Errorf("%.60q has no amount; write it as in {cpus: 0.5, mem: 256MiB}, with a space after each colon", entry.Name)
-	}
-	if err := resource.CheckName(entry.Name); err != nil {
-		return 0, entry.Key.Errorf("%v", err)
-	}
-	text, err := entry.Value.Text()
+// decodeByResource reads a mapping from resource names to what parse reads.
+func decodeByResource[T any](n strict.Node, parse func(name, text string) (T, error)) (map[string]T, error) {
+	entries, err := n.Entries()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	amount, err := resource.ParseAmount(entry.Name, text)
-	return amount, entry.Value.Locate(err)
+	values := make(map[string]T, len(entries))
+	for _, entry := range entries {
+		if entry.Value.IsNull() {
+			return nil, entry.Key.Errorf("%.60q has no amount; write it as in {cpus: 0.5, mem: 256MiB}, with a space after each colon", entry.Name)
+		}
+		if err := resource.CheckName(entry.Name); err != nil {
+			return nil, entry.Key.Errorf("%v", err)
+		}
+		text, err := entry.Value.Text()
+		if err == nil {
+			values[entry.Name], err = parse(entry.Name, text)
+		}
+		if err != nil {
+			return nil, entry.Value.Locate(err)
+		}
+	}
+	return values, nil
 }
 
 // ParseQuantities reads "cpus:0.5;mem:256" and checks its names as in a document.

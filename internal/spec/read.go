@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/document"
+	"github.com/stint-scheduler/stint/internal/hadoop"
 	"github.com/stint-scheduler/stint/internal/refusal"
 	"github.com/stint-scheduler/stint/internal/strict"
 	"github.com/stint-scheduler/stint/internal/textfile"
@@ -43,7 +44,7 @@ func Read(paths []string, stdin io.Reader) (*Set, error) {
 		}
 	}
 	if len(set.Documents) == 0 && len(paths) > 0 {
-		return nil, refusal.New(refusal.Invalid, "%s: there are no documents; `stint init` prints one to start from", strings.Join(paths, ", "))
+		return nil, refusal.New(refusal.Invalid, "%s: there are no documents; `stint init` writes one to start from", strings.Join(paths, ", "))
 	}
 	return set, nil
 }
@@ -95,6 +96,14 @@ func (s *Set) readFile(name string, stdin io.Reader) error {
 }
 
 func (s *Set) parse(name string, text []byte) error {
+	if hadoop.Detect(text) {
+		imported, err := hadoop.Read(name, text)
+		if err != nil {
+			return err
+		}
+		s.Warnings = append(s.Warnings, imported.Notes()...)
+		return s.add(document.Document{Queues: &imported.Config}, imported.Locate)
+	}
 	roots, err := strict.Parse(name, string(text))
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/document"
 	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/queue"
 	"github.com/stint-scheduler/stint/internal/strict"
 )
 
@@ -27,6 +28,10 @@ func Kinds() []string {
 
 var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Document] {
 	types := map[string]strict.Type[document.Document]{
+		kindQueues: asDocument(queuesType(), func(config queue.Config) (document.Document, error) {
+			_, err := queue.Build(config)
+			return document.Document{Queues: &config}, err
+		}),
 		kindQuota: asDocument(quotaType(), func(quota document.Quota) (document.Document, error) {
 			return document.Document{Quota: &quota}, nil
 		}),
@@ -37,7 +42,7 @@ var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Docume
 	for _, kind := range []job.Kind{job.Service, job.Batch, job.Cron} {
 		types[string(kind)] = asDocument(jobType(kind), func(read jobDocument) (document.Document, error) {
 			spec := read.finish()
-			return document.Document{Job: spec}, nil
+			return document.Document{Job: spec}, spec.Validate()
 		})
 	}
 	return types
@@ -103,7 +108,7 @@ func Schema() strict.Schema {
 		Type:        []string{"object"},
 		Required:    []string{"kind"},
 		Properties:  map[string]strict.Schema{"kind": {Enum: Kinds(), Description: "The kind of document."}},
-		Definitions: map[string]strict.Schema{},
+		Definitions: map[string]strict.Schema{queueDefinition: queueType().Schema},
 	}
 	for _, kind := range Kinds() {
 		schema.Definitions[kind] = documentTypes()[kind].Schema

@@ -158,6 +158,21 @@ func Pointer[T any](value Type[T]) Type[*T] {
 	}
 }
 
+// Convert is a value that is written as one type and kept as another.
+func Convert[From, To any](written Type[From], convert func(From) To) Type[To] {
+	return Type[To]{
+		Decode: func(n Node, into *To) error {
+			var read From
+			if err := written.Decode(n, &read); err != nil {
+				return err
+			}
+			*into = convert(read)
+			return nil
+		},
+		Schema: written.Schema,
+	}
+}
+
 // Raw keeps the node, for a value that is decoded later.
 func Raw() Type[Node] {
 	return Type[Node]{Decode: func(n Node, into *Node) error {
