@@ -73,7 +73,7 @@ func newRootCommand(app *app) *cobra.Command {
 has a guaranteed share, which is lent to others while it is idle.`
 	root.Example = `  stint dev examples/quickstart   # a durable cluster on this machine
   stint run -- echo hello         # run one task and show its output
-  stint init > web.yaml           # write a starter file
+  stint init web.yaml             # write a starter file
   stint apply web.yaml            # submit it, or roll out its change`
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(app.stdin)

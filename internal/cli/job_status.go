@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/client"
+)
+
+// tasksInStatus is how many tasks a status shows before it points to `task list`.
+const tasksInStatus = 20
+
+func newJobStatusCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "status JOB",
+		Short:             "Show a job and its tasks",
+		Long:              "Show a job and its tasks. The JSON form has the job's whole specification as spec.",
+		Example:           "  stint job status shop/prod/frontend\n  stint job status shop/prod/frontend -o json | jq .spec",
+		Args:              arguments,
+		ValidArgsFunction: app.completeFirst(jobNames("")),
+		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
+			found, err := c.GetJob(ctx, &stintv1.GetJobRequest{Job: args[0]})
+			if err != nil {
+				return err
+			}
+			j := found.Job
+			if app.format == formatJSON {
+				return app.print(plainWith{j, map[string]any{"spec": plain{found.Spec}, "redacted": found.Redacted}}, nil)
+			}
+			// While a job is live, its history would crowd out its present tasks.
+			request := &stintv1.ListTasksRequest{Job: j.Job, Active: len(j.Tasks) > 0 && j.Instances > tasksInStatus/4}
+			tasks, more, err := firstTasks(ctx, c, request)
+			if err != nil {
+				return err
+			}
+			waiting := whyWaiting(ctx, c, j)
+			return app.print(nil, func(w io.Writer) {
+				writeJob(w, j, found.Spec, waiting)
+				writeSomeTasks(w, tasks, more, "stint task list "+j.Job)
+			})
+		}),
+	}
+}
+
+func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string) {
+	update := ""
+	if j.Update != 0 {
+		update = fmt.Sprintf("under way; see `stint update status %s`", j.Job)
+	}
+	writeFacts(w,
+		"Job", fmt.Sprintf("%s (%s, version %d)", j.Job, j.Kind, j.Version),
+		"State", joinText(": ", j.State, j.Message),
+		"Instances", joinText(": ", fmt.Sprint(j.Instances), instanceCounts(j)),
+		"Waiting", waiting,
+		"Update", update,
+		"Schedule", joinText(" in ", spec.GetSchedule(), spec.GetTimeZone()),
+		"Queue", fmt.Sprintf("%s, %s, priority %d", j.Queue, j.Tier, j.Priority),
+		"Each task", amountsText(j.Resources),
+		"Image", spec.GetImage(),
+		"Submitted", joinText(" by ", fullTime(j.Created), j.User),
+		"Ended", fullTime(j.Ended),
+	)
+}
+
+func firstTasks(ctx context.Context, c *client.Client, request *stintv1.ListTasksRequest) (tasks []*stintv1.Task, more bool, err error) {
+	for task, err := range c.Tasks(ctx, request) {
+		if err != nil || len(tasks) == tasksInStatus {
+			return tasks, true, err
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, false, nil
+}
+
+func writeSomeTasks(w io.Writer, tasks []*stintv1.Task, more bool, listCommand string) {
+	if len(tasks) == 0 {
+		return
+	}
+	t := newTaskTable()
+	for _, task := range sortTasks(tasks) {
+		t.row(taskRow(task)...)
+	}
+	writeSection(w, t)
+	if more {
+		linef(w, "and more; see `%s`", listCommand)
+	}
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/client"
+)
+
+func init() { register(sectionWork, newLogsCommand) }
+
+func newLogsCommand(app *app) *cobra.Command {
+	request := &stintv1.StreamLogsRequest{}
+	var tail int32
+	cmd := &cobra.Command{
+		Use:   "logs [JOB[/INSTANCE]]",
+		Short: "Print what a task wrote",
+		Long: `Print what the newest task of an instance wrote, both streams together. Without
+an instance, 0 is meant. On a terminal, control sequences other than colours are
+shown instead of obeyed; into a pipe or file the bytes go unchanged. The JSON form
+is one line of {task, stream, text} for each piece.`,
+		Example: `  stint logs ml/dev/train
+  stint logs -f --tail 20 shop/prod/frontend/1
+  stint logs --task 42 --stream stderr`,
+		Args: cobra.MatchAll(arguments, func(_ *cobra.Command, args []string) error {
+			if (len(args) == 0) == (request.Task == "") {
+				return usagef("name either a job or, with --task, a task")
+			}
+			return nil
+		}),
+		ValidArgsFunction: app.completeFirst(jobNames("")),
+		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
+			if len(args) > 0 {
+				key, instances, err := parseTarget(args[0])
+				if err != nil {
+					return err
+				}
+				if instances.Len() > 1 {
+					return usagef("name one instance, not %s", instances)
+				}
+				if request.Job = key; instances != nil {
+					request.Instance = instances[0].First
+				}
+			}
+			if tail >= 0 {
+				request.Tail = &tail
+			}
+			if app.format == formatJSON {
+				return copyLogs(ctx, c, request, jsonLogs(app.stdout))
+			}
+			return copyLogs(ctx, c, request, textLogs(app.stdout, app.stdout))
+		}),
+	}
+	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "wait for the task to start, and go on until it ends")
+	cmd.Flags().Int32VarP(&tail, "tail", "n", -1, "start this many `lines` from the end; -1 is all that is kept")
+	cmd.Flags().StringVar(&request.Stream, "stream", "", "only stdout or stderr")
+	cmd.Flags().StringVar(&request.Task, "task", "", "the task with this `id`, such as an earlier attempt")
+	completeFlag(cmd, "stream", "stdout", "stderr")
+	return cmd
+}
+
+func copyLogs(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest, write func(*stintv1.StreamLogsResponse) error) error {
+	for chunk, err := range c.Logs(ctx, request) {
+		if err == nil && len(chunk.Data) > 0 {
+			err = write(chunk)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func textLogs(stdout, stderr io.Writer) func(*stintv1.StreamLogsResponse) error {
+	streams := map[bool]io.Writer{false: guardTerminal(stdout), true: guardTerminal(stderr)}
+	return func(chunk *stintv1.StreamLogsResponse) error {
+		_, err := streams[chunk.Stderr].Write(chunk.Data)
+		return err
+	}
+}
+
+func jsonLogs(w io.Writer) func(*stintv1.StreamLogsResponse) error {
+	encoder := json.NewEncoder(w)
+	unfinished := map[string][]byte{}
+	return func(chunk *stintv1.StreamLogsResponse) error {
+		stream := "stdout"
+		if chunk.Stderr {
+			stream = "stderr"
+		}
+		var text []byte
+		text, unfinished[stream] = cutUnfinishedRune(append(unfinished[stream], chunk.Data...))
+		return encoder.Encode(map[string]string{"task": chunk.Task, "stream": stream, "text": string(text)})
+	}
+}
