@@ -121,10 +121,11 @@ func (x *CronJob) GetFirings() []*Firing {
 type Firing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Due   *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=due,proto3" json:"due,omitempty"`
-	// What came of it.
+	// WAITING, RUNNING, SKIPPED, SUCCEEDED, FAILED, KILLED or CANCELLED.
 	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// It was asked for, not scheduled.
-	Manual        bool `protobuf:"varint,3,opt,name=manual,proto3" json:"manual,omitempty"`
+	Manual        bool   `protobuf:"varint,3,opt,name=manual,proto3" json:"manual,omitempty"`
+	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +179,13 @@ func (x *Firing) GetManual() bool {
 		return x.Manual
 	}
 	return false
+}
+
+func (x *Firing) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type ListCronJobsRequest struct {
@@ -415,11 +423,12 @@ const file_stint_v1_cron_proto_rawDesc = "" +
 	"on_overlap\x18\x04 \x01(\tR\tonOverlap\x12\x18\n" +
 	"\arunning\x18\x05 \x01(\bR\arunning\x12.\n" +
 	"\x04next\x18\x06 \x03(\v2\x1a.google.protobuf.TimestampR\x04next\x12*\n" +
-	"\afirings\x18\a \x03(\v2\x10.stint.v1.FiringR\afirings\"h\n" +
+	"\afirings\x18\a \x03(\v2\x10.stint.v1.FiringR\afirings\"\x82\x01\n" +
 	"\x06Firing\x12,\n" +
 	"\x03due\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x16\n" +
-	"\x06manual\x18\x03 \x01(\bR\x06manual\"\x8b\x01\n" +
+	"\x06manual\x18\x03 \x01(\bR\x06manual\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\x8b\x01\n" +
 	"\x13ListCronJobsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +

@@ -28,16 +28,19 @@ type Event struct {
 	// Counts from 1 without gaps, and is the same on every server.
 	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Time     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	// What it is about, such as task, job, update or node.
+	// What it is about: task, job, update, cron, node, role or queues.
 	Kind     string  `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Job      string  `protobuf:"bytes,4,opt,name=job,proto3" json:"job,omitempty"`
 	Instance *uint32 `protobuf:"varint,5,opt,name=instance,proto3,oneof" json:"instance,omitempty"`
 	Task     string  `protobuf:"bytes,6,opt,name=task,proto3" json:"task,omitempty"`
 	Node     string  `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
 	// The state that its subject entered.
-	State         string `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
-	Reason        string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message       string `protobuf:"bytes,10,opt,name=message,proto3" json:"message,omitempty"`
+	State   string `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
+	Reason  string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string `protobuf:"bytes,10,opt,name=message,proto3" json:"message,omitempty"`
+	Role    string `protobuf:"bytes,11,opt,name=role,proto3" json:"role,omitempty"`
+	// Set if a task's process has exited.
+	ExitCode      *int32 `protobuf:"varint,12,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +143,20 @@ func (x *Event) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Event) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Event) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
 }
 
 // Every filter that is set must match.
@@ -305,7 +322,7 @@ var File_stint_v1_event_proto protoreflect.FileDescriptor
 
 const file_stint_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14stint/v1/event.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x02\n" +
+	"\x14stint/v1/event.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x02\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -317,8 +334,12 @@ const file_stint_v1_event_proto_rawDesc = "" +
 	"\x05state\x18\b \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\t \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\n" +
-	" \x01(\tR\amessageB\v\n" +
-	"\t_instance\"\xae\x01\n" +
+	" \x01(\tR\amessage\x12\x12\n" +
+	"\x04role\x18\v \x01(\tR\x04role\x12 \n" +
+	"\texit_code\x18\f \x01(\x05H\x01R\bexitCode\x88\x01\x01B\v\n" +
+	"\t_instanceB\f\n" +
+	"\n" +
+	"_exit_code\"\xae\x01\n" +
 	"\x13StreamEventsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x19\n" +
 	"\bonly_new\x18\x02 \x01(\bR\aonlyNew\x12\x16\n" +

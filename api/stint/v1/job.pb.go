@@ -29,8 +29,9 @@ type Job struct {
 	Job string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// service, batch or cron.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// While it has not ended: PENDING (no task has a node), RUNNING, or SCHEDULED
-	// (a cron job between runs). Afterwards: SUCCEEDED, FAILED or KILLED.
+	// While it has not ended: PENDING (no task has a node), RUNNING, SCHEDULED
+	// (a cron job between runs) or STOPPING (its last tasks are on their way out).
+	// Afterwards: SUCCEEDED, FAILED, KILLED or CANCELLED (a job that it came after did not succeed).
 	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	// The path of its leaf.
 	Queue    string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -48,8 +49,9 @@ type Job struct {
 	// Instances that have been given up.
 	Failed int32 `protobuf:"varint,12,opt,name=failed,proto3" json:"failed,omitempty"`
 	// What each task is charged.
-	Resources map[string]float64     `protobuf:"bytes,13,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	Created   *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created,proto3" json:"created,omitempty"`
+	Resources map[string]float64 `protobuf:"bytes,13,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// When its present run began.
+	Created *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created,proto3" json:"created,omitempty"`
 	// Unset until it ends.
 	Ended *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Its active update, or 0.

@@ -50,7 +50,9 @@ type Node struct {
 	// When its drain stops waiting for availability.
 	DrainDeadline *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
 	// What its drain waits for.
-	Blockers      []*DrainBlocker `protobuf:"bytes,15,rep,name=blockers,proto3" json:"blockers,omitempty"`
+	Blockers []*DrainBlocker `protobuf:"bytes,15,rep,name=blockers,proto3" json:"blockers,omitempty"`
+	// Set while it is not connected.
+	SilentSince   *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=silent_since,json=silentSince,proto3" json:"silent_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Node) GetDrainDeadline() *timestamppb.Timestamp {
 func (x *Node) GetBlockers() []*DrainBlocker {
 	if x != nil {
 		return x.Blockers
+	}
+	return nil
+}
+
+func (x *Node) GetSilentSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SilentSince
 	}
 	return nil
 }
@@ -680,7 +689,7 @@ var File_stint_v1_node_proto protoreflect.FileDescriptor
 
 const file_stint_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/node.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x06\n" +
+	"\x13stint/v1/node.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12 \n" +
@@ -699,7 +708,8 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\x05tasks\x18\f \x01(\x05R\x05tasks\x12\x14\n" +
 	"\x05notes\x18\r \x03(\tR\x05notes\x12A\n" +
 	"\x0edrain_deadline\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rdrainDeadline\x122\n" +
-	"\bblockers\x18\x0f \x03(\v2\x16.stint.v1.DrainBlockerR\bblockers\x1a=\n" +
+	"\bblockers\x18\x0f \x03(\v2\x16.stint.v1.DrainBlockerR\bblockers\x12=\n" +
+	"\fsilent_since\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\vsilentSince\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -800,24 +810,25 @@ var file_stint_v1_node_proto_depIdxs = []int32{
 	13, // 3: stint.v1.Node.revocable:type_name -> stint.v1.Node.RevocableEntry
 	16, // 4: stint.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
 	1,  // 5: stint.v1.Node.blockers:type_name -> stint.v1.DrainBlocker
-	14, // 6: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
-	0,  // 7: stint.v1.ListNodesResponse.nodes:type_name -> stint.v1.Node
-	0,  // 8: stint.v1.GetNodeResponse.node:type_name -> stint.v1.Node
-	15, // 9: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
-	17, // 10: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
-	2,  // 11: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
-	4,  // 12: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
-	6,  // 13: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
-	8,  // 14: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
-	3,  // 15: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
-	5,  // 16: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
-	7,  // 17: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
-	9,  // 18: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	16, // 6: stint.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	14, // 7: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
+	0,  // 8: stint.v1.ListNodesResponse.nodes:type_name -> stint.v1.Node
+	0,  // 9: stint.v1.GetNodeResponse.node:type_name -> stint.v1.Node
+	15, // 10: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
+	17, // 11: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
+	2,  // 12: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
+	4,  // 13: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
+	6,  // 14: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
+	8,  // 15: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
+	3,  // 16: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
+	5,  // 17: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
+	7,  // 18: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
+	9,  // 19: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
+	16, // [16:20] is the sub-list for method output_type
+	12, // [12:16] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_node_proto_init() }

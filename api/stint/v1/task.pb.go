@@ -39,16 +39,18 @@ type Task struct {
 	Node string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
 	// Set if its process has exited.
 	ExitCode *int32 `protobuf:"varint,8,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// The version of the job that it runs.
+	// The version of the job that it runs, or 0 if that is no longer kept.
 	Version uint32            `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
 	Ports   map[string]uint32 `protobuf:"bytes,10,rep,name=ports,proto3" json:"ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Its devices' numbers.
 	Gpus    []uint32               `protobuf:"varint,11,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
 	Created *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created,proto3" json:"created,omitempty"`
-	// When it was given its node.
+	// When its node started it.
 	Started *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=started,proto3" json:"started,omitempty"`
 	// When it entered its state.
-	Changed       *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=changed,proto3" json:"changed,omitempty"`
+	Changed *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=changed,proto3" json:"changed,omitempty"`
+	// It has ended, but its processes may still exist and it still holds its node.
+	Lingering     bool `protobuf:"varint,15,opt,name=lingering,proto3" json:"lingering,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *Task) GetChanged() *timestamppb.Timestamp {
 		return x.Changed
 	}
 	return nil
+}
+
+func (x *Task) GetLingering() bool {
+	if x != nil {
+		return x.Lingering
+	}
+	return false
 }
 
 // Every filter that is set must match.
@@ -474,11 +483,11 @@ func (x *WatchTasksRequest) GetJob() string {
 
 type WatchTasksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set on a stream's first message: forget what an earlier stream sent.
+	// The whole picture starts again here: forget what came before.
 	First bool `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
 	// Tasks that are new or have changed.
 	Tasks []*Task `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	// Ids of tasks that history no longer keeps.
+	// Ids of tasks that ended and were dropped from history before they could be sent.
 	Removed []string `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
 	// More messages follow at once before the picture is whole.
 	More          bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
@@ -723,7 +732,7 @@ var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x04\n" +
+	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x04\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -739,7 +748,8 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x04gpus\x18\v \x03(\rR\x04gpus\x124\n" +
 	"\acreated\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
 	"\astarted\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x124\n" +
-	"\achanged\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\achanged\x1a8\n" +
+	"\achanged\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\achanged\x12\x1c\n" +
+	"\tlingering\x18\x0f \x01(\bR\tlingering\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -164,10 +164,9 @@ func (x *Token) GetExpires() *timestamppb.Timestamp {
 }
 
 type CreateTokenRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A retry with the same id replaces the secret of the same token, since the first is not kept.
-	RequestId string    `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Identity  *Identity `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Identity  *Identity              `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	// What it is for.
 	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
 	// Default 90 days; 0s is for ever.

@@ -25,8 +25,9 @@ const (
 // Update moves a service's instances to a new version.
 type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Job   string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Counts the job's updates from 1.
+	Id  uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Job string `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
 	// While active: ROLLING_FORWARD or ROLLING_BACK, or their forms
 	// ROLL_FORWARD_PAUSED, ROLL_BACK_PAUSED, ROLL_FORWARD_AWAITING_PULSE and
 	// ROLL_BACK_AWAITING_PULSE. Afterwards: ROLLED_FORWARD, ROLLED_BACK, ABORTED, FAILED or ERROR.
@@ -44,7 +45,7 @@ type Update struct {
 	Total  int32 `protobuf:"varint,11,opt,name=total,proto3" json:"total,omitempty"`
 	Done   int32 `protobuf:"varint,12,opt,name=done,proto3" json:"done,omitempty"`
 	Failed int32 `protobuf:"varint,13,opt,name=failed,proto3" json:"failed,omitempty"`
-	// The instances by progress. Lists leave it out.
+	// The instances by progress. Lists, and updates older than the job's newest, leave it out.
 	Progress []*UpdateProgress `protobuf:"bytes,14,rep,name=progress,proto3" json:"progress,omitempty"`
 	// The last task that failed under it, whose logs may tell why.
 	FailedTask    string `protobuf:"bytes,15,opt,name=failed_task,json=failedTask,proto3" json:"failed_task,omitempty"`
@@ -192,7 +193,7 @@ type UpdateProgress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "0-2,7".
 	Instances string `protobuf:"bytes,1,opt,name=instances,proto3" json:"instances,omitempty"`
-	// waiting, working, done or failed.
+	// waiting, working, done, failed, or untouched (the update turned back before them).
 	State         string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

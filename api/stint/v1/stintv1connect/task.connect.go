@@ -71,7 +71,8 @@ var (
 
 // TaskServiceClient is a client for the stint.v1.TaskService service.
 type TaskServiceClient interface {
-	// ListTasks lists tasks, ended ones too as far as history keeps them.
+	// ListTasks lists tasks, ended ones too as far as history keeps them: oldest
+	// first, and one job's by instance.
 	ListTasks(context.Context, *v1.ListTasksRequest) (*v1.ListTasksResponse, error)
 	GetTask(context.Context, *v1.GetTaskRequest) (*v1.GetTaskResponse, error)
 	// WatchTasks sends a job's tasks, and then those that have changed. A slow
@@ -129,7 +130,8 @@ func (s TaskServiceStreamLogsClientStream) Close() error {
 
 // TaskServiceHandler is an implementation of the stint.v1.TaskService service.
 type TaskServiceHandler interface {
-	// ListTasks lists tasks, ended ones too as far as history keeps them.
+	// ListTasks lists tasks, ended ones too as far as history keeps them: oldest
+	// first, and one job's by instance.
 	ListTasks(context.Context, *v1.ListTasksRequest) (*v1.ListTasksResponse, error)
 	GetTask(context.Context, *v1.GetTaskRequest) (*v1.GetTaskResponse, error)
 	// WatchTasks sends a job's tasks, and then those that have changed. A slow

@@ -69,7 +69,7 @@ var (
 
 // TokenServiceClient is a client for the stint.v1.TokenService service.
 type TokenServiceClient interface {
-	// CreateToken is for administrators. The secret is shown this once.
+	// CreateToken is for administrators. The cluster keeps only a hash of the secret.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens lists the caller's own tokens, or all for an administrator.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
@@ -88,7 +88,7 @@ func NewTokenServiceClient(client *connect.Client) TokenServiceClient {
 
 // TokenServiceHandler is an implementation of the stint.v1.TokenService service.
 type TokenServiceHandler interface {
-	// CreateToken is for administrators. The secret is shown this once.
+	// CreateToken is for administrators. The cluster keeps only a hash of the secret.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens lists the caller's own tokens, or all for an administrator.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
