@@ -238,7 +238,9 @@ type AgentHello struct {
 	// What the operator should know, such as limits that are not enforced.
 	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	// Every task that runs, or whose end has not been committed.
-	Tasks         []*AgentReport `protobuf:"bytes,9,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Tasks []*AgentReport `protobuf:"bytes,9,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// The node offers unused memory as revocable, as well as unused cpus.
+	RevocableMem  bool `protobuf:"varint,10,opt,name=revocable_mem,json=revocableMem,proto3" json:"revocable_mem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +336,13 @@ func (x *AgentHello) GetTasks() []*AgentReport {
 		return x.Tasks
 	}
 	return nil
+}
+
+func (x *AgentHello) GetRevocableMem() bool {
+	if x != nil {
+		return x.RevocableMem
+	}
+	return false
 }
 
 // AgentWelcome says that a hello is committed, and gives the complete desired
@@ -1701,7 +1710,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x11reports_committed\x18\b \x01(\bR\x10reportsCommitted\x126\n" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
 	"\x05calls\x18\n" +
-	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\"\xef\x02\n" +
+	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\"\x94\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -1715,7 +1724,9 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"attributes\x12\x12\n" +
 	"\x04pool\x18\a \x01(\tR\x04pool\x12\x14\n" +
 	"\x05notes\x18\b \x03(\tR\x05notes\x12+\n" +
-	"\x05tasks\x18\t \x03(\v2\x15.stint.v1.AgentReportR\x05tasks\x1a=\n" +
+	"\x05tasks\x18\t \x03(\v2\x15.stint.v1.AgentReportR\x05tasks\x12#\n" +
+	"\rrevocable_mem\x18\n" +
+	" \x01(\bR\frevocableMem\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"[\n" +

@@ -34,8 +34,8 @@ func Resources(dir string) (resource.Resources, error) {
 }
 
 // Attributes returns what every node says about itself.
-func Attributes(node string) map[string]string {
-	return map[string]string{"host": node, "os": runtime.GOOS, "arch": runtime.GOARCH}
+func Attributes() map[string]string {
+	return map[string]string{"os": runtime.GOOS, "arch": runtime.GOARCH}
 }
 
 // Address returns where other machines most likely reach this one: the first

@@ -7,6 +7,9 @@ import "time"
 // Version is raised when an agent needs something that older servers lack.
 const Version = 1
 
+// MaxMessage bounds the bytes of the message in a report.
+const MaxMessage = 1000
+
 const (
 	// HeartbeatInterval is the longest that an agent goes without speaking.
 	HeartbeatInterval = 5 * time.Second
