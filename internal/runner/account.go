@@ -92,11 +92,15 @@ var ownName = sync.OnceValue(func() string {
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// baseEnv returns the variables that a task starts from.
+// baseEnv returns the variables that a task outside a container starts from.
 func (a *Account) baseEnv(sandbox string) []string {
+	return append(a.identityEnv(sandbox), "PATH="+defaultPath)
+}
+
+func (a *Account) identityEnv(sandbox string) []string {
 	name := ownName()
 	if a != nil {
 		name = a.Name
 	}
-	return []string{"PATH=" + defaultPath, "HOME=" + sandbox, "USER=" + name, "LOGNAME=" + name, "STINT_SANDBOX=" + sandbox}
+	return []string{"HOME=" + sandbox, "USER=" + name, "LOGNAME=" + name, "STINT_SANDBOX=" + sandbox}
 }

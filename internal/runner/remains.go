@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/stint-scheduler/stint/internal/runner/protocol"
 )
 
 // Remains is the directory, with sandbox and logs, of a task that is not in Tasks.
@@ -83,7 +85,7 @@ func (r *Runner) DiskUse(id string) (int64, error) {
 	}
 	linked := map[uint64]bool{}
 	total := measure(sandbox, linked, 0)
-	if layer, err := os.OpenRoot(filepath.Join(r.dir.Bundle(id), "upper")); err == nil {
+	if layer, err := os.OpenRoot(filepath.Join(r.dir.Bundle(id), protocol.BundleLayer)); err == nil {
 		total += measure(layer, linked, 0)
 	}
 	return total, nil

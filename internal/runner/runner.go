@@ -31,6 +31,7 @@ type Runner struct {
 	dir     protocol.Dir
 	build   string
 	lock    *os.File
+	images  images
 
 	pending *backlog.Backlog[Status]
 	changes chan Status

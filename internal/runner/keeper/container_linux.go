@@ -19,12 +19,15 @@ import (
 // containerName is every container's name, since each has a runtime root of its own.
 const containerName = "task"
 
+// runtimeState is that root, within the bundle.
+const runtimeState = "state"
+
 // runtimeProgram returns a call of the runtime. All that the runtime keeps is in
 // the bundle, and all its mounts are in the container's namespace, so there is
 // nothing for it to clean up afterwards.
 func (k *keeper) runtimeProgram(launch protocol.Launch, args ...string) protocol.Program {
 	return protocol.Program{
-		Argv: append([]string{launch.Container.Runtime, "--root", filepath.Join(k.dir.Bundle(launch.ID), "state")}, args...),
+		Argv: append([]string{launch.Container.Runtime, "--root", filepath.Join(k.dir.Bundle(launch.ID), runtimeState)}, args...),
 		Env:  []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
 	}
 }
@@ -39,7 +42,7 @@ func (k *keeper) runContainer(launch protocol.Launch, stdio [3]*os.File) (proces
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // for good: the thread and its mounts end with the goroutine
-		if err = mountRoot(bundle, launch.Container.Image); err == nil {
+		if err = mountAll(bundle, launch.Container); err == nil {
 			process, err = spawn{program: program, dir: bundle, stdio: stdio}.fork()
 		}
 	}()
@@ -47,9 +50,9 @@ func (k *keeper) runContainer(launch protocol.Launch, stdio [3]*os.File) (proces
 	return process, err
 }
 
-// mountRoot lays a writable layer over the image, in a mount namespace that
-// only this thread and its children see.
-func mountRoot(bundle, image string) error {
+// mountAll lays a writable layer over the image and binds the pins, in a mount
+// namespace that only this thread and its children see.
+func mountAll(bundle string, container *protocol.Container) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return fmt.Errorf("create a mount namespace: %w", err)
 	}
@@ -57,13 +60,41 @@ func mountRoot(bundle, image string) error {
 	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""), unix.Chdir(bundle)); err != nil {
 		return fmt.Errorf("prepare a mount namespace: %w", err)
 	}
-	if err := errors.Join(os.Symlink(image, "image"), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o700), os.Mkdir("rootfs", 0o755)); err != nil {
+	if err := errors.Join(os.Symlink(container.Image, "image"), os.Mkdir("work", 0o700),
+		os.Mkdir(protocol.BundleLayer, 0o755), os.Mkdir(protocol.BundleRoot, 0o755)); err != nil {
 		return err
 	}
-	if err := unix.Mount("overlay", "rootfs", "overlay", 0, "lowerdir=image,upperdir=upper,workdir=work"); err != nil {
+	if err := unix.Mount("overlay", protocol.BundleRoot, "overlay", 0, "lowerdir=image,workdir=work,upperdir="+protocol.BundleLayer); err != nil {
 		return fmt.Errorf("mount an overlay in %s (%w); containers need the data directory on a local file system such as ext4 or XFS", bundle, err)
 	}
+	for i, source := range container.Pins {
+		if err := pin(source, protocol.BundlePin(i)); err != nil {
+			return jobFault{fmt.Errorf("cannot mount %s: %w", source, err)}
+		}
+	}
 	return nil
+}
+
+// pin binds a file or directory, provided that no link led to it.
+func pin(source, target string) error {
+	file, err := os.OpenFile(source, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	handle := "/proc/thread-self/fd/" + strconv.Itoa(int(file.Fd()))
+	if opened, err := os.Readlink(handle); err != nil || opened != source {
+		return errors.New("it was replaced after it had been checked")
+	}
+	if info, statErr := file.Stat(); statErr == nil && info.IsDir() {
+		err = os.Mkdir(target, 0o700)
+	} else {
+		err = os.WriteFile(target, nil, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Mount(handle, target, "", unix.MS_BIND, "")
 }
 
 // awaitContainer finishes the start once the runtime has exited.
@@ -104,4 +135,10 @@ func (k *keeper) containerCommand(launch protocol.Launch, request protocol.Comma
 		args = append(args, "--env", pair)
 	}
 	return k.runtimeProgram(launch, append(append(args, containerName), request.Program.Argv...)...)
+}
+
+// scrubBundle deletes the files that hold an ended container's environment.
+func (k *keeper) scrubBundle(id string) {
+	_ = os.Remove(filepath.Join(k.dir.Bundle(id), protocol.BundleConfig))
+	_ = os.RemoveAll(filepath.Join(k.dir.Bundle(id), runtimeState))
 }

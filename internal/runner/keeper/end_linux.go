@@ -157,6 +157,9 @@ func (k *keeper) finish(t *task) {
 		if err := t.Group.Remove(); err != nil {
 			slog.Error("cannot remove a task's cgroup", "task", t.Launch.ID, "error", err)
 		}
+		if t.Launch.Container != nil {
+			k.scrubBundle(t.Launch.ID)
+		}
 		k.note(t, protocol.Record{Exit: exit})
 		k.post(func() {
 			t.Exit = exit

@@ -1,6 +1,9 @@
 package protocol
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"strconv"
+)
 
 // The descriptors that a keeper is started with.
 const (
@@ -45,3 +48,14 @@ func (d Dir) Forgotten(id string) string { return d.join("tasks", id, "forgotten
 
 // Bundle is a container's private directory, with its config.json.
 func (d Dir) Bundle(id string) string { return d.join("tasks", id, "bundle") }
+
+// The names within a Bundle that both sides use.
+const (
+	BundleConfig = "config.json"
+	// BundleRoot is where the keeper mounts the image, under the writable BundleLayer.
+	BundleRoot  = "rootfs"
+	BundleLayer = "layer"
+)
+
+// BundlePin is where the keeper binds one of a Container's Pins.
+func BundlePin(index int) string { return "pin-" + strconv.Itoa(index) }

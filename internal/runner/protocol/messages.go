@@ -85,6 +85,9 @@ type Container struct {
 	Runtime string `cbor:"1,keyasint"`
 	// Image is the directory of the unpacked image, which is never written to.
 	Image string `cbor:"2,keyasint"`
+	// Pins are paths without links, which the keeper binds to the BundlePin of
+	// each, so that a link swapped in after they were checked leads nowhere.
+	Pins []string `cbor:"3,keyasint,omitempty"`
 }
 
 // Stop asks for a task's end.

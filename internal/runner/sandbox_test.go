@@ -1,0 +1,149 @@
+//go:build linux
+
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The kernel takes any numbers, so these accounts need not exist.
+var (
+	tenant    = &Account{Name: "tenant", UID: 61001, GID: 61002, Groups: []uint32{61003}}
+	neighbour = &Account{Name: "neighbour", UID: 61011, GID: 61012}
+)
+
+func needRoot(t testing.TB) {
+	if os.Geteuid() != 0 {
+		unavailable(t, "needs root")
+	}
+}
+
+func TestTaskRunsAsItsAccountAndSeesOnlyItsOwnSandbox(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	n := newNode(t, Options{NoCgroups: true})
+	other := shell("other", "echo private | tee file; sleep 600")
+	other.Account = neighbour
+	n.start(other)
+	n.awaitOutput("other", "private")
+
+	sandbox, err := n.Prepare("a", tenant)
+	must(t, err)
+	must(t, sandbox.WriteFile("bin/run", strings.NewReader("#!/bin/sh\nid -u; id -G; touch bin/new; echo $USER >/dev/stdout; sleep 600\n"), true))
+	var early bytes.Buffer
+	_, err = sandbox.Run(t.Context(), Command{Argv: sh("id -u >/dev/stdout; touch fetched"), Stdout: &early})
+	must(t, err)
+	wantEqual(t, early.String(), "61001\n")
+	n.start(Task{ID: "a", Argv: []string{"bin/run"}, Account: tenant})
+	n.awaitOutput("a", "61001\n61002 61003\ntenant\n")
+	wantEqual(t, n.exec("a", "id -u; ls fetched bin/new", 0), "61001\nbin/new\nfetched\n")
+	for _, script := range []string{
+		"cat ../../other/sandbox/file", "cat ../../other/stdout.0", "echo >../../other/stdout.pipe", "ls ../..",
+		"cat " + n.dir.Record("a"), "ls " + n.dir.Keeper(), "touch ../new",
+	} {
+		if output := n.exec("a", "("+script+") || exit 42", 42); !strings.Contains(output, "Permission denied") {
+			t.Errorf("%s: %s", script, output)
+		}
+	}
+}
+
+func TestClosedDirectoryAboveTheSandboxIsNamed(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	closed := searchableDir(t)
+	must(t, os.Chmod(closed, private))
+	n := newNode(t, Options{Dir: filepath.Join(closed, "run"), NoCgroups: true})
+	err := n.Start(t.Context(), Task{ID: "a", Argv: []string{"true"}, Account: tenant})
+	wantError(t, err, "cannot reach the sandbox through "+closed+";")
+	wantEqual(t, errors.Is(err, ErrNodeFault), true)
+}
+
+func TestLookupAccount(t *testing.T) {
+	t.Parallel()
+	for _, lookup := range []func(string) (*Account, error){LookupAccount, lookupByTools} {
+		root, err := lookup("root")
+		if err != nil || root.UID != 0 || !slices.Contains(root.Groups, 0) {
+			t.Errorf("root is %+v, %v", root, err)
+		}
+		for _, name := range []string{"no-such-account", "0", "--help"} {
+			_, err = lookup(name)
+			wantError(t, err, "does not exist on this node")
+		}
+	}
+}
+
+func TestFilesNeverLeadOutOfTheSandbox(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	outside := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(outside, "key"), bytes.Repeat([]byte("k"), 1<<20), 0o600))
+	plant := "ln -s " + outside + " dir; ln -s " + outside + "/key link; ln -s .. up; mkfifo fifo; echo mine >file; ln -s file inner"
+
+	sandbox, err := n.Prepare("a", nil)
+	must(t, err)
+	_, err = sandbox.Run(t.Context(), Command{Argv: sh(plant)})
+	must(t, err)
+	for _, path := range []string{"../new", outside + "/new", "dir/new", "link", "up/new"} {
+		if sandbox.WriteFile(path, strings.NewReader("x"), false) == nil {
+			t.Errorf("wrote %s", path)
+		}
+	}
+	for _, path := range []string{"dir/key", "link", "up", "../sandbox/file", "fifo", outside + "/key"} {
+		if _, err := n.OpenFile("a", path); err == nil {
+			t.Errorf("opened %s", path)
+		}
+	}
+	file, err := n.OpenFile("a", "inner")
+	must(t, err)
+	defer file.Close()
+	content, _ := io.ReadAll(file)
+	wantEqual(t, string(content), "mine\n")
+	if used, err := n.DiskUse("a"); err != nil || used >= 1<<20 {
+		t.Errorf("disk use is %d, %v", used, err)
+	}
+	must(t, n.Remove("a"))
+	wantEqual(t, exists(filepath.Join(outside, "key")), true)
+}
+
+func TestDiskUseCountsEachFileOnce(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	n.output(shell("a", "mkdir -p a/b; head -c 1048576 /dev/urandom >a/b/file; ln a/b/file again"))
+	if used, err := n.DiskUse("a"); err != nil || used < 1<<20 || used >= 2<<20 {
+		t.Errorf("disk use is %d, %v", used, err)
+	}
+}
+
+func TestRemainsStayUntilRemovedAndHoldNoEnvironment(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	task := shell("a", "echo kept; mkdir -p a/b; chmod 500 a")
+	task.Env = []string{"TOKEN=hunter2"}
+	n.output(task)
+	wantError(t, n.Remove("a"), "yet to be acknowledged")
+	n.Forget("a")
+	n.restart()
+	wantEqual(t, len(n.Tasks()), 0)
+	wantEqual(t, n.log("a", Stdout), "kept\n")
+	must(t, filepath.WalkDir(string(n.dir), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if content, _ := os.ReadFile(path); bytes.Contains(content, []byte("hunter2")) {
+				t.Errorf("%s holds the environment", path)
+			}
+		}
+		return err
+	}))
+	if remains, err := n.Ended(); err != nil || len(remains) != 1 || remains[0].ID != "a" {
+		t.Fatalf("remains are %v, %v", remains, err)
+	}
+	must(t, n.Remove("a"))
+	wantEqual(t, errors.Is(n.Logs(t.Context(), "a", LogQuery{Stream: Stdout}, nil), fs.ErrNotExist), true)
+}
