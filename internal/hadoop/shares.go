@@ -163,7 +163,8 @@ func (t *translator) checkShares(parent place, list Property, label string) {
 		if label == "" && !own.IsNothing() {
 			zerosToWeights(parent.spec.Queues)
 		}
-	case weights || vectors: // queue.Build checks a mix resource by resource
+	case weights || vectors || label != "" && !t.legacy:
+		// queue.Build checks these, resource by resource.
 	case max(sum-hundred, hundred-sum) > queue.SumTolerance:
 		t.fail(blamed, "the capacities of %s sum to %s, not 100; change them so that they do", children, sum)
 	case strict && own.IsNothing() && !isRoot:
