@@ -191,8 +191,9 @@ func writeCheckedQueues(w io.Writer, tree *queue.Tree, checked []checkedQueue) {
 			unknown = true
 			return "?"
 		}
-		whole, fraction, _ := strings.Cut(number.String(), ".")
-		return strings.TrimSuffix(whole+"."+strings.TrimRight(fraction[:min(len(fraction), 3)], "0"), ".") + "%"
+		exact, _ := queue.ParseDecimal(number.String()) // it was written from one
+		const step = queue.Whole / 1000
+		return ((exact + step/2) / step * step).String() + "%"
 	}
 	headings := []string{"QUEUE", "GUARANTEE", "MAX", "STATE", "SETTINGS"}
 	sized := len(checked[0].guarantee) > 0

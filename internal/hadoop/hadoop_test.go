@@ -117,14 +117,15 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		lines("root.queues=a|root.a.capacity=[vcores=4]|root.a.maximum-capacity=[vcores=2]"):                       `f:3: .*maximum-capacity: .*below its capacity`,
 		lines("x=1|root.queues=a/b|root.a/b.capacity=100"):                                                         `f:2: .*root.queues: .*cannot name a queue`,
 		lines("root.queues=" + strings.Repeat("a,", 4000) + "|root.a.queues=" + strings.Repeat("a,", 4000)):        `f:2: .*at most 5000`,
-		lines("root.queues=a|oops"):                                                                                `f:2: .*has no '='`,
-		"<configuration>\n<property>\n</configuration>":                                                            `f:3: malformed XML`,
-		"<configuration/>\njunk":                                                                                   `f:2: malformed XML`,
-		"<configuration>\n<xi:include href='/etc/passwd'/></configuration>":                                        `f:2: included files are not read`,
-		"<!DOCTYPE c [<!ENTITY e SYSTEM 'other.xml'>]>\n<configuration>&e;</configuration>":                        `f:2: malformed XML`,
-		strings.Repeat("<configuration>", 100_000):                                                                 `f:1: .*nested`,
-		"{\"property\": [\n{\"name\": \"a\"},\n{\"name\": \"a\",}]}":                                               `f:3: malformed JSON`,
-		"{\"property\": [\n{\"name\": \"a\"},\n7]}":                                                                `f:3: this is not a property`,
+		lines("root.queues=a,a"):                                                            `f:1: .*listed twice`,
+		lines("root.queues=a|oops"):                                                         `f:2: .*has no '='`,
+		"<configuration>\n<property>\n</configuration>":                                     `f:3: malformed XML`,
+		"<configuration/>\njunk":                                                            `f:2: malformed XML`,
+		"<configuration>\n<xi:include href='/etc/passwd'/></configuration>":                 `f:2: included files are not read`,
+		"<!DOCTYPE c [<!ENTITY e SYSTEM 'other.xml'>]>\n<configuration>&e;</configuration>": `f:2: malformed XML`,
+		strings.Repeat("<configuration>", 100_000):                                          `f:1: .*nested`,
+		"{\"property\": [\n{\"name\": \"a\"},\n{\"name\": \"a\",}]}":                        `f:3: malformed JSON`,
+		"{\"property\": [\n{\"name\": \"a\"},\n7]}":                                         `f:3: this is not a property`,
 	} {
 		if _, err := Read("f", []byte(text)); err == nil || !regexp.MustCompile("^"+want).MatchString(err.Error()) {
 			t.Errorf("%.200s\n got %v\nwant %s", text, err, want)

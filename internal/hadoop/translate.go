@@ -88,13 +88,14 @@ func (t *translator) noQueues() error {
 
 // readQueue reads all but the queue's own shares, which its parent checks among siblings.
 func (t *translator) readQueue(q place) {
+	if t.err != nil {
+		return
+	}
 	list, _ := t.get(q.path + ".queues")
 	names := splitList(list.Value)
 	t.queues += len(names)
 	if len(names) > 0 && (q.depth == queue.MaxDepth || t.queues > queue.MaxQueues) {
 		t.fail(list, "a tree may hold at most %d queues in %d levels; merge some", queue.MaxQueues, queue.MaxDepth)
-	}
-	if t.err != nil {
 		return
 	}
 	t.readSettings(&q)
@@ -104,6 +105,10 @@ func (t *translator) readQueue(q place) {
 	}
 	q.spec.Queues = make([]queue.Spec, len(names))
 	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			t.fail(list, "queue %s is listed twice; remove one", shown(name))
+			return
+		}
 		child := q
 		child.spec, child.path, child.depth = &q.spec.Queues[i], q.path+"."+name, q.depth+1
 		child.field = fmt.Sprintf("%squeues[%d].", q.field, i)
