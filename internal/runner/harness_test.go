@@ -5,6 +5,7 @@ package runner
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +24,11 @@ const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	runnertest.BecomeKeeperIfAsked()
+	if len(os.Args) == 3 && os.Args[1] == "agent" {
+		standInAgent(os.Args[2])
+	}
+	// The tests mostly wait, so more of them can run at once than there are cores.
+	_ = flag.Set("test.parallel", "16")
 	os.Exit(m.Run())
 }
 

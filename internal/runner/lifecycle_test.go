@@ -198,23 +198,27 @@ func TestTimeLimitHoldsWithoutAnAgent(t *testing.T) {
 	}
 }
 
-func TestLeaseEndsOnlyLeasedTasksAndOnlyWhenNotRenewed(t *testing.T) {
+func TestRenewalExtendsALeaseButRevivesNothing(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
-	short, long := shell("short", "exec sleep 600"), shell("long", "exec sleep 600")
-	// With a renewal long ago, short runs out in a moment and long would just before it.
-	const ago = 5 * time.Second
-	short.Lease, long.Lease = ago+time.Second, ago+time.Second
-	n.RenewLeases(time.Now().Add(-ago))
-	n.start(shell("free", "exec sleep 600"))
-	n.start(short)
-	wantEqual(t, n.exit("short").Reason, job.ReasonLeaseExpired)
+	leased := func(id string) Task {
+		task := shell(id, "exec sleep 600")
+		task.Lease = 2 * time.Second
+		return task
+	}
+	n.start(leased("before"))
+	n.wantExit("before", job.ReasonLeaseExpired, -1)
+	wantEqual(t, n.status("before").PID, 0)
 
-	long.ID = "late"
-	n.start(long)
-	n.wantExit("late", job.ReasonLeaseExpired, -1)
-	wantEqual(t, n.status("late").PID, 0)
-	wantEqual(t, n.status("free").Exit, nil)
+	n.RenewLeases(time.Now())
+	n.start(leased("a"))
+	// A renewal dated ahead stands for a steady stream of them.
+	renewed := time.Now().Add(500 * time.Millisecond)
+	n.RenewLeases(renewed)
+	n.RenewLeases(renewed.Add(-time.Hour))
+	if exit := n.wantExit("a", job.ReasonLeaseExpired, 143); exit.At.Sub(renewed) < 1990*time.Millisecond {
+		t.Errorf("ended %v after the renewal", exit.At.Sub(renewed))
+	}
 }
 
 func TestDataDirectoryMayBeLongerThanASocketAddress(t *testing.T) {
