@@ -2,7 +2,9 @@ package spec
 
 import (
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/strict"
@@ -97,8 +99,15 @@ func size() strict.Type[int64] {
 	const mib = 1 << 20
 	t := strict.Scalar("size", func(text string) (int64, error) {
 		amount, err := resource.ParseAmount(resource.Disk, text)
-		// An amount is in thousandths of a MiB; the nearest KiB is what was written.
-		return (int64(amount)*1024 + int64(resource.One)/2) / int64(resource.One) * 1024, err
+		if err != nil || amount > resource.MaxPerHolder {
+			return math.MaxInt64, err
+		}
+		// An amount is in thousandths of a MiB, too coarse for KiB; so read those as MiB, and scale.
+		if inMiB := strings.NewReplacer("k", "M", "K", "M").Replace(text); inMiB != text {
+			amount, err = resource.ParseAmount(resource.Disk, inMiB)
+			return int64(amount) * 1024 / int64(resource.One), err
+		}
+		return int64(amount) * mib / int64(resource.One), nil
 	})
 	t.Show = func(bytes int64) string {
 		return resource.Format(resource.Disk, resource.Amount(bytes)*resource.One/mib)

@@ -44,7 +44,7 @@ func Read(paths []string, stdin io.Reader) (*Set, error) {
 		}
 	}
 	if len(set.Documents) == 0 && len(paths) > 0 {
-		return nil, refusal.New(refusal.Invalid, "%s: there are no documents; `stint init` writes one to start from", strings.Join(paths, ", "))
+		return nil, refusal.New(refusal.Invalid, "%s: there are no documents; `stint init` writes one to start from", fileName(paths[0]))
 	}
 	return set, nil
 }
@@ -80,14 +80,21 @@ func filesAt(path string) ([]string, error) {
 	return files, nil
 }
 
-func (s *Set) readFile(name string, stdin io.Reader) error {
+func fileName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+func (s *Set) readFile(path string, stdin io.Reader) error {
+	name := fileName(path)
 	var text []byte
 	var err error
-	if name == "-" {
-		name = "stdin"
+	if path == "-" {
 		text, err = textfile.Read(stdin, name, MaxFileBytes)
 	} else {
-		text, err = textfile.ReadFile(name, MaxFileBytes)
+		text, err = textfile.ReadFile(path, MaxFileBytes)
 	}
 	if err != nil {
 		return err

@@ -40,10 +40,7 @@ var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Docume
 		}),
 	}
 	for _, kind := range []job.Kind{job.Service, job.Batch, job.Cron} {
-		types[string(kind)] = asDocument(jobType(kind), func(read jobDocument) (document.Document, error) {
-			spec := read.finish()
-			return document.Document{Job: spec}, spec.Validate()
-		})
+		types[string(kind)] = asDocument(jobType(kind), jobDocument.finish)
 	}
 	return types
 })

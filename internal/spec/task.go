@@ -27,7 +27,7 @@ func healthType() strict.Type[*job.Health] {
 		strict.NewField("http", text, func(h *h) *string { return &h.HTTP },
 			"A path to get, such as /healthz."),
 		strict.NewField("port", text, func(h *h) *string { return &h.Port },
-			"Which of the job's ports to check."),
+			"Which of the job's ports to check. It may be left out if there is only one."),
 		strict.NewField("command", commandType(), func(h *h) *job.Command { return &h.Command },
 			"A command to run beside the task; exit code 0 passes."),
 		strict.NewField("grace", duration, func(h *h) *time.Duration { return &h.Grace },

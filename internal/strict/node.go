@@ -74,10 +74,11 @@ func (n Node) IsNull() bool { return n.raw.Kind == yaml.ScalarNode && n.raw.Tag 
 
 // Errorf returns an error at the value, led by its field's name.
 func (n Node) Errorf(format string, args ...any) error {
-	if n.name == "" {
-		return errorAt(n.at, format, args...)
+	message := fmt.Sprintf(format, args...)
+	if n.name == "" || strings.HasPrefix(message, n.name+" ") {
+		return errorAt(n.at, "%s", message)
 	}
-	return errorAt(n.at, "%.80s: %s", n.name, fmt.Sprintf(format, args...))
+	return errorAt(n.at, "%.80s: %s", n.name, message)
 }
 
 func (n Node) wrongForm(want string) error {
