@@ -25,7 +25,7 @@ shown instead of obeyed; into a pipe or file the bytes go unchanged. The JSON fo
 is one line of {task, stream, text} for each piece.`,
 		Example: `  stint logs ml/dev/train
   stint logs -f --tail 20 shop/prod/frontend/1
-  stint logs --task 42 --stream stderr`,
+  stint logs --task t42 --stream stderr`,
 		Args: cobra.MatchAll(arguments, func(_ *cobra.Command, args []string) error {
 			if (len(args) == 0) == (request.Task == "") {
 				return usagef("name either a job or, with --task, a task")

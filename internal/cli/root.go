@@ -104,6 +104,10 @@ has a guaranteed share, which is lent to others while it is idle.`
 			parents[r.parent].AddCommand(r.build(app))
 		}
 	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Short, completion.RunE = "Print a script that completes commands in a shell", chooseVerb
+	}
 	app.noteStart(root)
 	return root
 }
@@ -128,18 +132,21 @@ func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 		Args:                       cobra.ArbitraryArgs,
 		SuggestionsMinimumDistance: 2,
 		DisableFlagsInUseLine:      true,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return usagef("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
-			}
-			return usagef("unknown command %q", args[0])
-		},
+		RunE:                       chooseVerb,
 	}
 	cmd.AddCommand(verbs...)
 	return cmd
+}
+
+// chooseVerb runs when a noun is given none of its verbs.
+func chooseVerb(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usagef("unknown command %q; did you mean `%s %s`?", args[0], cmd.CommandPath(), near[0])
+	}
+	return usagef("unknown command %q", args[0])
 }
 
 // completeFlag offers a flag's fixed values to the shell.
