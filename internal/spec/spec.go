@@ -89,7 +89,7 @@ func kindOf(n strict.Node) (string, error) {
 		maps.Copy(known, t.Schema.Properties)
 	}
 	names := slices.Sorted(maps.Keys(known))
-	for _, entry := range entries {
+	for _, entry := range entries[:min(len(entries), len(names))] {
 		if entry.Name != "kind" && strict.Nearest(entry.Name, names) == "kind" {
 			return "", entry.Unknown(names)
 		}

@@ -38,7 +38,7 @@ type Error struct {
 	Err error
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Err.Error() }
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Position, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
 
 func errorAt(at Position, format string, args ...any) error {

@@ -68,19 +68,28 @@ func syntaxError(file, text string, err error) error {
 	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	problem := parts[2]
+	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
 	if regexp.MustCompile(`^did not find expected (key|node|'-'|','|<document)`).MatchString(problem) {
 		line++ // the library counts these from 0, and the others from 1
 	}
-	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
+	line = min(max(line, 1), lineOf(len(text)))
+	// The library often notices a fault one line late.
+	near := strings.Join(strings.SplitAfterN(text, "\n", line+1)[max(line-2, 0):line], "")
 	fix := "check the indentation, brackets and quotes from this line on"
 	switch anchor, unknown := strings.CutPrefix(problem, "unknown anchor '"); {
 	case strings.Contains(problem, "exceeded max depth"):
-		return tooDeep(Position{File: file, Line: max(line, 1)})
+		return tooDeep(Position{File: file, Line: line})
 	case unknown:
 		anchor, _, _ = strings.Cut(anchor, "'")
 		line, fix = lineOf(strings.Index(text, "*"+anchor)), "put a value that starts with * in quotes"
 	case strings.Contains(problem, "control characters"):
 		line, fix = lineOf(strings.IndexFunc(text, forbiddenInYAML)), "remove it, or write it as an escape in double quotes"
+	case strings.Contains(near, ":\u00a0"):
+		line, fix = lineOf(strings.Index(text, ":\u00a0")), "replace the no-break space after the colon by a plain one"
+	case strings.HasPrefix(near, "```") || strings.Contains(near, "\n```"):
+		fix = "remove the lines of ``` around the document"
+	case strings.HasPrefix(strings.TrimSpace(near), "//"):
+		fix = "start a comment with #, not //"
 	case strings.Contains(problem, "alphabetic or numeric"):
 		fix = "put a value that starts with * or & in quotes"
 	case strings.Contains(problem, "cannot start any token"), strings.Contains(problem, "tab character"):
@@ -88,7 +97,7 @@ func syntaxError(file, text string, err error) error {
 	case strings.Contains(problem, "mapping values are not allowed"):
 		fix = `check the indentation, and put a value that contains ": " in quotes`
 	}
-	return errorAt(Position{File: file, Line: max(line, 1)}, "not valid YAML or JSON: %.200s; %s", problem, fix)
+	return errorAt(Position{File: file, Line: line}, "not valid YAML or JSON: %.200s; %s", problem, fix)
 }
 
 func forbiddenInYAML(r rune) bool {

@@ -90,6 +90,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{"unknown alias", "name: a\n\nsteps: *all", "f:3: not valid YAML or JSON: unknown anchor"},
 		{"control character", "name: a\nsteps: \x1b", "f:2: not valid YAML or JSON: control characters"},
 		{"cut-off JSON", "{\"name\": \"a\",\n\"steps\": [\"b\"", "f:2: not valid YAML or JSON"},
+		{"no-break space", "name:\u00a0a\nhot: no", "f:1: not valid YAML or JSON: mapping values are not allowed in this context; replace the no-break space"},
+		{"pasted from a page", "```yaml\nname: a\n```", "remove the lines of ```"},
 		{"negation taken for a tag", "name: ! grep -q x", "f:1:7: YAML takes a leading ! for a tag"},
 		{"tag", "name: !include other", "f:1:7: YAML takes a leading ! for a tag"},
 		{"alias inside itself", "&a {name: a, sides: [*a]}", "f:1:22: alias *a is inside the value"},

@@ -89,7 +89,7 @@ func Enum[T ~string](values ...T) Type[T] {
 	t := Scalar("`"+strings.Join(names, "`, `")+"`", func(text string) (T, error) {
 		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(text)) })
 		if i < 0 {
-			return "", fmt.Errorf("unknown value %.40q; did you mean %q? The choices are %s", text, Nearest(text, names), strings.Join(names, ", "))
+			return "", fmt.Errorf("unknown value %.40q; use one of %s", text, strings.Join(names, ", "))
 		}
 		return values[i], nil
 	})
