@@ -124,6 +124,7 @@ func TestAgreesWithATickingDaemonAroundClockChanges(t *testing.T) {
 		text := pick("minute", "0", "15,45", "0-59", "*/20") + " " + pick("hour", "0", "1", "2", "1-3", "23", "*", "*/2") + " * * " + pick("weekday", "*", "0", "1-6")
 		s := must(Parse(text, pick("zone", "America/New_York", "Europe/Dublin", "Australia/Lord_Howe", "America/Havana", "Antarctica/Troll", "America/Santiago")))
 		_, change := time.Date(rapid.IntRange(2012, 2045).Draw(t, "year"), time.Month(rapid.IntRange(1, 11).Draw(t, "month")), 1, 0, 0, 0, 0, s.zone).ZoneBounds()
+		change = change.Truncate(time.Minute) // some zone files mark the end of 32-bit time, mid-minute
 		from, to := change.Add(-26*time.Hour), change.Add(26*time.Hour)
 		after := change.Add(time.Duration(rapid.IntRange(-3*3600, 3*3600).Draw(t, "start")) * time.Second)
 		want := slices.DeleteFunc(dueByTicking(s, from, to), func(due int64) bool { return due <= after.Unix() })

@@ -62,7 +62,7 @@ func TestRefusalsPointAtTheField(t *testing.T) {
 		{one(func(s *Spec) { s.MaxJobs = new(int32(-1)) }), "queues[0].maxJobs", "0 or more"},
 		{one(func(s *Spec) { s.Access, s.DefaultPool = &Access{}, new("gpu") }), "queues[0].defaultPool", "poolAccess"},
 		{one(func(s *Spec) { s.Access, s.Pools = &Access{}, inPool("gpu", "1w") }), "queues[0].pools.gpu.capacity", "may not use"},
-		{Config{Root: Default().Root, Mappings: []Mapping{{User: "ann", Queue: "defualt"}}}, "mappings[0].queue", "root.default"},
+		{Config{Root: Default().Root, Mappings: []Mapping{{User: "ann", Queue: "dflt"}}}, "mappings[0].queue", "root.default"},
 		{Config{Root: Default().Root, Mappings: []Mapping{{User: Any, Queue: "%usr"}}}, "mappings[0].queue", "%user"},
 	} {
 		_, err := Build(c.config)
