@@ -71,6 +71,16 @@ func (u Use) Equal(other Use) bool {
 	return true
 }
 
+// Covers reports whether u has, in each class, enough of all that other asks for.
+func (u Use) Covers(other Use) bool {
+	for class := range u {
+		if !u[class].Covers(other[class]) {
+			return false
+		}
+	}
+	return true
+}
+
 // Larger returns the larger of two sides, class by class and resource by
 // resource: what an update or a cron job is charged.
 func Larger(a, b Use) Use {

@@ -35,6 +35,7 @@ const (
 	kindLaunch
 	kindPlace
 	kindMove
+	kindMoveInstances
 	kindRelease
 	kindForgetTasks
 	kindPutNode
@@ -79,6 +80,7 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindLaunch:         decodeAs[Launch],
 	kindPlace:          decodeAs[Place],
 	kindMove:           decodeAs[Move],
+	kindMoveInstances:  decodeAs[MoveInstances],
 	kindRelease:        decodeAs[Release],
 	kindForgetTasks:    decodeAs[ForgetTasks],
 	kindPutNode:        decodeAs[PutNode],

@@ -35,6 +35,22 @@ func (s *State) Instances(id JobID, first uint32) iter.Seq2[uint32, Instance] {
 	return ofJob(&s.instances, id, first)
 }
 
+// InstancesWhere returns the numbers of a job's instances that match.
+func (s *State) InstancesWhere(id JobID, match func(number uint32, instance Instance) bool) job.Instances {
+	var numbers job.Instances
+	for number, instance := range s.Instances(id, 0) {
+		if match(number, instance) {
+			numbers.Append(number)
+		}
+	}
+	return numbers
+}
+
+// AllInstances returns the numbers of all of a job's instances, wanted or not.
+func (s *State) AllInstances(id JobID) job.Instances {
+	return s.InstancesWhere(id, func(uint32, Instance) bool { return true })
+}
+
 func ofJob[V any](t *table[InstanceKey, V], id JobID, first uint32) iter.Seq2[uint32, V] {
 	return func(yield func(uint32, V) bool) {
 		t.Ascend(KeyOf(id, min(first, job.MaxInstances)), func(key InstanceKey, value V) bool {
@@ -96,8 +112,8 @@ type SetInstances struct {
 	Job       JobID         `cbor:"1,keyasint"`
 	Instances job.Instances `cbor:"2,keyasint"`
 	Config    ConfigID      `cbor:"3,keyasint,omitempty"`
-	// KeepProgress leaves their outcomes and failures as they are.
-	KeepProgress bool `cbor:"4,keyasint,omitempty"`
+	// KeepFailures carries their counts of failures over; they are open either way.
+	KeepFailures bool `cbor:"4,keyasint,omitempty"`
 }
 
 func (SetInstances) Kind() Kind { return kindSetInstances }
@@ -116,10 +132,10 @@ func (c SetInstances) apply(s *State) error {
 		}
 	}
 	s.changeInstances(c.Job, c.Instances, func(instance *Instance) {
-		if !c.KeepProgress {
+		if !c.KeepFailures {
 			*instance = Instance{Task: instance.Task}
 		}
-		instance.Config = c.Config
+		instance.Config, instance.Outcome = c.Config, Open
 	})
 	return nil
 }

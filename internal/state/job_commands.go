@@ -163,11 +163,7 @@ func (c ForgetJob) apply(s *State) error {
 	if !j.Ended || j.Tasks != (TaskCounts{}) {
 		return fmt.Errorf("job %s has not ended or still has tasks", j.Key)
 	}
-	var numbers []uint32
-	for number := range s.Instances(j.ID, 0) {
-		numbers = append(numbers, number)
-	}
-	for _, number := range numbers {
+	for number := range s.AllInstances(j.ID).All() {
 		instance, _ := s.instances.Delete(KeyOf(j.ID, number))
 		s.retain(instance.Config, -1)
 	}

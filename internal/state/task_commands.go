@@ -140,6 +140,40 @@ func (s *State) move(t Transition) {
 	s.endIfStopped(j)
 }
 
+// MoveInstances is a short form of Move for many tasks of one job. The active
+// task of each instance goes to Waiting if it has no node and to Placed if it
+// has one; where the state machine has no such edge, it stays.
+type MoveInstances struct {
+	Job       JobID         `cbor:"1,keyasint"`
+	Instances job.Instances `cbor:"2,keyasint"`
+	Waiting   job.State     `cbor:"3,keyasint,omitempty"`
+	Placed    job.State     `cbor:"4,keyasint,omitempty"`
+	Reason    job.Reason    `cbor:"5,keyasint,omitempty"`
+	Message   string        `cbor:"6,keyasint,omitempty"`
+}
+
+func (MoveInstances) Kind() Kind { return kindMoveInstances }
+
+func (c MoveInstances) apply(s *State) error {
+	if _, err := s.findInstances(c.Job, c.Instances); err != nil {
+		return err
+	}
+	if c.Waiting == job.Assigned || c.Placed != 0 && !c.Placed.Stopping() || !c.Reason.Valid() {
+		return fmt.Errorf("instances cannot go to %s or %s (%s)", c.Waiting, c.Placed, c.Reason)
+	}
+	for number := range c.Instances.All() {
+		task, _ := s.ActiveTask(KeyOf(c.Job, number))
+		to := c.Placed
+		if task.State.Waiting() {
+			to = c.Waiting
+		}
+		if task.State.CanBecome(to) {
+			s.move(Transition{Task: task.ID, To: to, Reason: c.Reason, Message: c.Message})
+		}
+	}
+	return nil
+}
+
 func (s *State) putDetail(id TaskID, detail Detail) {
 	if detail.Message == "" && len(detail.Ports) == 0 {
 		s.details.Delete(id)

@@ -176,12 +176,17 @@ func (s *State) chargeStepTasks(j *Job, sign int) {
 	}
 }
 
-func (s *State) dropSteps(id JobID) {
-	var numbers []uint32
+// stepNumbers returns the instances that have a step, for a loop that changes them.
+func (s *State) stepNumbers(id JobID) job.Instances {
+	var numbers job.Instances
 	for number := range s.Steps(id, 0) {
-		numbers = append(numbers, number)
+		numbers.Append(number)
 	}
-	for _, number := range numbers {
+	return numbers
+}
+
+func (s *State) dropSteps(id JobID) {
+	for number := range s.stepNumbers(id).All() {
 		step, _ := s.steps.Delete(KeyOf(id, number))
 		s.retain(step.From, -1)
 		s.retain(step.To, -1)

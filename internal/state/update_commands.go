@@ -136,12 +136,8 @@ func (c SetUpdateState) apply(s *State) error {
 }
 
 func (s *State) turnBack(id JobID, u *Update) {
-	var numbers []uint32
-	for number := range s.Steps(id, 0) {
-		numbers = append(numbers, number)
-	}
 	u.Steps = [numStepStatuses]int{}
-	for _, number := range numbers {
+	for number := range s.stepNumbers(id).All() {
 		step := s.steps.at(KeyOf(id, number))
 		step.Status, step.Since, step.Failures = StepWaiting, s.Now(), 0
 		if step.Taken == 0 {
