@@ -249,11 +249,11 @@ type Outcome struct {
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The job or role.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// created, updated or unchanged.
+	// created, updated, scaled or unchanged.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	// The job's version afterwards.
 	Version uint32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	// The rolling update that this started, or 0.
+	// The rolling update that this started or that is still active, or 0.
 	Update        uint64 `protobuf:"varint,5,opt,name=update,proto3" json:"update,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
