@@ -21,6 +21,9 @@ func init() { register(sectionWork, newApplyCommand) }
 // glanceTime bounds how long apply looks at all its new jobs together.
 const glanceTime = 3 * time.Second
 
+// actionUnchanged is the outcome of a document that was applied before.
+const actionUnchanged = "unchanged"
+
 func newApplyCommand(app *app) *cobra.Command {
 	var flags followFlags
 	cmd := &cobra.Command{
@@ -129,7 +132,7 @@ func (f *follower) outcome(ctx, brief context.Context, outcome *stintv1.Outcome,
 	if wait {
 		return f.job(ctx, key)
 	}
-	if outcome.Action != "unchanged" && brief.Err() == nil {
+	if outcome.Action != actionUnchanged && brief.Err() == nil {
 		_ = f.glance(brief, key) // the job is committed, whatever comes of looking at it
 	}
 	return nil

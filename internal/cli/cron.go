@@ -68,10 +68,11 @@ func writeFirings(w io.Writer, j *stintv1.CronJob) {
 }
 
 func firingOutcome(firing *stintv1.Firing) string {
+	outcome := firing.Outcome
 	if firing.Manual {
-		return firing.Outcome + " (by hand)"
+		outcome += " (by hand)"
 	}
-	return firing.Outcome
+	return joinText(": ", outcome, firing.Message)
 }
 
 func newCronRunCommand(app *app) *cobra.Command {
@@ -93,7 +94,7 @@ func newCronRunCommand(app *app) *cobra.Command {
 			for _, j := range reply.CronJobs {
 				err = app.print(plain{j}, func(w io.Writer) {
 					if len(j.Firings) > 0 {
-						linef(w, "%s: %s", j.Job, j.Firings[0].Outcome)
+						linef(w, "%s: %s", j.Job, firingOutcome(j.Firings[0]))
 					}
 				})
 			}

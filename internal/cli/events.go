@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,7 +54,7 @@ is an array, or with --follow one event to a line.`,
 	cmd.Flags().Uint64Var(&request.After, "after", 0, "start after this sequence `number`")
 	cmd.Flags().StringVar(&request.Role, "role", "", "only this role's events")
 	cmd.Flags().StringVar(&request.Node, "node", "", "only this node's events")
-	cmd.Flags().StringSliceVar(&request.Kinds, "kind", nil, "only these `kinds`, such as task, job, update or node")
+	cmd.Flags().StringSliceVar(&request.Kinds, "kind", nil, "only these `kinds`: task, job, update, cron, node, role, queues")
 	return app.completeNames(cmd)
 }
 
@@ -61,11 +62,15 @@ func (a *app) printEvent(event *stintv1.Event) error {
 	if a.format == formatJSON {
 		return json.NewEncoder(a.stdout).Encode(plain{event})
 	}
-	subject := event.Job
+	subject := cmp.Or(event.Job, event.Role)
 	if event.Instance != nil {
 		subject += fmt.Sprint("/", event.GetInstance())
 	}
+	reason := event.Reason
+	if event.ExitCode != nil {
+		reason += fmt.Sprintf(" (exit code %d)", event.GetExitCode())
+	}
 	what := joinText(" ", event.Kind, event.Task, joinText(" on ", subject, event.Node), event.State)
-	_, err := fmt.Fprintf(a.stdout, "%-5d %s  %s\n", event.Sequence, clockTime(event.Time), printable(joinText(": ", what, event.Reason, event.Message)))
+	_, err := fmt.Fprintf(a.stdout, "%-5d %s  %s\n", event.Sequence, clockTime(event.Time), printable(joinText(": ", what, reason, event.Message)))
 	return err
 }

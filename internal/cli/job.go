@@ -46,9 +46,9 @@ func newJobListCommand(app *app) *cobra.Command {
 	cmd.Flags().StringVar(&request.Queue, "queue", "", "only jobs in this queue or below it")
 	cmd.Flags().StringVar(&request.User, "user", "", "only jobs that this user submitted")
 	cmd.Flags().StringVar(&request.Kind, "kind", "", "only service, batch or cron jobs")
-	cmd.Flags().StringSliceVar(&request.States, "state", nil, "only jobs in these `states`: pending, running, scheduled, succeeded, failed, killed")
+	cmd.Flags().StringSliceVar(&request.States, "state", nil, "only jobs in these `states`: pending, running, scheduled, stopping, succeeded, failed, killed, cancelled")
 	completeFlag(cmd, "kind", string(job.Service), string(job.Batch), string(job.Cron))
-	completeFlag(cmd, "state", "pending", "running", "scheduled", "succeeded", "failed", "killed")
+	completeFlag(cmd, "state", "pending", "running", "scheduled", "stopping", "succeeded", "failed", "killed", "cancelled")
 	return app.completeNames(cmd)
 }
 

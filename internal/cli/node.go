@@ -95,6 +95,7 @@ func writeNode(w io.Writer, n *stintv1.Node) {
 	facts := []string{
 		"Node", n.Name,
 		"State", nodeState(n),
+		"Silent since", fullTime(n.SilentSince),
 		"Drain forces", fullTime(n.DrainDeadline),
 		"Address", n.Address,
 		"Pool", n.Pool,

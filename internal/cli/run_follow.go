@@ -53,11 +53,12 @@ func (r *oneRun) submit(ctx context.Context, documents []*stintv1.Document) erro
 	if err != nil {
 		return err
 	}
-	r.app.warn(reply.Warnings)
-	if reply.Outcomes[0].Action == "unchanged" {
+	if reply.Outcomes[0].Action == actionUnchanged {
 		_, err = r.c.RestartJob(ctx, &stintv1.RestartJobRequest{Job: r.key})
+		return err
 	}
-	return err
+	r.app.warn(reply.Warnings)
+	return nil
 }
 
 // run submits the job and stays with it. Whether the user interrupts us or our

@@ -65,6 +65,9 @@ func taskRow(task *stintv1.Task) []any {
 			detail = joinText("; ", fmt.Sprint("gpus ", task.Gpus), detail)
 		}
 	}
+	if task.Lingering {
+		detail = joinText("; ", "still holds its node", detail)
+	}
 	return []any{task.Id, instanceName(task), task.Version, task.State, relativeTime(task.Changed), task.Node, detail}
 }
 

@@ -158,16 +158,19 @@ func newUpdateHistoryCommand(app *app) *cobra.Command {
 func newUpdateRestoreCommand(app *app) *cobra.Command {
 	var flags followFlags
 	cmd := &cobra.Command{
-		Use:               "restore JOB VERSION",
+		Use:               "restore JOB [VERSION]",
 		Short:             "Apply an earlier version of a job again",
-		Long:              "Apply an earlier version of a job again, as a new version, and follow it as apply does.",
+		Long:              "Apply an earlier version of a job again, as a new version, and follow it as apply does.\nWithout a version, the one before the present one is meant.",
 		Example:           "  stint update restore shop/prod/frontend 3",
 		Args:              arguments,
 		ValidArgsFunction: app.completeFirst(jobNames("")),
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
-			version, err := strconv.ParseUint(args[1], 10, 32)
-			if err != nil {
-				return usagef("%.40q is not a version; `stint update history %s` lists them", args[1], args[0])
+			var version uint64
+			if len(args) > 1 {
+				var err error
+				if version, err = strconv.ParseUint(args[1], 10, 32); err != nil || version == 0 {
+					return usagef("%.40q is not a version; `stint update history %s` lists them", args[1], args[0])
+				}
 			}
 			reply, err := c.RestoreVersion(ctx, &stintv1.RestoreVersionRequest{Job: args[0], Version: uint32(version)})
 			if err != nil {

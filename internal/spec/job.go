@@ -3,7 +3,6 @@ package spec
 import (
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/cron"
 	"github.com/stint-scheduler/stint/internal/document"
 	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/resource"
@@ -98,16 +97,12 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 	)
 }
 
-func (j jobDocument) finish() (document.Document, error) {
+func (j jobDocument) finish() document.Document {
 	if j.priority != nil {
 		j.Config.Priority, j.UseQueuePriority = *j.priority, false
 	}
 	if health := j.Config.Health; health != nil && health.Port == "" && health.Command.IsZero() && len(j.Config.Ports) == 1 {
 		health.Port = j.Config.Ports[0]
 	}
-	err := j.Validate()
-	if err == nil && j.Kind == job.Cron {
-		_, err = cron.Parse(j.Policy.Cron.Schedule, j.Policy.Cron.TimeZone)
-	}
-	return document.Document{Job: &j.Spec}, err
+	return document.Document{Job: &j.Spec}
 }

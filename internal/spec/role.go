@@ -2,20 +2,15 @@ package spec
 
 import (
 	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/strict"
 )
-
-func roleName() strict.Type[string] {
-	return strict.Scalar("text", func(name string) (string, error) { return name, job.CheckName("role", "role", name) })
-}
 
 func quotaType() strict.Type[document.Quota] {
 	type q = document.Quota
 	return strict.Object(nil,
 		kindField[q](kindQuota),
-		strict.NewField("role", roleName(), func(q *q) *string { return &q.Role },
+		strict.NewField("role", strict.String(), func(q *q) *string { return &q.Role },
 			"The role that it applies to.").Required(),
 		strict.NewField("quota", limits(), func(q *q) *resource.Limits { return &q.Quota },
 			"How much production work the role may submit. It covers cpus, mem and disk, which are 0 if left out, and any other resource that it names."),
@@ -28,7 +23,7 @@ func roleType() strict.Type[document.Role] {
 	type r = document.Role
 	return strict.Object(nil,
 		kindField[r](kindRole),
-		strict.NewField("role", roleName(), func(r *r) *string { return &r.Name },
+		strict.NewField("role", strict.String(), func(r *r) *string { return &r.Name },
 			"The role's name.").Required(),
 		strict.NewField("members", strict.List(strict.String()), func(r *r) *[]string { return &r.Members },
 			"Who may act as the role: users, and groups written as group:NAME."),

@@ -28,34 +28,15 @@ func Kinds() []string {
 
 var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Document] {
 	types := map[string]strict.Type[document.Document]{
-		kindQueues: asDocument(queuesType(), func(config queue.Config) (document.Document, error) {
-			_, err := queue.Build(config)
-			return document.Document{Queues: &config}, err
-		}),
-		kindQuota: asDocument(quotaType(), func(quota document.Quota) (document.Document, error) {
-			return document.Document{Quota: &quota}, nil
-		}),
-		kindRole: asDocument(roleType(), func(role document.Role) (document.Document, error) {
-			return document.Document{Role: &role}, nil
-		}),
+		kindQueues: strict.Convert(queuesType(), func(config queue.Config) document.Document { return document.Document{Queues: &config} }),
+		kindQuota:  strict.Convert(quotaType(), func(quota document.Quota) document.Document { return document.Document{Quota: &quota} }),
+		kindRole:   strict.Convert(roleType(), func(role document.Role) document.Document { return document.Document{Role: &role} }),
 	}
 	for _, kind := range []job.Kind{job.Service, job.Batch, job.Cron} {
-		types[string(kind)] = asDocument(jobType(kind), jobDocument.finish)
+		types[string(kind)] = strict.Convert(jobType(kind), jobDocument.finish)
 	}
 	return types
 })
-
-// asDocument turns what t reads into a document, placing finish's refusal.
-func asDocument[T any](t strict.Type[T], finish func(T) (document.Document, error)) strict.Type[document.Document] {
-	return strict.Type[document.Document]{Schema: t.Schema, Decode: func(n strict.Node, into *document.Document) error {
-		var read T
-		err := t.Decode(n, &read)
-		if err == nil {
-			*into, err = finish(read)
-		}
-		return n.Locate(err)
-	}}
-}
 
 func kindField[S any](kind string) strict.Field[S] {
 	return strict.NewField("kind", strict.Enum(kind), func(*S) *string { return new(string) }, "The kind of document.").Required()
@@ -68,7 +49,13 @@ func Decode(n strict.Node) (document.Document, error) {
 	if err == nil {
 		err = documentTypes()[kind].Decode(n, &decoded)
 	}
-	return decoded, err
+	if err == nil {
+		err = decoded.Validate()
+	}
+	if err == nil && decoded.Queues != nil {
+		_, err = queue.Build(*decoded.Queues)
+	}
+	return decoded, n.Locate(err)
 }
 
 func kindOf(n strict.Node) (string, error) {
