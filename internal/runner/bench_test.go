@@ -92,12 +92,10 @@ func BenchmarkBareForkExec(b *testing.B) {
 func BenchmarkStartLatency(b *testing.B) {
 	benchmarkBothModes(b, func(b *testing.B, n *node) {
 		for i := 0; b.Loop(); i++ {
-			n.mustStart(trueTask(i))
+			must(b, n.Start(b.Context(), trueTask(i)))
 		}
 	})
 }
-
-func (n *node) mustStart(task Task) { must(n.t, n.Start(n.t.Context(), task)) }
 
 // BenchmarkMemoryPerTask is the growth of the keeper and of the agent's side
 // with 500 running tasks that have each written to both streams.
@@ -107,7 +105,7 @@ func BenchmarkMemoryPerTask(b *testing.B) {
 		n := newNode(b, Options{NoCgroups: true})
 		keeper, agent := statusField(b, n.keeperPID, "VmRSS"), statusField(b, os.Getpid(), "VmRSS")
 		for i := range tasks {
-			n.mustStart(shell(strconv.Itoa(i), "echo out; echo err >&2; exec sleep 600"))
+			n.start(shell(strconv.Itoa(i), "echo out; echo err >&2; exec sleep 600"))
 		}
 		n.awaitOutput(strconv.Itoa(tasks-1), "out")
 		b.ReportMetric((statusField(b, n.keeperPID, "VmRSS")-keeper)/tasks, "keeper-KiB/task")

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"context"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -93,6 +94,13 @@ func TestContainerSurvivesARestartAndLeavesNothingBehind(t *testing.T) {
 	wantEqual(t, n.status("a").PID, started.PID)
 	wantEqual(t, n.exec("a", "id -u; cat /app/greeting; echo $SECRET; exit 2", 2), "61001\nhello\ns3\n")
 	wantTerminal(t, n.node, "a")
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { _, _ = n.Exec(ctx, "a", Command{Argv: sh("echo $$ >hung; sleep 600")}) }()
+	eventually(t, "the command runs", func() bool { return n.exec("a", "test -s hung; echo $?", 0) == "0\n" })
+	cancel()
+	eventually(t, "the cancelled command is dead", func() bool {
+		return n.exec("a", "grep -s '^State:.[RS]' /proc/$(cat hung)/status; true", 0) == ""
+	})
 	if usage := n.Usage()["a"]; usage.Processes == 0 || usage.MemoryBytes == 0 {
 		t.Errorf("usage is %+v", usage)
 	}
@@ -100,6 +108,7 @@ func TestContainerSurvivesARestartAndLeavesNothingBehind(t *testing.T) {
 	n.wantExit("a", job.ReasonExited, 7)
 	wantEqual(t, n.log("a", Stdout), "before\nafter\n")
 	wantGone(t, group)
+	wantEqual(t, exists(filepath.Join(n.dir.Bundle("a"), "config.json")), false)
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	must(t, err)
 	wantEqual(t, strings.Contains(string(mounts), string(n.dir)), false)
@@ -191,7 +200,7 @@ func TestContainerThatCannotStartSaysWhy(t *testing.T) {
 	wantError(t, n.Start(t.Context(), task), "has no command of its own")
 	task.Image.Reference = n.registry.Reference("app:2")
 	wantError(t, n.Start(t.Context(), task), "app:2: not found in its registry")
-	n.node.options.Containers.Runtime = "no-such-runtime"
+	n.options.Containers.Runtime = "no-such-runtime"
 	n.restart()
 	wantError(t, n.Start(t.Context(), task), `runtime "no-such-runtime" was not found`)
 	wantEqual(t, len(n.Tasks()), 0)
@@ -199,7 +208,7 @@ func TestContainerThatCannotStartSaysWhy(t *testing.T) {
 
 func TestImageOfARunningContainerIsNotEvicted(t *testing.T) {
 	n := newContainerNode(t, Options{})
-	n.node.options.Containers.CacheBytes = int64(len(n.layer)) * 3 / 2
+	n.options.Containers.CacheBytes = int64(len(n.layer)) * 3 / 2
 	n.restart()
 	n.start(n.shell("a", untilGo+"; cat /app/greeting"))
 	n.restart()

@@ -166,6 +166,16 @@ func TestWhatTheMainProcessLeavesIsEndedBeforeTheReport(t *testing.T) {
 	})
 }
 
+func TestProcessForkedAfterSIGTERMGetsItsOwnWhenTheMainOneExits(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		n.start(shell("a", `late() { sh -c ': >forked; exec sleep 600' & until [ -e forked ]; do :; done; exit 0; }
+			trap late TERM; echo ready; while :; do sleep 0.02; done`))
+		n.awaitOutput("a", "ready")
+		n.Stop("a", time.Hour, job.ReasonKilled, "")
+		n.wantExit("a", job.ReasonKilled, 0)
+	})
+}
+
 func TestProcessThatKeepsForkingAwayIsCaught(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		task := shell("a", `echo 'trap "" TERM; [ -e hop ] && echo hop && { sh hop & }' >hop; sh hop; sleep 600`)
@@ -176,6 +186,7 @@ func TestProcessThatKeepsForkingAwayIsCaught(t *testing.T) {
 		n.mu.Unlock()
 		n.Stop("a", 0, job.ReasonKilled, "")
 		n.exit("a")
+		wantGone(t, status.Group) // only an empty group can be removed
 		table, err := proc.Scan(n.keeper().PID)
 		must(t, err)
 		for _, process := range table.Family(proc.ID{}, status.Mark) {

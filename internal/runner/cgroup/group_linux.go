@@ -25,25 +25,37 @@ func (g Group) dirs() []string {
 	return slices.Compact(slices.Sorted(maps.Values(g.Dirs)))
 }
 
-// Create makes the group, with its limits and the devices that it may not open.
+// Create makes the group, with the devices that it may not open and all its
+// limits but those of Throttle.
 func (g Group) Create(limits Limits, denied []Device) error {
 	for _, dir := range g.dirs() {
 		if err := makeDir(dir); err != nil {
 			return fmt.Errorf("create cgroup %s: %w", dir, err)
 		}
 	}
-	settings := v1Settings(limits)
-	if g.Unified != "" {
-		settings = v2Settings(limits)
+	if err := g.set(limits, "memory", "pids"); err != nil {
+		return err
 	}
-	for _, s := range settings {
-		if dir := g.Dirs[s.controller]; dir != "" {
+	return g.deny(denied)
+}
+
+// Throttle sets the CPU weight and cap. It comes after the first Fork, which
+// waits for the child's exec and so would be starved along with it.
+func (g Group) Throttle(limits Limits) error { return g.set(limits, "cpu") }
+
+func (g Group) set(limits Limits, controllers ...string) error {
+	settings := v1Settings
+	if g.Unified != "" {
+		settings = v2Settings
+	}
+	for _, s := range settings(limits) {
+		if dir := g.Dirs[s.controller]; dir != "" && slices.Contains(controllers, s.controller) {
 			if err := cgroups.WriteFile(dir, s.file, s.value); err != nil && !s.optional {
 				return err
 			}
 		}
 	}
-	return g.deny(denied)
+	return nil
 }
 
 // Fork calls fork such that the child, if started with attr, begins its life in

@@ -50,13 +50,14 @@ func (c *Cache) resolve(ctx context.Context, reference, credentials string) (*en
 	}
 	grant := "grant-" + hash(ref.Name(), credentials)
 	e, err := c.fetch(ctx, ref, auth)
-	if err == nil {
+	switch {
+	case err == nil:
 		c.grant(e, grant)
-	} else if isOutage(err) && ctx.Err() == nil {
+	case isOutage(err) && ctx.Err() == nil:
 		if e, cacheErr := c.obtain(ctx, c.granted(grant), nil); cacheErr == nil {
 			return e, nil
 		}
-	} else if errors.As(err, new(*transport.Error)) {
+	case errors.As(err, new(*transport.Error)):
 		c.grant(nil, grant)
 	}
 	return e, err

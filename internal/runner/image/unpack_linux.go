@@ -65,7 +65,7 @@ func (t *tree) apply(archive io.Reader) error {
 // absolute links starting from the tree's root.
 func (t *tree) locate(name string) (string, error) {
 	if slices.Contains(strings.Split(name, "/"), "..") {
-		return "", errors.New("a name in an image may not contain ..")
+		return "", errors.New(`".." has no place in the names of an image`)
 	}
 	dir, base := path.Split(path.Clean("/" + name))
 	parent, err := securejoin.SecureJoin(t.root, dir)

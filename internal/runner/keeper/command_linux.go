@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -59,7 +60,10 @@ func (k *keeper) runCommand(c *command, request protocol.Command, stdio [3]*os.F
 		result <- r
 	}
 	expected := k.children.expect()
-	k.spawner.do(func() {
+	// Not on the spawner: the fork waits its turn for the CPU in the task's cgroup.
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		process, err := s.fork()
 		closeAll(stdio[:])
 		k.post(func() {
@@ -74,7 +78,7 @@ func (k *keeper) runCommand(c *command, request protocol.Command, stdio [3]*os.F
 				c.kill()
 			}
 		})
-	})
+	}()
 }
 
 // kill ends the command and its descendants.

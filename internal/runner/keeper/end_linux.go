@@ -56,12 +56,13 @@ func (k *keeper) end(t *task, reason job.Reason, message string, grace time.Dura
 }
 
 func (k *keeper) mainExited(t *task, code int) {
-	t.Code, t.unnoted, t.patience = &code, true, 0
-	if code == protocol.UnknownCode && t.Launch.Lease > 0 {
+	t.Code, t.unnoted, t.warned, t.patience = &code, true, false, 0
+	switch {
+	case code == protocol.UnknownCode && t.Launch.Lease > 0:
 		k.end(t, job.ReasonLeaseExpired, "the keeper that held its lease died", 0)
-	} else if code == protocol.UnknownCode {
+	case code == protocol.UnknownCode:
 		k.end(t, job.ReasonMissing, "its exit code was lost with the keeper that started it", t.Launch.KillGrace)
-	} else if t.Ending == nil {
+	case t.Ending == nil:
 		k.end(t, job.ReasonExited, describeCode(code), t.Launch.KillGrace)
 	}
 	k.due[t] = struct{}{}
@@ -110,16 +111,19 @@ func (t *task) signal(processes []proc.ID) time.Duration {
 	grace := t.Ending.KillAt - proc.Uptime()
 	if grace <= 0 {
 		t.Group.Doom()
+	} else if t.terminated == nil {
+		t.terminated = map[proc.ID]bool{}
 	}
 	for _, process := range processes {
 		if grace <= 0 {
 			process.Signal(unix.SIGKILL)
-		} else if !t.terminated {
+		} else if !t.warned && !t.terminated[process] {
+			t.terminated[process] = true
 			process.Signal(unix.SIGTERM)
 			process.Signal(unix.SIGCONT) // a stopped process would not see it
 		}
 	}
-	t.terminated = true
+	t.warned = true
 	if grace > 0 && t.Code == nil {
 		return grace
 	}

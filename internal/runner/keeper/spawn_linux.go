@@ -17,8 +17,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/runner/protocol"
 )
 
-// spawner runs functions in turn on a thread that is not the first and that
-// lasts as long as the keeper, as forking requires.
+// spawner starts tasks in turn, on a thread that is not the first and that lasts
+// as long as the keeper: it is the end of the thread that sends a Pdeathsig.
 type spawner struct{ jobs *backlog.Backlog[func()] }
 
 func newSpawner() *spawner {

@@ -23,8 +23,12 @@ type task struct {
 	launching, finishing bool
 	// adopted is set if an earlier keeper started it, so that it is not a descendant.
 	adopted bool
-	// terminated is set once SIGTERM is sent; unnoted, while the record lacks Ending or Code.
-	terminated, unnoted bool
+	// unnoted is set while the record on disk lacks Ending or Code.
+	unnoted bool
+	// SIGTERM goes round when the end begins and when the main process exits,
+	// but only once to each process. warned says that no round is due.
+	warned     bool
+	terminated map[proc.ID]bool
 	// commands counts the further programs that run in it.
 	commands int
 	// patience is the time until the next look for processes that are slow to go.
@@ -43,9 +47,11 @@ func (k *keeper) start(launch protocol.Launch) {
 		return
 	}
 	t := &task{launching: true, Record: protocol.Record{
-		Launch: launch, Boot: k.boot, Mark: proc.NewMark(),
-		Group: k.cgroups.Group(launch.ID, launch.Container != nil),
+		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Container != nil),
 	}}
+	if !t.Group.Measures() {
+		t.Mark = proc.NewMark()
+	}
 	k.tasks[launch.ID] = t
 	first, expired := t.Record, k.leaseLeft(t) <= 0
 	expected := k.children.expect()
@@ -100,6 +106,12 @@ func (k *keeper) launch(r protocol.Record) (*output, proc.ID, error) {
 			// Without a keeper nothing would enforce the lease.
 			diesWithKeeper: r.Launch.Lease > 0,
 		}.fork()
+	}
+	if err == nil {
+		// Under v1 this fails for a cap above the agent's own, which then applies.
+		if err := r.Group.Throttle(r.Launch.Limits); err != nil {
+			slog.Error("cannot set a task's share of the CPUs", "task", r.Launch.ID, "error", err)
+		}
 	}
 	return output, main, err
 }

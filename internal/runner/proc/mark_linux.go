@@ -16,15 +16,21 @@ const markBase = 1 << 61
 func NewMark() Mark { return Mark(markBase + rand.Uint64N(markBase)) }
 
 // marking is held while the whole process carries a mark for a child to inherit.
-var marking sync.Mutex
+var marking sync.RWMutex
 
 // Bequeath calls fork such that the child carries the mark. Under a hard limit
 // too low to hold one, the child is known only by its session and ancestry.
 func (m Mark) Bequeath(fork func()) {
+	if m == 0 {
+		marking.RLock()
+		defer marking.RUnlock()
+		fork()
+		return
+	}
 	marking.Lock()
 	defer marking.Unlock()
 	var own unix.Rlimit
-	if m != 0 && unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil &&
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil &&
 		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max}) == nil {
 		defer func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own) }()
 	}
