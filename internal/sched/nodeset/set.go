@@ -78,3 +78,16 @@ func (s Set) All() iter.Seq[int] {
 		}
 	}
 }
+
+// First returns the set of the nodes from 0 to n-1.
+func First(n int) Set {
+	s := slices.Repeat(Set{^uint64(0)}, n>>6)
+	return append(s, 1<<(n&63)-1)
+}
+
+// PutAll is Put for each of the nodes.
+func (s *Set) PutAll(nodes []int, in bool) {
+	for _, node := range nodes {
+		s.Put(node, in)
+	}
+}

@@ -1,0 +1,229 @@
+package sched
+
+import (
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/queue"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+// Pass takes in the journal, and starts and evicts a bounded number of tasks.
+// An error means that the state refused a decision, which is a bug.
+func (s *Scheduler) Pass() error {
+	s.Sync()
+	if err := s.revoke(); err != nil {
+		return err
+	}
+	// By position: Sync may add pools, though not because of a pass's own commands.
+	for i := 0; i < len(s.pools); i++ {
+		if p := s.pools[i]; p.nextPass() <= s.now() {
+			if err := p.pass(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pool) nextPass() state.Time {
+	switch {
+	case p.allWoken && len(p.claimants) > 0:
+		return 0
+	case p.lanes == 0:
+		return never
+	case p.allWoken || len(p.woken) > 0:
+		return 0
+	}
+	return p.rounds.next()
+}
+
+func (p *pool) pass() error {
+	s := p.s
+	// Every pass sorts through the lanes, so it must do enough to be worth that.
+	s.budget, s.huntBudget = max(s.options.PassSize, p.lanes/8), huntBudget
+	budget := s.budget
+	p.reshare()
+	p.beginRound()
+	everything := p.allWoken
+	p.allWoken = false
+	if everything {
+		p.heldBack = false
+		if err := p.settleClaims(); err != nil {
+			return err
+		}
+	}
+	root := p.activate(everything)
+	defer root.deactivate()
+	for root.active && s.budget > 0 {
+		if err := root.serve(); err != nil {
+			return err
+		}
+	}
+	// What was started may have changed whose hold yields to whom.
+	p.allWoken = p.allWoken || s.budget <= 0 && len(p.claimants) > 0 || p.heldBack && s.budget < budget
+	return nil
+}
+
+// activate gives turns to the leaves that were woken, and returns the root.
+func (p *pool) activate(everything bool) *branch {
+	leaves := p.woken
+	if everything {
+		leaves = p.leaves
+	}
+	for _, leaf := range leaves {
+		leaf.woken = false
+		for b := leaf; len(leaf.lanes) > 0 && b != nil && !b.active; b = b.parent {
+			b.active = true
+			if b.parent != nil {
+				b.parent.turns.push(b)
+			}
+		}
+	}
+	p.woken = p.woken[:0]
+	return p.branch(p.s.state.Queues().Root())
+}
+
+// deactivate leaves what a pass did not get to for the next.
+func (b *branch) deactivate() {
+	if b.active && b.queue.IsLeaf() {
+		b.walk.close()
+		b.wake()
+	}
+	b.active = false
+	for _, child := range b.turns.items {
+		child.deactivate()
+	}
+	b.turns.items = b.turns.items[:0]
+}
+
+// serve gives one turn to the most under-served leaf below a queue.
+func (b *branch) serve() (err error) {
+	if b.queue.IsLeaf() {
+		b.active, err = b.step()
+		return err
+	}
+	child := b.turns.top()
+	err = child.serve()
+	b.turns.settleTop(child.active)
+	b.active = !b.turns.empty()
+	return err
+}
+
+// walk is how far a pass has got through a leaf's lanes.
+type walk struct {
+	open bool
+	// backfill is set once the leaf's hold is made, and work may only go ahead of it.
+	backfill bool
+	// progress is set once anything has started.
+	progress bool
+	// groups has one group of lanes, or in a fair leaf one for each user.
+	groups heap[*heap[*lane]]
+	all    heap[*lane]
+}
+
+// step starts, or evicts for, the next task or gang of a leaf, and reports whether there was one.
+func (b *branch) step() (bool, error) {
+	s, w := b.pool.s, &b.walk
+	if !w.open {
+		b.openWalk()
+	}
+	for !w.groups.empty() {
+		l := w.groups.top().top()
+		served, err := s.serveLane(l, !w.backfill)
+		if served || err != nil {
+			w.progress = true
+			w.settleTop(len(l.requests) > 0)
+			return true, err
+		}
+		l.hunt = nil
+		w.settleTop(false)
+		if !w.backfill && s.holdFor(l) {
+			b.beginBackfill()
+		}
+	}
+	b.dropUnconfirmedHolds()
+	w.open = false
+	// A user's limit grows with what others start and as they cease to wait.
+	return w.progress && b.queue.HasUserLimit(), nil
+}
+
+// serveLane starts a lane's first task or gang, or else evicts for it.
+func (s *Scheduler) serveLane(l *lane, inTurn bool) (bool, error) {
+	r := l.first()
+	if _, stopped := s.running.stops(r); stopped {
+		return false, nil
+	}
+	if l.shape.hasRoom() {
+		if started, err := s.start(r, inTurn); started || err != nil {
+			return started, err
+		}
+	}
+	if !l.mayEvict() {
+		return false, nil
+	}
+	return s.evictFor(l, inTurn)
+}
+
+func (b *branch) openWalk() {
+	w := &b.walk
+	w.open, w.backfill, w.progress = true, false, false
+	w.groups = heap[*heap[*lane]]{w.groups.items[:0], func(a, b *heap[*lane]) bool { return fairly(a.top(), b.top()) }}
+	for _, h := range b.holds {
+		h.confirmed = false
+	}
+	for _, l := range b.lanes {
+		if !l.shape.hasRoom() && !l.couldFit() && !l.mayEvict() {
+			continue
+		}
+		group := &w.all
+		if b.fair() {
+			group = &l.cohort.member.group
+		}
+		if group.empty() {
+			w.groups.items = append(w.groups.items, group)
+		}
+		group.items = append(group.items, l)
+	}
+	w.order(inLine)
+}
+
+func (b *branch) beginBackfill() {
+	w := &b.walk
+	w.backfill = true
+	b.dropUnconfirmedHolds()
+	for _, group := range w.groups.items {
+		group.items = slices.DeleteFunc(group.items, func(l *lane) bool { return !l.shape.hasRoom() && !l.mayEvict() })
+	}
+	w.groups.items = slices.DeleteFunc(w.groups.items, (*heap[*lane]).empty)
+	if b.queue.Ordering == queue.OrderDefault {
+		w.order(shortestFirst)
+	} else {
+		w.order(inLine)
+	}
+}
+
+func (w *walk) order(less func(a, b *lane) bool) {
+	for _, group := range w.groups.items {
+		group.less = less
+		group.order()
+	}
+	w.groups.order()
+}
+
+// settleTop moves the first lane to its new place, or drops it.
+func (w *walk) settleTop(keep bool) {
+	group := w.groups.top()
+	group.settleTop(keep)
+	w.groups.settleTop(!group.empty())
+}
+
+func (w *walk) close() {
+	for _, group := range w.groups.items {
+		for _, l := range group.items {
+			l.hunt = nil
+		}
+		clear(group.items)
+		group.items = group.items[:0]
+	}
+	w.open, w.groups.items = false, w.groups.items[:0]
+}

@@ -1,0 +1,289 @@
+package sched
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+// spreadWidth is over how many nodes a service's instances take turns. More
+// would add little safety, and leave no node free of services for large work.
+const spreadWidth = 8
+
+// attempt is a try at starting a request's next task, or its gang.
+type attempt struct {
+	s       *Scheduler
+	request *request
+	// variant is that of the task being placed, which would run until end.
+	variant *variant
+	end     state.Time
+	// inTurn is set if no hold of the leaf's own stands before it in line.
+	inTurn bool
+	// claimed is set if it takes room that was freed for it, which no hold binds.
+	claimed bool
+}
+
+func (s *Scheduler) attempt(r *request, inTurn bool) attempt {
+	return attempt{s: s, request: r, variant: r.variant, end: r.variant.endIfPlaced(s.now()), inTurn: inTurn}
+}
+
+// start places a request's next task or its gang, if it may start now.
+func (s *Scheduler) start(r *request, inTurn bool) (bool, error) {
+	a := s.attempt(r, inTurn)
+	if !a.underCeilings() || r.job.gang && !r.mixed && !a.roomForAll() {
+		return false, nil
+	}
+	a.refreshHolds()
+	if a.keptOut(s.ceilings) >= 0 {
+		return false, nil
+	}
+	placements := a.assign(nil)
+	if placements == nil {
+		return false, nil
+	}
+	r.job.chain = chain{}
+	return true, s.place(placements)
+}
+
+func (s *Scheduler) place(placements []state.Placement) error {
+	if err := s.writer.Do(state.Place{Placements: placements}); err != nil {
+		return fmt.Errorf("placing a task: %w", err)
+	}
+	s.budget -= len(placements)
+	s.Sync()
+	return nil
+}
+
+// underCeilings leaves the request's ceilings in the scheduler's scratch memory.
+func (a *attempt) underCeilings() bool {
+	s, r := a.s, a.request
+	for i := 1; r.mixed && i < len(r.tasks); i++ {
+		c := r.tasks[i].variant.cohort
+		c.leaf.pool.reshare()
+		if firstPassed(c.appendCeilings(s.ceilings[:0], r.need), r.need) >= 0 {
+			return false
+		}
+	}
+	s.ceilings = r.variant.cohort.appendCeilings(s.ceilings[:0], r.need)
+	return firstPassed(s.ceilings, r.need) < 0
+}
+
+// roomForAll is a quick count that spares most gangs that cannot start a trial.
+func (a *attempt) roomForAll() bool {
+	missing, sh := a.request.size(), a.variant.shape
+	sh.candidates(&a.s.candidates)
+	for n := range sh.pool.each(a.s.candidates) {
+		if missing -= copies(&n.free, sh.config); missing <= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// assign finds a place for each task that starts at once, or returns nil. Where
+// claims are given, a task first tries the room of the claim at its position.
+func (a *attempt) assign(claims []*claim) []state.Placement {
+	r := a.request
+	var placements []state.Placement
+	var trial []*occupant
+	var ports map[*node]*state.Room
+	defer func() {
+		for _, o := range trial {
+			o.node.remove(o)
+			o.job.occupants.remove(o)
+			o.node.pool.gains.add(o.node)
+		}
+	}()
+	for i, task := range r.tasks[:r.size()] {
+		a.variant, a.end = task.variant, task.variant.endIfPlaced(a.s.now())
+		n, gpus := a.choose(claims, i)
+		if n == nil {
+			return nil
+		}
+		placement := state.Placement{Task: task.id, Node: n.id, Epoch: n.epoch, GPUs: gpus}
+		if config := task.variant.config; len(config.Ports) > 0 {
+			if ports == nil {
+				ports = map[*node]*state.Room{}
+			}
+			if ports[n] == nil {
+				ports[n] = a.s.state.Node(n.id).Clone()
+			}
+			if placement.Ports = ports[n].PickPorts(config, uint64(task.id)*uint64(len(config.Ports))); placement.Ports == nil {
+				return nil
+			}
+			ports[n].Take(config, gpus, placement.Ports)
+		}
+		if placements = append(placements, placement); i < r.size()-1 {
+			o := &occupant{id: task.id, job: r.job, variant: task.variant, node: n, gpus: gpus, placed: a.s.now()}
+			n.add(o)
+			r.job.occupants.add(o)
+			trial = append(trial, o)
+		}
+	}
+	return placements
+}
+
+func (a *attempt) choose(claims []*claim, i int) (*node, uint64) {
+	if i < len(claims) {
+		c, claimed := claims[i], *a
+		claimed.claimed = true
+		if devices, ok := claimed.admits(c.node); ok && a.variant.shape.allows(c.node) && a.request.job.belowLimit(c.node, a.variant) {
+			if c.gpus&^devices == 0 {
+				return c.node, c.gpus
+			}
+			return c.node, a.pickDevices(c.node, devices)
+		}
+	}
+	n := a.bestNode()
+	if n == nil {
+		return nil, 0
+	}
+	devices, _ := a.admits(n)
+	return n, a.pickDevices(n, devices)
+}
+
+// admits reports whether the task may start on a node, and on which devices.
+func (a *attempt) admits(n *node) (devices uint64, ok bool) {
+	c := a.variant.config
+	if !n.fits(c) {
+		return 0, false
+	}
+	// Only the state knows whose port numbers are left.
+	if len(c.Ports) > 0 && len(n.free.Reservations) > 0 && a.s.state.Node(n.id).Short(c) >= 0 {
+		return 0, false
+	}
+	wanted, each := c.Devices()
+	if wanted > 0 {
+		devices = n.free.DevicesWith(each) & n.future.DevicesWith(each)
+	}
+	for _, b := range n.bookings {
+		if !a.delays(b.hold) {
+			continue
+		}
+		spare := b.spareRoom()
+		if devices &= spare.DevicesWith(each); spare.Short(c) >= 0 || bits.OnesCount64(devices) < wanted {
+			a.refusedBy(b.hold)
+			return 0, false
+		}
+	}
+	return devices, bits.OnesCount64(devices) >= wanted
+}
+
+// bestNode returns the node for the task, or nil. It prefers, in this order,
+// nodes that are not due for maintenance, that have resources reserved for the
+// role, and that a service is not on yet.
+func (a *attempt) bestNode() *node {
+	s, sh := a.s, a.variant.shape
+	sh.candidates(&s.candidates)
+	a.request.job.dropAtLimit(s.candidates, a.variant)
+	if !sh.pool.avoided.Empty() {
+		var kept nodeset.Set
+		kept.Copy(s.candidates)
+		kept.Drop(sh.pool.avoided)
+		if n := a.reservedFirst(kept); n != nil {
+			return n
+		}
+	}
+	return a.reservedFirst(s.candidates)
+}
+
+func (a *attempt) reservedFirst(set nodeset.Set) *node {
+	if reserved := a.variant.shape.pool.reserved[a.variant.config.Role]; reserved != nil {
+		var own nodeset.Set
+		own.Copy(set)
+		own.Keep(reserved)
+		if n := a.best(own); n != nil {
+			return n
+		}
+	}
+	return a.best(set)
+}
+
+// best packs tasks without GPUs as tightly as it can, away from idle GPUs if it
+// can, and all others so as to strand the least.
+func (a *attempt) best(set nodeset.Set) *node {
+	sh, plain := a.variant.shape, &a.s.preferred
+	p := sh.pool
+	if sh.demand.GPUs > 0 {
+		return a.cheapest(set)
+	}
+	plain.Copy(set)
+	plain.Drop(p.idleGPUs)
+	if spread := a.request.job.spread; len(spread) > 0 {
+		for _, n := range spread {
+			if n.pool == p {
+				plain.Put(n.index, false)
+			}
+		}
+		if n := a.tightest(*plain); n != nil {
+			return n
+		}
+		plain.Copy(set)
+		plain.Drop(p.idleGPUs)
+	}
+	if n := a.tightest(*plain); n != nil {
+		return n
+	}
+	plain.Copy(set)
+	plain.Keep(p.idleGPUs)
+	return a.cheapest(*plain)
+}
+
+func (a *attempt) tightest(set nodeset.Set) *node {
+	sh := a.variant.shape
+	p, by := sh.pool, resource.CPUsAt
+	if sh.ordinary.At(by) == 0 {
+		by = resource.MemAt
+	}
+	index := p.free.Tightest(set, by, sh.ordinary.At(by), func(index int) bool {
+		_, ok := a.admits(p.nodes[index])
+		return ok
+	})
+	if index < 0 {
+		return nil
+	}
+	return p.nodes[index]
+}
+
+func (a *attempt) cheapest(set nodeset.Set) (best *node) {
+	p := a.variant.shape.pool
+	if set.Keep(p.idleGPUs); set.Empty() {
+		return nil
+	}
+	prices, lowest := p.packer.Prices(a.variant.shape.demand), math.Inf(1)
+	for index := range set.All() {
+		if price := prices.At(index); price < lowest {
+			if _, ok := a.admits(p.nodes[index]); ok {
+				best, lowest = p.nodes[index], price
+			}
+		}
+	}
+	return best
+}
+
+// pickDevices chooses among the devices that have room.
+func (a *attempt) pickDevices(n *node, devices uint64) (picked uint64) {
+	wanted, each := a.variant.config.Devices()
+	if wanted == 0 || each == resource.One {
+		for ; wanted > 0; wanted-- {
+			picked |= devices & -devices
+			devices &= devices - 1
+		}
+		return picked
+	}
+	prices, lowest := n.pool.packer.Prices(a.variant.shape.demand), math.Inf(1)
+	for i, used := range n.free.Devices {
+		if devices&(1<<i) == 0 {
+			continue
+		}
+		// Between equals, the fuller device.
+		if price := prices.OnDevice(n.index, resource.One-used) - float64(used)*1e-9; price < lowest {
+			picked, lowest = 1<<i, price
+		}
+	}
+	return picked
+}
