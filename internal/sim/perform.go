@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"fmt"
+
+	"github.com/stint-scheduler/stint/internal/access"
+	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/sim/result"
+	"github.com/stint-scheduler/stint/internal/sim/workload"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+// perform makes one event happen, and notes it if it is refused.
+func (r *run) perform(event workload.Event) {
+	note := func(err error) {
+		if err != nil {
+			refused := result.Refused{T: result.Round(event.At.Seconds()), Line: event.Line, Event: event.Action.String(), Reason: err.Error()}
+			r.recorder.summary.Refused = append(r.recorder.summary.Refused, refused)
+		}
+	}
+	switch action := event.Action.(type) {
+	case workload.Invalid:
+		note(action.Err)
+	case workload.NodeChange:
+		note(r.cluster.Change(action))
+	case workload.Failover:
+		r.cluster.Failover(action)
+	case workload.Snapshot:
+		r.cluster.Snapshot()
+	case workload.Apply:
+		r.cluster.Request(func(e *engine.Engine) { note(r.apply(e, action, nil)) })
+	case *workload.Submit:
+		r.cluster.Request(func(e *engine.Engine) { note(r.submit(e, action)) })
+	default:
+		r.cluster.Request(func(e *engine.Engine) { note(Command(e, action)) })
+	}
+}
+
+// Caller returns who acts for a role in a simulation: a user of its name, who may do everything.
+func Caller(role string) access.Caller { return access.Caller{User: role, Admin: true} }
+
+const operator = "operator"
+
+func (r *run) apply(e *engine.Engine, apply workload.Apply, groups []string) error {
+	caller := Caller(operator)
+	for _, document := range apply.Documents {
+		if document.Job != nil {
+			caller = Caller(document.Job.Key.Role)
+			break
+		}
+	}
+	caller.Groups = groups
+	outcomes, err := e.Apply(caller, apply.Documents)
+	for _, outcome := range outcomes {
+		j := e.State().Job(outcome.Job)
+		if j == nil {
+			continue
+		}
+		applied := j.Definition
+		if outcome.Update != 0 {
+			applied = j.VersionNumbered(j.LastUpdate().To)
+		}
+		r.behaviours[version{j.ID, applied.Config}] = apply.Behaviour
+	}
+	return err
+}
+
+func (r *run) submit(e *engine.Engine, submit *workload.Submit) error {
+	var groups []string
+	if submit.Group != "" {
+		groups = []string{submit.Group}
+	}
+	if err := r.apply(e, submit.Apply(), groups); err != nil || !submit.Offered {
+		return err
+	}
+	// A failure here sticks, and ends the run at the next step.
+	if r.cluster.Settle() != nil || e.State().JobByKey(submit.Job).PlacedTasks() > 0 {
+		return nil
+	}
+	r.recorder.summary.Dropped++
+	r.recorder.noteIfImpossible(e.State(), e.State().JobByKey(submit.Job))
+	return e.Kill(Caller(submit.Job.Role), submit.Job, nil)
+}
+
+// Command makes an operator's request about a job or about nodes.
+func Command(e *engine.Engine, action workload.Action) error {
+	switch command := action.(type) {
+	case workload.JobCommand:
+		return jobCommand(e, command)
+	case workload.NodeCommand:
+		return nodeCommand(e, command)
+	}
+	return fmt.Errorf("%s is no command", action)
+}
+
+func jobCommand(e *engine.Engine, c workload.JobCommand) error {
+	caller := Caller(c.Job.Role)
+	switch c.Verb {
+	case workload.Kill:
+		return e.Kill(caller, c.Job, c.Instances)
+	case workload.Restart:
+		return e.Restart(caller, c.Job, c.Instances)
+	case workload.Scale:
+		return e.Scale(caller, c.Job, c.To)
+	}
+	return map[workload.JobVerb]func(access.Caller, job.Key) error{
+		workload.RunCron: e.RunCron, workload.Pause: e.PauseUpdate, workload.Resume: e.ResumeUpdate,
+		workload.Abort: e.AbortUpdate, workload.RollBack: e.RollBackUpdate, workload.Pulse: e.PulseUpdate,
+	}[c.Verb](caller, c.Job)
+}
+
+func nodeCommand(e *engine.Engine, c workload.NodeCommand) error {
+	if c.Verb != workload.Remove {
+		modes := map[workload.NodeVerb]state.Mode{workload.Schedule: state.Scheduled, workload.Drain: state.Draining, workload.Return: state.InService}
+		return e.SetMaintenance(Caller(operator), c.Nodes, modes[c.Verb], c.Timeout)
+	}
+	for _, name := range c.Nodes {
+		if err := e.RemoveNode(Caller(operator), name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

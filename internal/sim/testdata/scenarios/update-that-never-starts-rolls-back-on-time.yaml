@@ -1,0 +1,12 @@
+kind: scenario
+until: 30m
+nodes: [{name: n, resources: {cpus: 8, mem: 64GiB}}]
+events:
+  - {at: 0s, apply: {kind: service, job: shop/prod/web, instances: 3, command: v1}}
+  - {at: 100s, apply: {kind: service, job: shop/prod/web, instances: 3, command: v2, update: {deadline: 300s}}, startsIn: never}
+  - {at: 300s, failover: 10s}
+# expect times shop/prod/web/0 RUNNING = 0s 400s
+# expect count shop/prod/web/[12] ASSIGNED = 2
+# expect always shop/prod/web RUNNING = 2..
+# expect update shop/prod/web ROLLED_BACK
+# survives failovers

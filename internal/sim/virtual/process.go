@@ -1,0 +1,161 @@
+package virtual
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/sim/workload"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+const noExitCode = -1
+
+// order is what the leader wants of one task: to run it if it is placed and not
+// stopping, to stop it if it otherwise holds the node, and else to forget it.
+type order struct {
+	task             state.Task
+	conduct          workload.Conduct
+	timeLimit, lease time.Duration
+}
+
+// orders is one message to an agent. A whole one lists all of its tasks.
+type orders struct {
+	list  []order
+	whole bool
+}
+
+func (c *Cluster) orderFor(view *state.State, id state.TaskID) order {
+	task, _ := view.Task(id)
+	task.ID = id // history may have dropped it
+	o := order{task: task}
+	if wanted(task) {
+		config := view.Config(task.Config)
+		o.conduct, o.timeLimit = c.config.Conduct(view, task), config.TimeLimit
+		if config.AtMostOnce {
+			o.lease = config.LostAfter
+		}
+	}
+	return o
+}
+
+func wanted(task state.Task) bool { return task.State.Placed() && !task.State.Stopping() }
+
+// process is a task on its node. It is remembered until its end has committed.
+type process struct {
+	order
+	agent    *agent
+	last     engine.Report
+	stopping bool
+}
+
+func (a *agent) obey(o orders) {
+	if o.whole {
+		listed := map[state.TaskID]bool{}
+		for _, order := range o.list {
+			listed[order.task.ID] = true
+		}
+		for _, p := range a.sorted() {
+			if !listed[p.task.ID] {
+				p.forget()
+			}
+		}
+	}
+	for _, order := range o.list {
+		switch p := a.processes[order.task.ID]; {
+		case p == nil && wanted(order.task):
+			a.remember(order).start()
+		case p == nil && order.task.HoldsNode():
+			a.remember(order).end(job.Killed, job.NoReason, noExitCode)
+		case p == nil || wanted(order.task):
+		case order.task.HoldsNode():
+			p.stop()
+		default:
+			p.forget()
+		}
+	}
+}
+
+func (a *agent) remember(o order) *process {
+	if a.processes == nil {
+		a.processes = map[state.TaskID]*process{}
+	}
+	p := &process{order: o, agent: a, last: engine.Report{Task: o.task.ID, State: job.Assigned, ExitCode: noExitCode}}
+	a.processes[o.task.ID] = p
+	return p
+}
+
+func (a *agent) sorted() []*process {
+	if len(a.processes) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Values(a.processes), func(p, q *process) int { return cmp.Compare(p.task.ID, q.task.ID) })
+}
+
+func (p *process) alive() bool { return !p.last.State.Ended() }
+
+func (p *process) start() {
+	clock, conduct := &p.agent.cluster.clock, p.conduct
+	p.enter(job.Starting)
+	if conduct.StartsIn == 0 {
+		p.enter(job.Running)
+	} else {
+		clock.after(conduct.StartsIn, func() { p.enter(job.Running) })
+	}
+	lifetime := workload.Never
+	if conduct.StartsIn != workload.Never && conduct.RunsFor != workload.Never {
+		lifetime = conduct.StartsIn + conduct.RunsFor
+	}
+	switch {
+	case p.timeLimit > 0 && lifetime > p.timeLimit:
+		clock.after(p.timeLimit.Round(time.Millisecond), func() { p.exit(job.Failed, job.ReasonTimeLimit, noExitCode) })
+	case lifetime == workload.Never:
+	case conduct.Exits == 0:
+		clock.after(lifetime, func() { p.exit(job.Finished, job.ReasonExited, 0) })
+	default:
+		clock.after(lifetime, func() { p.exit(job.Failed, job.ReasonExited, conduct.Exits) })
+	}
+}
+
+func (p *process) enter(s job.State) {
+	if p.alive() && !p.stopping {
+		p.last.State = s
+		p.agent.report(p.last)
+	}
+}
+
+// exit ends a process of its own accord. One that was told to stop counts as killed.
+func (p *process) exit(s job.State, reason job.Reason, code int) {
+	if p.stopping {
+		s, reason = job.Killed, job.NoReason
+	}
+	p.end(s, reason, code)
+}
+
+func (p *process) stop() {
+	if !p.alive() || p.stopping {
+		return
+	}
+	p.stopping = true
+	if p.conduct.StopsIn == 0 {
+		p.end(job.Killed, job.NoReason, p.conduct.Exits)
+		return
+	}
+	p.agent.cluster.clock.after(p.conduct.StopsIn, func() { p.end(job.Killed, job.NoReason, p.conduct.Exits) })
+}
+
+func (p *process) end(s job.State, reason job.Reason, code int) {
+	if p.alive() {
+		p.last.State, p.last.Reason, p.last.ExitCode = s, reason, code
+		p.agent.report(p.last)
+	}
+}
+
+// forget drops a task that the leader has done with, killing it if it still runs.
+func (p *process) forget() {
+	p.last.State = job.Killed
+	delete(p.agent.processes, p.task.ID)
+}
