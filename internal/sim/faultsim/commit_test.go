@@ -1,0 +1,221 @@
+package faultsim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/codec"
+	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/refusal"
+	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sim/virtual"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+// checker judges each commit. Its own checks count tasks afresh, and read no ledger.
+type checker struct {
+	previous *state.State
+	// follower has applied every entry from its encoded form.
+	follower *state.State
+	commits  int
+	// hardware is what machines really have, where that is not what their agents claim.
+	hardware map[string]resource.Resources
+	err      error
+}
+
+func newChecker() *checker {
+	return &checker{previous: state.New().Freeze(), follower: state.New(), hardware: map[string]resource.Resources{}}
+}
+
+func (c *checker) check(batch engine.Batch) error {
+	view := batch.View
+	defer func() { c.previous = view }()
+	if c.err != nil {
+		return c.err
+	}
+	if err := view.Check(); err != nil {
+		return fmt.Errorf("recount: %w", err)
+	}
+	var placed []state.Task
+	for _, change := range batch.Changes {
+		if change.Kind == state.TaskChanged && change.From == job.Pending && change.Task.State == job.Assigned {
+			placed = append(placed, change.Task)
+		}
+	}
+	count := takeCensus(view)
+	for _, task := range placed {
+		if err := cmp.Or(c.checkNode(count, task), checkCeilings(count, task), checkGang(count, task, placed)); err != nil {
+			return fmt.Errorf("%s of %s: %w", task.ID, view.Job(task.Job).Key, err)
+		}
+	}
+	return cmp.Or(checkQuota(count), c.checkAvailability(batch), c.checkCopies(batch))
+}
+
+func (c *checker) checkRefusal(what string, err error, versionBefore, versionAfter uint64) {
+	switch {
+	case c.err != nil:
+	case refusal.CodeOf(err) == 0:
+		c.err = fmt.Errorf("refusal: %s failed, and not with a refusal: %w", what, err)
+	case versionAfter != versionBefore:
+		c.err = fmt.Errorf("refusal: %s was refused and still changed the state: %w", what, err)
+	}
+}
+
+// checkCopies holds that a follower, and a snapshot, have the leader's state.
+func (c *checker) checkCopies(batch engine.Batch) error {
+	if err := virtual.Replay(c.follower, batch.Entry); err != nil {
+		return fmt.Errorf("follower: %w", err)
+	}
+	if c.commits++; c.commits%*copyEvery != 0 {
+		return nil
+	}
+	restored, err := virtual.Rebuild(batch.View, nil)
+	if err != nil {
+		return fmt.Errorf("snapshot: %w", err)
+	}
+	want, err := codec.Hash(batch.View)
+	if err != nil {
+		return err
+	}
+	for name, copied := range []*state.State{c.follower.Freeze(), restored.Freeze()} {
+		got, err := codec.Hash(copied)
+		if err == nil && got != want {
+			err = errors.New("its state differs from the leader's")
+		}
+		if err = cmp.Or(err, copied.Check()); err != nil {
+			return fmt.Errorf("%s: %w", []string{"follower", "snapshot"}[name], err)
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkNode(count *census, task state.Task) error {
+	view := count.view
+	node, config := view.Node(task.Node), view.Config(task.Config)
+	if node.Status != state.NodeUp || node.Mode > state.Scheduled {
+		return fmt.Errorf("node: %s is %s and %s", node.Name, node.Status, node.Mode)
+	}
+	if !count.accepts(node, task, 0) {
+		return fmt.Errorf("constraint: it may not run on %s", node.Name)
+	}
+	hardware := node.Resources
+	if real, lies := c.hardware[node.Name]; lies {
+		hardware = real
+	}
+	if short := count.overfull(node, hardware, count.onNode[node.ID], config); short != "" {
+		return fmt.Errorf("node: %s has too few %s", node.Name, short)
+	}
+	devices, share := devicesOf(config)
+	for device := range state.MaxDevices {
+		if task.GPUs&(1<<device) == 0 {
+			continue
+		}
+		devices--
+		if used := count.deviceUse(count.onNode[node.ID], device); used > one || resource.Amount(device)*one >= hardware.Quantities()[resource.GPUs] {
+			return fmt.Errorf("device: GPU %d of %s is absent, or %v of it is taken with this share of %v", device, node.Name, used, share)
+		}
+	}
+	if devices != 0 {
+		return fmt.Errorf("device: it has GPUs %b for a demand of %v", task.GPUs, config.Demand())
+	}
+	ports := view.Detail(task.ID).Ports
+	for _, other := range count.onNode[node.ID] {
+		if other.ID != task.ID && slices.ContainsFunc(view.Detail(other.ID).Ports, func(port uint16) bool { return slices.Contains(ports, port) }) {
+			return fmt.Errorf("port: it shares one of %v with %s", ports, other.ID)
+		}
+	}
+	return nil
+}
+
+func checkCeilings(count *census, task state.Task) error {
+	config := count.view.Config(task.Config)
+	if ceiling := count.ceiling(config, 0); ceiling != "" {
+		return fmt.Errorf("maximum: it goes past %s", ceiling)
+	}
+	return nil
+}
+
+func checkGang(count *census, task state.Task, placed []state.Task) error {
+	if !count.view.Job(task.Job).Policy.Gang {
+		return nil
+	}
+	for number, instance := range count.view.Instances(task.Job, 0) {
+		if instance.Open() && !slices.ContainsFunc(placed, func(t state.Task) bool { return t.ID == instance.Task }) {
+			return fmt.Errorf("gang: it was placed without instance %d", number)
+		}
+	}
+	return nil
+}
+
+// checkQuota holds that a role's production tasks, which are the least that it
+// can be charged, are within its quota.
+func checkQuota(count *census) error {
+	used := map[string]resource.Quantities{}
+	for _, task := range count.active {
+		if config := count.view.Config(task.Config); config.Tier == job.Production && !config.Dedicated() {
+			used[config.Role] = used[config.Role].Add(count.demand(config))
+		}
+	}
+	for _, role := range roles {
+		quota := count.view.Role(role).Quota
+		for _, name := range []string{resource.CPUs, resource.Mem} {
+			if used[role][name] > quota[name] {
+				return fmt.Errorf("quota: role %s has production tasks of %v %s, and a quota of %v", role, used[role][name], name, quota[name])
+			}
+		}
+	}
+	return nil
+}
+
+// checkAvailability holds that updates, restarts and drains take a RUNNING task
+// only while its job can spare one.
+func (c *checker) checkAvailability(batch engine.Batch) error {
+	running := map[state.JobID]int{}
+	for task := range c.previous.Tasks(0) {
+		if task.State == job.Running {
+			running[task.Job]++
+		}
+	}
+	for _, change := range batch.Changes {
+		task := change.Task
+		switch {
+		case change.Kind != state.TaskChanged:
+		case task.State == job.Running:
+			running[task.Job]++
+		case change.From == job.Running:
+			running[task.Job]--
+			j, before := batch.View.Job(task.Job), c.previous.Job(task.Job)
+			forced := task.State == job.Draining && batch.View.Node(task.Node).DrainBy <= task.Changed
+			if task.State != job.Restarting && task.State != job.Draining || forced || j.Policy.Gang || before == nil {
+				continue
+			}
+			// The job may have changed in this commit, before the eviction or after.
+			if least := min(leastUp(c.previous, before), leastUp(batch.View, j)); running[task.Job] < least {
+				return fmt.Errorf("availability: %s of %s is %s, which leaves %d RUNNING of the %d that must be", task.ID, j.Key, task.State, running[task.Job], least)
+			}
+		}
+	}
+	return nil
+}
+
+func leastUp(view *state.State, j *state.Job) int {
+	open := 0
+	for _, instance := range view.Instances(j.ID, 0) {
+		if instance.Open() {
+			open++
+		}
+	}
+	down := 1
+	switch availability := j.Policy.Availability; {
+	case availability.MaxDown > 0:
+		down = availability.MaxDown
+	case availability.MinUpPercent > 0:
+		down = max(open*(10000-availability.MinUpPercent)/10000, 1)
+	case j.ActiveUpdate() != nil:
+		down = slices.Max(j.ActiveUpdate().Policy.Batch) + j.ActiveUpdate().Steps[state.StepFailed]
+	}
+	return open - down
+}

@@ -1,0 +1,50 @@
+package faultsim
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/document"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/queue"
+)
+
+// describe puts a document on one line of a run's story.
+func describe(d document.Document) string {
+	switch {
+	case d.Queues != nil:
+		return describeQueue(d.Queues.Root) + fmt.Sprint(" userMaxRunningJobs=", d.Queues.UserMaxRunningJobs)
+	case d.Quota != nil:
+		return fmt.Sprintf("quota %s {%v} limit {%v}", d.Quota.Role, d.Quota.Quota, d.Quota.Limit)
+	}
+	spec, c := d.Job, d.Job.Config
+	text := fmt.Sprintf("%s %s x%d queue=%s %s {%v} %s", spec.Kind, spec.Key, spec.Instances, c.Queue, c.Tier, c.Resources, c.Command.Shell) +
+		stated("priority", c.Priority, "pool", c.Pool, "ports", len(c.Ports), "constraints", c.Constraints, "atMostOnce", c.AtMostOnce)
+	if spec.Kind == job.Service {
+		return text + fmt.Sprintf(" %v only=%v %+v %+v", c.Env, spec.UpdateOnly, spec.Policy.Update, spec.Policy.Availability)
+	}
+	return text + fmt.Sprintf(" limit=%v", c.TimeLimit) + stated("maxFailures", spec.Policy.MaxFailures, "gang", spec.Policy.Gang,
+		"after", spec.Policy.After, "schedule", spec.Policy.Cron.Schedule, "onOverlap", spec.Policy.Cron.OnOverlap)
+}
+
+func describeQueue(q queue.Spec) string {
+	var children []string
+	for _, child := range q.Queues {
+		children = append(children, describeQueue(child))
+	}
+	return fmt.Sprintf("%s(%v%s %s)", q.Name, q.Capacity, stated("max", q.Max.String(), "ordering", q.Ordering, "preemptible", q.Preemptible,
+		"minRunTime", q.MinRunTime, "maxRunningJobs", q.MaxRunningJobs, "userLimitFactor", q.UserLimitFactor,
+		"minUserLimitPercent", q.MinUserLimitPercent, "stopped", q.Stopped), strings.Join(children, " "))
+}
+
+// stated writes those of the pairs of name and value that are not zero.
+func stated(pairs ...any) (text string) {
+	for i := 0; i < len(pairs); i += 2 {
+		value, _ := json.Marshal(pairs[i+1])
+		if _, explicit := pairs[i+1].(*bool); explicit && string(value) != "null" || !strings.Contains(` 0 "" null false `, " "+string(value)+" ") {
+			text += fmt.Sprintf(" %s=%s", pairs[i], value)
+		}
+	}
+	return text
+}

@@ -1,0 +1,71 @@
+package faultsim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	runFor    = flag.Duration("for", 0, "run fresh seeds for this long")
+	firstSeed = flag.Uint64("from", 0, "with -for, the first seed; unset, it follows from the time")
+	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story if it fails")
+	copyEvery = flag.Int("copy-every", 1, "compare a snapshot and a follower with the leader at every nth commit")
+)
+
+const quickSeeds = 6
+
+func runSeed(t *testing.T, seed uint64) *world {
+	w := newWorld(seed, bug{})
+	if err := w.run(); err != nil {
+		if *onlySeed != 0 {
+			fmt.Println(strings.Join(w.story, "\n"))
+		}
+		t.Errorf("seed %d: %v\nrepeat it with: go test ./internal/sim/faultsim -run Faults -seed %d", seed, err, seed)
+	}
+	return w
+}
+
+func TestRulesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	switch {
+	case *onlySeed != 0:
+		runSeed(t, *onlySeed)
+	case *runFor > 0:
+		first := *firstSeed
+		if first == 0 {
+			first = uint64(time.Now().Unix()) * 1000
+		}
+		seed, commits := first, 0
+		for end := time.Now().Add(*runFor); time.Now().Before(end); seed++ {
+			commits += runSeed(t, seed).checker.commits
+		}
+		t.Logf("seeds %d to %d: %d commits checked", first, seed-1, commits)
+	default:
+		seen := map[string]int{}
+		for seed := range uint64(quickSeeds) {
+			maps.Copy(seen, runSeed(t, seed+1).seen)
+		}
+		for _, kind := range []string{
+			"lost message", "late message", "repeated message", "lost commit", "unheard commit",
+			"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
+			"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
+		} {
+			if seen[kind] == 0 {
+				t.Errorf("no run reached %q, so nothing checked it", kind)
+			}
+		}
+	}
+}
+
+func TestASeedFixesTheRun(t *testing.T) {
+	t.Parallel()
+	first, second := runSeed(t, 2), runSeed(t, 2)
+	if !slices.Equal(first.story, second.story) {
+		t.Error("two runs of one seed differ")
+	}
+}

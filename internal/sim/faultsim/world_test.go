@@ -1,0 +1,290 @@
+package faultsim
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/document"
+	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sim"
+	"github.com/stint-scheduler/stint/internal/sim/virtual"
+	"github.com/stint-scheduler/stint/internal/sim/workload"
+	"github.com/stint-scheduler/stint/internal/state"
+)
+
+// world is one run: a cluster, those who use and break it, and its checks.
+type world struct {
+	dice
+	seed    uint64
+	cluster *virtual.Cluster
+	checker *checker
+	nodes   []string
+	jobs    []job.Key
+	// services holds the version of each that was last applied.
+	services []*job.Spec
+	// trouble is how often messages and commits fail, in percent; calm ends all faults.
+	trouble int
+	calm    bool
+	// story is what happened, for whoever reads a failure.
+	story []string
+	// seen counts kinds of happening, to show that a run reaches them.
+	seen map[string]int
+	bug  bug
+}
+
+// bug is a defect that a test plants, to show that the checks find it.
+type bug struct {
+	options func(*engine.Options)
+	// node changes what an agent claims of its machine.
+	node func(*workload.Node)
+	// meddle acts as a faulty part of the leader would, after each request and now and then at rest.
+	meddle func(*world, *engine.Engine)
+}
+
+const requestsPerRun = 120
+
+func newWorld(seed uint64, planted bug) *world {
+	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, seen: map[string]int{}, bug: planted}
+	w.trouble = pick(w.dice, 0, 3, 10)
+	w.checker = newChecker()
+	options := engine.DefaultOptions()
+	if planted.options != nil {
+		planted.options(&options)
+	}
+	w.cluster = virtual.New(virtual.Config{
+		Start: workload.DefaultStart, Options: options, Durable: true, Faults: w, Conduct: w.conduct,
+		Observe: func(batch engine.Batch) error {
+			w.tell(batch)
+			return cmp.Or(w.checker.check(batch), w.cluster.CheckAtMostOnce())
+		},
+	})
+	return w
+}
+
+func (w *world) run() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	for range 2 + w.IntN(6) {
+		w.addNode()
+	}
+	w.apply(w.tree(), w.quota(roles[0]), w.quota(roles[1]), w.quota(roles[2]))
+	for range requestsPerRun {
+		if err := w.pass(pick(w.dice, 0, w.between(0, 2*time.Second), w.between(0, time.Minute), w.between(0, time.Minute))); err != nil {
+			return err
+		}
+		w.act()
+		w.meddle()
+	}
+	return w.comeToRest()
+}
+
+func (w *world) pass(d time.Duration) error { return w.cluster.Advance(w.cluster.Now() + d) }
+
+func (w *world) meddle() {
+	if leader := w.cluster.Leader(); leader != nil && w.bug.meddle != nil {
+		w.bug.meddle(w, leader)
+	}
+}
+
+func (w *world) notef(format string, args ...any) {
+	w.story = append(w.story, fmt.Sprintf("%10.3f  ", w.cluster.Now().Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (w *world) tell(batch engine.Batch) {
+	for _, change := range batch.Changes {
+		task, j := change.Task, batch.View.Job(change.Job)
+		switch {
+		case j == nil:
+		case change.Kind == state.TaskChanged:
+			w.seen[task.State.String()]++
+			w.seen[task.Reason.String()]++
+			w.notef("  %s %s/%d %s %s %s %s", task.ID, j.Key, task.Instance, task.State, batch.View.NodeName(task.Node), task.Reason, batch.View.Detail(task.ID).Message)
+		case change.Kind == state.JobChanged && j.LastUpdate() != nil:
+			w.seen[j.LastUpdate().State.String()]++
+		}
+	}
+}
+
+// conduct depends only on the task, so that it is the same whenever its agent hears of it.
+func (w *world) conduct(view *state.State, task state.Task) workload.Conduct {
+	d := dice{rand.New(rand.NewPCG(w.seed, uint64(task.ID)))}
+	conduct := workload.Conduct{StartsIn: pick(d, 0, 0, 3*time.Second), RunsFor: workload.Never, StopsIn: pick(d, 0, 0, 2*time.Second, 25*time.Second)}
+	if w.calm {
+		return conduct
+	}
+	if d.chance(2) {
+		conduct.StopsIn = 9 * time.Minute
+	}
+	switch view.Config(task.Config).Command.Shell {
+	case ends:
+		conduct.RunsFor = d.between(0, 5*time.Minute)
+	case flaky:
+		conduct.RunsFor, conduct.Exits = d.between(0, 5*time.Minute), d.IntN(2)
+	case crashes:
+		conduct.RunsFor, conduct.Exits = time.Second, 1
+	case hangs:
+		conduct.StartsIn = workload.Never
+	}
+	return conduct
+}
+
+func (w *world) Message() []time.Duration {
+	if w.calm || !w.chance(w.trouble) {
+		return []time.Duration{0}
+	}
+	late := w.between(0, 10*time.Second)
+	kind := pick(w.dice, "lost message", "late message", "repeated message")
+	w.seen[kind]++
+	return map[string][]time.Duration{"late message": {late}, "repeated message": {0, late, 10 * late}}[kind]
+}
+
+func (w *world) Commit() virtual.Fate {
+	if w.calm || w.IntN(1000) >= w.trouble {
+		return virtual.Fate{}
+	}
+	lost := w.chance(50)
+	kind := map[bool]string{true: "lost commit", false: "unheard commit"}[lost]
+	w.seen[kind]++
+	fate := virtual.Fate{Lost: lost, Unheard: !lost, Failover: w.failover()}
+	w.notef("%s, then failover %v", kind, []time.Duration{fate.Failover.Gap, fate.Failover.ReconnectOver})
+	return fate
+}
+
+func (w *world) failover() workload.Failover {
+	return workload.Failover{Gap: pick(w.dice, 0, time.Second, 5*time.Second, 90*time.Second), ReconnectOver: pick(w.dice, 0, 10*time.Second)}
+}
+
+func (w *world) addNode() {
+	node := w.node(fmt.Sprint("n", len(w.nodes)+1))
+	w.notef("node %s %v %v %s", node.Name, node.Resources, node.Attributes, node.Pool)
+	w.nodes = append(w.nodes, node.Name)
+	if w.bug.node != nil {
+		w.checker.hardware[node.Name] = node.Resources
+		w.bug.node(&node)
+	}
+	w.cluster.AddNode(node)
+}
+
+// request makes a request, which may be refused but must not fail in any other way.
+func (w *world) request(what string, do func(*engine.Engine) error) {
+	w.cluster.Request(func(e *engine.Engine) {
+		before := e.State().Version()
+		err := do(e)
+		if err == nil {
+			w.notef("%s", what)
+			return
+		}
+		w.notef("%s: refused: %v", what, err)
+		w.checker.checkRefusal(what, err, before, e.State().Version())
+	})
+}
+
+func (w *world) apply(documents ...document.Document) {
+	role, what := "operator", "apply"
+	for _, d := range documents {
+		if d.Job != nil {
+			role = d.Job.Key.Role
+		}
+		what += " " + describe(d)
+	}
+	w.request(what, func(e *engine.Engine) error {
+		_, err := e.Apply(sim.Caller(role), documents)
+		return err
+	})
+}
+
+func (w *world) command(action workload.Action) {
+	what := action.String()
+	switch c := action.(type) {
+	case workload.JobCommand:
+		what += fmt.Sprintf(" instances=%v to=%d", c.Instances, c.To)
+	case workload.NodeCommand:
+		what += fmt.Sprintf(" %v timeout=%v", c.Nodes, c.Timeout)
+	}
+	w.request(what, func(e *engine.Engine) error { return sim.Command(e, action) })
+}
+
+func (w *world) change(change workload.NodeChange) {
+	w.notef("%v %v", change, change.Resources)
+	if err := w.cluster.Change(change); err != nil {
+		panic(err)
+	}
+}
+
+// act does one random thing, as a user, an operator or bad luck would.
+func (w *world) act() {
+	node := []string{pick(w.dice, w.nodes...)}
+	switch roll := w.IntN(100); {
+	case roll < 28 || len(w.services) == 0:
+		w.submit()
+	case roll < 38:
+		i := w.IntN(len(w.services))
+		w.services[i] = new(*w.services[i])
+		w.revise(w.services[i])
+		w.apply(document.Document{Job: w.services[i]})
+	case roll < 46:
+		verb := pick(w.dice, workload.Pause, workload.Resume, workload.Resume, workload.Abort, workload.RollBack, workload.Pulse)
+		w.command(workload.JobCommand{Verb: verb, Job: w.updatingService()})
+	case roll < 64:
+		verb := pick(w.dice, workload.Kill, workload.Kill, workload.Kill, workload.Restart, workload.Scale, workload.RunCron)
+		command := workload.JobCommand{Verb: verb, Job: pick(w.dice, w.jobs...), To: 1 + w.IntN(6)}
+		if w.chance(20) {
+			command.Instances = job.OneInstance(0)
+		}
+		w.command(command)
+	case roll < 67:
+		w.apply(w.tree())
+	case roll < 70:
+		w.apply(w.quota(pick(w.dice, roles...)))
+	case roll < 80:
+		verb := pick(w.dice, workload.Drain, workload.Drain, workload.Schedule, workload.Return, workload.Return, workload.Return, workload.Remove)
+		w.command(workload.NodeCommand{Verb: verb, Nodes: node, Timeout: pick(w.dice, 3*time.Minute, 20*time.Minute)})
+	case roll < 93:
+		change := workload.NodeChange{Verb: pick(w.dice, workload.Down, workload.Crash, workload.Up, workload.Up, workload.Up, workload.Up), Nodes: node}
+		if change.Verb == workload.Up && w.bug.node == nil && w.chance(10) {
+			change.Resources = w.hardware()
+		}
+		w.change(change)
+	case roll < 96:
+		estimate := resource.Resources{{Name: resource.CPUs, Scalar: pick(w.dice, one/2, one, 3*one)}}
+		w.change(workload.NodeChange{Verb: workload.Revocable, Nodes: node, Resources: estimate})
+	case roll < 97:
+		w.addNode()
+	default:
+		failover := w.failover()
+		w.notef("failover %v", []time.Duration{failover.Gap, failover.ReconnectOver})
+		w.cluster.Failover(failover)
+	}
+}
+
+// submit applies a new job, or now and then a new one under an old name.
+func (w *world) submit() {
+	kind := pick(w.dice, job.Service, job.Service, job.Batch, job.Batch, job.Batch, job.Batch, job.Cron)
+	key := job.Key{Role: pick(w.dice, roles...), Env: "dev", Name: fmt.Sprint(kind, len(w.jobs))}
+	if len(w.jobs) > 0 && w.chance(10) {
+		key = pick(w.dice, w.jobs...)
+	}
+	spec := w.job(key, kind, w.jobs)
+	if w.jobs = append(w.jobs, key); kind == job.Service {
+		spec.UpdateOnly = nil
+		w.services = append(w.services, spec)
+	}
+	w.apply(document.Document{Job: spec})
+}
+
+func (w *world) updatingService() job.Key {
+	for j := range w.cluster.View().Jobs() {
+		if j.ActiveUpdate() != nil && w.chance(70) {
+			return j.Key
+		}
+	}
+	return pick(w.dice, w.services...).Key
+}
