@@ -158,7 +158,10 @@ func (t *table) whole(column string) (float64, bool) {
 }
 
 func (t *table) amount(column string, unit resource.Amount) resource.Amount {
-	value, _ := t.whole(column)
+	value, known := t.whole(column)
+	if !known && column == openbColumn {
+		t.fail("%s is empty; write 0 if none is meant", column)
+	}
 	amount, err := t.place.amount(column, value, unit)
 	t.keep(err)
 	return amount

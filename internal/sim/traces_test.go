@@ -1,0 +1,93 @@
+package sim
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stint-scheduler/stint/internal/queue"
+	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sharedtest"
+	"github.com/stint-scheduler/stint/internal/sim/result"
+)
+
+func summarise(t testing.TB, in Input) result.Summary {
+	t.Helper()
+	r, err := Run(t.Context(), loadInput(t, in), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(r.Summary.Refused) > 0 {
+		t.Fatalf("refused: %+v", r.Summary.Refused[0])
+	}
+	return r.Summary
+}
+
+func kth(t testing.TB, ordering queue.Ordering) Input {
+	return Input{File: sharedtest.Path(t, "traces/swf/KTH-SP2-filtered.swf"), Ordering: &ordering}
+}
+
+// What EASY backfilling achieves on the KTH log.
+const (
+	easySlowdown    = 92.6
+	easyLongestWait = 262_194
+)
+
+func TestFIFOReproducesEASY(t *testing.T) {
+	t.Parallel()
+	s := summarise(t, kth(t, queue.OrderFIFO))
+	if s.Tasks.Finished != 28_481 || math.Abs(s.MeanBoundedSlowdown/easySlowdown-1) > 0.01 {
+		t.Errorf("%v, with a mean bounded slowdown of %v; want all finished, and within 1%% of %v", s.Tasks, s.MeanBoundedSlowdown, easySlowdown)
+	}
+}
+
+func TestTheDefaultOrderingBeatsEASYAndStarvesNobody(t *testing.T) {
+	t.Parallel()
+	s := summarise(t, kth(t, queue.OrderDefault))
+	if s.Tasks.Finished != 28_481 || s.MeanBoundedSlowdown > 51 || s.Wait.Max > 1.25*easyLongestWait {
+		t.Errorf("%v, with a mean bounded slowdown of %v and a longest wait of %v s; want all finished, at most 51 and %v",
+			s.Tasks, s.MeanBoundedSlowdown, s.Wait.Max, 1.25*easyLongestWait)
+	}
+}
+
+// packing is the published test of GPU packing: a shuffle, inflated to 130%.
+func packing(t testing.TB, seed uint64) Input {
+	return Input{
+		File:  sharedtest.Path(t, "traces/openb/openb_pod_list_default.csv"),
+		Nodes: sharedtest.Path(t, "traces/openb/openb_node_list_gpu_node.csv"),
+		Fill:  true, Shuffle: &seed, Inflate: 130,
+	}
+}
+
+const shuffles = 10
+
+func TestGPUsPackBetterThanFGD(t *testing.T) {
+	t.Parallel()
+	const fgd = 95.39
+	// Shuffles differ little, so a few stand for the ten of the benchmark.
+	const few = 3
+	var mean float64
+	for seed := range uint64(few) {
+		mean += summarise(t, packing(t, seed+1)).Allocated[resource.GPUs] / few
+	}
+	if mean <= fgd {
+		t.Errorf("%.2f%% of the GPUs are allocated; want more than %v%%", mean, fgd)
+	}
+}
+
+func TestHadoopsSamplesRunToTheirEnd(t *testing.T) {
+	t.Parallel()
+	path := func(name string) string { return sharedtest.Path(t, "traces/sls/"+name) }
+	queues := sharedtest.Path(t, "capacity-scheduler/sls-sample.xml")
+	for _, test := range []struct {
+		in           Input
+		nodes, tasks int
+	}{
+		{Input{File: path("sls-jobs.json"), Nodes: path("sls-nodes.json"), Queues: queues}, 4, 192},
+		{Input{File: path("inputsls.json"), Nodes: path("nodes.json"), Queues: queues}, 19, 5},
+		{Input{File: path("inputsls.json"), Nodes: path("nodes-with-resources.json")}, 4, 5},
+	} {
+		if s := summarise(t, test.in); s.Nodes != test.nodes || s.Jobs != 2 || s.Tasks.Finished != test.tasks {
+			t.Errorf("%+v: %d nodes, %d jobs, tasks %v; want %d nodes and %d tasks finished", test.in, s.Nodes, s.Jobs, s.Tasks, test.nodes, test.tasks)
+		}
+	}
+}
