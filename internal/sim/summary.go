@@ -97,3 +97,14 @@ func percent(part, whole float64) float64 {
 	}
 	return result.Round(100 * part / whole)
 }
+
+// noteIfImpossible records a waiting job whose tasks are larger than every node.
+func (r *recorder) noteIfImpossible(view *state.State, j *state.Job) {
+	config := view.Config(j.Config)
+	for node := range view.Nodes() {
+		if node.Total.Covers(config.Vector) {
+			return
+		}
+	}
+	r.summary.Impossible = append(r.summary.Impossible, result.Impossible{Job: j.Key.String(), Reason: "no node has " + config.Demand().Readable()})
+}

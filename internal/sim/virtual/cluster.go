@@ -188,6 +188,11 @@ func (c *Cluster) publish(changes []state.Change) {
 	view := c.log.view
 	for i := range changes {
 		change := &changes[i]
+		if a := c.byNode[change.Node]; change.Kind == state.NodeChanged && a != nil && a.link >= greeted {
+			if node := view.Node(change.Node); node == nil || node.Status == state.NodeRemoved {
+				a.cutOff()
+			}
+		}
 		if change.Kind != state.TaskChanged && change.Kind != state.TaskReleased || change.Task.Node == 0 {
 			continue
 		}
