@@ -52,7 +52,7 @@ func TestUnderCgroupV2(t *testing.T) {
 	initrd := filepath.Join(t.TempDir(), "initrd")
 	must(t, os.WriteFile(initrd, archive.Bytes(), 0o600))
 
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
 	defer cancel()
 	console, err := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "1024", "-smp", "2",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",

@@ -50,11 +50,14 @@ func TestOutOfMemoryIsReportedWithLimitAndPeakEvenIfOnlyAChildDies(t *testing.T)
 func TestProcessLimitStopsForks(t *testing.T) {
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
-	task := shell("a", "for i in 1 2 3 4 5 6 7 8; do sleep 600 & echo $i; done")
+	task := shell("a", untilGo+"; for i in 1 2 3 4 5 6 7 8; do sleep 600 & echo $i; done")
 	task.Limits.Processes = 4
 	n.start(task)
+	n.release("a")
 	n.exit("a")
 	wantEqual(t, n.log("a", Stdout), "1\n2\n3\n")
+
+	n.output(Task{ID: "alone", Argv: []string{"true"}, Limits: Limits{Processes: 1}})
 }
 
 func TestCPUWeightFollowsTheRequestAndIsLowestForRevocableTasks(t *testing.T) {

@@ -25,13 +25,16 @@ func (g Group) dirs() []string {
 	return slices.Compact(slices.Sorted(maps.Values(g.Dirs)))
 }
 
-// Create makes the group, with the devices that it may not open and all its
-// limits but those of Throttle.
+// Create makes the group, with the devices that it may not open and its limits,
+// of which Tighten sets the rest.
 func (g Group) Create(limits Limits, denied []Device) error {
 	for _, dir := range g.dirs() {
 		if err := makeDir(dir); err != nil {
 			return fmt.Errorf("create cgroup %s: %w", dir, err)
 		}
+	}
+	if g.Unified == "" && limits.Processes > 0 {
+		limits.Processes++ // Fork's own thread takes a place while the child already runs
 	}
 	if err := g.set(limits, "memory", "pids"); err != nil {
 		return err
@@ -39,9 +42,11 @@ func (g Group) Create(limits Limits, denied []Device) error {
 	return g.deny(denied)
 }
 
-// Throttle sets the CPU weight and cap. It comes after the first Fork, which
-// waits for the child's exec and so would be starved along with it.
-func (g Group) Throttle(limits Limits) error { return g.set(limits, "cpu") }
+// Tighten follows the first Fork, and sets the limits that would have hindered
+// it: Fork waits for the child's exec, and would be starved of CPU along with it.
+func (g Group) Tighten(limits Limits) error {
+	return errors.Join(g.set(limits, "cpu"), g.set(limits, "pids"))
+}
 
 func (g Group) set(limits Limits, controllers ...string) error {
 	settings := v1Settings

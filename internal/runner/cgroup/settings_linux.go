@@ -43,8 +43,7 @@ func v1Settings(l Limits) []setting {
 			optional("memory", "memory.memsw.limit_in_bytes", l.MemoryBytes))
 	}
 	if l.Processes > 0 {
-		// Fork itself needs a place beside the child.
-		s = append(s, required("pids", "pids.max", int64(min(max(l.Processes, 2), mostProcesses))))
+		s = append(s, required("pids", "pids.max", int64(min(l.Processes, mostProcesses))))
 	}
 	return s
 }

@@ -109,8 +109,8 @@ func (k *keeper) launch(r protocol.Record) (*output, proc.ID, error) {
 	}
 	if err == nil {
 		// Under v1 this fails for a cap above the agent's own, which then applies.
-		if err := r.Group.Throttle(r.Launch.Limits); err != nil {
-			slog.Error("cannot set a task's share of the CPUs", "task", r.Launch.ID, "error", err)
+		if err := r.Group.Tighten(r.Launch.Limits); err != nil {
+			slog.Error("cannot set all of a task's limits", "task", r.Launch.ID, "error", err)
 		}
 	}
 	return output, main, err
