@@ -78,11 +78,9 @@ func (s *session) answer(ctx context.Context, call *stintv1.AgentCall) {
 	if err != nil {
 		return
 	}
-	defer stream.Close()
 	r := &reply{stream: stream, input: make(chan *stintv1.AnswerResponse, protocol.Window), untaken: make(chan struct{}, protocol.Window)}
-	if r.send(&stintv1.AnswerRequest{Call: call.GetId()}) != nil {
-		return
-	}
+	_ = r.send(&stintv1.AnswerRequest{Call: call.GetId()}) // if it fails, so does drain
+	closeWith(ctx, stream)
 	go func() {
 		defer cancel()
 		r.drain()

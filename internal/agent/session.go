@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"time"
 
@@ -86,10 +87,9 @@ func (s *session) run(life context.Context) error {
 	if s.stream, err = s.client.Session(ctx); err != nil {
 		return err
 	}
-	defer s.stream.Close()
-
 	// A failed Send says only that the stream has ended; Receive says why.
 	_ = s.stream.Send(&stintv1.SessionRequest{Hello: s.hello()})
+	closeWith(ctx, s.stream)
 	sender := make(chan struct{})
 	go func() {
 		defer close(sender)
@@ -107,6 +107,12 @@ func (s *session) run(life context.Context) error {
 	}
 	<-sender
 	return context.Cause(ctx)
+}
+
+// closeWith closes a stream when ctx ends. Over HTTP/2, the end of its context
+// alone does not wake a Receive while the sending side is open.
+func closeWith(ctx context.Context, stream io.Closer) {
+	context.AfterFunc(ctx, func() { stream.Close() })
 }
 
 func (s *session) hello() *stintv1.AgentHello {
