@@ -154,3 +154,9 @@ func (c *Credentials) RenewAt() time.Time { return c.Expiry().Add(-Lifetime * 2 
 func RemoveCredentials(dir string) error {
 	return errors.Join(os.RemoveAll(filepath.Join(dir, certificateFile)), os.RemoveAll(filepath.Join(dir, keyFile)))
 }
+
+// HasCertificate reports whether the credentials in a directory are certified.
+func HasCertificate(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, certificateFile))
+	return err == nil
+}

@@ -334,8 +334,8 @@ func (x *FindLeaderResponse) GetAddresses() []string {
 type AnnounceRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// The kinds of log command that the caller can apply.
-	CommandKinds []uint32 `protobuf:"varint,2,rep,packed,name=command_kinds,json=commandKinds,proto3" json:"command_kinds,omitempty"`
+	// The newest kind of log command that the caller can apply.
+	LastCommandKind uint32 `protobuf:"varint,2,opt,name=last_command_kind,json=lastCommandKind,proto3" json:"last_command_kind,omitempty"`
 	// The caller has reached the state version of an earlier answer, and may vote.
 	CaughtUp      bool `protobuf:"varint,3,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -379,11 +379,11 @@ func (x *AnnounceRequest) GetAddress() string {
 	return ""
 }
 
-func (x *AnnounceRequest) GetCommandKinds() []uint32 {
+func (x *AnnounceRequest) GetLastCommandKind() uint32 {
 	if x != nil {
-		return x.CommandKinds
+		return x.LastCommandKind
 	}
-	return nil
+	return 0
 }
 
 func (x *AnnounceRequest) GetCaughtUp() bool {
@@ -643,10 +643,10 @@ const file_stint_v1_peer_proto_rawDesc = "" +
 	"\x06asking\x18\x01 \x03(\tR\x06asking\"L\n" +
 	"\x12FindLeaderResponse\x12\x18\n" +
 	"\aleading\x18\x01 \x01(\bR\aleading\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses\"m\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\"t\n" +
 	"\x0fAnnounceRequest\x12\x18\n" +
-	"\aaddress\x18\x01 \x01(\tR\aaddress\x12#\n" +
-	"\rcommand_kinds\x18\x02 \x03(\rR\fcommandKinds\x12\x1b\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12*\n" +
+	"\x11last_command_kind\x18\x02 \x01(\rR\x0flastCommandKind\x12\x1b\n" +
 	"\tcaught_up\x18\x03 \x01(\bR\bcaughtUp\"M\n" +
 	"\x10AnnounceResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12#\n" +
