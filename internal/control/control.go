@@ -18,6 +18,10 @@ import (
 
 // Options are the cluster's timings and bounds.
 type Options struct {
+	// A task that ends within ShortRun of its start is replaced at once the first
+	// time, and then after a wait that doubles from LeastBackOff to MostBackOff.
+	ShortRun, LeastBackOff, MostBackOff time.Duration
+
 	// SilentAfter is how long a node may go unheard before its tasks are PARTITIONED.
 	SilentAfter time.Duration
 	// LeaderGrace is how long a new leader gives all nodes to reconnect.
@@ -40,6 +44,7 @@ type Options struct {
 // DefaultOptions returns the documented defaults.
 func DefaultOptions() Options {
 	return Options{
+		ShortRun: 5 * time.Minute, LeastBackOff: time.Second, MostBackOff: 5 * time.Minute,
 		SilentAfter: 15 * time.Second, LeaderGrace: 45 * time.Second,
 		LostBurst: 5, LostEvery: 5 * time.Second,
 		PassingTimeout: 5 * time.Minute, DrainTimeout: time.Hour,

@@ -2,14 +2,10 @@ package control
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/state"
 )
-
-// shortRun is how long a task must last for its end not to count as flapping.
-const shortRun = 5 * time.Minute
 
 // judgeEnded decides what each ended task means for its instance. Replacing
 // those that stay open is left to settleInstances.
@@ -54,7 +50,7 @@ func endedByItself(task state.Task) bool {
 
 func (c *Controller) countFailure(j *state.Job, instance state.Instance, task state.Task) {
 	var shortRuns uint8
-	if !task.Started || task.Changed.Sub(task.StartedAt) < shortRun {
+	if !task.Started || task.Changed.Sub(task.StartedAt) < c.options.ShortRun {
 		shortRuns = min(instance.ShortRuns+1, 100)
 	}
 	c.do(state.CountRun{Instance: task.Key(), Failed: true, ShortRuns: shortRuns})

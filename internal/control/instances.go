@@ -9,18 +9,15 @@ import (
 	"github.com/stint-scheduler/stint/internal/state"
 )
 
-// The first short run restarts at once; further ones wait from the least to the
-// most, doubling.
-const (
-	leastBackOff = time.Second
-	mostBackOff  = 5 * time.Minute
-)
-
-func backOff(shortRuns uint8) time.Duration {
+func (c *Controller) backOff(shortRuns uint8) time.Duration {
 	if shortRuns < 2 {
 		return 0
 	}
-	return min(leastBackOff<<min(shortRuns-2, 20), mostBackOff)
+	wait := c.options.LeastBackOff
+	for doublings := shortRuns - 2; doublings > 0 && wait < c.options.MostBackOff; doublings-- {
+		wait *= 2
+	}
+	return min(wait, c.options.MostBackOff)
 }
 
 // settleInstances gives each open instance a task, and moves on those that
@@ -103,13 +100,13 @@ func FirstLaunch(j *state.Job, instances job.Instances) state.Launch {
 }
 
 func (c *Controller) launchAfter(j *state.Job, instance state.Instance, previous state.Task) state.Launch {
-	launch := FirstLaunch(j, nil)
+	launch, notBefore := FirstLaunch(j, nil), previous.Changed.Add(c.backOff(instance.ShortRuns))
 	switch {
 	case previous.ID == 0 || previous.Created < j.Submitted || previous.Before == job.Killing:
 	case !endedByItself(previous):
 		launch.KeepPlace = true
-	case previous.Changed.Add(backOff(instance.ShortRuns)) > c.now() && !j.AwaitsJobs:
-		launch.Throttle, launch.NotBefore = job.ReasonBackOff, previous.Changed.Add(backOff(instance.ShortRuns))
+	case notBefore > c.now() && !j.AwaitsJobs:
+		launch.Throttle, launch.NotBefore = job.ReasonBackOff, notBefore
 	}
 	return launch
 }
