@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/access"
+	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/wire"
+)
+
+// maxWarnings bounds the warnings of one request, whose reply is stored.
+const maxWarnings = 100
+
+func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*stintv1.ApplyResponse, error) {
+	documents, err := wire.ToDocuments(request.GetDocuments())
+	if err != nil {
+		return nil, err
+	}
+	return Change(ctx, request, Subject{}, func(e *engine.Engine, caller access.Caller) (*stintv1.ApplyResponse, error) {
+		outcomes, err := e.Apply(caller, documents)
+		if err != nil {
+			return nil, err
+		}
+		response := new(stintv1.ApplyResponse)
+		for _, outcome := range outcomes {
+			message := describeOutcome(e.State(), outcome)
+			response.Outcomes = append(response.Outcomes, message)
+			response.Warnings = append(response.Warnings, outcome.Warnings...)
+			if outcome.Action == engine.Unchanged {
+				continue
+			}
+			if err := callFrom(ctx).audit(e, Subject{outcome.Name, outcome.Kind + " " + message.GetAction()}); err != nil {
+				return nil, err
+			}
+		}
+		response.Warnings = response.Warnings[:min(len(response.Warnings), maxWarnings)]
+		return response, nil
+	})
+}
+
+func describeOutcome(view *state.State, outcome engine.Outcome) *stintv1.Outcome {
+	message := &stintv1.Outcome{Kind: outcome.Kind, Name: outcome.Name, Action: string(outcome.Action), Update: uint64(outcome.Update)}
+	if j := view.Job(outcome.Job); j != nil {
+		message.Version = uint32(j.Version)
+	}
+	return message
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/quota"
+	"github.com/stint-scheduler/stint/internal/wire"
+)
+
+func (r reader) role(name string) *stintv1.Role {
+	role, account := r.view.Role(name), r.view.RoleAccount(name)
+	return &stintv1.Role{
+		Role:    name,
+		Members: role.Members,
+		Account: role.Account,
+		Quota:   wire.FromAmounts(role.Quota),
+		Limit:   wire.FromAmounts(role.Limit),
+		Used: &stintv1.QuotaUse{
+			ProdShared:       r.amounts(account.Charged[quota.ProdShared]),
+			ProdDedicated:    r.amounts(account.Charged[quota.ProdDedicated]),
+			NonProdShared:    r.amounts(account.Charged[quota.NonProdShared]),
+			NonProdDedicated: r.amounts(account.Charged[quota.NonProdDedicated]),
+		},
+		Running: r.amounts(account.Used),
+	}
+}
+
+func (s *Server) GetRole(ctx context.Context, request *stintv1.GetRoleRequest) (*stintv1.GetRoleResponse, error) {
+	if err := job.CheckName("role", "role", request.GetRole()); err != nil {
+		return nil, err
+	}
+	r, err := s.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &stintv1.GetRoleResponse{Role: r.role(request.GetRole())}, nil
+}
+
+func (s *Server) ListRoles(ctx context.Context, request *stintv1.ListRolesRequest) (*stintv1.ListRolesResponse, error) {
+	r, p, err := s.readPage(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for role := range r.view.Roles() {
+		names = append(names, role.Name)
+	}
+	for name := range r.view.RoleAccounts() {
+		names = append(names, name)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name <= p.after })
+	slices.Sort(names)
+	response := new(stintv1.ListRolesResponse)
+	response.Roles, response.NextPageToken = fill(p, slices.Values(slices.Compact(names)), func(name string) string { return name }, r.role)
+	return response, nil
+}
