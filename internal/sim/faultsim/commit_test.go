@@ -21,13 +21,16 @@ type checker struct {
 	// follower has applied every entry from its encoded form.
 	follower *state.State
 	commits  int
+	// Comparing copies costs ten times all other checks, so it may be done only at
+	// the first commits and at every nth after them.
+	copyFirst, copyEvery int
 	// hardware is what machines really have, where that is not what their agents claim.
 	hardware map[string]resource.Resources
 	err      error
 }
 
 func newChecker() *checker {
-	return &checker{previous: state.New().Freeze(), follower: state.New(), hardware: map[string]resource.Resources{}}
+	return &checker{copyEvery: *copyEvery, previous: state.New().Freeze(), follower: state.New(), hardware: map[string]resource.Resources{}}
 }
 
 func (c *checker) check(batch engine.Batch) error {
@@ -69,7 +72,7 @@ func (c *checker) checkCopies(batch engine.Batch) error {
 	if err := virtual.Replay(c.follower, batch.Entry); err != nil {
 		return fmt.Errorf("follower: %w", err)
 	}
-	if c.commits++; c.commits%*copyEvery != 0 {
+	if c.commits++; c.commits > c.copyFirst && c.commits%c.copyEvery != 0 {
 		return nil
 	}
 	restored, err := virtual.Rebuild(batch.View, nil)
@@ -189,7 +192,9 @@ func (c *checker) checkAvailability(batch engine.Batch) error {
 			running[task.Job]--
 			j, before := batch.View.Job(task.Job), c.previous.Job(task.Job)
 			forced := task.State == job.Draining && batch.View.Node(task.Node).DrainBy <= task.Changed
-			if task.State != job.Restarting && task.State != job.Draining || forced || j.Policy.Gang || before == nil {
+			// A batch job serves nobody, and is guarded from restarts only if it asks to be.
+			unguarded := task.Reason == job.ReasonRestarted && j.Kind != job.Service && j.Policy.Availability == job.Availability{}
+			if task.State != job.Restarting && task.State != job.Draining || forced || unguarded || j.Policy.Gang || before == nil {
 				continue
 			}
 			// The job may have changed in this commit, before the eviction or after.

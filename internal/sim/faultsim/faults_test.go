@@ -14,13 +14,20 @@ var (
 	runFor    = flag.Duration("for", 0, "run fresh seeds for this long")
 	firstSeed = flag.Uint64("from", 0, "with -for, the first seed; unset, it follows from the time")
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story if it fails")
-	copyEvery = flag.Int("copy-every", 1, "compare a snapshot and a follower with the leader at every nth commit")
+	copyEvery = flag.Int("copy-every", 1, "with -for or -seed, compare a snapshot and a follower with the leader at every nth commit")
 )
 
 const quickSeeds = 6
 
-func runSeed(t *testing.T, seed uint64) *world {
-	w := newWorld(seed, bug{})
+// quickWorld compares copies seldom.
+func quickWorld(seed uint64, planted bug) *world {
+	w := newWorld(seed, planted)
+	w.checker.copyEvery = 200
+	return w
+}
+
+func runWorld(t *testing.T, w *world) *world {
+	seed := w.seed
 	if err := w.run(); err != nil {
 		if *onlySeed != 0 {
 			fmt.Println(strings.Join(w.story, "\n"))
@@ -34,7 +41,7 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
 	switch {
 	case *onlySeed != 0:
-		runSeed(t, *onlySeed)
+		runWorld(t, newWorld(*onlySeed, bug{}))
 	case *runFor > 0:
 		first := *firstSeed
 		if first == 0 {
@@ -42,13 +49,17 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 		}
 		seed, commits := first, 0
 		for end := time.Now().Add(*runFor); time.Now().Before(end); seed++ {
-			commits += runSeed(t, seed).checker.commits
+			commits += runWorld(t, newWorld(seed, bug{})).checker.commits
 		}
 		t.Logf("seeds %d to %d: %d commits checked", first, seed-1, commits)
 	default:
 		seen := map[string]int{}
 		for seed := range uint64(quickSeeds) {
-			maps.Copy(seen, runSeed(t, seed+1).seen)
+			w := quickWorld(seed+1, bug{})
+			if seed == 0 {
+				w.checker.copyFirst = 200
+			}
+			maps.Copy(seen, runWorld(t, w).seen)
 		}
 		for _, kind := range []string{
 			"lost message", "late message", "repeated message", "lost commit", "unheard commit",
@@ -64,7 +75,7 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 
 func TestASeedFixesTheRun(t *testing.T) {
 	t.Parallel()
-	first, second := runSeed(t, 2), runSeed(t, 2)
+	first, second := runWorld(t, quickWorld(7, bug{})), runWorld(t, quickWorld(7, bug{}))
 	if !slices.Equal(first.story, second.story) {
 		t.Error("two runs of one seed differ")
 	}

@@ -159,6 +159,9 @@ func (d dice) job(key job.Key, kind job.Kind, earlier []job.Key) *job.Spec {
 	config.TimeLimit = pick(d, 0, 0, 2*time.Minute, 10*time.Minute, 30*time.Minute)
 	spec.Policy.MaxFailures = pick(d, 1, 2, 4)
 	spec.Policy.Gang = d.chance(20)
+	if !spec.Policy.Gang && d.chance(20) {
+		spec.Policy.Availability.MaxDown = 1
+	}
 	if kind == job.Cron {
 		spec.Policy.Cron.Schedule = pick(d, "*/3 * * * *", "*/10 * * * *")
 		spec.Policy.Cron.OnOverlap = pick(d, job.OverlapKill, job.OverlapSkip)

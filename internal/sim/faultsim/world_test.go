@@ -176,6 +176,10 @@ func (w *world) addNode() {
 // request makes a request, which may be refused but must not fail in any other way.
 func (w *world) request(what string, do func(*engine.Engine) error) {
 	w.cluster.Request(func(e *engine.Engine) {
+		// Any command lets the controllers catch up, so what changes next is the request's doing.
+		if err := e.Do(state.Tick{Now: e.Now()}); err != nil {
+			panic(err)
+		}
 		before := e.State().Version()
 		err := do(e)
 		if err == nil {
