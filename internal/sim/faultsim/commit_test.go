@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/codec"
 	"github.com/stint-scheduler/stint/internal/engine"
@@ -173,37 +174,58 @@ func checkQuota(count *census) error {
 	return nil
 }
 
-// checkAvailability holds that updates, restarts and drains take a RUNNING task
-// only while its job can spare one.
+// checkAvailability holds that updates, restarts and drains take a task that is
+// up only while its job can spare one.
 func (c *checker) checkAvailability(batch engine.Batch) error {
-	running := map[state.JobID]int{}
+	running := map[state.TaskID]state.Task{}
 	for task := range c.previous.Tasks(0) {
 		if task.State == job.Running {
-			running[task.Job]++
+			running[task.ID] = task
 		}
 	}
 	for _, change := range batch.Changes {
-		task := change.Task
-		switch {
-		case change.Kind != state.TaskChanged:
-		case task.State == job.Running:
-			running[task.Job]++
-		case change.From == job.Running:
-			running[task.Job]--
-			j, before := batch.View.Job(task.Job), c.previous.Job(task.Job)
-			forced := task.State == job.Draining && batch.View.Node(task.Node).DrainBy <= task.Changed
-			// A batch job serves nobody, and is guarded from restarts only if it asks to be.
-			unguarded := task.Reason == job.ReasonRestarted && j.Kind != job.Service && j.Policy.Availability == job.Availability{}
-			if task.State != job.Restarting && task.State != job.Draining || forced || unguarded || j.Policy.Gang || before == nil {
-				continue
+		task, was := change.Task, running[change.Task.ID]
+		if change.Kind != state.TaskChanged {
+			continue
+		}
+		if delete(running, task.ID); task.State == job.Running {
+			running[task.ID] = task
+		}
+		j, before := batch.View.Job(task.Job), c.previous.Job(task.Job)
+		if change.From != job.Running || before == nil || !c.guarded(batch.View, j, task) {
+			continue
+		}
+		// The job may have changed in this commit, before the eviction or after.
+		upFor := []time.Duration{before.Policy.Availability.UpFor, j.Policy.Availability.UpFor}
+		up := 0
+		for _, other := range running {
+			if other.Job == j.ID && task.Changed.Sub(other.Changed) >= slices.Min(upFor) {
+				up++
 			}
-			// The job may have changed in this commit, before the eviction or after.
-			if least := min(leastUp(c.previous, before), leastUp(batch.View, j)); running[task.Job] < least {
-				return fmt.Errorf("availability: %s of %s is %s, which leaves %d RUNNING of the %d that must be", task.ID, j.Key, task.State, running[task.Job], least)
-			}
+		}
+		if least := min(leastUp(c.previous, before), leastUp(batch.View, j)); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
+			return fmt.Errorf("availability: %s of %s is %s, which leaves %d up of the %d that must be", task.ID, j.Key, task.State, up, least)
 		}
 	}
 	return nil
+}
+
+// guarded reports whether availability has a say in a task's leaving RUNNING.
+func (c *checker) guarded(view *state.State, j *state.Job, task state.Task) bool {
+	switch {
+	case j.Policy.Gang:
+		return false
+	case task.State == job.Draining:
+		return task.Changed < view.Node(task.Node).DrainBy
+	case task.State != job.Restarting:
+		return false
+	case task.Reason == job.ReasonUpdated:
+		// A rollback takes back at once an instance on which the new version has not proved itself.
+		step, _ := c.previous.Step(task.Key())
+		return !j.LastUpdate().State.Backward() || task.Config != step.To || step.Status != state.StepInFlight && step.Status != state.StepFailed
+	}
+	// A batch job serves nobody, and is guarded from restarts only if it asks to be.
+	return j.Kind == job.Service || j.Policy.Availability != job.Availability{}
 }
 
 func leastUp(view *state.State, j *state.Job) int {
