@@ -59,7 +59,20 @@ func (sh *shape) lasting(set *nodeset.Set) nodeset.Set {
 
 // fill returns the first slots, or parts of them, that take all the tasks that
 // start at once within the job's limit constraints; or nil.
-func (r *request) fill(slots []slot) (filled []slot) {
+func (r *request) fill(slots []slot) []slot {
+	if filled, missing := r.fillPartly(slots); missing == 0 {
+		return filled
+	}
+	return nil
+}
+
+// tally returns how many of the tasks that start at once the slots take.
+func (r *request) tally(slots []slot) int {
+	_, missing := r.fillPartly(slots)
+	return r.size() - missing
+}
+
+func (r *request) fillPartly(slots []slot) (filled []slot, missing int) {
 	missing, limited := r.size(), len(r.variant.limits) > 0 && r.size() > 1
 	for _, s := range slots {
 		s.tasks = min(s.tasks, missing)
@@ -81,10 +94,7 @@ func (r *request) fill(slots []slot) (filled []slot) {
 			r.job.noteLimits(s.node, -1)
 		}
 	}
-	if missing > 0 {
-		return nil
-	}
-	return filled
+	return filled, missing
 }
 
 // forecast finds the room that will free soonest.

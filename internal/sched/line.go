@@ -16,6 +16,9 @@ type line struct {
 	// waitingUsers counts the members with a lane, and sweepAt is how many members call for a sweep.
 	waitingUsers, sweepAt int
 
+	// productionWaiting is the demand of its pending production tasks.
+	productionWaiting resource.Vector
+
 	lanes     roster[*lane]
 	laneByKey map[laneKey]*lane
 	holds     []*hold
@@ -28,6 +31,12 @@ type waiting struct {
 	id      state.TaskID
 	since   state.Time
 	variant *variant
+}
+
+func (task waiting) post(sign int64) {
+	if c := task.variant.cohort; c.tier == production {
+		c.leaf.productionWaiting.AddTimes(task.variant.config.Vector, sign)
+	}
 }
 
 // request is the pending tasks of a job that have the same configuration and
@@ -134,6 +143,7 @@ func (s *Scheduler) enqueue(j *jobEntry, task waiting) {
 	at, _ := r.find(task.id)
 	r.tasks = slices.Insert(r.tasks, at, task)
 	task.variant.users++
+	task.post(1)
 	if !j.gang && r.lane == nil {
 		s.lineUp(r)
 	}
@@ -149,6 +159,7 @@ func (s *Scheduler) dequeue(j *jobEntry, task waiting, placed bool) {
 		return
 	}
 	r.tasks = cutOut(r.tasks, at)
+	task.post(-1)
 	if !placed {
 		task.variant.cohort.leaf.wake()
 	}
