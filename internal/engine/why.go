@@ -56,6 +56,11 @@ func (e *Engine) Why(key job.Key) (Explanation, error) {
 	return why, nil
 }
 
+// Impossible says why no node could ever take a job's pending tasks. It is quick where one could.
+func (e *Engine) Impossible(id state.JobID) (reason string, impossible bool) {
+	return e.scheduler.Impossible(id)
+}
+
 func (e *Engine) explainDependency(j *state.Job) Cause {
 	var open []string
 	for _, key := range j.Policy.After {

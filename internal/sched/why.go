@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/state"
@@ -55,6 +56,24 @@ func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 	return causes, max(start, s.now())
 }
 
+// Impossible says why no node, as the cluster stands, could ever take a job's
+// pending tasks or its gang. It is quick where one could.
+func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) {
+	s.Sync()
+	j := s.jobs[id]
+	if j == nil || len(j.requests) == 0 {
+		return "", false
+	}
+	r := j.requests[0]
+	if r.lane == nil || r.size() == 1 && r.variant.shape.fitsAnEmptyNode() {
+		return "", false
+	}
+	var cause Cause
+	a := s.attempt(r, true)
+	a.survey().explainHopeless(&cause)
+	return cause.Message, cause.Kind == Impossible || cause.Kind == Constraints
+}
+
 func (s *Scheduler) explainBrokenGang(r *request) Cause {
 	return Cause{
 		Kind: Gang, Tasks: len(r.tasks),
@@ -98,6 +117,10 @@ func (s *Scheduler) explain(r *request, cause *Cause) state.Time {
 	}
 	start := a.expectedStart(ahead, ceilings)
 	if passed := firstPassed(ceilings, r.need); passed >= 0 {
+		// A maximum that is only inherited is best raised where it is stated.
+		for c := ceilings; c[passed].kind == QueueMaximum && passed+1 < len(c) && c[passed].max.Equal(c[passed+1].max); {
+			passed++
+		}
 		s.explainCeiling(r, &ceilings[passed], cause)
 		return start
 	}
@@ -198,7 +221,7 @@ func (s *Scheduler) explainHold(r *request, h *hold, what string, cause *Cause) 
 	}
 	cause.Remedy = fmt.Sprintf("wait for %s to start; the tasks that it waits for have no time limit, so nothing may go ahead in its room", holder)
 	if h.start < unknown {
-		cause.Remedy = fmt.Sprintf("wait for %s to start, or give this job a timeLimit of at most %s so that it can go ahead", holder, max(h.start, s.now()).Sub(s.now()).Truncate(1e9))
+		cause.Remedy = fmt.Sprintf("wait for %s to start, or give this job a timeLimit of at most %s so that it can go ahead", holder, max(h.start, s.now()).Sub(s.now()).Truncate(time.Second))
 	}
 }
 
@@ -212,7 +235,9 @@ func DescribeShortfalls(shortfalls []Shortfall, allowed string) string {
 	return strings.Join(parts, ", ")
 }
 
-func (s *Scheduler) readable(v resource.Vector) string { return s.state.Names().Quantities(v).Readable() }
+func (s *Scheduler) readable(v resource.Vector) string {
+	return s.state.Names().Quantities(v).Readable()
+}
 
 func plural(n int, noun string) string {
 	if n == 1 {
