@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/daemon"
+	"github.com/stint-scheduler/stint/internal/spec"
+	"github.com/stint-scheduler/stint/internal/wire"
+)
+
+func init() { register(sectionOperate, newDevCommand) }
+
+func newDevCommand(app *app) *cobra.Command {
+	var (
+		config    = daemon.DevConfig{Release: version()}
+		processes daemon.DevProcesses
+		logging   = logFlags{level: slog.LevelWarn}
+	)
+	cmd := &cobra.Command{
+		Use:   "dev [FILE|DIR...]",
+		Short: "Run a durable cluster on this machine",
+		Long: `Run a durable cluster on this machine, and apply the given files to it. It needs
+no root and no configuration, serves plain HTTP on loopback only, and runs every
+task as you. Once ready it writes client.yaml into its data directory.
+
+SIGINT or SIGTERM stops its tasks, which run again at the next start. After
+kill -9 they keep running, and the next start adopts them.
+
+With --servers or --agents each daemon is a process of its own, to try failover.
+Their pid files and logs are in the data directory, and none is restarted.`,
+		Example: `  stint dev examples/quickstart
+  stint dev --data-dir /tmp/try --listen 127.0.0.1:0 --resources "cpus:16;gpus:2"
+  stint dev --servers 3 --agents 2`,
+		Args: arguments,
+		RunE: func(cmd *cobra.Command, paths []string) (err error) {
+			if cmd.Flags().Changed("servers") || cmd.Flags().Changed("agents") {
+				if processes.Servers < 1 || processes.Servers > daemon.MaxDevServers || processes.Agents < 0 || processes.Agents > daemon.MaxDevAgents {
+					return usagef("give 1 to %d --servers and 0 to %d --agents", daemon.MaxDevServers, daemon.MaxDevAgents)
+				}
+				if processes.Binary, err = os.Executable(); err != nil {
+					return err
+				}
+				config.Processes = &processes
+			}
+			if config.DataDir == "" {
+				if config.DataDir, err = client.DevDir(); err != nil {
+					return err
+				}
+			}
+			config.Logger = logging.logger(app)
+			return app.runDev(cmd.Context(), config, paths)
+		},
+	}
+	addAgentFlags(cmd, &config.Agent)
+	flags := cmd.Flags()
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Value = relayedFlag{flag.Value, flag.Name, &processes.AgentFlags} })
+	flags.StringVar(&config.DataDir, "data-dir", "", "where the cluster and its tasks' files are kept (default ~/.local/state/stint/dev)")
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:"+daemon.DefaultPort, "a loopback `address`; port 0 picks one, and further servers take the next ports")
+	flags.IntVar(&processes.Servers, "servers", 1, "run this many servers as separate processes")
+	flags.IntVar(&processes.Agents, "agents", 1, "run this many agents as separate processes")
+	logging.addTo(cmd)
+	return cmd
+}
+
+// relayedFlag also notes how it was set, for the command line of another process.
+type relayedFlag struct {
+	pflag.Value
+	name  string
+	words *[]string
+}
+
+func (f relayedFlag) Set(text string) error {
+	*f.words = append(*f.words, "--"+f.name+"="+text)
+	return f.Value.Set(text)
+}
+
+func (a *app) runDev(ctx context.Context, config daemon.DevConfig, paths []string) error {
+	var outcomes []*stintv1.Outcome
+	if len(paths) > 0 {
+		set, err := spec.Read(paths, a.stdin)
+		if err != nil {
+			return err
+		}
+		a.warn(set.Warnings)
+		config.Prepare = func(ctx context.Context, c *client.Client) error {
+			reply, err := c.Apply(ctx, &stintv1.ApplyRequest{Documents: wire.FromDocuments(set.Documents)})
+			outcomes = reply.GetOutcomes()
+			a.warn(reply.GetWarnings())
+			return set.Locate(wire.ToError(err))
+		}
+	}
+	config.Ready = func(cluster daemon.DevCluster) { a.greet(cluster, outcomes) }
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	return wire.ToError(daemon.RunDev(ctx, config))
+}
+
+// greet says where a dev cluster is, and what to try next.
+func (a *app) greet(cluster daemon.DevCluster, outcomes []*stintv1.Outcome) {
+	for _, outcome := range outcomes {
+		a.notef("%s", joinText(" ", outcome.Kind, outcome.Name, outcome.Action))
+	}
+	for _, note := range cluster.Notes {
+		a.notef("note: %s", note)
+	}
+	// The cluster is of use even if nobody reads this.
+	_ = a.print(map[string]any{"address": cluster.Client.Address, "clientConfig": cluster.ClientPath, "notes": orEmpty(cluster.Notes)}, func(w io.Writer) {
+		linef(w, "Stint is running at %s", cluster.Client.Address)
+	})
+	a.notef("")
+	a.notef("In another terminal, try:")
+	if found, err := client.LoadConfig(); err != nil || found.Token != cluster.Client.Token {
+		a.notef("  export STINT_CONFIG=%s", shellWord(filepath.Clean(cluster.ClientPath)))
+	}
+	a.notef("  stint status")
+	a.notef("  stint queue tree")
+	a.notef("  stint run -- echo hello")
+	a.notef("Ctrl-C stops the cluster and its tasks.")
+}

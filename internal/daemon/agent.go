@@ -1,0 +1,66 @@
+package daemon
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+
+	"github.com/stint-scheduler/stint/internal/agent"
+	"github.com/stint-scheduler/stint/internal/cluster"
+	"github.com/stint-scheduler/stint/internal/durable"
+)
+
+// identityDir keeps a node's key apart from what tasks' accounts must reach.
+const identityDir = "identity"
+
+// AgentConfig is what the operator decides about an agent.
+type AgentConfig struct {
+	// Agent's Name may be empty, and its Dial is filled in.
+	Agent agent.Config
+	// Servers are addresses to try, beside those heard of earlier.
+	Servers []string
+	// Token is needed only to join.
+	Token string
+	// Ready is called once the cluster has accepted the node, with what the
+	// node does not enforce.
+	Ready func(name string, notes []string)
+}
+
+// RunAgent joins a cluster if need be, and serves it until ctx ends.
+func RunAgent(ctx context.Context, config AgentConfig) error {
+	servers, err := serverAddresses(config.Servers)
+	if err != nil {
+		return err
+	}
+	node := config.Agent
+	lock, err := durable.Lock(node.DataDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	link, err := cluster.Connect(ctx, cluster.Joining{
+		Dir: filepath.Join(node.DataDir, identityDir), Name: node.Name, Servers: servers, Token: config.Token, Logger: node.Log,
+	})
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	node.Name, node.Dial = link.Name(), link.Leader
+	a, err := agent.New(node)
+	if err != nil {
+		return err
+	}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	workers.Go(func() {
+		select {
+		case <-a.Ready():
+			config.Ready(node.Name, a.Notes())
+			link.Maintain(ctx)
+		case <-ctx.Done():
+		}
+	})
+	return a.Run(ctx)
+}
