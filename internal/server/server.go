@@ -48,7 +48,6 @@ type Server struct {
 	handler  http.Handler
 	throttle throttle
 	streams  streams
-	unplanned
 	// planning holds a slot for each Plan at work, so that plans cannot take every core.
 	planning chan struct{}
 }
