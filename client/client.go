@@ -23,10 +23,12 @@ type Client struct {
 	stintv1connect.CronServiceClient
 	stintv1connect.DocumentServiceClient
 	stintv1connect.EventServiceClient
+	stintv1connect.InspectServiceClient
 	stintv1connect.JobServiceClient
 	stintv1connect.NodeServiceClient
 	stintv1connect.QueueServiceClient
 	stintv1connect.RoleServiceClient
+	stintv1connect.SecretServiceClient
 	stintv1connect.StatusServiceClient
 	stintv1connect.TaskServiceClient
 	stintv1connect.TokenServiceClient
@@ -60,10 +62,12 @@ func New(config Config, options ...Option) (*Client, error) {
 		CronServiceClient:     stintv1connect.NewCronServiceClient(c),
 		DocumentServiceClient: stintv1connect.NewDocumentServiceClient(c),
 		EventServiceClient:    stintv1connect.NewEventServiceClient(c),
+		InspectServiceClient:  stintv1connect.NewInspectServiceClient(c),
 		JobServiceClient:      stintv1connect.NewJobServiceClient(c),
 		NodeServiceClient:     stintv1connect.NewNodeServiceClient(c),
 		QueueServiceClient:    stintv1connect.NewQueueServiceClient(c),
 		RoleServiceClient:     stintv1connect.NewRoleServiceClient(c),
+		SecretServiceClient:   stintv1connect.NewSecretServiceClient(c),
 		StatusServiceClient:   stintv1connect.NewStatusServiceClient(c),
 		TaskServiceClient:     stintv1connect.NewTaskServiceClient(c),
 		TokenServiceClient:    stintv1connect.NewTokenServiceClient(c),

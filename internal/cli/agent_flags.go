@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +14,7 @@ import (
 func addAgentFlags(cmd *cobra.Command, c *agent.Config) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.Resources, "resources", "", `what the node offers, such as "cpus:8;mem:16GiB"; names left out are detected`)
-	flags.Var((*attributesFlag)(&c.Attributes), "attribute", "an attribute for constraints to name (repeatable)")
+	flags.Var((*pairsFlag)(&c.Attributes), "attribute", "an attribute for constraints to name, with commas between its values (repeatable)")
 	flags.StringVar(&c.Pool, "pool", "", "the pool that the node belongs to")
 	flags.StringVar(&c.Address, "node-address", "", "the host name or IP address at which the node's tasks are reached (default: detected)")
 	flags.StringSliceVar(&c.GPUs, "gpu", nil, "the `device` files of the node's GPUs, in the order of their numbers (default: detected)")
@@ -28,29 +27,9 @@ func addAgentFlags(cmd *cobra.Command, c *agent.Config) {
 	flags.StringArrayVar(&c.Mounts, "allow-mount", nil, "a `path` that containers may mount; add :rw to let them write (repeatable)")
 	c.ImageCacheBytes = 20 << 30
 	flags.Var((*sizeFlag)(&c.ImageCacheBytes), "image-cache", "how much of unpacked images to keep")
-	flags.DurationVar(&c.SandboxAge, "sandbox-age", agent.DefaultSandboxAge, "how long to keep an ended task's sandbox and logs")
+	c.SandboxAge = agent.DefaultSandboxAge
+	flags.Var((*durationFlag)(&c.SandboxAge), "sandbox-age", "how long to keep an ended task's sandbox and logs")
 	flags.IntVar(&c.Sandboxes, "sandboxes", agent.DefaultSandboxes, "how many ended tasks' sandboxes and logs to keep")
-}
-
-// attributesFlag gathers NAME=VALUE pairs. A name given again gains a value.
-type attributesFlag map[string]string
-
-func (f *attributesFlag) String() string { return "" }
-func (f *attributesFlag) Type() string   { return "name=value" }
-
-func (f *attributesFlag) Set(text string) error {
-	name, value, _ := strings.Cut(text, "=")
-	if name == "" || value == "" {
-		return errors.New("write it as name=value, such as rack=a")
-	}
-	if *f == nil {
-		*f = attributesFlag{}
-	}
-	if earlier, ok := (*f)[name]; ok {
-		value = earlier + "," + value
-	}
-	(*f)[name] = value
-	return nil
 }
 
 // sizeFlag is a number of bytes, written as an amount of disk is.

@@ -29,6 +29,11 @@ var rules = map[string]rule{
 
 	api.EventServiceStreamEventsProcedure: anyUser,
 
+	api.InspectServiceMeasureUseProcedure: anyUser,
+	api.InspectServiceExecProcedure:       taskRoleMembers,
+	api.InspectServiceListStraysProcedure: admins,
+	api.InspectServiceStopStraysProcedure: admins,
+
 	api.JobServiceListJobsProcedure:   anyUser,
 	api.JobServiceGetJobProcedure:     anyUser,
 	api.JobServiceWatchJobProcedure:   anyUser,
@@ -48,6 +53,10 @@ var rules = map[string]rule{
 
 	api.RoleServiceGetRoleProcedure:   anyUser,
 	api.RoleServiceListRolesProcedure: anyUser,
+
+	api.SecretServiceSetSecretProcedure:    roleMembers,
+	api.SecretServiceListSecretsProcedure:  roleMembers,
+	api.SecretServiceDeleteSecretProcedure: roleMembers,
 
 	api.StatusServiceGetStatusProcedure: anyUser,
 

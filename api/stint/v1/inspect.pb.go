@@ -315,13 +315,22 @@ func (x *TaskUse) GetProcesses() uint32 {
 	return 0
 }
 
+// The first message says what to run and where; later ones carry input.
 type ExecRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the first message, and in no other.
-	Start         *ExecStart    `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
-	Stdin         []byte        `protobuf:"bytes,2,opt,name=stdin,proto3" json:"stdin,omitempty"`
-	CloseStdin    bool          `protobuf:"varint,3,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
-	Resize        *TerminalSize `protobuf:"bytes,4,opt,name=resize,proto3" json:"resize,omitempty"`
+	// A task's id. Without one, the newest task of the job's instance is meant.
+	Task     string   `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Job      string   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Instance uint32   `protobuf:"varint,3,opt,name=instance,proto3" json:"instance,omitempty"`
+	Command  []string `protobuf:"bytes,4,rep,name=command,proto3" json:"command,omitempty"`
+	// If in the first message, the program runs on a terminal, and all its output
+	// is stdout. In a later one, the terminal has a new size.
+	Terminal *TerminalSize `protobuf:"bytes,5,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// The terminal's type, for TERM.
+	TerminalType string `protobuf:"bytes,6,opt,name=terminal_type,json=terminalType,proto3" json:"terminal_type,omitempty"`
+	Stdin        []byte `protobuf:"bytes,7,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	// Ends the program's input, as ending the stream does too.
+	CloseStdin    bool `protobuf:"varint,8,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,11 +365,46 @@ func (*ExecRequest) Descriptor() ([]byte, []int) {
 	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *ExecRequest) GetStart() *ExecStart {
+func (x *ExecRequest) GetTask() string {
 	if x != nil {
-		return x.Start
+		return x.Task
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetInstance() uint32 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ExecRequest) GetCommand() []string {
+	if x != nil {
+		return x.Command
 	}
 	return nil
+}
+
+func (x *ExecRequest) GetTerminal() *TerminalSize {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *ExecRequest) GetTerminalType() string {
+	if x != nil {
+		return x.TerminalType
+	}
+	return ""
 }
 
 func (x *ExecRequest) GetStdin() []byte {
@@ -377,101 +421,6 @@ func (x *ExecRequest) GetCloseStdin() bool {
 	return false
 }
 
-func (x *ExecRequest) GetResize() *TerminalSize {
-	if x != nil {
-		return x.Resize
-	}
-	return nil
-}
-
-// ExecStart says what to run, and where.
-type ExecStart struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A task's id. Without one, the running task of the job's instance is meant.
-	Task     string   `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	Job      string   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	Instance uint32   `protobuf:"varint,3,opt,name=instance,proto3" json:"instance,omitempty"`
-	Command  []string `protobuf:"bytes,4,rep,name=command,proto3" json:"command,omitempty"`
-	// If present, the program runs on a terminal, and all its output is stdout.
-	Terminal *TerminalSize `protobuf:"bytes,5,opt,name=terminal,proto3" json:"terminal,omitempty"`
-	// The terminal's type, for TERM.
-	TerminalType  string `protobuf:"bytes,6,opt,name=terminal_type,json=terminalType,proto3" json:"terminal_type,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ExecStart) Reset() {
-	*x = ExecStart{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ExecStart) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ExecStart) ProtoMessage() {}
-
-func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
-func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *ExecStart) GetTask() string {
-	if x != nil {
-		return x.Task
-	}
-	return ""
-}
-
-func (x *ExecStart) GetJob() string {
-	if x != nil {
-		return x.Job
-	}
-	return ""
-}
-
-func (x *ExecStart) GetInstance() uint32 {
-	if x != nil {
-		return x.Instance
-	}
-	return 0
-}
-
-func (x *ExecStart) GetCommand() []string {
-	if x != nil {
-		return x.Command
-	}
-	return nil
-}
-
-func (x *ExecStart) GetTerminal() *TerminalSize {
-	if x != nil {
-		return x.Terminal
-	}
-	return nil
-}
-
-func (x *ExecStart) GetTerminalType() string {
-	if x != nil {
-		return x.TerminalType
-	}
-	return ""
-}
-
 // TerminalSize is in characters.
 type TerminalSize struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -483,7 +432,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[6]
+	mi := &file_stint_v1_inspect_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +444,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[6]
+	mi := &file_stint_v1_inspect_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +457,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TerminalSize) GetRows() uint32 {
@@ -537,7 +486,7 @@ type ExecResponse struct {
 
 func (x *ExecResponse) Reset() {
 	*x = ExecResponse{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	mi := &file_stint_v1_inspect_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +498,7 @@ func (x *ExecResponse) String() string {
 func (*ExecResponse) ProtoMessage() {}
 
 func (x *ExecResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	mi := &file_stint_v1_inspect_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +511,7 @@ func (x *ExecResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecResponse.ProtoReflect.Descriptor instead.
 func (*ExecResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExecResponse) GetData() []byte {
@@ -600,7 +549,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	mi := &file_stint_v1_inspect_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +561,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	mi := &file_stint_v1_inspect_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +574,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Stray) GetNode() string {
@@ -673,7 +622,7 @@ type ListStraysRequest struct {
 
 func (x *ListStraysRequest) Reset() {
 	*x = ListStraysRequest{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[9]
+	mi := &file_stint_v1_inspect_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +634,7 @@ func (x *ListStraysRequest) String() string {
 func (*ListStraysRequest) ProtoMessage() {}
 
 func (x *ListStraysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[9]
+	mi := &file_stint_v1_inspect_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +647,7 @@ func (x *ListStraysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStraysRequest.ProtoReflect.Descriptor instead.
 func (*ListStraysRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListStraysRequest) GetNode() string {
@@ -726,7 +675,7 @@ type ListStraysResponse struct {
 
 func (x *ListStraysResponse) Reset() {
 	*x = ListStraysResponse{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[10]
+	mi := &file_stint_v1_inspect_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +687,7 @@ func (x *ListStraysResponse) String() string {
 func (*ListStraysResponse) ProtoMessage() {}
 
 func (x *ListStraysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[10]
+	mi := &file_stint_v1_inspect_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +700,7 @@ func (x *ListStraysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStraysResponse.ProtoReflect.Descriptor instead.
 func (*ListStraysResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListStraysResponse) GetStrays() []*Stray {
@@ -779,7 +728,7 @@ type StopStraysRequest struct {
 
 func (x *StopStraysRequest) Reset() {
 	*x = StopStraysRequest{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[11]
+	mi := &file_stint_v1_inspect_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +740,7 @@ func (x *StopStraysRequest) String() string {
 func (*StopStraysRequest) ProtoMessage() {}
 
 func (x *StopStraysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[11]
+	mi := &file_stint_v1_inspect_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +753,7 @@ func (x *StopStraysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopStraysRequest.ProtoReflect.Descriptor instead.
 func (*StopStraysRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StopStraysRequest) GetRequestId() string {
@@ -840,7 +789,7 @@ type StopStraysResponse struct {
 
 func (x *StopStraysResponse) Reset() {
 	*x = StopStraysResponse{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[12]
+	mi := &file_stint_v1_inspect_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +801,7 @@ func (x *StopStraysResponse) String() string {
 func (*StopStraysResponse) ProtoMessage() {}
 
 func (x *StopStraysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[12]
+	mi := &file_stint_v1_inspect_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +814,7 @@ func (x *StopStraysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopStraysResponse.ProtoReflect.Descriptor instead.
 func (*StopStraysResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StopStraysResponse) GetStrays() []*Stray {
@@ -926,20 +875,17 @@ const file_stint_v1_inspect_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x9f\x01\n" +
-	"\vExecRequest\x12)\n" +
-	"\x05start\x18\x01 \x01(\v2\x13.stint.v1.ExecStartR\x05start\x12\x14\n" +
-	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12\x1f\n" +
-	"\vclose_stdin\x18\x03 \x01(\bR\n" +
-	"closeStdin\x12.\n" +
-	"\x06resize\x18\x04 \x01(\v2\x16.stint.v1.TerminalSizeR\x06resize\"\xc0\x01\n" +
-	"\tExecStart\x12\x12\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xf9\x01\n" +
+	"\vExecRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
 	"\binstance\x18\x03 \x01(\rR\binstance\x12\x18\n" +
 	"\acommand\x18\x04 \x03(\tR\acommand\x122\n" +
 	"\bterminal\x18\x05 \x01(\v2\x16.stint.v1.TerminalSizeR\bterminal\x12#\n" +
-	"\rterminal_type\x18\x06 \x01(\tR\fterminalType\"<\n" +
+	"\rterminal_type\x18\x06 \x01(\tR\fterminalType\x12\x14\n" +
+	"\x05stdin\x18\a \x01(\fR\x05stdin\x12\x1f\n" +
+	"\vclose_stdin\x18\b \x01(\bR\n" +
+	"closeStdin\"<\n" +
 	"\fTerminalSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
 	"\acolumns\x18\x02 \x01(\rR\acolumns\"j\n" +
@@ -990,55 +936,52 @@ func file_stint_v1_inspect_proto_rawDescGZIP() []byte {
 	return file_stint_v1_inspect_proto_rawDescData
 }
 
-var file_stint_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_stint_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_stint_v1_inspect_proto_goTypes = []any{
 	(*MeasureUseRequest)(nil),  // 0: stint.v1.MeasureUseRequest
 	(*MeasureUseResponse)(nil), // 1: stint.v1.MeasureUseResponse
 	(*NodeUse)(nil),            // 2: stint.v1.NodeUse
 	(*TaskUse)(nil),            // 3: stint.v1.TaskUse
 	(*ExecRequest)(nil),        // 4: stint.v1.ExecRequest
-	(*ExecStart)(nil),          // 5: stint.v1.ExecStart
-	(*TerminalSize)(nil),       // 6: stint.v1.TerminalSize
-	(*ExecResponse)(nil),       // 7: stint.v1.ExecResponse
-	(*Stray)(nil),              // 8: stint.v1.Stray
-	(*ListStraysRequest)(nil),  // 9: stint.v1.ListStraysRequest
-	(*ListStraysResponse)(nil), // 10: stint.v1.ListStraysResponse
-	(*StopStraysRequest)(nil),  // 11: stint.v1.StopStraysRequest
-	(*StopStraysResponse)(nil), // 12: stint.v1.StopStraysResponse
-	nil,                        // 13: stint.v1.NodeUse.CapacityEntry
-	nil,                        // 14: stint.v1.NodeUse.ReservedEntry
-	nil,                        // 15: stint.v1.NodeUse.UsedEntry
-	nil,                        // 16: stint.v1.NodeUse.RevocableEntry
-	nil,                        // 17: stint.v1.TaskUse.ReservedEntry
-	nil,                        // 18: stint.v1.TaskUse.UsedEntry
+	(*TerminalSize)(nil),       // 5: stint.v1.TerminalSize
+	(*ExecResponse)(nil),       // 6: stint.v1.ExecResponse
+	(*Stray)(nil),              // 7: stint.v1.Stray
+	(*ListStraysRequest)(nil),  // 8: stint.v1.ListStraysRequest
+	(*ListStraysResponse)(nil), // 9: stint.v1.ListStraysResponse
+	(*StopStraysRequest)(nil),  // 10: stint.v1.StopStraysRequest
+	(*StopStraysResponse)(nil), // 11: stint.v1.StopStraysResponse
+	nil,                        // 12: stint.v1.NodeUse.CapacityEntry
+	nil,                        // 13: stint.v1.NodeUse.ReservedEntry
+	nil,                        // 14: stint.v1.NodeUse.UsedEntry
+	nil,                        // 15: stint.v1.NodeUse.RevocableEntry
+	nil,                        // 16: stint.v1.TaskUse.ReservedEntry
+	nil,                        // 17: stint.v1.TaskUse.UsedEntry
 }
 var file_stint_v1_inspect_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.MeasureUseResponse.nodes:type_name -> stint.v1.NodeUse
 	3,  // 1: stint.v1.MeasureUseResponse.tasks:type_name -> stint.v1.TaskUse
-	13, // 2: stint.v1.NodeUse.capacity:type_name -> stint.v1.NodeUse.CapacityEntry
-	14, // 3: stint.v1.NodeUse.reserved:type_name -> stint.v1.NodeUse.ReservedEntry
-	15, // 4: stint.v1.NodeUse.used:type_name -> stint.v1.NodeUse.UsedEntry
-	16, // 5: stint.v1.NodeUse.revocable:type_name -> stint.v1.NodeUse.RevocableEntry
-	17, // 6: stint.v1.TaskUse.reserved:type_name -> stint.v1.TaskUse.ReservedEntry
-	18, // 7: stint.v1.TaskUse.used:type_name -> stint.v1.TaskUse.UsedEntry
-	5,  // 8: stint.v1.ExecRequest.start:type_name -> stint.v1.ExecStart
-	6,  // 9: stint.v1.ExecRequest.resize:type_name -> stint.v1.TerminalSize
-	6,  // 10: stint.v1.ExecStart.terminal:type_name -> stint.v1.TerminalSize
-	8,  // 11: stint.v1.ListStraysResponse.strays:type_name -> stint.v1.Stray
-	8,  // 12: stint.v1.StopStraysResponse.strays:type_name -> stint.v1.Stray
-	0,  // 13: stint.v1.InspectService.MeasureUse:input_type -> stint.v1.MeasureUseRequest
-	4,  // 14: stint.v1.InspectService.Exec:input_type -> stint.v1.ExecRequest
-	9,  // 15: stint.v1.InspectService.ListStrays:input_type -> stint.v1.ListStraysRequest
-	11, // 16: stint.v1.InspectService.StopStrays:input_type -> stint.v1.StopStraysRequest
-	1,  // 17: stint.v1.InspectService.MeasureUse:output_type -> stint.v1.MeasureUseResponse
-	7,  // 18: stint.v1.InspectService.Exec:output_type -> stint.v1.ExecResponse
-	10, // 19: stint.v1.InspectService.ListStrays:output_type -> stint.v1.ListStraysResponse
-	12, // 20: stint.v1.InspectService.StopStrays:output_type -> stint.v1.StopStraysResponse
-	17, // [17:21] is the sub-list for method output_type
-	13, // [13:17] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 2: stint.v1.NodeUse.capacity:type_name -> stint.v1.NodeUse.CapacityEntry
+	13, // 3: stint.v1.NodeUse.reserved:type_name -> stint.v1.NodeUse.ReservedEntry
+	14, // 4: stint.v1.NodeUse.used:type_name -> stint.v1.NodeUse.UsedEntry
+	15, // 5: stint.v1.NodeUse.revocable:type_name -> stint.v1.NodeUse.RevocableEntry
+	16, // 6: stint.v1.TaskUse.reserved:type_name -> stint.v1.TaskUse.ReservedEntry
+	17, // 7: stint.v1.TaskUse.used:type_name -> stint.v1.TaskUse.UsedEntry
+	5,  // 8: stint.v1.ExecRequest.terminal:type_name -> stint.v1.TerminalSize
+	7,  // 9: stint.v1.ListStraysResponse.strays:type_name -> stint.v1.Stray
+	7,  // 10: stint.v1.StopStraysResponse.strays:type_name -> stint.v1.Stray
+	0,  // 11: stint.v1.InspectService.MeasureUse:input_type -> stint.v1.MeasureUseRequest
+	4,  // 12: stint.v1.InspectService.Exec:input_type -> stint.v1.ExecRequest
+	8,  // 13: stint.v1.InspectService.ListStrays:input_type -> stint.v1.ListStraysRequest
+	10, // 14: stint.v1.InspectService.StopStrays:input_type -> stint.v1.StopStraysRequest
+	1,  // 15: stint.v1.InspectService.MeasureUse:output_type -> stint.v1.MeasureUseResponse
+	6,  // 16: stint.v1.InspectService.Exec:output_type -> stint.v1.ExecResponse
+	9,  // 17: stint.v1.InspectService.ListStrays:output_type -> stint.v1.ListStraysResponse
+	11, // 18: stint.v1.InspectService.StopStrays:output_type -> stint.v1.StopStraysResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_inspect_proto_init() }
@@ -1046,14 +989,14 @@ func file_stint_v1_inspect_proto_init() {
 	if File_stint_v1_inspect_proto != nil {
 		return
 	}
-	file_stint_v1_inspect_proto_msgTypes[7].OneofWrappers = []any{}
+	file_stint_v1_inspect_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_inspect_proto_rawDesc), len(file_stint_v1_inspect_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
