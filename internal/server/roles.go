@@ -7,11 +7,21 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/quota"
+	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/wire"
 )
 
 func (r reader) role(name string) *stintv1.Role {
 	role, account := r.view.Role(name), r.view.RoleAccount(name)
+	_, inQuota := role.Quota[resource.Ports]
+	_, inLimit := role.Limit[resource.Ports]
+	amounts := func(v resource.Vector) map[string]float64 {
+		named := r.amounts(v)
+		if !inQuota && !inLimit {
+			delete(named, resource.Ports) // few think of them as something that they use
+		}
+		return named
+	}
 	return &stintv1.Role{
 		Role:    name,
 		Members: role.Members,
@@ -19,12 +29,12 @@ func (r reader) role(name string) *stintv1.Role {
 		Quota:   wire.FromAmounts(role.Quota),
 		Limit:   wire.FromAmounts(role.Limit),
 		Used: &stintv1.QuotaUse{
-			ProdShared:       r.amounts(account.Charged[quota.ProdShared]),
-			ProdDedicated:    r.amounts(account.Charged[quota.ProdDedicated]),
-			NonProdShared:    r.amounts(account.Charged[quota.NonProdShared]),
-			NonProdDedicated: r.amounts(account.Charged[quota.NonProdDedicated]),
+			ProdShared:       amounts(account.Charged[quota.ProdShared]),
+			ProdDedicated:    amounts(account.Charged[quota.ProdDedicated]),
+			NonProdShared:    amounts(account.Charged[quota.NonProdShared]),
+			NonProdDedicated: amounts(account.Charged[quota.NonProdDedicated]),
 		},
-		Running: r.amounts(account.Used),
+		Running: amounts(account.Used),
 	}
 }
 
