@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,6 +93,10 @@ func (f *simFlags) check(cmd *cobra.Command) error {
 }
 
 func (a *app) simulate(ctx context.Context, f *simFlags) (err error) {
+	if os.Getenv("GOGC") == "" {
+		// A run is short and makes much garbage, so it trades some memory for time.
+		defer debug.SetGCPercent(debug.SetGCPercent(300))
+	}
 	load, warnings, err := sim.Load(f.Input)
 	if err != nil {
 		return err

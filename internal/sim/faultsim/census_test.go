@@ -18,10 +18,19 @@ type census struct {
 	// onNode includes tasks that linger.
 	onNode  map[state.NodeID][]state.Task
 	demands map[state.ConfigID]resource.Quantities
+	// real is what machines have, where that is not what their agents claim.
+	real map[string]resource.Resources
 }
 
-func takeCensus(view *state.State) *census {
-	c := &census{view: view, onNode: map[state.NodeID][]state.Task{}, demands: map[state.ConfigID]resource.Quantities{}}
+func (c *census) hardware(node *state.Node) resource.Resources {
+	if real, misstated := c.real[node.Name]; misstated {
+		return real
+	}
+	return node.Resources
+}
+
+func takeCensus(view *state.State, real map[string]resource.Resources) *census {
+	c := &census{view: view, real: real, onNode: map[state.NodeID][]state.Task{}, demands: map[state.ConfigID]resource.Quantities{}}
 	for task := range view.Tasks(0) {
 		if task.State.Active() {
 			c.active = append(c.active, task)
@@ -81,7 +90,8 @@ func (c *census) accepts(node *state.Node, task state.Task, more int) bool {
 }
 
 // overfull returns a resource that a task asks for and of which the tasks, itself among them, hold too much.
-func (c *census) overfull(node *state.Node, hardware resource.Resources, tasks []state.Task, config *state.Config) string {
+func (c *census) overfull(node *state.Node, tasks []state.Task, config *state.Config) string {
+	hardware := c.hardware(node)
 	for _, name := range c.demand(config).Names() {
 		revocable := func(other *state.Config) bool { return name == resource.CPUs && other.Tier == job.Revocable }
 		if revocable(config) {
@@ -124,11 +134,11 @@ func (c *census) deviceUse(tasks []state.Task, device int) (used resource.Amount
 // fits reports whether a waiting task could go on a node beside the given tasks.
 func (c *census) fits(node *state.Node, task state.Task, beside []state.Task) bool {
 	config := c.view.Config(task.Config)
-	if !node.Open() || !c.accepts(node, task, 1) || c.overfull(node, node.Resources, append(slices.Clone(beside), task), config) != "" {
+	if !node.Open() || !c.accepts(node, task, 1) || c.overfull(node, append(slices.Clone(beside), task), config) != "" {
 		return false
 	}
 	devices, share := devicesOf(config)
-	for device := range int(node.Resources.Quantities()[resource.GPUs] / one) {
+	for device := range int(c.hardware(node).Quantities()[resource.GPUs] / one) {
 		if c.deviceUse(beside, device)+share <= one {
 			devices--
 		}

@@ -49,9 +49,9 @@ func (c *checker) check(batch engine.Batch) error {
 			placed = append(placed, change.Task)
 		}
 	}
-	count := takeCensus(view)
+	count := takeCensus(view, c.hardware)
 	for _, task := range placed {
-		if err := cmp.Or(c.checkNode(count, task), checkCeilings(count, task), checkGang(count, task, placed)); err != nil {
+		if err := cmp.Or(checkNode(count, task), checkCeilings(count, task), checkGang(count, task, placed)); err != nil {
 			return fmt.Errorf("%s of %s: %w", task.ID, view.Job(task.Job).Key, err)
 		}
 	}
@@ -96,7 +96,7 @@ func (c *checker) checkCopies(batch engine.Batch) error {
 	return nil
 }
 
-func (c *checker) checkNode(count *census, task state.Task) error {
+func checkNode(count *census, task state.Task) error {
 	view := count.view
 	node, config := view.Node(task.Node), view.Config(task.Config)
 	if node.Status != state.NodeUp || node.Mode > state.Scheduled {
@@ -105,11 +105,7 @@ func (c *checker) checkNode(count *census, task state.Task) error {
 	if !count.accepts(node, task, 0) {
 		return fmt.Errorf("constraint: it may not run on %s", node.Name)
 	}
-	hardware := node.Resources
-	if real, lies := c.hardware[node.Name]; lies {
-		hardware = real
-	}
-	if short := count.overfull(node, hardware, count.onNode[node.ID], config); short != "" {
+	if short := count.overfull(node, count.onNode[node.ID], config); short != "" {
 		return fmt.Errorf("node: %s has too few %s", node.Name, short)
 	}
 	devices, share := devicesOf(config)
@@ -118,7 +114,7 @@ func (c *checker) checkNode(count *census, task state.Task) error {
 			continue
 		}
 		devices--
-		if used := count.deviceUse(count.onNode[node.ID], device); used > one || resource.Amount(device)*one >= hardware.Quantities()[resource.GPUs] {
+		if used := count.deviceUse(count.onNode[node.ID], device); used > one || resource.Amount(device)*one >= count.hardware(node).Quantities()[resource.GPUs] {
 			return fmt.Errorf("device: GPU %d of %s is absent, or %v of it is taken with this share of %v", device, node.Name, used, share)
 		}
 	}

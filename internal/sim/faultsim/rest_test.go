@@ -67,7 +67,7 @@ func (w *world) rest() error {
 			return err
 		}
 	}
-	count := takeCensus(w.cluster.View())
+	count := takeCensus(w.cluster.View(), w.checker.hardware)
 	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count.view), w.checkWaiting(count)); err != nil {
 		return fmt.Errorf("at rest: %w", err)
 	}
