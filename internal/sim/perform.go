@@ -79,7 +79,7 @@ func (r *run) submit(e *engine.Engine, submit *workload.Submit) error {
 		return nil
 	}
 	r.recorder.summary.Dropped++
-	r.recorder.noteIfImpossible(e.State(), e.State().JobByKey(submit.Job))
+	r.recorder.noteIfImpossible(e, e.State().JobByKey(submit.Job))
 	return e.Kill(Caller(submit.Job.Role), submit.Job, nil)
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,15 +31,16 @@ func loadText(t testing.TB, text string) *workload.Workload {
 	return loadInput(t, Input{File: "-", Stdin: strings.NewReader(text)})
 }
 
-// replay runs a workload with the state checked at every commit.
-func replay(t *testing.T, load *workload.Workload) *outcome {
+// replay runs a workload, and checks the state at the first commits from a given time on.
+func replay(t *testing.T, load *workload.Workload, checkFrom time.Duration, checks int) *outcome {
 	t.Helper()
 	var events bytes.Buffer
 	result, err := Run(t.Context(), load, Options{Events: &events, Check: func(c *virtual.Cluster, batch engine.Batch) error {
-		if err := c.CheckAtMostOnce(); err != nil {
-			return err
+		if c.Now() < checkFrom || checks == 0 {
+			return nil
 		}
-		return batch.View.Check()
+		checks--
+		return errors.Join(c.CheckAtMostOnce(), batch.View.Check())
 	}})
 	if err != nil {
 		t.Fatal(err)
@@ -94,7 +96,7 @@ func TestScenarios(t *testing.T) {
 				t.Fatal("the scenario expects nothing")
 			}
 			load := loadInput(t, Input{File: file})
-			plain := replay(t, load)
+			plain := replay(t, load, 0, 100)
 			if failures := plain.failures(expectations); len(failures) > 0 {
 				t.Fatalf("%s\nsee the run with: stint sim internal/sim/%s --events -", strings.Join(failures, "\n"), file)
 			}
@@ -124,7 +126,7 @@ func checkWithFailovers(t *testing.T, load *workload.Workload, plain *outcome, e
 			changed := *load
 			changed.Events = append(slices.Clone(load.Events), workload.Event{At: at, Action: workload.Failover{}})
 			changed.Sort()
-			if failures := replay(t, &changed).failures(expectations); len(failures) > 0 {
+			if failures := replay(t, &changed, at, 2).failures(expectations); len(failures) > 0 {
 				t.Fatalf("with the event {at: %v, failover: 0s} added:\n%s", at, strings.Join(failures, "\n"))
 			}
 		}

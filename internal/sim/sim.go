@@ -76,6 +76,11 @@ func Run(ctx context.Context, load *workload.Workload, options Options) (*result
 	if err = cmp.Or(err, events.flush()); err != nil {
 		return nil, err
 	}
+	if leader := r.cluster.Leader(); leader != nil {
+		for j := range leader.State().Jobs() {
+			r.recorder.noteIfImpossible(leader, j)
+		}
+	}
 	end := load.Until
 	if end == workload.Never {
 		end = max(r.lastEvent, r.recorder.lastChange)

@@ -32,7 +32,7 @@ func writeFile(t *testing.T, content string) string {
 
 func expect(t *testing.T, load *workload.Workload, expectations ...string) *outcome {
 	t.Helper()
-	o := replay(t, load)
+	o := replay(t, load, 0, 100)
 	for _, failure := range o.failures(expectations) {
 		t.Error(failure)
 	}

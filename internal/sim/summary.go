@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/sim/result"
@@ -42,11 +43,6 @@ func (r *recorder) finish(view *state.State, end time.Duration) *result.Result {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.updates)) {
 		s.Updates = append(s.Updates, result.Update{Job: name, State: r.updates[name].String()})
-	}
-	for j := range view.Jobs() {
-		if j.Tasks[job.Pending] > 0 {
-			r.noteIfImpossible(view, j)
-		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.instances)) {
 		out.Instances = append(out.Instances, *r.instances[key])
@@ -98,13 +94,12 @@ func percent(part, whole float64) float64 {
 	return result.Round(100 * part / whole)
 }
 
-// noteIfImpossible records a waiting job whose tasks are larger than every node.
-func (r *recorder) noteIfImpossible(view *state.State, j *state.Job) {
-	config := view.Config(j.Config)
-	for node := range view.Nodes() {
-		if node.Total.Covers(config.Vector) {
-			return
-		}
+// noteIfImpossible records a job whose pending tasks no node could ever take.
+func (r *recorder) noteIfImpossible(e *engine.Engine, j *state.Job) {
+	if j.Tasks[job.Pending] == 0 {
+		return
 	}
-	r.summary.Impossible = append(r.summary.Impossible, result.Impossible{Job: j.Key.String(), Reason: "no node has " + config.Demand().Readable()})
+	if reason, impossible := e.Impossible(j.ID); impossible {
+		r.summary.Impossible = append(r.summary.Impossible, result.Impossible{Job: j.Key.String(), Reason: reason})
+	}
 }

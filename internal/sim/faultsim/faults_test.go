@@ -3,7 +3,6 @@ package faultsim
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -16,8 +15,6 @@ var (
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story if it fails")
 	copyEvery = flag.Int("copy-every", 1, "with -for or -seed, compare a snapshot and a follower with the leader at every nth commit")
 )
-
-const quickSeeds = 6
 
 // quickWorld compares copies seldom.
 func quickWorld(seed uint64, planted bug) *world {
@@ -53,23 +50,28 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 		}
 		t.Logf("seeds %d to %d: %d commits checked", first, seed-1, commits)
 	default:
-		seen := map[string]int{}
-		for seed := range uint64(quickSeeds) {
-			w := quickWorld(seed+1, bug{})
-			if seed == 0 {
-				w.checker.copyFirst = 200
-			}
-			maps.Copy(seen, runWorld(t, w).seen)
+		runQuickSeeds(t)
+	}
+}
+
+// runQuickSeeds runs a few seeds, and further ones until they have reached all that matters.
+func runQuickSeeds(t *testing.T) {
+	const fewest, most = 5, 40
+	unseen := []string{
+		"lost message", "late message", "repeated message", "lost commit", "unheard commit",
+		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
+		"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
+	}
+	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
+		if seed > most {
+			t.Fatalf("no run reached %q, so nothing checked it", unseen)
 		}
-		for _, kind := range []string{
-			"lost message", "late message", "repeated message", "lost commit", "unheard commit",
-			"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
-			"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
-		} {
-			if seen[kind] == 0 {
-				t.Errorf("no run reached %q, so nothing checked it", kind)
-			}
+		w := quickWorld(seed, bug{})
+		if seed == 1 {
+			w.checker.copyFirst = 150
 		}
+		runWorld(t, w)
+		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.seen[kind] > 0 })
 	}
 }
 

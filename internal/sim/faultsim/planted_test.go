@@ -77,8 +77,13 @@ var plantedBugs = []struct {
 	{"a restart ignores availability", bug{meddle: func(_ *world, e *engine.Engine) {
 		stop(e, tasksIn(e, job.Running), job.Restarting, job.ReasonRestarted)
 	}}, "availability:"},
-	{"a lease is not waited out", bug{meddle: func(_ *world, e *engine.Engine) {
-		stop(e, tasksIn(e, job.Partitioned), job.Lost, job.ReasonNodeLost)
+	{"a lease is not waited out", bug{meddle: func(w *world, e *engine.Engine) {
+		for _, task := range tasksIn(e, job.Running) {
+			if e.State().Config(task.Config).AtMostOnce {
+				w.change(workload.NodeChange{Verb: workload.Down, Nodes: []string{e.State().NodeName(task.Node)}})
+				stop(e, []state.Task{task}, job.Lost, job.ReasonNodeLost)
+			}
+		}
 	}}, "at-most-once"},
 	{"evictions never stop", bug{meddle: func(w *world, e *engine.Engine) {
 		if running := tasksIn(e, job.Running); w.calm && len(running) > 0 {
@@ -99,12 +104,16 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			const mostSeeds = 60
 			var others []error
 			for seed := range uint64(mostSeeds) {
-				err := quickWorld(seed+1, planted.bug).run()
+				w := quickWorld(seed+1, planted.bug)
+				w.actions = 40
+				err := w.run()
 				if err != nil && strings.Contains(err.Error(), planted.found) {
 					t.Logf("seed %d: %v", seed+1, err)
 					return
 				}
-				others = append(others, err)
+				if err != nil {
+					others = append(others, err)
+				}
 			}
 			t.Errorf("%d seeds did not find it; they gave %v", mostSeeds, others)
 		})

@@ -21,6 +21,7 @@ import (
 type world struct {
 	dice
 	seed    uint64
+	actions int
 	cluster *virtual.Cluster
 	checker *checker
 	nodes   []string
@@ -46,10 +47,8 @@ type bug struct {
 	meddle func(*world, *engine.Engine)
 }
 
-const requestsPerRun = 120
-
 func newWorld(seed uint64, planted bug) *world {
-	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, seen: map[string]int{}, bug: planted}
+	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, actions: 120, seen: map[string]int{}, bug: planted}
 	w.trouble = pick(w.dice, 0, 3, 10)
 	w.checker = newChecker()
 	options := engine.DefaultOptions()
@@ -76,7 +75,7 @@ func (w *world) run() (err error) {
 		w.addNode()
 	}
 	w.apply(w.tree(), w.quota(roles[0]), w.quota(roles[1]), w.quota(roles[2]))
-	for range requestsPerRun {
+	for range w.actions {
 		if err := w.pass(pick(w.dice, 0, w.between(0, 2*time.Second), w.between(0, time.Minute), w.between(0, time.Minute))); err != nil {
 			return err
 		}
@@ -147,7 +146,7 @@ func (w *world) Message() []time.Duration {
 }
 
 func (w *world) Commit() virtual.Fate {
-	if w.calm || w.IntN(1000) >= w.trouble {
+	if w.calm || w.IntN(500) >= w.trouble {
 		return virtual.Fate{}
 	}
 	lost := w.chance(50)
