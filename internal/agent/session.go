@@ -87,8 +87,10 @@ func (s *session) run(life context.Context) error {
 	if s.stream, err = s.client.Session(ctx); err != nil {
 		return err
 	}
-	// A failed Send says only that the stream has ended; Receive says why.
-	_ = s.stream.Send(&stintv1.SessionRequest{Hello: s.hello()})
+	// An EOF from Send says only that the stream has ended; Receive says why.
+	if err := s.stream.Send(&stintv1.SessionRequest{Hello: s.hello()}); err != nil && !errors.Is(err, io.EOF) {
+		cancel(err)
+	}
 	closeWith(ctx, s.stream)
 	sender := make(chan struct{})
 	go func() {

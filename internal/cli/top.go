@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,7 +71,9 @@ that it offers to revocable tasks.`,
 
 func writeUse(w io.Writer, use *stintv1.MeasureUseResponse) {
 	cpus := func(amounts map[string]float64) string { return fmt.Sprintf("%.2f", amounts[resource.CPUs]) }
-	mem := func(amounts map[string]float64) string { return amountText(resource.Mem, amounts[resource.Mem]) }
+	mem := func(amounts map[string]float64) string {
+		return amountText(resource.Mem, math.Round(10*amounts[resource.Mem])/10)
+	}
 
 	nodes := newTable("NODE", "TASKS", "CPUS USED", "RESERVED", "OF", "LENDS", "MEM USED", "RESERVED", "OF", "CPU USE")
 	for _, n := range use.Nodes {
