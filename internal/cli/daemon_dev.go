@@ -5,7 +5,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -60,9 +59,9 @@ Their pid files and logs are in the data directory, and none is restarted.`,
 			return app.runDev(cmd.Context(), config, paths)
 		},
 	}
-	addAgentFlags(cmd, &config.Agent)
+	relayFlags(cmd, &processes.AgentFlags, func() { addAgentFlags(cmd, &config.Agent) })
+	relayFlags(cmd, &processes.ServerFlags, func() { addEngineFlags(cmd, &config.Engine) })
 	flags := cmd.Flags()
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Value = relayedFlag{flag.Value, flag.Name, &processes.AgentFlags} })
 	flags.StringVar(&config.DataDir, "data-dir", "", "where the cluster and its tasks' files are kept (default ~/.local/state/stint/dev)")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:"+daemon.DefaultPort, "a loopback `address`; port 0 picks one, and further servers take the next ports")
 	flags.IntVar(&processes.Servers, "servers", 1, "run this many servers as separate processes")
@@ -71,7 +70,19 @@ Their pid files and logs are in the data directory, and none is restarted.`,
 	return cmd
 }
 
-// relayedFlag also notes how it was set, for the command line of another process.
+// relayFlags has the flags that add adds also note how they were set, for the
+// command line of another process.
+func relayFlags(cmd *cobra.Command, words *[]string, add func()) {
+	earlier := map[string]bool{}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { earlier[flag.Name] = true })
+	add()
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !earlier[flag.Name] {
+			flag.Value = relayedFlag{flag.Value, flag.Name, words}
+		}
+	})
+}
+
 type relayedFlag struct {
 	pflag.Value
 	name  string
@@ -119,7 +130,7 @@ func (a *app) greet(cluster daemon.DevCluster, outcomes []*stintv1.Outcome) {
 	a.notef("")
 	a.notef("In another terminal, try:")
 	if found, err := client.LoadConfig(); err != nil || found.Token != cluster.Client.Token {
-		a.notef("  export STINT_CONFIG=%s", shellWord(filepath.Clean(cluster.ClientPath)))
+		a.notef("  export STINT_CONFIG=%s", shellWord(cluster.ClientPath))
 	}
 	a.notef("  stint status")
 	a.notef("  stint queue tree")

@@ -56,6 +56,7 @@ need neither --join nor --token. Stopping a server leaves tasks running.`,
 		},
 	}
 	flags.addTo(cmd, serverDataDir)
+	addEngineFlags(cmd, &config.Engine)
 	f := cmd.Flags()
 	f.StringVar(&config.Listen, "listen", ":"+daemon.DefaultPort, "the `address` for clients, agents and other servers")
 	f.StringVar(&config.Advertise, "advertise", "", "the `address` at which other machines reach this one (default: detected)")

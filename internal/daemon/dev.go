@@ -36,7 +36,8 @@ type DevConfig struct {
 	DataDir string
 	Listen  string
 	// Agent describes the nodes. Name, DataDir, Dial, Dev and Log are filled in.
-	Agent agent.Config
+	Agent  agent.Config
+	Engine engine.Options
 	// Processes, if set, runs each server and agent as a process of its own.
 	Processes *DevProcesses
 	Release   string
@@ -108,7 +109,7 @@ func (c *DevConfig) checkShape() error {
 func runDevInProcess(ctx context.Context, config DevConfig, listen string) (err error) {
 	s, err := startServer(ctx, ServerConfig{
 		Joining: cluster.Joining{Dir: config.DataDir, DefaultName: processName("server", 1), Logger: config.Logger},
-		Listen:  listen, Release: config.Release,
+		Listen:  listen, Release: config.Release, Engine: config.Engine,
 	})
 	if err != nil {
 		return err

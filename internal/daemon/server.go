@@ -43,6 +43,7 @@ type ServerConfig struct {
 	Backups         backup.Schedule
 	OIDC            *auth.OIDC
 	ElectionTimeout time.Duration
+	Engine          engine.Options
 	Release         string
 }
 
@@ -89,7 +90,7 @@ func startServer(ctx context.Context, config ServerConfig) (_ *Server, err error
 	}
 	s.cluster, err = cluster.Open(ctx, cluster.ServerConfig{
 		Joining: config.Joining, Listener: listener, Advertise: s.address, Release: config.Release, GrantAdmin: grantAdmin,
-		Replica: replica.Config{Engine: engine.DefaultOptions(), ElectionTimeout: config.ElectionTimeout},
+		Replica: replica.Config{Engine: config.Engine, ElectionTimeout: config.ElectionTimeout},
 	})
 	if err != nil {
 		return nil, err
