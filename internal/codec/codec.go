@@ -31,4 +31,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func checksum(running uint32, data []byte) uint32 { return crc32.Update(running, crc32.IEEETable, data) }
+func checksum(running uint32, data []byte) uint32 {
+	return crc32.Update(running, crc32.IEEETable, data)
+}
