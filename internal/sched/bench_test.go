@@ -43,6 +43,7 @@ func (c *cluster) racks(nodes int, resources string) {
 	for i := range nodes {
 		c.connect(machine(fmt.Sprint("n", i), resources, fmt.Sprint("rack=r", i%50)))
 	}
+	c.run()
 }
 
 func equalQueues(n int) (queues []queue.Spec) {
@@ -94,6 +95,12 @@ func BenchmarkPlace(b *testing.B) {
 }
 
 func BenchmarkPlaceOpenbAtOnce(b *testing.B) {
+	for _, ordering := range []queue.Ordering{queue.OrderDefault, queue.OrderFIFO} {
+		b.Run(ordering.String(), func(b *testing.B) { placeOpenb(b, ordering) })
+	}
+}
+
+func placeOpenb(b *testing.B, ordering queue.Ordering) {
 	rows := func(name string) [][]string {
 		file := must(os.Open(sharedtest.Path(b, "traces/openb/"+name)))
 		defer file.Close()
@@ -103,7 +110,7 @@ func BenchmarkPlaceOpenbAtOnce(b *testing.B) {
 	var spent time.Duration
 	var c *cluster
 	for range b.N {
-		c = newCluster(b)
+		c = newCluster(b, share("default", "100%", ordered(ordering)))
 		for _, node := range nodes {
 			c.connect(machine(node[0], fmt.Sprintf("cpus:%s;mem:%s;gpus:%s", must(resource.ParseAmount("cpus", node[1]+"m")), node[2], node[3])))
 		}

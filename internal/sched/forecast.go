@@ -2,7 +2,6 @@ package sched
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/sched/nodeset"
@@ -17,6 +16,15 @@ type forecast struct {
 	slots []slot
 	// second is set if there is room only where holds that come first are.
 	second bool
+}
+
+// maxTies bounds the nodes that are compared because their room frees at the same time.
+const maxTies = 64
+
+// outlook is the little that a forecast needs in order to pass over a node.
+type outlook struct {
+	firstEnd state.Time
+	passing  int
 }
 
 // slot is room for some tasks that a node will have from a time on.
@@ -100,21 +108,26 @@ func (r *request) fillPartly(slots []slot) (filled []slot, missing int) {
 // forecast finds the room that will free soonest.
 func (a *attempt) forecast() forecast {
 	var set nodeset.Set
-	p := a.variant.shape.pool
-	f := a.forecastOn(p.each(a.variant.shape.lasting(&set)), true)
-	if f.start == never && len(p.holds) > 0 {
-		f = a.forecastOn(p.each(set), false)
+	f := a.forecastOn(a.variant.shape.lasting(&set), true)
+	if f.start == never && len(a.variant.shape.pool.holds) > 0 {
+		f = a.forecastOn(set, false)
 		f.second = true
 	}
 	return f
 }
 
-func (a *attempt) forecastOn(nodes iter.Seq[*node], besideHolds bool) forecast {
-	r := a.request
+func (a *attempt) forecastOn(nodes nodeset.Set, besideHolds bool) forecast {
+	r, p := a.request, a.variant.shape.pool
 	t := timeline{attempt: a, besideHolds: besideHolds, wanted: r.size(), until: unknown}
-	for n := range nodes {
-		if a.variant.shape.allows(n) && r.job.belowLimit(n, r.variant) {
-			t.read(n)
+	a.variant.shape.candidates(&t.near)
+	t.near.Add(p.emptying)
+	// The node that is held goes first, to win ties.
+	if h := r.hold; h != nil && len(h.bookings) == 1 && t.wanted == 1 {
+		t.read(h.bookings[0].node)
+	}
+	for index := range nodes.All() {
+		if t.couldBeat(index) {
+			t.read(p.nodes[index])
 		}
 	}
 	slices.SortStableFunc(t.slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cost, b.cost)) })
@@ -155,12 +168,15 @@ type timeline struct {
 	slots       []slot
 	// until is the latest time that could still be of use.
 	until state.Time
-	room  state.Room
+	// near is the nodes that may have room before any time limit is reached.
+	near nodeset.Set
+	ties int
+	room state.Room
 }
 
 func (t *timeline) read(n *node) {
 	c := t.variant.config
-	if t.wanted == 1 && len(t.slots) > 0 && !t.couldBeat(n) {
+	if !t.variant.shape.allows(n) || !t.request.job.belowLimit(n, t.variant) {
 		return
 	}
 	t.begin(n, &n.future)
@@ -195,13 +211,27 @@ func (t *timeline) read(n *node) {
 	}
 }
 
-// couldBeat is a quick test of whether a node may do better than the best so far.
-func (t *timeline) couldBeat(n *node) bool {
-	best := t.slots[0]
-	if len(n.occupants) > 0 && n.occupants[0].end <= min(t.until, unknown-1) || n.future.Short(t.variant.config) < 0 {
+// couldBeat is a quick test of whether a node may do better for a single task
+// than the best so far. It does not touch the node, of which there may be many.
+func (t *timeline) couldBeat(index int) bool {
+	if t.wanted > 1 || len(t.slots) == 0 {
 		return true
 	}
-	return best.at == unknown && float64(n.passing) <= best.cost+1
+	best, outlook := t.slots[0], t.variant.shape.pool.outlooks[index]
+	at := max(outlook.firstEnd, t.s.soon())
+	if t.near.Has(index) {
+		at = 0
+	}
+	switch {
+	case at > best.at || best.at == 0:
+		return false
+	case at < best.at:
+		return true
+	case at == unknown:
+		return float64(outlook.passing) < best.cost
+	}
+	t.ties++
+	return t.ties <= maxTies
 }
 
 func (t *timeline) begin(n *node, from *state.Room) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/state"
 )
 
@@ -139,8 +140,11 @@ func (h *hold) reforecast() forecast {
 	a := p.s.attempt(h.request, true)
 	if h.planned && len(h.slots) == 1 && h.request.size() == 1 && !h.second {
 		if nodes, known := p.gains.since(h.gains, []*node{h.slots[0].node}); known {
-			f := a.forecastOn(slices.Values(nodes), true)
-			if len(f.slots) > 0 && (f.start <= max(h.start, p.s.soon())) {
+			var set nodeset.Set
+			for _, n := range nodes {
+				set.Put(n.index, n.open)
+			}
+			if f := a.forecastOn(set, true); len(f.slots) > 0 && f.start <= max(h.start, p.s.soon()) {
 				return f
 			}
 		}

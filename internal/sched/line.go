@@ -33,9 +33,10 @@ type waiting struct {
 	variant *variant
 }
 
-func (task waiting) post(sign int64) {
+func (task waiting) post(sign int) {
+	task.variant.shape.pool.packer.Await(task.variant.shape.kind(), sign)
 	if c := task.variant.cohort; c.tier == production {
-		c.leaf.productionWaiting.AddTimes(task.variant.config.Vector, sign)
+		c.leaf.productionWaiting.AddTimes(task.variant.config.Vector, int64(sign))
 	}
 }
 

@@ -204,6 +204,10 @@ func (n *node) changed() {
 	for _, b := range n.bookings {
 		b.hold.disturbed = true
 	}
+	p.outlooks[n.index] = outlook{unknown, n.passing}
+	if len(n.occupants) > 0 {
+		p.outlooks[n.index].firstEnd = min(n.occupants[0].end, unknown)
+	}
 	p.offer = most(p.offer[:0], &n.free)
 	if len(n.claims) > 0 {
 		later := most(nil, &n.future)

@@ -15,8 +15,9 @@ type pool struct {
 	s    *Scheduler
 	name string
 
-	nodes  []*node // by index; nil where one was forgotten
-	unused []int
+	nodes    []*node // by index; nil where one was forgotten
+	unused   []int
+	outlooks []outlook // by index
 	// present nodes are not removed, open ones take tasks, avoided ones are due
 	// for maintenance, and emptying ones have tasks that are stopping.
 	present, open, avoided, emptying, idleGPUs nodeset.Set
@@ -71,7 +72,7 @@ func (p *pool) addNode(n *node) {
 		p.nodes[n.index] = n
 		return
 	}
-	p.nodes = append(p.nodes, n)
+	p.nodes, p.outlooks = append(p.nodes, n), append(p.outlooks, outlook{})
 }
 
 func (p *pool) removeNode(n *node) {

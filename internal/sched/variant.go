@@ -81,9 +81,9 @@ func (v *variant) endIfPlaced(at state.Time) state.Time {
 }
 
 // see counts a task towards what its pool expects of GPU work.
-func (v *variant) see() {
-	v.shape.pool.packer.See(gpupack.Kind{Demand: v.shape.demand, Where: v.shape.filter.where})
-}
+func (v *variant) see() { v.shape.pool.packer.See(v.shape.kind()) }
+
+func (sh *shape) kind() gpupack.Kind { return gpupack.Kind{Demand: sh.demand, Where: sh.filter.where} }
 
 // shape is what tasks need of a node. Tasks of one shape fit the same nodes.
 type shape struct {

@@ -1,6 +1,6 @@
 // Package gpupack prices a placement by the GPUs that it would strand: leave
 // free, but of no use to the tasks that are likely to come. What is likely is
-// learned from the tasks seen so far. Prices only rank nodes; whether a task
+// learned from the tasks that wait and those seen so far. Prices only rank nodes; whether a task
 // fits is not decided here.
 package gpupack
 
@@ -14,6 +14,8 @@ import (
 const (
 	// fullerFirst breaks near ties in favour of nodes with fewer GPUs free.
 	fullerFirst = 0.0003
+	// pastWeight is how many waiting tasks count as much as all that were seen.
+	pastWeight = 256
 	// maxLists bounds the demands whose prices are remembered.
 	maxLists = 256
 	// maxKinds bounds the kinds that are counted.
@@ -27,7 +29,11 @@ type Packer struct {
 	counts  map[Kind]int
 	counted int // the sum of counts
 	unused  int // how many of those the mix has yet to take in
-	mix     *mix
+	// waiting counts the tasks that are known to come next, and awaited all of
+	// them. The mix was learned when awaited was learnedAt.
+	waiting            map[Kind]int
+	awaited, learnedAt int
+	mix                *mix
 
 	nodes   []node
 	prints  []uint64 // by node; 0 until weighed
@@ -44,7 +50,7 @@ type node struct {
 
 // New returns a packer that asks allows whether a Kind's Where takes in a node.
 func New(allows func(where string, node int) bool) *Packer {
-	return &Packer{allows: allows, counts: map[Kind]int{}, lists: map[Demand]*Prices{}}
+	return &Packer{allows: allows, counts: map[Kind]int{}, waiting: map[Kind]int{}, lists: map[Demand]*Prices{}}
 }
 
 // See counts one more task towards the mix.
@@ -62,6 +68,17 @@ func (p *Packer) See(kind Kind) {
 			p.counted += n / 2
 		}
 		maps.DeleteFunc(p.counts, func(_ Kind, n int) bool { return n == 0 })
+	}
+}
+
+// Await counts a task into those that wait, or with -1 out of them.
+func (p *Packer) Await(kind Kind, change int) {
+	if kind.GPUs <= 0 {
+		return
+	}
+	p.awaited += change
+	if p.waiting[kind] += change; p.waiting[kind] == 0 {
+		delete(p.waiting, kind)
 	}
 }
 
@@ -92,13 +109,21 @@ func (p *Packer) Reclass(at int) {
 	}
 }
 
-// learn renews the mix once a third of the tasks counted are new to it. Doing
-// so more often would throw away remembered prices for little gain.
+// learn renews the mix once a third of the tasks counted are new to it, or the
+// number that wait has moved by as much. Doing so more often would throw away
+// remembered prices for little gain.
 func (p *Packer) learn() {
-	if p.mix != nil && 3*p.unused <= p.counted {
+	if p.mix != nil && 3*p.unused <= p.counted && 3*max(p.awaited-p.learnedAt, p.learnedAt-p.awaited) <= p.learnedAt+pastWeight {
 		return
 	}
-	p.mix, p.unused = newMix(p.counts), 0
+	weights := make(map[Kind]int, len(p.counts))
+	for kind, n := range p.counts {
+		weights[kind] = n * pastWeight
+	}
+	for kind, n := range p.waiting {
+		weights[kind] += n * max(p.counted, 1)
+	}
+	p.mix, p.unused, p.learnedAt = newMix(weights), 0, p.awaited
 	clear(p.lists)
 	for at := range p.nodes {
 		p.Reclass(at)

@@ -45,6 +45,14 @@ func (s *Set) Keep(other Set) {
 	*s = kept
 }
 
+// Add puts in the nodes that are in other.
+func (s *Set) Add(other Set) {
+	*s = append(*s, make(Set, max(len(other)-len(*s), 0))...)
+	for i, word := range other {
+		(*s)[i] |= word
+	}
+}
+
 // Drop takes out the nodes that are in other.
 func (s Set) Drop(other Set) {
 	for i, word := range other[:min(len(s), len(other))] {
