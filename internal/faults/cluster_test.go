@@ -4,6 +4,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,7 +41,6 @@ func newCluster(t *testing.T) *cluster {
 		c.servers = append(c.servers, h)
 	}
 	c.servers[0].start()
-	var err error
 	for _, h := range c.servers[1:] {
 		h.start(c.joinFlags("server")...)
 	}
@@ -50,6 +50,7 @@ func newCluster(t *testing.T) *cluster {
 		h.start(c.joinFlags("agent")...)
 		c.agents = append(c.agents, h)
 	}
+	var err error
 	c.config, err = client.ReadConfig(filepath.Join(c.servers[0].dir, client.ConfigFile))
 	check(t, err)
 	for _, h := range c.servers {
@@ -118,6 +119,16 @@ func (c *cluster) run(stdin string, args ...string) string {
 }
 
 func (c *cluster) apply(documents string) { c.run(documents, "apply", "--wait", "-") }
+
+// snapshot has the leader write one. On a busy machine the lead may change meanwhile.
+func (c *cluster) snapshot() {
+	e2e.Eventually(c.t, func() error {
+		if result := c.try("", "server", "snapshot"); result.Code != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
+}
 
 func (c *cluster) listServers(hash bool) ([]*stintv1.Server, error) {
 	connection := c.client(0)

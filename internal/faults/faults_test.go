@@ -83,7 +83,7 @@ func TestWithoutAQuorumWritesFailAndTasksRun(t *testing.T) {
 	for _, h := range lost {
 		h.cutOff()
 	}
-	if result := c.try("", "quota", "set", "shop", "cpus:1"); result.Code != 1 || !strings.Contains(result.Stderr, "majority") {
+	if result := c.try("", "quota", "set", "shop", "cpus:1"); result.Code != 1 || !strings.Contains(result.Stderr, "quorum") {
 		t.Errorf("a write without a quorum gave %s", result)
 	}
 	for _, h := range lost {
@@ -115,7 +115,7 @@ func TestFollowerCatchesUpFromASnapshotUnderLoad(t *testing.T) {
 	// The log is kept back to the snapshot before the newest.
 	for range 3 {
 		l.awaitWrites(20)
-		l.run("", "server", "snapshot")
+		l.snapshot()
 	}
 	follower.start()
 	l.awaitWrites(50)
@@ -128,7 +128,7 @@ func TestFollowerCatchesUpFromASnapshotUnderLoad(t *testing.T) {
 func TestServerWithATruncatedSnapshotRefusesAndIsReplaced(t *testing.T) {
 	l := newCluster(t).startLoad()
 	l.awaitWrites(20)
-	l.run("", "server", "snapshot")
+	l.snapshot()
 	var damaged *host
 	var files []string
 	for _, damaged = range l.servers {
