@@ -66,11 +66,7 @@ func (a *app) printEvent(event *stintv1.Event) error {
 	if event.Instance != nil {
 		subject += fmt.Sprint("/", event.GetInstance())
 	}
-	reason := event.Reason
-	if event.ExitCode != nil {
-		reason += fmt.Sprintf(" (exit code %d)", event.GetExitCode())
-	}
 	what := joinText(" ", event.Kind, event.Task, joinText(" on ", subject, event.Node), event.State)
-	_, err := fmt.Fprintf(a.stdout, "%-5d %s  %s\n", event.Sequence, clockTime(event.Time), printable(joinText(": ", what, reason, event.Message)))
+	_, err := fmt.Fprintf(a.stdout, "%-5d %s  %s\n", event.Sequence, clockTime(event.Time), printable(joinText(": ", what, causeText(event.Reason, event.Message, event.ExitCode))))
 	return err
 }

@@ -38,7 +38,12 @@ func (f *follower) watchJob(ctx context.Context, key string, seen func(j *stintv
 	}
 }
 
+func notYetRunning(state job.State) bool { return state < job.Running }
+
 func showJob(p *progress, j *stintv1.Job, waiting string) {
+	if waiting == "" && !p.due() && tasksIn(j, notYetRunning) > 0 {
+		return
+	}
 	done := j.Succeeded + j.Failed
 	if j.Kind == string(job.Service) {
 		done = j.Tasks[job.Running.String()]
@@ -190,7 +195,7 @@ func (f *follower) glance(ctx context.Context, key string) error {
 	p := &progress{w: f.app.stderr}
 	_, err := f.watchJob(ctx, key, func(j *stintv1.Job, waiting string) (bool, error) {
 		showJob(p, j, waiting)
-		return waiting != "" || tasksIn(j, func(state job.State) bool { return state < job.Running }) == 0, nil
+		return waiting != "" || tasksIn(j, notYetRunning) == 0, nil
 	})
 	return err
 }

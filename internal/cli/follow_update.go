@@ -93,7 +93,7 @@ func instanceLines(u *stintv1.Update, tasks taskSet) []string {
 	for _, group := range u.Progress {
 		instances, _ := job.ParseInstances(group.Instances)
 		if n := instances.Len(); len(single)+n > instancesShown || u.Total > instancesShown && group.State != "working" {
-			ranges = append(ranges, fmt.Sprintf("  %s %s: %.60s", count(n, "instance"), group.State, group.Instances))
+			ranges = append(ranges, fmt.Sprintf("  %s %s: %.60s", count(n, "instance"), progressWord(u, group.State), group.Instances))
 			continue
 		}
 		for instance := range instances.All() {
@@ -108,11 +108,19 @@ func instanceLines(u *stintv1.Update, tasks taskSet) []string {
 	}
 	var lines []string
 	for _, instance := range slices.Sorted(maps.Keys(single)) {
-		line := fmt.Sprintf("  instance %d: %s", instance, single[instance])
+		line := fmt.Sprintf("  instance %d: %s", instance, progressWord(u, single[instance]))
 		if task := newest[instance]; task != nil {
 			line += joinText(" on ", fmt.Sprintf(", version %d is %s", task.Version, task.State), task.Node)
 		}
 		lines = append(lines, line)
 	}
 	return append(lines, ranges...)
+}
+
+// progressWord keeps an instance that is back on its old version from being called done.
+func progressWord(u *stintv1.Update, state string) string {
+	if state == "done" && strings.Contains(u.State, "_BACK") {
+		return "rolled back"
+	}
+	return state
 }

@@ -9,6 +9,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/job"
 )
 
 // tasksInStatus is how many tasks a status shows before it points to `task list`.
@@ -31,9 +32,7 @@ func newJobStatusCommand(app *app) *cobra.Command {
 			if app.format == formatJSON {
 				return app.print(plainWith{j, map[string]any{"spec": plain{found.Spec}, "redacted": found.Redacted}}, nil)
 			}
-			// While a job is live, its history would crowd out its present tasks.
-			request := &stintv1.ListTasksRequest{Job: j.Job, Active: len(j.Tasks) > 0 && j.Instances > tasksInStatus/4}
-			tasks, more, err := firstTasks(ctx, c, request)
+			tasks, more, err := tellingTasks(ctx, c, j)
 			if err != nil {
 				return err
 			}
@@ -64,6 +63,24 @@ func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string
 		"Submitted", joinText(" by ", fullTime(j.Created), j.User),
 		"Ended", fullTime(j.Ended),
 	)
+}
+
+// tellingTasks returns each instance's newest task, with the one before if that
+// went wrong. Of a large job it returns the first few, live ones if it has any.
+func tellingTasks(ctx context.Context, c *client.Client, j *stintv1.Job) (tasks []*stintv1.Task, more bool, err error) {
+	if j.Instances > tasksInStatus {
+		return firstTasks(ctx, c, &stintv1.ListTasksRequest{Job: j.Job, Active: len(j.Tasks) > 0})
+	}
+	all, err := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: j.Job, Instances: job.FirstInstances(tasksInStatus).String()}))
+	set := taskSet{}
+	set.update(&stintv1.WatchTasksResponse{Tasks: all})
+	for _, history := range set.byInstance() {
+		tasks = append(tasks, history[0])
+		if len(history) > 1 && (taskState(history[1]) == job.Failed || taskState(history[1]) == job.Lost) {
+			tasks = append(tasks, history[1])
+		}
+	}
+	return tasks, len(tasks) < len(all), err
 }
 
 func firstTasks(ctx context.Context, c *client.Client, request *stintv1.ListTasksRequest) (tasks []*stintv1.Task, more bool, err error) {

@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -49,10 +51,18 @@ is one line of {task, stream, text} for each piece.`,
 			if tail >= 0 {
 				request.Tail = &tail
 			}
+			write, silent := textLogs(app.stdout, app.stdout), true
 			if app.format == formatJSON {
-				return copyLogs(ctx, c, request, jsonLogs(app.stdout))
+				write = jsonLogs(app.stdout)
 			}
-			return copyLogs(ctx, c, request, textLogs(app.stdout, app.stdout))
+			err := copyLogs(ctx, c, request, func(chunk *stintv1.StreamLogsResponse) error {
+				silent = false
+				return write(chunk)
+			})
+			if err == nil && silent && request.Job != "" {
+				app.explainSilence(ctx, c, request)
+			}
+			return err
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "wait for the task to start, and go on until it ends")
@@ -61,6 +71,19 @@ is one line of {task, stream, text} for each piece.`,
 	cmd.Flags().StringVar(&request.Task, "task", "", "the task with this `id`, such as an earlier attempt")
 	completeFlag(cmd, "stream", "stdout", "stderr")
 	return cmd
+}
+
+// explainSilence points past a task that has not started, to the attempt before it.
+func (a *app) explainSilence(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest) {
+	tasks, _ := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: request.Job, Instances: fmt.Sprint(request.Instance)}))
+	slices.Reverse(sortTasks(tasks))
+	if len(tasks) == 0 || tasks[0].Node != "" {
+		return
+	}
+	a.notef("task %s has not started: it is %s", tasks[0].Id, tasks[0].State)
+	if i := slices.IndexFunc(tasks, func(task *stintv1.Task) bool { return task.Node != "" }); i > 0 {
+		a.notef("see the attempt before it with `stint logs --task %s`", tasks[i].Id)
+	}
 }
 
 func copyLogs(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest, write func(*stintv1.StreamLogsResponse) error) error {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // progress shows how something stands while it goes on. On a terminal it
@@ -12,11 +13,20 @@ import (
 type progress struct {
 	w     io.Writer
 	shown []string
+	at    time.Time
+}
+
+// due reports whether a passing state is worth showing yet. Plain lines pile up,
+// so they come less often than redraws.
+func (p *progress) due() bool {
+	_, _, live := terminalSize(p.w)
+	return live || time.Since(p.at) >= time.Second
 }
 
 // show replaces the block. The heading gets a bar of done out of total.
 func (p *progress) show(heading string, done, total int32, details ...string) {
 	lines := slices.DeleteFunc(append([]string{heading}, details...), func(line string) bool { return line == "" })
+	p.at = time.Now()
 	columns, rows, live := terminalSize(p.w)
 	if !live {
 		for _, line := range lines {

@@ -79,11 +79,13 @@ func taskState(task *stintv1.Task) job.State {
 }
 
 // taskCause tells why a task is in its state, if there is anything to tell.
-func taskCause(task *stintv1.Task) string {
-	if task.Reason == job.ReasonExited.String() && task.ExitCode != nil {
-		return cmp.Or(task.Message, fmt.Sprintf("exit code %d", task.GetExitCode()))
+func taskCause(task *stintv1.Task) string { return causeText(task.Reason, task.Message, task.ExitCode) }
+
+func causeText(reason, message string, exitCode *int32) string {
+	if reason == job.ReasonExited.String() && exitCode != nil {
+		return cmp.Or(message, fmt.Sprintf("exit code %d", *exitCode))
 	}
-	return joinText(": ", task.Reason, task.Message)
+	return joinText(": ", reason, message)
 }
 
 // sortTasks orders tasks by job and instance, and an instance's oldest first.

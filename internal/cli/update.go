@@ -130,7 +130,7 @@ func writeUpdate(w io.Writer, u *stintv1.Update) {
 	if len(u.Progress) > 0 {
 		t := newTable("PROGRESS", "INSTANCES")
 		for _, group := range u.Progress {
-			t.row(group.State, group.Instances)
+			t.row(progressWord(u, group.State), group.Instances)
 		}
 		writeSection(w, t)
 	}
