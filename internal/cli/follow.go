@@ -38,15 +38,18 @@ func failuref(format string, args ...any) error { return failure{fmt.Errorf(form
 func (a *app) follow(ctx context.Context, c *client.Client, timeout durationFlag, do func(context.Context, *follower) error) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
+	// A deadline would travel to the server, whose error could then come before our own.
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	timedOut := fmt.Errorf("gave up waiting after %s; the work goes on in the cluster", &timeout)
 	if timeout > 0 {
-		ctx, stop = context.WithTimeout(ctx, time.Duration(timeout))
-		defer stop()
+		defer time.AfterFunc(time.Duration(timeout), func() { giveUp(timedOut) }).Stop()
 	}
 	switch err := do(ctx, &follower{a, c}); {
 	case err == nil || ctx.Err() == nil:
 		return err
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("gave up waiting after %s; the work goes on in the cluster", &timeout)
+	case errors.Is(context.Cause(ctx), timedOut):
+		return timedOut
 	}
 	return errors.New("interrupted; the work goes on in the cluster")
 }

@@ -37,32 +37,24 @@ is one line of {task, stream, text} for each piece.`,
 		ValidArgsFunction: app.completeFirst(jobNames("")),
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
 			if len(args) > 0 {
-				key, instances, err := parseTarget(args[0])
-				if err != nil {
+				var err error
+				if request.Job, request.Instance, err = parseOneInstance(args[0]); err != nil {
 					return err
-				}
-				if instances.Len() > 1 {
-					return usagef("name one instance, not %s", instances)
-				}
-				if request.Job = key; instances != nil {
-					request.Instance = instances[0].First
 				}
 			}
 			if tail >= 0 {
 				request.Tail = &tail
 			}
-			write, silent := textLogs(app.stdout, app.stdout), true
+			if request.Job != "" && !request.Follow {
+				request.Task = app.newestStarted(ctx, c, request.Job, request.Instance)
+			}
+			if request.Task != "" {
+				request.Job, request.Instance = "", 0
+			}
 			if app.format == formatJSON {
-				write = jsonLogs(app.stdout)
+				return copyLogs(ctx, c, request, jsonLogs(app.stdout))
 			}
-			err := copyLogs(ctx, c, request, func(chunk *stintv1.StreamLogsResponse) error {
-				silent = false
-				return write(chunk)
-			})
-			if err == nil && silent && request.Job != "" {
-				app.explainSilence(ctx, c, request)
-			}
-			return err
+			return copyLogs(ctx, c, request, textLogs(app.stdout, app.stdout))
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "wait for the task to start, and go on until it ends")
@@ -73,17 +65,21 @@ is one line of {task, stream, text} for each piece.`,
 	return cmd
 }
 
-// explainSilence points past a task that has not started, to the attempt before it.
-func (a *app) explainSilence(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest) {
-	tasks, _ := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: request.Job, Instances: fmt.Sprint(request.Instance)}))
+// newestStarted looks past a task that has not started, as during a back-off,
+// to the attempt before it. It returns "" to leave the choice to the server.
+func (a *app) newestStarted(ctx context.Context, c *client.Client, key string, instance uint32) string {
+	tasks, _ := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: key, Instances: fmt.Sprint(instance)}))
 	slices.Reverse(sortTasks(tasks))
 	if len(tasks) == 0 || tasks[0].Node != "" {
-		return
+		return ""
 	}
-	a.notef("task %s has not started: it is %s", tasks[0].Id, tasks[0].State)
-	if i := slices.IndexFunc(tasks, func(task *stintv1.Task) bool { return task.Node != "" }); i > 0 {
-		a.notef("see the attempt before it with `stint logs --task %s`", tasks[i].Id)
+	i := slices.IndexFunc(tasks, func(task *stintv1.Task) bool { return task.Node != "" })
+	if i < 0 {
+		a.notef("task %s has not started: it is %s", tasks[0].Id, tasks[0].State)
+		return ""
 	}
+	a.notef("task %s is %s; showing %s, the attempt before it", tasks[0].Id, tasks[0].State, tasks[i].Id)
+	return tasks[i].Id
 }
 
 func copyLogs(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest, write func(*stintv1.StreamLogsResponse) error) error {
