@@ -79,7 +79,7 @@ func lock(dir string) (unlock func()) {
 	if err != nil {
 		return func() {}
 	}
-	for range 200 {
+	for range 500 {
 		if !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			break
 		}
@@ -94,35 +94,44 @@ func vacate(dir string) error {
 	if !cgroups.PathExists(path.Join(dir, "cgroup.type")) {
 		return nil // the machine's root group is exempt from the rule
 	}
-	pids, err := cgroups.GetPids(dir)
-	if err != nil || len(pids) == 0 {
-		return err
-	}
 	var lineage []int
 	for process, err := proc.Read(os.Getpid()); err == nil; process, err = proc.Read(process.Parent) {
 		lineage = append(lineage, process.PID)
 	}
 	own, _ := os.Stat("/proc/self/exe")
-	for _, pid := range pids {
+	return moveAll(dir, path.Join(dir, daemonsGroup), func(pid int) error {
 		binary, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pid))
-		if !slices.Contains(lineage, pid) && !os.SameFile(own, binary) && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("other processes share the agent's cgroup %s; %s", dir, delegationAdvice)
+		if slices.Contains(lineage, pid) || os.SameFile(own, binary) || errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
-	}
-	daemons := path.Join(dir, daemonsGroup)
-	if err := makeDir(daemons); err != nil {
-		return err
-	}
-	return move(pids, daemons)
+		return fmt.Errorf("other processes share the agent's cgroup %s; %s", dir, delegationAdvice)
+	})
 }
 
-func move(pids []int, dir string) error {
-	for _, pid := range pids {
-		if err := cgroups.WriteFile(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil && !errors.Is(err, unix.ESRCH) {
+// moveAll empties one group into another, if check allows every process. It
+// takes several rounds when they fork or are exiting meanwhile.
+func moveAll(from, to string, check func(pid int) error) error {
+	for round := range 100 {
+		pids, err := cgroups.GetPids(from)
+		if err != nil || len(pids) == 0 {
 			return err
 		}
+		for _, pid := range pids {
+			if err := check(pid); err != nil {
+				return err
+			}
+		}
+		if err := makeDir(to); err != nil {
+			return err
+		}
+		for _, pid := range pids {
+			if err := cgroups.WriteFile(to, "cgroup.procs", strconv.Itoa(pid)); err != nil && !errors.Is(err, unix.ESRCH) {
+				return err
+			}
+		}
+		time.Sleep(time.Duration(round) * time.Millisecond)
 	}
-	return nil
+	return fmt.Errorf("cgroup %s does not empty", from)
 }
 
 // closeV2 removes the tree and, if it was the last, undoes vacate.
@@ -148,6 +157,5 @@ func (t Tree) closeV2() error {
 			return err
 		}
 	}
-	pids, err := cgroups.GetPids(daemons)
-	return errors.Join(err, move(pids, parent), cgroups.RemovePath(daemons))
+	return errors.Join(moveAll(daemons, parent, func(int) error { return nil }), cgroups.RemovePath(daemons))
 }
