@@ -84,6 +84,7 @@ func (c *Client) Connect() *connect.Client { return c.connect }
 // Close closes the connections that no call is using.
 func (c *Client) Close() {
 	for _, server := range c.failover.servers {
-		server.http.CloseIdleConnections()
+		server.streams.CloseIdleConnections()
+		server.calls.CloseIdleConnections()
 	}
 }

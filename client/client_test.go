@@ -2,6 +2,11 @@ package client_test
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
@@ -19,6 +24,7 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/pki"
 )
 
 // flaky is a server that fails as it is told to.
@@ -81,18 +87,21 @@ func (*flaky) WatchJob(ctx context.Context, _ *stintv1.WatchJobRequest, stream s
 func serve(t *testing.T, handler http.Handler) string {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetHTTP1(true)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
 	server.Start()
 	t.Cleanup(server.Close)
 	return server.URL
 }
 
-func (f *flaky) serve(t *testing.T) string {
+func (f *flaky) serve(t *testing.T) string { return serve(t, f.handler()) }
+
+func (f *flaky) handler() http.Handler {
 	services, mux := connect.NewServer(), http.NewServeMux()
 	stintv1connect.RegisterJobServiceHandler(services, f)
 	stintv1connect.RegisterTaskServiceHandler(services, f)
 	connecthttp.Mount(mux, services)
-	return serve(t, mux)
+	return mux
 }
 
 // frozenServer has a port that takes connections, and reads nothing.
@@ -167,6 +176,36 @@ func TestFrozenServerIsPassedOver(t *testing.T) {
 	t.Parallel()
 	if _, err := dial(t, time.Minute, frozenServer(t), new(flaky).serve(t)).KillJob(t.Context(), &stintv1.KillJobRequest{}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestBusyServerIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	server := &flaky{failures: []func(context.Context) error{func(context.Context) error {
+		time.Sleep(6 * time.Second) // longer than a frozen server is given
+		return connect.NewError(connect.CodeNotFound, "at last")
+	}}}
+	if _, err := dial(t, 0, server.serve(t)).KillJob(t.Context(), &stintv1.KillJobRequest{}); connect.CodeOf(err) != connect.CodeNotFound {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestClustersOwnAuthorityIsTrustedAtAnyAddress(t *testing.T) {
+	t.Parallel()
+	public, private, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{DNSNames: []string{pki.ServerName}, NotAfter: time.Now().Add(time.Hour)}
+	certificate := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	server := httptest.NewUnstartedServer(new(flaky).handler())
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}}, NextProtos: []string{"h2", "http/1.1"}}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+
+	c := must(client.New(client.Config{Address: server.URL, Token: "t", CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))}))
+	must(c.KillJob(t.Context(), &stintv1.KillJobRequest{}))
+	for job, err := range c.FollowJob(t.Context(), "a/b/c") {
+		must(job, err)
+		break
 	}
 }
 

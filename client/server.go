@@ -27,7 +27,9 @@ const (
 	// A frozen server accepts connections and never answers. Pings tell it from
 	// one that is busy with a long call.
 	pingAfter, pingTimeout = 2 * time.Second, 3 * time.Second
-	maxResponseBytes       = 256 << 20
+	// Over HTTP/1.1, the early refusal of a larger request could be lost with its connection.
+	smallRequestBytes = 64 << 10
+	maxResponseBytes  = 256 << 20
 )
 
 // errNotSent marks a failure before any of the request left this machine.
@@ -37,7 +39,9 @@ var errNotSent = errors.New("not sent")
 type server struct {
 	address       string
 	authorization string
-	http          *http.Transport
+	// Streams share one HTTP/2 connection. Small calls take HTTP/1.1, on which
+	// they cost both ends less processor time.
+	streams, calls *http.Transport
 	connect.Transport
 }
 
@@ -64,7 +68,10 @@ func (c Config) servers() ([]*server, error) {
 		if err != nil {
 			return nil, err
 		}
-		s := &server{address: address, authorization: "Bearer " + token, http: transport}
+		s := &server{address: address, authorization: "Bearer " + token, streams: transport, calls: transport.Clone()}
+		s.calls.Protocols = new(http.Protocols)
+		s.calls.Protocols.SetHTTP1(true)
+		s.calls.TLSClientConfig, s.calls.TLSNextProto = trust.Clone(), nil // without the offer of HTTP/2
 		s.Transport = connecthttp.NewTransport(s, address, connecthttp.WithReadMaxBytes(maxResponseBytes))
 		servers = append(servers, s)
 	}
@@ -92,6 +99,7 @@ func newHTTPTransport(address string, trust *tls.Config) (*http.Transport, error
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     30 * time.Second,
+		MaxIdleConnsPerHost: 64,
 	}
 	if parsed.Scheme == "https" {
 		transport.TLSClientConfig, transport.Proxy = trust.Clone(), http.ProxyFromEnvironment
@@ -128,7 +136,11 @@ func (e notSent) Unwrap() []error { return []error{e.error, errNotSent} }
 // elsewhere, and reports every failure of the connection as unavailable.
 func (s *server) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", s.authorization)
-	response, err := s.http.RoundTrip(request)
+	send := s.call
+	if request.ContentLength > smallRequestBytes || strings.HasPrefix(request.Header.Get("Content-Type"), "application/connect+") {
+		send = s.streams.RoundTrip
+	}
+	response, err := send(request)
 	if err != nil {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			err = notSent{fmt.Errorf("%w; check `ca` in %s", err, ConfigFile)}
