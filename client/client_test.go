@@ -167,7 +167,7 @@ func TestRetriesEndWithTheServersWord(t *testing.T) {
 	t.Parallel()
 	server := &flaky{failures: slices.Repeat([]func(context.Context) error{failWith(connect.CodeUnavailable, "no quorum")}, 1000)}
 	_, err := dial(t, 100*time.Millisecond, server.serve(t), deadServer(t)).KillJob(t.Context(), &stintv1.KillJobRequest{})
-	if connect.CodeOf(err) != connect.CodeUnavailable || !strings.Contains(err.Error(), "no quorum") {
+	if connect.CodeOf(err) != connect.CodeUnavailable || !strings.Contains(err.Error(), "no quorum; the change may yet take effect") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -107,13 +107,23 @@ func (c *call) Receive(response any) error {
 			}
 		}
 		if spent := time.Since(start); spent >= patience || !reached && spent >= absentAfter {
-			return telling
+			return c.giveUp(telling, reached)
 		}
 		if err := sleep(c.ctx, pause/2+rand.N(pause/2)); err != nil {
 			return errors.Join(err, telling)
 		}
 		pause = min(2*pause, longestPause)
 	}
+}
+
+// giveUp does not let the last attempt's error pass for the fate of a change:
+// an earlier attempt may be in a log that is yet to commit.
+func (c *call) giveUp(err error, reached bool) error {
+	failure, _ := errors.AsType[*connect.Error](err)
+	if !reached || c.spec.IdempotencyLevel == connect.IdempotencyNoSideEffects || failure.Code() != connect.CodeUnavailable {
+		return err
+	}
+	return connect.Errorf(connect.CodeUnavailable, "%s; the change may yet take effect, so check before making it again", failure.Message()).WithCause(err)
 }
 
 func fromServer(err error) bool {
