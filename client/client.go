@@ -21,6 +21,7 @@ import (
 type Client struct {
 	stintv1connect.AuditServiceClient
 	stintv1connect.CronServiceClient
+	stintv1connect.DiscoveryServiceClient
 	stintv1connect.DocumentServiceClient
 	stintv1connect.EventServiceClient
 	stintv1connect.InspectServiceClient
@@ -33,6 +34,7 @@ type Client struct {
 	stintv1connect.TaskServiceClient
 	stintv1connect.TokenServiceClient
 	stintv1connect.UpdateServiceClient
+	stintv1connect.WebhookServiceClient
 
 	connect  *connect.Client
 	failover *failover
@@ -58,22 +60,24 @@ func New(config Config, options ...Option) (*Client, error) {
 	}
 	c := connect.NewClient(failover)
 	return &Client{
-		AuditServiceClient:    stintv1connect.NewAuditServiceClient(c),
-		CronServiceClient:     stintv1connect.NewCronServiceClient(c),
-		DocumentServiceClient: stintv1connect.NewDocumentServiceClient(c),
-		EventServiceClient:    stintv1connect.NewEventServiceClient(c),
-		InspectServiceClient:  stintv1connect.NewInspectServiceClient(c),
-		JobServiceClient:      stintv1connect.NewJobServiceClient(c),
-		NodeServiceClient:     stintv1connect.NewNodeServiceClient(c),
-		QueueServiceClient:    stintv1connect.NewQueueServiceClient(c),
-		RoleServiceClient:     stintv1connect.NewRoleServiceClient(c),
-		SecretServiceClient:   stintv1connect.NewSecretServiceClient(c),
-		StatusServiceClient:   stintv1connect.NewStatusServiceClient(c),
-		TaskServiceClient:     stintv1connect.NewTaskServiceClient(c),
-		TokenServiceClient:    stintv1connect.NewTokenServiceClient(c),
-		UpdateServiceClient:   stintv1connect.NewUpdateServiceClient(c),
-		connect:               c,
-		failover:              failover,
+		AuditServiceClient:     stintv1connect.NewAuditServiceClient(c),
+		CronServiceClient:      stintv1connect.NewCronServiceClient(c),
+		DiscoveryServiceClient: stintv1connect.NewDiscoveryServiceClient(c),
+		DocumentServiceClient:  stintv1connect.NewDocumentServiceClient(c),
+		EventServiceClient:     stintv1connect.NewEventServiceClient(c),
+		InspectServiceClient:   stintv1connect.NewInspectServiceClient(c),
+		JobServiceClient:       stintv1connect.NewJobServiceClient(c),
+		NodeServiceClient:      stintv1connect.NewNodeServiceClient(c),
+		QueueServiceClient:     stintv1connect.NewQueueServiceClient(c),
+		RoleServiceClient:      stintv1connect.NewRoleServiceClient(c),
+		SecretServiceClient:    stintv1connect.NewSecretServiceClient(c),
+		StatusServiceClient:    stintv1connect.NewStatusServiceClient(c),
+		TaskServiceClient:      stintv1connect.NewTaskServiceClient(c),
+		TokenServiceClient:     stintv1connect.NewTokenServiceClient(c),
+		UpdateServiceClient:    stintv1connect.NewUpdateServiceClient(c),
+		WebhookServiceClient:   stintv1connect.NewWebhookServiceClient(c),
+		connect:                c,
+		failover:               failover,
 	}, nil
 }
 

@@ -64,6 +64,7 @@ Their pid files and logs are in the data directory, and none is restarted.`,
 	flags := cmd.Flags()
 	flags.StringVar(&config.DataDir, "data-dir", "", "where the cluster and its tasks' files are kept (default ~/.local/state/stint/dev)")
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:"+daemon.DefaultPort, "a loopback `address`; port 0 picks one, and further servers take the next ports")
+	flags.StringVar(&config.DNS, "dns", "", "answer DNS for services at this loopback `address`; port 0 picks one (default: off)")
 	flags.IntVar(&processes.Servers, "servers", 1, "run this many servers as separate processes")
 	flags.IntVar(&processes.Agents, "agents", 1, "run this many agents as separate processes")
 	logging.addTo(cmd)
@@ -124,8 +125,11 @@ func (a *app) greet(cluster daemon.DevCluster, outcomes []*stintv1.Outcome) {
 		a.notef("note: %s", note)
 	}
 	// The cluster is of use even if nobody reads this.
-	_ = a.print(map[string]any{"address": cluster.Client.Address, "clientConfig": cluster.ClientPath, "notes": orEmpty(cluster.Notes)}, func(w io.Writer) {
+	_ = a.print(map[string]any{"address": cluster.Client.Address, "clientConfig": cluster.ClientPath, "dns": cluster.DNS, "notes": orEmpty(cluster.Notes)}, func(w io.Writer) {
 		linef(w, "Stint is running at %s", cluster.Client.Address)
+		if cluster.DNS != "" {
+			linef(w, "It answers DNS at %s", cluster.DNS)
+		}
 	})
 	a.notef("")
 	a.notef("In another terminal, try:")

@@ -59,6 +59,7 @@ need neither --join nor --token. Stopping a server leaves tasks running.`,
 	addEngineFlags(cmd, &config.Engine)
 	f := cmd.Flags()
 	f.StringVar(&config.Listen, "listen", ":"+daemon.DefaultPort, "the `address` for clients, agents and other servers")
+	f.StringVar(&config.DNS, "dns", "", "answer DNS for services at this `address`, to anyone who can reach it (default: off)")
 	f.StringVar(&config.Advertise, "advertise", "", "the `address` at which other machines reach this one (default: detected)")
 	f.Var((*durationFlag)(&config.ElectionTimeout), "election-timeout", "how long a silent leader is waited for; raise it on every server for slow networks")
 	config.Backups.Every = time.Hour
@@ -83,7 +84,7 @@ func (a *app) runServer(ctx context.Context, config daemon.ServerConfig, welcome
 	if !s.AwaitReady(ctx) {
 		return nil
 	}
-	report := daemon.Report{Name: s.Name(), Address: s.Address()}
+	report := daemon.Report{Name: s.Name(), Address: s.Address(), DNS: s.DNSAddress()}
 	if welcome {
 		if report.Welcome, err = s.Welcome(ctx); err != nil {
 			return err
@@ -91,6 +92,9 @@ func (a *app) runServer(ctx context.Context, config daemon.ServerConfig, welcome
 	}
 	_ = a.print(report, func(w io.Writer) { // it serves even if nobody reads this
 		linef(w, "Server %s is ready at %s.", report.Name, report.Address)
+		if report.DNS != "" {
+			linef(w, "It answers DNS at %s.", report.DNS)
+		}
 		if first := report.Welcome; first != nil {
 			linef(w, "To use the cluster as its administrator:")
 			linef(w, "  export STINT_CONFIG=%s", shellWord(first.ClientConfig))

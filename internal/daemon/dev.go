@@ -35,6 +35,8 @@ const (
 type DevConfig struct {
 	DataDir string
 	Listen  string
+	// DNS is where the first server answers services' names; empty is nowhere.
+	DNS string
 	// Agent describes the nodes. Name, DataDir, Dial, Dev and Log are filled in.
 	Agent  agent.Config
 	Engine engine.Options
@@ -52,6 +54,7 @@ type DevConfig struct {
 type DevCluster struct {
 	Client     client.Config
 	ClientPath string
+	DNS        string
 	// Notes say what the nodes do not enforce.
 	Notes []string
 }
@@ -60,6 +63,9 @@ type DevCluster struct {
 func RunDev(ctx context.Context, config DevConfig) error {
 	host, port, err := loopbackAddress(config.Listen)
 	if err != nil {
+		return err
+	}
+	if config.DNS, err = devDNSAddress(config.DNS); err != nil {
 		return err
 	}
 	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
@@ -109,7 +115,7 @@ func (c *DevConfig) checkShape() error {
 func runDevInProcess(ctx context.Context, config DevConfig, listen string) (err error) {
 	s, err := startServer(ctx, ServerConfig{
 		Joining: cluster.Joining{Dir: config.DataDir, DefaultName: processName("server", 1), Logger: config.Logger},
-		Listen:  listen, Release: config.Release, Engine: config.Engine,
+		Listen:  listen, DNS: config.DNS, Release: config.Release, Engine: config.Engine,
 	})
 	if err != nil {
 		return err
@@ -118,6 +124,7 @@ func runDevInProcess(ctx context.Context, config DevConfig, listen string) (err 
 	if !s.AwaitReady(ctx) {
 		return nil
 	}
+	config.DNS = s.DNSAddress()
 	r := s.cluster.Replica()
 	if err := r.Do(ctx, func(e *engine.Engine) error { return s.cluster.ClaimNode(e, devNode) }); err != nil {
 		return err
@@ -207,6 +214,6 @@ func (c *DevConfig) finishStart(ctx context.Context, access client.Config, notes
 	if err := access.Save(path); err != nil {
 		return err
 	}
-	c.Ready(DevCluster{Client: access, ClientPath: path, Notes: notes})
+	c.Ready(DevCluster{Client: access, ClientPath: path, DNS: c.DNS, Notes: notes})
 	return nil
 }

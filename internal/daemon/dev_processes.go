@@ -109,6 +109,12 @@ func (s *supervisor) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.DNS != "" {
+		if err := s.servers[0].awaitReady(ctx); err != nil {
+			return err
+		}
+		s.DNS = s.servers[0].report.DNS
+	}
 	everywhere := clientConfig("http://", s.addresses())
 	everywhere.Token = access.Token
 	return s.finishStart(ctx, everywhere, notes)
@@ -120,6 +126,9 @@ func (s *supervisor) startServer(number int, token string, flags ...string) erro
 		port += number - 1
 	}
 	flags = append(flags, "--listen="+net.JoinHostPort(s.host, strconv.Itoa(port)))
+	if number == 1 && s.DNS != "" {
+		flags = append(flags, "--dns="+s.DNS)
+	}
 	p, err := s.spawn("server", number, token, slices.Concat(s.Processes.ServerFlags, flags))
 	if err == nil {
 		s.servers = append(s.servers, p)

@@ -25,6 +25,7 @@ const processStopGrace = 10 * time.Second
 type Report struct {
 	Name    string `json:"name"`
 	Address string `json:"address,omitempty"`
+	DNS     string `json:"dns,omitempty"`
 	// Notes say what a node does not enforce.
 	Notes []string `json:"notes,omitempty"`
 	*Welcome

@@ -21,6 +21,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/auth"
 	"github.com/stint-scheduler/stint/internal/backup"
 	"github.com/stint-scheduler/stint/internal/cluster"
+	"github.com/stint-scheduler/stint/internal/discovery"
 	"github.com/stint-scheduler/stint/internal/durable"
 	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/hub"
@@ -38,6 +39,8 @@ const maxAgentMessage = 16 << 20
 type ServerConfig struct {
 	cluster.Joining
 	Listen string
+	// DNS is where services' names are answered; empty is nowhere.
+	DNS string
 	// Advertise is where others reach the server; empty works it out.
 	Advertise       string
 	Backups         backup.Schedule
@@ -53,6 +56,7 @@ type Server struct {
 	address string
 	cluster *cluster.Server
 	hub     *hub.Hub
+	dns     *discovery.DNS
 	unlock  func() error
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -98,6 +102,9 @@ func startServer(ctx context.Context, config ServerConfig) (_ *Server, err error
 	running, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.serve(running)
+	if err := s.serveDNS(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	s.workers.Go(func() {
 		select {
 		case <-s.cluster.Ready():
@@ -200,7 +207,7 @@ func (s *Server) Done() <-chan struct{} { return s.cluster.Done() }
 
 // Close stops the server, and returns the error that stopped it first, if any.
 func (s *Server) Close() error {
-	err := s.cluster.Close()
+	err := errors.Join(s.closeDNS(), s.cluster.Close())
 	s.stop()
 	s.workers.Wait()
 	return errors.Join(err, s.unlock())

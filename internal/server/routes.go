@@ -24,6 +24,9 @@ var rules = map[string]rule{
 	api.CronServiceListCronJobsProcedure: anyUser,
 	api.CronServiceRunCronJobProcedure:   jobOwners,
 
+	api.DiscoveryServiceListEndpointsProcedure:  anyUser,
+	api.DiscoveryServiceWatchEndpointsProcedure: anyUser,
+
 	api.DocumentServiceApplyProcedure: documentOwners,
 	api.DocumentServicePlanProcedure:  documentOwners,
 
@@ -83,6 +86,11 @@ var rules = map[string]rule{
 	api.UpdateServiceRestoreVersionProcedure: jobOwners,
 
 	"/stint.v1.ClusterService": admins,
+	"/stint.v1.WebhookService": admins,
+
+	TargetsRoute:  anyUser,
+	MetricsRoute:  anyUser,
+	ProfilesRoute: admins,
 
 	"/grpc.reflection.v1.ServerReflection":      anyUser,
 	"/grpc.reflection.v1alpha.ServerReflection": anyUser,

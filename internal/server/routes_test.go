@@ -99,6 +99,12 @@ var routes = map[string]struct {
 	"ListSecrets":  {members, `{"role": "shop"}`},
 	"DeleteSecret": {members, `{"role": "shop", "name": "db"}`},
 
+	"ListEndpoints":  {everyone, web},
+	"WatchEndpoints": {everyone, web},
+	"CreateWebhook":  {admin, `{"name": "quiet", "url": "http://127.0.0.1:1", "role": "nobody"}`},
+	"ListWebhooks":   {admin, `{}`},
+	"DeleteWebhook":  {admin, `{"name": "quiet"}`},
+
 	"ListServers":      {admin, `{}`},
 	"RemoveServer":     {admin, `{}`},
 	"CreateJoinToken":  {admin, `{}`},

@@ -22,6 +22,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/hub"
 	"github.com/stint-scheduler/stint/internal/replica"
+	"github.com/stint-scheduler/stint/internal/webhook"
 )
 
 // Config is what a Server is made of. Only Replica and Hub are required.
@@ -35,6 +36,8 @@ type Config struct {
 	OIDC *auth.OIDC
 	// Limits default to DefaultLimits.
 	Limits Limits
+	// WebhookTiming defaults to webhook.DefaultTiming.
+	WebhookTiming webhook.Timing
 	// Register adds services behind the gate. Each of their routes needs a rule.
 	Register func(*connect.Server)
 	// NodeRemoved runs in the same change as the removal of a node.
@@ -48,6 +51,7 @@ type Server struct {
 	handler  http.Handler
 	throttle throttle
 	streams  streams
+	webhooks *webhook.Dispatcher
 	// planning holds a slot for each Plan at work, so that plans cannot take every core.
 	planning chan struct{}
 }
@@ -59,6 +63,7 @@ func New(config Config) *Server {
 	s := &Server{
 		config:   config,
 		throttle: throttle{limits: config.Limits, users: map[string]*allowance{}},
+		webhooks: startWebhooks(config),
 		planning: make(chan struct{}, 2),
 	}
 	config.Replica.Lead(s.streams.endWithTerm)
@@ -72,6 +77,7 @@ func New(config Config) *Server {
 			return []connecthttp.Option{connecthttp.WithReadMaxBytes(maxBytesOf(spec.Procedure))}
 		}),
 	)
+	mux.Handle(TargetsRoute, s.Plain(TargetsRoute, s.serveTargets))
 	s.handler = Guard(mux)
 	return s
 }
@@ -82,6 +88,7 @@ const compressFrom = 1 << 20
 func (s *Server) register() {
 	stintv1connect.RegisterAuditServiceHandler(s.services, s)
 	stintv1connect.RegisterCronServiceHandler(s.services, s)
+	stintv1connect.RegisterDiscoveryServiceHandler(s.services, s)
 	stintv1connect.RegisterDocumentServiceHandler(s.services, s)
 	stintv1connect.RegisterEventServiceHandler(s.services, s)
 	stintv1connect.RegisterInspectServiceHandler(s.services, s)
@@ -94,6 +101,7 @@ func (s *Server) register() {
 	stintv1connect.RegisterTaskServiceHandler(s.services, s)
 	stintv1connect.RegisterTokenServiceHandler(s.services, s)
 	stintv1connect.RegisterUpdateServiceHandler(s.services, s)
+	stintv1connect.RegisterWebhookServiceHandler(s.services, s)
 	if s.config.Register != nil {
 		s.config.Register(s.services)
 	}
