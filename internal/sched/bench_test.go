@@ -1,3 +1,5 @@
+//go:build unix
+
 package sched_test
 
 import (
@@ -44,13 +46,6 @@ func (c *cluster) racks(nodes int, resources string) {
 		c.connect(machine(fmt.Sprint("n", i), resources, fmt.Sprint("rack=r", i%50)))
 	}
 	c.run()
-}
-
-func equalQueues(n int) (queues []queue.Spec) {
-	for i := range n {
-		queues = append(queues, share(fmt.Sprint("q", i), "1w"))
-	}
-	return queues
 }
 
 func atBothSizes(b *testing.B, name string, run func(b *testing.B, nodes int)) {

@@ -75,6 +75,13 @@ func share(name, capacity string, edits ...func(*queue.Spec)) queue.Spec {
 	return spec
 }
 
+func equalQueues(n int) (queues []queue.Spec) {
+	for i := range n {
+		queues = append(queues, share(fmt.Sprint("q", i), "1w"))
+	}
+	return queues
+}
+
 func ordered(o queue.Ordering) func(*queue.Spec) { return func(q *queue.Spec) { q.Ordering = &o } }
 func capped(most string) func(*queue.Spec) {
 	return func(q *queue.Spec) { q.Max = must(queue.ParseMax(most)) }

@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -114,13 +115,13 @@ func TestVictimsLoseLeast(t *testing.T) {
 		c.expectEvicted("small small")
 	})
 	t.Run("below a guarantee if nothing else will do", func(t *testing.T) {
-		c := newCluster(t, share("a", "50%"), share("b", "40%"), share("c", "10%"))
+		c := newCluster(t, share("a", "60%"), share("b", "40%"))
 		c.nodes(1, "cpus:10")
-		c.submit("other", 1, "cpus:5", in("c"))
+		c.submit("other", 1, "cpus:2", in("a"))
 		c.submit("small", 1, "cpus:1", in("b"))
-		c.submit("large", 1, "cpus:4", in("b"))
+		c.submit("large", 1, "cpus:7", in("b"))
 		c.submit("owner", 1, "cpus:4", in("a"))
-		c.expect("owner=1 small=1")
+		c.expectEvicted("large")
 	})
 	t.Run("availability", func(t *testing.T) {
 		c := newCluster(t)
@@ -235,6 +236,20 @@ func TestEvictionsDoNotLoop(t *testing.T) {
 	c.submit("more", 1, "cpus:0.05", in("a"))
 	c.wait(time.Hour)
 	c.expectEvicted("")
+}
+
+// Each job here borrows one resource, and is inside its guarantee in the next,
+// which the next job borrows on the only other node that it fits.
+func TestAChainOfEvictionsIsCutShort(t *testing.T) {
+	c := newCluster(t, equalQueues(5)...)
+	c.node("n0", "r1:1")
+	for i := 1; i < 8; i++ {
+		c.node(fmt.Sprint("n", i), fmt.Sprintf("r%d:2;r%d:2;r%d:1", i-1, i, i+1))
+		c.submit(fmt.Sprint("j", i), 1, fmt.Sprintf("r%d:2;r%d:1", i, i+1), in(fmt.Sprint("q", i%5)))
+	}
+	c.submit("first", 1, "r1:1", in("q0"), on("n1"))
+	c.wait(time.Hour)
+	c.expectEvicted("j1 j2 j3 j4")
 }
 
 func TestAVictimKeepsItsPlaceInLine(t *testing.T) {

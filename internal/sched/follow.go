@@ -31,6 +31,14 @@ func (s *Scheduler) Sync() {
 	for i := range changes {
 		s.follow(&changes[i])
 	}
+	// Not sooner, so that a job whose only task was replaced keeps what is known of it.
+	for _, j := range s.idle {
+		if j.idle() {
+			delete(s.jobs, j.id)
+		}
+	}
+	clear(s.idle)
+	s.idle = s.idle[:0]
 	s.reviewGangs()
 }
 
@@ -92,8 +100,8 @@ func (s *Scheduler) followTask(task *state.Task, from job.State) {
 		s.followPlaced(task, from, j, v)
 		s.releaseVariant(v)
 	}
-	if len(j.requests) == 0 && len(j.occupants) == 0 {
-		delete(s.jobs, j.id)
+	if j.idle() {
+		s.idle = append(s.idle, j)
 	}
 }
 

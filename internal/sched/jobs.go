@@ -35,17 +35,23 @@ type jobEntry struct {
 // job returns nil if the job has gone from the state.
 func (s *Scheduler) job(id state.JobID) *jobEntry {
 	j := s.jobs[id]
-	if j == nil {
-		record := s.state.Job(id)
-		if record == nil {
-			return nil
-		}
-		j = &jobEntry{id: id, service: record.Kind == job.Service}
-		s.jobs[id] = j
-		s.redefine(j, record)
+	if j != nil && !j.idle() {
+		return j
 	}
+	record := s.state.Job(id)
+	if record == nil {
+		return nil
+	}
+	if j == nil {
+		j = &jobEntry{id: id}
+		s.jobs[id] = j
+	}
+	j.service = record.Kind == job.Service
+	s.redefine(j, record)
 	return j
 }
+
+func (j *jobEntry) idle() bool { return len(j.requests) == 0 && len(j.occupants) == 0 }
 
 func (s *Scheduler) redefine(j *jobEntry, record *state.Job) {
 	j.instances, j.allowedDown = record.Instances, record.Policy.Availability.AllowedDown(record.Instances, 1)

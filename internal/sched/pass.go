@@ -172,6 +172,7 @@ func (b *branch) openWalk() {
 		h.confirmed = false
 	}
 	for _, l := range b.lanes {
+		l.hunt = nil
 		if !l.shape.hasRoom() && !l.couldFit() && !l.mayEvict() {
 			continue
 		}
@@ -219,9 +220,6 @@ func (w *walk) settleTop(keep bool) {
 
 func (w *walk) close() {
 	for _, group := range w.groups.items {
-		for _, l := range group.items {
-			l.hunt = nil
-		}
 		clear(group.items)
 		group.items = group.items[:0]
 	}

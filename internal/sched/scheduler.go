@@ -73,8 +73,9 @@ type mirror struct {
 	running  runningJobs
 	// names is how many resource names the state had at the last Sync.
 	names int
-	// gangs may have become whole or ceased to be; shrunk may have lost revocable resources.
-	gangs  []*jobEntry
+	// gangs may have become whole or ceased to be, and idle may have no task left.
+	gangs, idle []*jobEntry
+	// shrunk may have lost revocable resources.
 	shrunk []*node
 }
 

@@ -16,9 +16,11 @@ const (
 	// giveUp is how rare the tasks that fit a remainder may be before it is as
 	// likely to stay empty as to be taken.
 	giveUp = 0.05
-	// hostWeight is how much it counts that a node's cpus or mem would run out
-	// before its devices, beside not being able to take a task at all.
-	hostWeight = 0.2
+	// These are how much it counts that a node's cpus or mem would run out before
+	// its devices, beside not being able to take a task at all. Tasks that are only
+	// likely come mixed, and light ones make up for heavy ones; those that wait come
+	// in the order of their line, where like follows like.
+	likelyHostWeight, waitingHostWeight = 0.2, 0.7
 )
 
 // Demand is what a task needs of a node. GPUs below One are a share of a device.
@@ -34,8 +36,9 @@ type Kind struct {
 
 // mix is the kinds of task that were seen most, in a form quick to weigh.
 type mix struct {
-	sizes []size
-	kinds []Kind // by bit
+	sizes      []size
+	kinds      []Kind // by bit
+	hostWeight float64
 	// remainder is what a device is expected to leave unused for good, by what it has free.
 	remainder [resource.One]float32
 }
@@ -54,8 +57,9 @@ type typical struct {
 	gpusPerCPU, gpusPerMem float64
 }
 
-func newMix(counts map[Kind]int) *mix {
-	m := &mix{}
+// newMix takes counts of which the given part are of tasks that wait.
+func newMix(counts map[Kind]int, waiting float64) *mix {
+	m := &mix{hostWeight: likelyHostWeight + waiting*(waitingHostWeight-likelyHostWeight)}
 	for kind := range counts {
 		m.kinds = append(m.kinds, kind)
 	}
@@ -143,7 +147,7 @@ func (m *mix) stranded(r *room, mask uint64) float64 {
 			if most := mem * kind.gpusPerMem; most > 0 && most < fed {
 				fed = most
 			}
-			stranded -= kind.weight * (usable - hostWeight*(usable-fed))
+			stranded -= kind.weight * (usable - m.hostWeight*(usable-fed))
 		}
 	}
 	return stranded

@@ -123,7 +123,7 @@ func (p *Packer) learn() {
 	for kind, n := range p.waiting {
 		weights[kind] += n * max(p.counted, 1)
 	}
-	p.mix, p.unused, p.learnedAt = newMix(weights), 0, p.awaited
+	p.mix, p.unused, p.learnedAt = newMix(weights, float64(p.awaited)/float64(p.awaited+pastWeight)), 0, p.awaited
 	clear(p.lists)
 	for at := range p.nodes {
 		p.Reclass(at)
