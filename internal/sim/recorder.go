@@ -21,7 +21,10 @@ type recorder struct {
 
 	jobNames map[state.JobID]string
 	updates  map[string]state.UpdateState
-	active   map[state.TaskID]activeTask
+	// tasks is indexed by id, and each names one of burdens.
+	tasks    []taskRecord
+	burdens  []burden
+	burdenOf map[state.ConfigID]int
 	queues   map[string]*queueRecord
 	capacity meters
 
@@ -31,11 +34,16 @@ type recorder struct {
 	instances map[state.InstanceKey]*result.Instance
 }
 
-type activeTask struct {
-	queue  *queueRecord
-	demand resource.Vector
+type taskRecord struct {
+	burden int
 	// pendingAt is when it began to wait for a node.
 	pendingAt state.Time
+}
+
+// burden is what the tasks of one configuration ask of which queue.
+type burden struct {
+	queue  *queueRecord
+	demand resource.Vector
 }
 
 type queueRecord struct {
@@ -63,16 +71,16 @@ func (m *meters) at(i int) *result.Meter {
 	return &(*m)[i]
 }
 
-func newRecorder(load *workload.Workload) *recorder {
+func newRecorder(w *workload.Workload) *recorder {
 	return &recorder{
-		start: state.TimeOf(load.Start),
+		start: state.TimeOf(w.Start),
 		summary: result.Summary{
-			Format: load.Format, Nodes: len(load.Nodes),
+			Format: w.Format, Nodes: len(w.Nodes),
 			Utilisation: map[string]float64{}, Allocated: map[string]float64{},
 			Queues: []result.Queue{}, Updates: []result.Update{}, Refused: []result.Refused{}, Impossible: []result.Impossible{},
-			Skipped: append([]workload.Skipped{}, load.Skipped...),
+			Skipped: append([]workload.Skipped{}, w.Skipped...),
 		},
-		jobNames: map[state.JobID]string{}, updates: map[string]state.UpdateState{}, active: map[state.TaskID]activeTask{},
+		jobNames: map[state.JobID]string{}, updates: map[string]state.UpdateState{}, burdenOf: map[state.ConfigID]int{},
 		queues: map[string]*queueRecord{}, instances: map[state.InstanceKey]*result.Instance{},
 	}
 }
@@ -120,42 +128,51 @@ func (r *recorder) queue(path string) *queueRecord {
 	return r.queues[path]
 }
 
+func (r *recorder) addTask(view *state.State, task *state.Task) {
+	index, known := r.burdenOf[task.Config]
+	if !known {
+		l := burden{queue: &queueRecord{}} // for a task that came and was forgotten in one batch
+		if config := view.Config(task.Config); config != nil {
+			l = burden{r.queue(config.Queue), config.Vector}
+		}
+		index = len(r.burdens)
+		r.burdens, r.burdenOf[task.Config] = append(r.burdens, l), index
+	}
+	for len(r.tasks) <= int(task.ID) {
+		r.tasks = append(r.tasks, taskRecord{})
+	}
+	r.tasks[task.ID].burden = index
+	r.summary.Tasks.Total++
+}
+
 func (r *recorder) observeTask(now time.Duration, view *state.State, from job.State, task *state.Task) {
 	r.lastChange = now
-	active := r.active[task.ID]
 	if from == 0 {
-		r.summary.Tasks.Total++
-		active.queue = &queueRecord{} // for a task that came and was forgotten in one batch
-		if config := view.Config(task.Config); config != nil {
-			active.queue, active.demand = r.queue(config.Queue), config.Vector
-		}
+		r.addTask(view, task)
 	}
-	q := active.queue
+	record := &r.tasks[task.ID]
+	q, demand := r.burdens[record.burden].queue, r.burdens[record.burden].demand
 	switch to := task.State; {
 	case to == job.Pending:
-		active.pendingAt = task.Changed
+		record.pendingAt = task.Changed
 		q.waiting.Add(now, 1)
 	case from == job.Pending:
 		q.waiting.Add(now, -1)
 		if to.Placed() {
-			q.waits = append(q.waits, task.PlacedAt.Sub(active.pendingAt))
-			q.used.add(now, active.demand, 1)
+			q.waits = append(q.waits, task.PlacedAt.Sub(record.pendingAt))
+			q.used.add(now, demand, 1)
 		}
 	case to == job.Preempting:
 		q.preemptions++
 	case from.Placed() && to.Ended():
-		q.used.add(now, active.demand, -1)
+		q.used.add(now, demand, -1)
 		if to == job.Finished || to == job.Failed {
-			r.slowdownSum += result.BoundedSlowdown(task.PlacedAt.Sub(active.pendingAt), task.Changed.Sub(task.PlacedAt))
+			r.slowdownSum += result.BoundedSlowdown(task.PlacedAt.Sub(record.pendingAt), task.Changed.Sub(task.PlacedAt))
 			r.slowdowns++
 		}
 	}
-	switch {
-	case task.State.Ended():
-		delete(r.active, task.ID)
+	if task.State.Ended() {
 		r.countEnding(task.State)
-	case task.State.Waiting():
-		r.active[task.ID] = active
 	}
 	r.keepPhase(now, view, task)
 }

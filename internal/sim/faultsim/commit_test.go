@@ -199,7 +199,9 @@ func (c *checker) checkAvailability(batch engine.Batch) error {
 				up++
 			}
 		}
-		if least := min(leastUp(c.previous, before), leastUp(batch.View, j)); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
+		openBefore, downBefore := mayBeDown(c.previous, before)
+		open, down := mayBeDown(batch.View, j)
+		if least := min(openBefore, open) - max(downBefore, down); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
 			return fmt.Errorf("availability: %s of %s is %s, which leaves %d up of the %d that must be", task.ID, j.Key, task.State, up, least)
 		}
 	}
@@ -224,14 +226,14 @@ func (c *checker) guarded(view *state.State, j *state.Job, task state.Task) bool
 	return j.Kind == job.Service || j.Policy.Availability != job.Availability{}
 }
 
-func leastUp(view *state.State, j *state.Job) int {
-	open := 0
+// mayBeDown returns how many instances are to run, and how many of those may be down.
+func mayBeDown(view *state.State, j *state.Job) (open, down int) {
 	for _, instance := range view.Instances(j.ID, 0) {
 		if instance.Open() {
 			open++
 		}
 	}
-	down := 1
+	down = 1
 	switch availability := j.Policy.Availability; {
 	case availability.MaxDown > 0:
 		down = availability.MaxDown
@@ -240,5 +242,5 @@ func leastUp(view *state.State, j *state.Job) int {
 	case j.ActiveUpdate() != nil:
 		down = slices.Max(j.ActiveUpdate().Policy.Batch) + j.ActiveUpdate().Steps[state.StepFailed]
 	}
-	return open - down
+	return open, down
 }

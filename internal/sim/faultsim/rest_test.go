@@ -75,11 +75,11 @@ func (w *world) rest() error {
 // checkProcesses holds that what runs is what the leader believes.
 func (w *world) checkProcesses(count *census) error {
 	alive := map[state.TaskID]bool{}
-	for task := range w.cluster.Processes() {
-		if now, _ := count.view.Task(task.ID); now.State != job.Running {
-			return fmt.Errorf("%s is %s, and its process still runs", task.ID, now.State)
+	for _, id := range w.cluster.Running() {
+		if task, _ := count.view.Task(id); task.State != job.Running {
+			return fmt.Errorf("%s is %s, and its process still runs", id, task.State)
 		}
-		alive[task.ID] = true
+		alive[id] = true
 	}
 	for task := range count.view.Tasks(0) {
 		if task.HoldsNode() && !alive[task.ID] {

@@ -110,7 +110,10 @@ func (t *table) next() bool {
 		return false
 	}
 	if len(t.row) < len(t.columns) || slices.ContainsFunc(t.row[len(t.columns):], filled) {
-		t.fail("the line has %d values and the header has %d; give one for each column, empty if it is unknown", len(t.row), len(t.columns))
+		t.fail("the header has %[2]d columns and this line has %[1]d; give one for each column, empty if it is unknown", len(t.row), len(t.columns))
+	}
+	if strings.EqualFold(strings.TrimSpace(t.row[0]), "total") {
+		t.fail("this looks like a spreadsheet's row of totals; remove it")
 	}
 	return t.err == nil
 }
@@ -160,7 +163,7 @@ func (t *table) whole(column string) (float64, bool) {
 func (t *table) amount(column string, unit resource.Amount) resource.Amount {
 	value, known := t.whole(column)
 	if !known && column == openbColumn {
-		t.fail("%s is empty; write 0 if none is meant", column)
+		t.fail("%s has no value; write 0 if none is meant", column)
 	}
 	amount, err := t.place.amount(column, value, unit)
 	t.keep(err)

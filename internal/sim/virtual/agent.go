@@ -91,21 +91,31 @@ func (a *agent) welcome(view *state.State) {
 		return
 	}
 	a.link = linked
-	whole := orders{whole: true}
+	var whole []order
 	for task := range view.NodeTasks(a.node) {
-		whole.list = append(whole.list, a.cluster.orderFor(view, task.ID))
+		whole = append(whole, a.cluster.orderFor(view, task.ID))
 	}
-	a.tell(whole)
+	a.tell(func() { a.reconcile(whole) })
 	if len(a.outbox) > 0 {
 		a.cluster.speaking = append(a.cluster.speaking, a)
 	}
 }
 
-// tell sends orders down the stream, which keeps their order or breaks.
-func (a *agent) tell(o orders) {
+// tellOne spares the common order, on a perfect network, the cost of a message.
+func (a *agent) tellOne(o order) {
+	if a.cluster.config.Faults == nil {
+		a.obey(o)
+		return
+	}
+	sent := o
+	a.tell(func() { a.obey(sent) })
+}
+
+// tell sends a message down the stream, which keeps their order or breaks.
+func (a *agent) tell(arrive func()) {
 	c := a.cluster
 	if c.config.Faults == nil {
-		a.obey(o)
+		arrive()
 		return
 	}
 	delays := c.config.Faults.Message()
@@ -114,7 +124,7 @@ func (a *agent) tell(o orders) {
 		return
 	}
 	a.busyUntil = max(a.busyUntil, c.clock.now+delays[0])
-	c.clock.after(a.busyUntil-c.clock.now, a.onStream(func() { a.obey(o) }))
+	c.clock.after(a.busyUntil-c.clock.now, a.onStream(arrive))
 }
 
 func (a *agent) report(r engine.Report) {
@@ -133,6 +143,11 @@ func (a *agent) send() {
 		return
 	}
 	c, reports, node, epoch, term := a.cluster, a.outbox, a.node, a.epoch, a.cluster.term
+	if c.config.Faults == nil {
+		a.outbox = reports[:0]
+		c.failUnlessStale(c.leader.Report(node, epoch, reports))
+		return
+	}
 	a.outbox = nil
 	c.transmit(func() {
 		if c.term == term {

@@ -82,6 +82,18 @@ func (c *Cluster) Request(do func(*engine.Engine)) {
 		return
 	}
 	do(c.leader)
+	c.commitIfFull()
+}
+
+// commitIfFull keeps batches small, as a server does, where much comes in at one instant.
+func (c *Cluster) commitIfFull() {
+	const mostChanges = 2048
+	if c.leader == nil {
+		return
+	}
+	if _, changes := c.leader.Buffered(); changes > mostChanges {
+		c.commit()
+	}
 }
 
 // Busy reports whether anything but the leader's own timers is still to happen.
@@ -138,6 +150,7 @@ func (c *Cluster) listen() {
 	for c.clock.fireDue(); len(c.speaking) > 0; c.clock.fireDue() {
 		for i := 0; i < len(c.speaking); i++ {
 			c.speaking[i].send()
+			c.commitIfFull()
 		}
 		c.speaking = c.speaking[:0]
 	}
@@ -188,20 +201,18 @@ func (c *Cluster) publish(changes []state.Change) {
 	view := c.log.view
 	for i := range changes {
 		change := &changes[i]
-		if a := c.byNode[change.Node]; change.Kind == state.NodeChanged && a != nil && a.link >= greeted {
+		// An agent need not be told what it reported itself.
+		if s := change.Task.State; change.Node == 0 || s == job.Starting || s == job.Running {
+			continue
+		}
+		switch a := c.byNode[change.Node]; {
+		case a == nil || a.link < greeted:
+		case change.Kind == state.NodeChanged:
 			if node := view.Node(change.Node); node == nil || node.Status == state.NodeRemoved {
 				a.cutOff()
 			}
-		}
-		if change.Kind != state.TaskChanged && change.Kind != state.TaskReleased || change.Task.Node == 0 {
-			continue
-		}
-		// An agent need not be told what it reported itself.
-		if s := change.Task.State; s == job.Starting || s == job.Running {
-			continue
-		}
-		if a := c.byNode[change.Task.Node]; a != nil && a.link == linked {
-			a.tell(orders{list: []order{c.orderFor(view, change.Task.ID)}})
+		case a.link == linked:
+			a.tellOne(c.orderFor(view, change.Task.ID))
 		}
 	}
 	greeted := c.greeted

@@ -2,7 +2,7 @@ package virtual
 
 import (
 	"fmt"
-	"iter"
+	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/resource"
@@ -21,6 +21,7 @@ func (c *Cluster) AddNode(node workload.Node) {
 	}
 	c.agents, c.byName[node.Name] = append(c.agents, a), a
 	a.dial()
+	c.commitIfFull()
 }
 
 // Change makes something happen to nodes: to all of them, or if one is unknown, to none.
@@ -57,29 +58,32 @@ func (c *Cluster) Change(change workload.NodeChange) error {
 	return nil
 }
 
-// Processes yields the tasks that are really running, whatever the leader
-// believes, each as it was when it was started.
-func (c *Cluster) Processes() iter.Seq[state.Task] {
-	return func(yield func(state.Task) bool) {
-		for _, a := range c.agents {
-			for _, p := range a.sorted() {
-				if p.alive() && !yield(p.task) {
-					return
-				}
-			}
-		}
+// Running returns the tasks that really run, whatever the leader believes.
+func (c *Cluster) Running() []state.TaskID {
+	var tasks []state.TaskID
+	for _, p := range c.liveProcesses() {
+		tasks = append(tasks, p.task)
 	}
+	return tasks
+}
+
+func (c *Cluster) liveProcesses() []*process {
+	var all []*process
+	for _, a := range c.agents {
+		all = append(all, a.sorted()...)
+	}
+	return slices.DeleteFunc(all, func(p *process) bool { return !p.alive() })
 }
 
 // CheckAtMostOnce returns an error if an at-most-once task runs beside its replacement.
 func (c *Cluster) CheckAtMostOnce() error {
-	newest := map[state.InstanceKey]state.TaskID{}
-	for task := range c.Processes() {
-		newest[task.Key()] = max(newest[task.Key()], task.ID)
+	live, newest := c.liveProcesses(), map[state.InstanceKey]state.TaskID{}
+	for _, p := range live {
+		newest[p.instance] = max(newest[p.instance], p.task)
 	}
-	for task := range c.Processes() {
-		if a := c.byNode[task.Node]; a.processes[task.ID].lease > 0 && newest[task.Key()] != task.ID {
-			return fmt.Errorf("at-most-once task %s still runs on %s beside its replacement %s", task.ID, a.machine.Name, newest[task.Key()])
+	for _, p := range live {
+		if p.lease > 0 && newest[p.instance] != p.task {
+			return fmt.Errorf("at-most-once task %s still runs on %s beside its replacement %s", p.task, p.agent.machine.Name, newest[p.instance])
 		}
 	}
 	return nil

@@ -14,35 +14,38 @@ import (
 
 const noExitCode = -1
 
-// order is what the leader wants of one task: to run it if it is placed and not
-// stopping, to stop it if it otherwise holds the node, and else to forget it.
+// want is what the leader wants of a task.
+type want uint8
+
+const (
+	forget want = iota
+	run
+	stop
+)
+
 type order struct {
-	task             state.Task
+	task             state.TaskID
+	instance         state.InstanceKey
+	want             want
 	conduct          workload.Conduct
 	timeLimit, lease time.Duration
 }
 
-// orders is one message to an agent. A whole one lists all of its tasks.
-type orders struct {
-	list  []order
-	whole bool
-}
-
 func (c *Cluster) orderFor(view *state.State, id state.TaskID) order {
 	task, _ := view.Task(id)
-	task.ID = id // history may have dropped it
-	o := order{task: task}
-	if wanted(task) {
+	o := order{task: id, instance: task.Key()}
+	switch {
+	case task.State.Stopping() || task.Lingering:
+		o.want = stop
+	case task.State.Placed():
 		config := view.Config(task.Config)
-		o.conduct, o.timeLimit = c.config.Conduct(view, task), config.TimeLimit
+		o.want, o.conduct, o.timeLimit = run, c.config.Conduct(view, task), config.TimeLimit
 		if config.AtMostOnce {
 			o.lease = config.LostAfter
 		}
 	}
 	return o
 }
-
-func wanted(task state.Task) bool { return task.State.Placed() && !task.State.Stopping() }
 
 // process is a task on its node. It is remembered until its end has committed.
 type process struct {
@@ -52,30 +55,30 @@ type process struct {
 	stopping bool
 }
 
-func (a *agent) obey(o orders) {
-	if o.whole {
-		listed := map[state.TaskID]bool{}
-		for _, order := range o.list {
-			listed[order.task.ID] = true
-		}
-		for _, p := range a.sorted() {
-			if !listed[p.task.ID] {
-				p.forget()
-			}
-		}
+// reconcile takes orders for all of the node's tasks.
+func (a *agent) reconcile(orders []order) {
+	listed := map[state.TaskID]bool{}
+	for _, o := range orders {
+		listed[o.task] = true
+		a.obey(o)
 	}
-	for _, order := range o.list {
-		switch p := a.processes[order.task.ID]; {
-		case p == nil && wanted(order.task):
-			a.remember(order).start()
-		case p == nil && order.task.HoldsNode():
-			a.remember(order).end(job.Killed, job.NoReason, noExitCode)
-		case p == nil || wanted(order.task):
-		case order.task.HoldsNode():
-			p.stop()
-		default:
+	for _, p := range a.sorted() {
+		if !listed[p.task] {
 			p.forget()
 		}
+	}
+}
+
+func (a *agent) obey(o order) {
+	switch p := a.processes[o.task]; {
+	case p == nil && o.want == run:
+		a.remember(o).start()
+	case p == nil && o.want == stop:
+		a.remember(o).end(job.Killed, job.NoReason, noExitCode)
+	case p != nil && o.want == stop:
+		p.stop()
+	case p != nil && o.want == forget:
+		p.forget()
 	}
 }
 
@@ -83,8 +86,8 @@ func (a *agent) remember(o order) *process {
 	if a.processes == nil {
 		a.processes = map[state.TaskID]*process{}
 	}
-	p := &process{order: o, agent: a, last: engine.Report{Task: o.task.ID, State: job.Assigned, ExitCode: noExitCode}}
-	a.processes[o.task.ID] = p
+	p := &process{order: o, agent: a, last: engine.Report{Task: o.task, State: job.Assigned, ExitCode: noExitCode}}
+	a.processes[o.task] = p
 	return p
 }
 
@@ -92,7 +95,7 @@ func (a *agent) sorted() []*process {
 	if len(a.processes) == 0 {
 		return nil
 	}
-	return slices.SortedFunc(maps.Values(a.processes), func(p, q *process) int { return cmp.Compare(p.task.ID, q.task.ID) })
+	return slices.SortedFunc(maps.Values(a.processes), func(p, q *process) int { return cmp.Compare(p.task, q.task) })
 }
 
 func (p *process) alive() bool { return !p.last.State.Ended() }
@@ -157,5 +160,5 @@ func (p *process) end(s job.State, reason job.Reason, code int) {
 // forget drops a task that the leader has done with, killing it if it still runs.
 func (p *process) forget() {
 	p.last.State = job.Killed
-	delete(p.agent.processes, p.task.ID)
+	delete(p.agent.processes, p.task)
 }
