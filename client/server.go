@@ -166,7 +166,7 @@ type responseBody struct {
 
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		// Without its cause, since an unexpected EOF would be taken for a fault of protocol.
 		err = b.server.unavailable(b.ctx, "lost the connection to", errors.New(err.Error()))
 	}

@@ -58,7 +58,7 @@ func TestJSONOverPlainHTTP(t *testing.T) {
 		{"JobService/GetJob", `{"job": "a/b/d"}`, 404, "a/b/d"},
 		{"JobService/KillJob", `{"job": "a/b/c", "instance": "0"}`, 400, `unknown field \"instance\"`},
 		{"JobService/ScaleJob", `{"job": "a/b/c"}`, 400, "instances is missing"},
-		{"JobService/ListJobs", `{"states": ["runing"]}`, 400, "use one of PENDING"},
+		{"JobService/ListJobs", `{"states": ["started"]}`, 400, "use one of PENDING"},
 		{"JobService/ListJobs", `{"pageToken": "?"}`, 400, "pageToken"},
 		{"JobService/ListJobs", `{"pageSize": -1}`, 400, "pageSize"},
 		{"DocumentService/Apply", `{"documents": [{"quota": {"role": "a", "quota": {"cpus": -1}}}]}`, 400, `"quota.cpus"`},
