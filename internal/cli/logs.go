@@ -52,9 +52,9 @@ is one line of {task, stream, text} for each piece.`,
 				request.Job, request.Instance = "", 0
 			}
 			if app.format == formatJSON {
-				return copyLogs(ctx, c, request, jsonLogs(app.stdout))
+				return app.copyLogs(ctx, c, request, jsonLogs(app.stdout))
 			}
-			return copyLogs(ctx, c, request, textLogs(app.stdout, app.stdout))
+			return app.copyLogs(ctx, c, request, textLogs(app.stdout, app.stdout))
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "wait for the task to start, and go on until it ends")
@@ -82,9 +82,16 @@ func (a *app) newestStarted(ctx context.Context, c *client.Client, key string, i
 	return tasks[i].Id
 }
 
-func copyLogs(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest, write func(*stintv1.StreamLogsResponse) error) error {
+// copyLogs passes on a task's output, and warns of any that was rotated away unread.
+func (a *app) copyLogs(ctx context.Context, c *client.Client, request *stintv1.StreamLogsRequest, write func(*stintv1.StreamLogsResponse) error) error {
+	ends := map[bool]int64{}
 	for chunk, err := range c.Logs(ctx, request) {
 		if err == nil && len(chunk.Data) > 0 {
+			end, begun := ends[chunk.Stderr]
+			if gap := chunk.End - int64(len(chunk.Data)) - end; gap > 0 && (begun || request.Tail == nil) {
+				a.notef("warning: %d bytes of output are missing here: the task wrote more than its logs keep", gap)
+			}
+			ends[chunk.Stderr] = chunk.End
 			err = write(chunk)
 		}
 		if err != nil {

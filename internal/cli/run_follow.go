@@ -131,7 +131,7 @@ func (r *oneRun) showOutput(ctx context.Context) (*stintv1.Job, error) {
 			if task.Node == "" {
 				continue
 			}
-			err := copyLogs(ctx, r.c, &stintv1.StreamLogsRequest{Task: task.Id, Follow: true}, write)
+			err := r.app.copyLogs(ctx, r.c, &stintv1.StreamLogsRequest{Task: task.Id, Follow: true}, write)
 			if errors.Is(err, syscall.EPIPE) || ctx.Err() != nil {
 				return false, err
 			} else if err != nil {
