@@ -177,6 +177,15 @@ func staysAbove(without *census, victim, claimant *state.Config, short []string)
 	if leaf.NoPreemption || under(leaf, claimant) {
 		return false
 	}
+	// Production work inside its guarantee is never evicted, whatever else its queue borrows.
+	for _, name := range short {
+		production := without.sum(without.placed, name, func(other *state.Config) bool {
+			return other.Tier == job.Production && other.Queue == victim.Queue && other.Pool == victim.Pool
+		})
+		if guarantee, _ := without.share(leaf, victim.Pool, name); victim.Tier == job.Production && production < guarantee {
+			return false
+		}
+	}
 	for q := leaf; !under(q, claimant); q = q.Parent {
 		for _, name := range short {
 			if guarantee, _ := without.share(q, claimant.Pool, name); without.queueUse(q, claimant.Pool, name) < guarantee || without.demand(victim)[name] == 0 {
