@@ -263,3 +263,14 @@ func TestAVictimKeepsItsPlaceInLine(t *testing.T) {
 		c.expect("victim=1 later=0")
 	}
 }
+
+func TestAVictimGoesBeforeInstancesOfItsJobThatHaveNotRun(t *testing.T) {
+	c := newCluster(t)
+	c.nodes(1, "cpus:1")
+	c.submit("victim", 3, "cpus:1")
+	c.submit("urgent", 1, "cpus:1", priority(1))
+	c.finish("urgent", 1)
+	if instance := c.tasks("victim", running)[0].Instance; instance != 0 {
+		t.Errorf("instance %d runs before the one that was evicted", instance)
+	}
+}

@@ -92,10 +92,10 @@ func (s *Scheduler) followTask(task *state.Task, from job.State) {
 		v.users++
 		switch {
 		case task.State == job.Pending:
-			s.enqueue(j, waiting{task.ID, task.Since, v})
+			s.enqueue(j, waitingOf(task, v))
 			v.see()
 		case from == job.Pending:
-			s.dequeue(j, waiting{task.ID, task.Since, v}, task.State.Placed())
+			s.dequeue(j, waitingOf(task, v), task.State.Placed())
 		}
 		s.followPlaced(task, from, j, v)
 		s.releaseVariant(v)

@@ -31,6 +31,13 @@ type waiting struct {
 	id      state.TaskID
 	since   state.Time
 	variant *variant
+	// returning is set if its instance has had a task before. It then stands
+	// before those of its job that have not had their turn yet.
+	returning bool
+}
+
+func waitingOf(task *state.Task, v *variant) waiting {
+	return waiting{task.ID, task.Since, v, task.Previous != 0}
 }
 
 func (task waiting) post(sign int) {
@@ -61,9 +68,10 @@ type request struct {
 }
 
 type requestKey struct {
-	job    state.JobID
-	config state.ConfigID
-	since  state.Time
+	job       state.JobID
+	config    state.ConfigID
+	since     state.Time
+	returning bool
 }
 
 // size returns how many tasks start at once.
@@ -78,7 +86,8 @@ func (r *request) compare(other *request) int {
 	if r.rank != other.rank {
 		return cmp.Compare(r.rank, other.rank)
 	}
-	return cmp.Or(cmp.Compare(r.key.job, other.key.job), cmp.Compare(r.key.since, other.key.since), cmp.Compare(r.key.config, other.key.config))
+	return cmp.Or(cmp.Compare(r.key.job, other.key.job), cmp.Compare(r.key.since, other.key.since),
+		count(other.key.returning)-count(r.key.returning), cmp.Compare(r.key.config, other.key.config))
 }
 
 // lane is requests of which all can start if one can. Only its first is ever tried.
@@ -111,7 +120,7 @@ func requestKeyOf(j *jobEntry, task waiting) requestKey {
 	if j.gang {
 		return requestKey{job: j.id}
 	}
-	return requestKey{j.id, task.variant.id, task.since}
+	return requestKey{j.id, task.variant.id, task.since, task.returning}
 }
 
 func (s *Scheduler) requestOf(j *jobEntry, task waiting) *request {
