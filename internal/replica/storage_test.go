@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +54,12 @@ func TestADamagedDirectoryIsRefusedNotHalfLoaded(t *testing.T) {
 		"no log":           {logFile, os.Remove, "missing or empty"},
 		"empty log":        {logFile, truncate(0), "missing or empty"},
 		"short log":        {logFile, truncate(40_000), "it has 40000 bytes"},
-		"newer layout":     {layoutFile, func(path string) error { return os.WriteFile(path, []byte("2\n"), 0o600) }, "upgrade stint"},
+		"bad pages": {logFile, func(path string) error {
+			data, err := os.ReadFile(path)
+			clear(data[2*os.Getpagesize():])
+			return errors.Join(err, os.WriteFile(path, data, 0o600))
+		}, "a page is damaged"},
+		"newer layout": {layoutFile, func(path string) error { return os.WriteFile(path, []byte("2\n"), 0o600) }, "upgrade stint"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := usedDir(t)
