@@ -1,0 +1,19 @@
+// Httpservice answers with its version, and fails if that is "broken".
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+)
+
+func main() {
+	version := os.Args[1]
+	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("STINT_PORT_HTTP"), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if version == "broken" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		fmt.Fprint(w, version, " ", os.Getenv("STINT_TASK"))
+	})))
+}
