@@ -147,6 +147,7 @@ func (s *Server) serve(ctx context.Context) {
 	})
 	mux := http.NewServeMux()
 	connecthttp.Mount(mux, s.agentService(onlyNodes), connecthttp.WithReadMaxBytes(maxAgentMessage))
+	s.monitor(mux, api)
 	mux.Handle("/", server.Guard(s.cluster.OnLeader(api)))
 	s.cluster.Serve(mux)
 }

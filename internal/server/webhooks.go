@@ -25,6 +25,9 @@ func startWebhooks(config Config) *webhook.Dispatcher {
 	})
 }
 
+// Webhooks returns a view's webhooks with their progress.
+func (s *Server) Webhooks(view *state.State) []webhook.Status { return s.webhooks.List(view) }
+
 func describeWebhook(hook webhook.Hook) *stintv1.Webhook {
 	message := &stintv1.Webhook{Name: hook.Name, Url: hook.URL, Kinds: hook.Kinds, Role: hook.Role, Created: timestamp(hook.Created), CreatedBy: hook.CreatedBy}
 	if hook.Job != (job.Key{}) {
@@ -86,7 +89,7 @@ func (s *Server) ListWebhooks(ctx context.Context, _ *stintv1.ListWebhooksReques
 		return nil, err
 	}
 	response, last := new(stintv1.ListWebhooksResponse), r.view.Counters().LastEvent
-	for _, status := range s.webhooks.List(r.view) {
+	for _, status := range s.Webhooks(r.view) {
 		message := describeWebhook(status.Hook)
 		message.Delivered, message.Dropped, message.Missed = status.Delivered, status.Dropped, status.Missed
 		message.Behind, message.Error = last-min(last, status.Cursor), status.Error
