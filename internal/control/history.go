@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// pruneSlack lets what expires at about the same time go in one command.
-	pruneSlack = time.Minute
+	// pruneSlack is the part of a bound by which history may pass it, so that
+	// it is pruned in batches.
+	pruneSlack = 100
 	// pruneBatch bounds the tasks or jobs that are forgotten in one go.
 	pruneBatch = 10_000
 )
@@ -112,9 +113,10 @@ func (c *Controller) pruneHistory() {
 }
 
 // due reports whether pruning should begin for a list with the given oldest
-// entry. It waits for a hundredth more than the limit, to work in batches.
+// entry.
 func (c *Controller) due(oldest state.Time, count, limit int) bool {
-	return count > limit+limit/100 || c.reached(historyTimer, 0, oldest.Add(c.options.HistoryAge+pruneSlack))
+	age := c.options.HistoryAge
+	return count > limit+limit/pruneSlack || c.reached(historyTimer, 0, oldest.Add(age+age/pruneSlack))
 }
 
 func (c *Controller) expired(at state.Time) bool { return at.Add(c.options.HistoryAge) <= c.now() }

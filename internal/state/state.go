@@ -63,19 +63,6 @@ type State struct {
 	journal *[]Change
 }
 
-type anyTable interface {
-	init()
-	detach()
-}
-
-func (s *State) tables() [19]anyTable {
-	return [...]anyTable{
-		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details,
-		&s.records, &s.replies, &s.events, &s.audit, &s.configByDigest, &s.configUsers,
-		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.nodeTasks, &s.accounts,
-	}
-}
-
 // New returns the state of a cluster that has nothing but root.default.
 func New() *State {
 	tree, err := queue.Build(queue.Default())
@@ -83,9 +70,25 @@ func New() *State {
 		panic("state: the default queue tree is invalid: " + err.Error())
 	}
 	s := &State{names: resource.KnownNames(), queues: tree, owner: new(owner)}
-	for _, t := range s.tables() {
-		t.init()
-	}
+	initTable(&s.configs)
+	initTable(&s.roles)
+	initTable(&s.nodes)
+	initTable(&s.jobs)
+	initTable(&s.instances)
+	initTable(&s.steps)
+	initTable(&s.tasks)
+	initTable(&s.details)
+	initTable(&s.records)
+	initTable(&s.replies)
+	initTable(&s.events.full)
+	initTable(&s.audit.full)
+	initTable(&s.configByDigest)
+	initTable(&s.configUsers)
+	initTable(&s.nodeByName)
+	initTable(&s.jobByKey)
+	initTable(&s.replyByRequest)
+	initTable(&s.nodeTasks)
+	initTable(&s.accounts)
 	return s
 }
 
@@ -109,7 +112,11 @@ func (s *State) Freeze() *State {
 
 func (s *State) detach() {
 	s.owner = new(owner)
-	for _, t := range s.tables() {
+	for _, t := range [...]interface{ detach() }{
+		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details,
+		&s.records, &s.replies, &s.events, &s.audit, &s.configByDigest, &s.configUsers,
+		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.nodeTasks, &s.accounts,
+	} {
 		t.detach()
 	}
 }

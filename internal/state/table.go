@@ -11,14 +11,39 @@ import (
 // path of nodes, and the leader freezes once for each log entry.
 const treeDegree = 16
 
+// tree is the part of a btree.Map that tables use. With the concrete type in
+// State, every package that imports this one would compile all of the map's
+// methods again for each table, which takes many seconds each time.
+type tree[K cmp.Ordered, V any] interface {
+	Len() int
+	Get(key K) (V, bool)
+	Set(key K, value V) (V, bool)
+	// Load is a Set that is quicker for a key above all others.
+	Load(key K, value V) (V, bool)
+	Delete(key K) (V, bool)
+	Min() (K, V, bool)
+	Max() (K, V, bool)
+	PopMin() (K, V, bool)
+	Ascend(first K, yield func(K, V) bool)
+}
+
 // table is an ordered map that forks in constant time.
-type table[K cmp.Ordered, V any] struct{ btree.Map[K, V] }
+type table[K cmp.Ordered, V any] struct {
+	tree[K, V]
+	fork func(tree[K, V]) tree[K, V]
+}
 
-func (t *table[K, V]) init() { t.Map = *btree.NewMap[K, V](treeDegree) }
+func initTable[K cmp.Ordered, V any](t *table[K, V]) {
+	t.tree = btree.NewMap[K, V](treeDegree)
+	t.fork = func(shared tree[K, V]) tree[K, V] {
+		// Copy writes to its receiver, which others may be reading.
+		private := *shared.(*btree.Map[K, V])
+		return private.Copy()
+	}
+}
 
-// detach makes a table that was copied by value stop writing to the nodes it
-// shares. It does not touch the table that it was copied from.
-func (t *table[K, V]) detach() { t.Map = *t.Copy() }
+// detach gives a table that was copied by value a tree of its own.
+func (t *table[K, V]) detach() { t.tree = t.fork(t.tree) }
 
 // at returns the value of a key, or the zero value.
 func (t *table[K, V]) at(key K) V {

@@ -18,7 +18,6 @@ type tail[T any] struct {
 	owner   *owner
 }
 
-func (t *tail[T]) init()   { t.full.init() }
 func (t *tail[T]) detach() { t.full.detach() }
 
 func (t *tail[T]) len() int { return t.full.Len()*tailChunk + len(t.last) - t.skipped }

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/job"
 )
@@ -92,21 +93,20 @@ func (c Move) apply(s *State) error {
 }
 
 func (c Move) check(s *State) error {
-	var moved map[TaskID]job.State
-	for i := 1; i < len(c.Transitions) && moved == nil; i++ {
-		if c.Transitions[i].Task <= c.Transitions[i-1].Task {
-			moved = make(map[TaskID]job.State, len(c.Transitions))
-		}
+	transitions := c.Transitions
+	if byTask := func(a, b Transition) int { return cmp.Compare(a.Task, b.Task) }; !slices.IsSortedFunc(transitions, byTask) {
+		transitions = slices.SortedStableFunc(slices.Values(transitions), byTask)
 	}
-	for _, t := range c.Transitions {
-		from := cmp.Or(moved[t.Task], s.tasks.at(t.Task).State)
+	var from job.State
+	for i, t := range transitions {
+		if i == 0 || t.Task != transitions[i-1].Task {
+			from = s.tasks.at(t.Task).State
+		}
 		if !from.CanBecome(t.To) || from == job.Pending && t.To == job.Assigned || !t.Reason.Valid() ||
-			t.Linger && !(from.Placed() && t.To.Ended()) {
+			t.Linger && (!from.Placed() || !t.To.Ended()) {
 			return fmt.Errorf("task %s cannot go from %s to %s (%s)", t.Task, from, t.To, t.Reason)
 		}
-		if moved != nil {
-			moved[t.Task] = t.To
-		}
+		from = t.To
 	}
 	return nil
 }
