@@ -54,9 +54,10 @@ func TestUnderCgroupV2(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
 	defer cancel()
+	// On a busy host, the kernel's check of its timer would fail the boot.
 	console, err := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "1024", "-smp", "2",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-		"-kernel", kernel, "-initrd", initrd, "-append", "console=ttyS0 loglevel=1 panic=-1").CombinedOutput()
+		"-kernel", kernel, "-initrd", initrd, "-append", "console=ttyS0 loglevel=1 panic=-1 no_timer_check").CombinedOutput()
 	t.Logf("console:\n%s", console)
 	must(t, err)
 	for _, scenario := range []string{"root-group", "delegated", "delegated-to-a-user", "shared"} {
