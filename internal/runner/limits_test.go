@@ -41,7 +41,8 @@ func TestOutOfMemoryIsReportedWithLimitAndPeakEvenIfOnlyAChildDies(t *testing.T)
 	task.Limits.MemoryBytes = 16 << 20
 	n.start(task)
 	exit := n.exit("a")
-	if exit.Reason != job.ReasonOutOfMemory || !regexp.MustCompile(`limit 16 MiB, peak 1[56] MiB`).MatchString(exit.Message) {
+	// The kernel lets a dying process go a little over.
+	if exit.Reason != job.ReasonOutOfMemory || !regexp.MustCompile(`limit 16 MiB, peak 1[5-9] MiB`).MatchString(exit.Message) {
 		t.Fatalf("ended with %+v", exit)
 	}
 	n.output(shell("unlimited", "dd if=/dev/zero of=/dev/null bs=33554432 count=1"))

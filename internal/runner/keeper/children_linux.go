@@ -3,7 +3,6 @@ package keeper
 import (
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -110,9 +109,18 @@ func (c *census) processes(t *task) ([]proc.ID, error) {
 			process, _ := proc.Read(pid)
 			ids = append(ids, process.ID)
 		}
-		if t.Code == nil && !slices.Contains(ids, t.main()) {
-			ids = append(ids, t.main()) // root can leave its group
+		// A group stops listing a process before it has finished exiting, and
+		// root can leave its group.
+		listed := make(map[proc.ID]bool, len(ids))
+		for _, id := range ids {
+			listed[id] = true
 		}
+		for _, id := range append(t.seen, t.main()) {
+			if !listed[id] && id.Alive() {
+				listed[id], ids = true, append(ids, id)
+			}
+		}
+		t.seen = ids
 		return ids, err
 	}
 	if t.Code != nil && !t.adopted && !c.children.orphans() {

@@ -29,6 +29,8 @@ type task struct {
 	// but only once to each process. warned says that no round is due.
 	warned     bool
 	terminated map[proc.ID]bool
+	// seen holds the processes found at the last look into its cgroup.
+	seen []proc.ID
 	// commands counts the further programs that run in it.
 	commands int
 	// patience is the time until the next look for processes that are slow to go.
