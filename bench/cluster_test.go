@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,6 +73,7 @@ func ended(job *stintv1.Job) bool { return job.Ended != nil }
 
 // footprint is what Stint's own processes use, without the tasks.
 type footprint struct {
+	// residentMB counts once the pages that they share, such as the binary's.
 	residentMB float64
 	cpu        time.Duration
 }
@@ -86,8 +88,9 @@ func (c *cluster) footprint() footprint {
 		if name := read("comm"); len(name) == 0 || name[0] == "sleep" || name[0] == "true" {
 			continue
 		}
-		pages, _ := strconv.Atoi(read("statm")[1])
-		sum.residentMB += float64(pages*os.Getpagesize()) / 1e6
+		memory := read("smaps_rollup")
+		kibibytes, _ := strconv.Atoi(memory[slices.Index(memory, "Pss:")+1])
+		sum.residentMB += float64(kibibytes<<10) / 1e6
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 		for _, thread := range threads {
 			if stat := read("task/" + thread.Name() + "/schedstat"); len(stat) > 0 {

@@ -165,7 +165,7 @@ func (c *Controller) FireTimers() {
 // each Flush: an ended task is judged only from the journal, in the same log
 // entry as its end, and so exactly once.
 func (c *Controller) Settle() error {
-	for pruned := false; c.err == nil && !(pruned && c.idle()); {
+	for pruned := false; c.err == nil && (!pruned || !c.idle()); {
 		for _, change := range c.journal.Next() {
 			c.observe(change)
 		}

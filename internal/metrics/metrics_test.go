@@ -108,7 +108,7 @@ func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
 
 func TestPromtoolAcceptsTheMetricsAndTheRulesFire(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("promtool"); err != nil {
+	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("promtool is not installed")
 	}
 	lint := exec.Command("promtool", "check", "metrics")

@@ -281,10 +281,10 @@ func copyRoom(to, from *state.Room) {
 		*to = *from.Clone()
 		return
 	}
-	used, free, revocable, devices := to.Used[:0], to.Free[:0], to.RevocableFree[:0], to.Devices[:0]
+	used, free := append(to.Used[:0], from.Used...), append(to.Free[:0], from.Free...)
+	revocable, devices := append(to.RevocableFree[:0], from.RevocableFree...), append(to.Devices[:0], from.Devices...)
 	*to = *from
-	to.Used, to.Free = append(used, from.Used...), append(free, from.Free...)
-	to.RevocableFree, to.Devices = append(revocable, from.RevocableFree...), append(devices, from.Devices...)
+	to.Used, to.Free, to.RevocableFree, to.Devices = used, free, revocable, devices
 }
 
 // laterDevices picks the devices of a room to come that a task is to have: those

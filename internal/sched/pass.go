@@ -14,9 +14,8 @@ func (s *Scheduler) Pass() error {
 	if err := s.revoke(); err != nil {
 		return err
 	}
-	// By position: Sync may add pools, though not because of a pass's own commands.
-	for i := 0; i < len(s.pools); i++ {
-		if p := s.pools[i]; p.nextPass() <= s.now() {
+	for _, p := range s.pools {
+		if p.nextPass() <= s.now() {
 			if err := p.pass(); err != nil {
 				return err
 			}

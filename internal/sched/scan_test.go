@@ -259,7 +259,7 @@ func plainRank(n *node, record *state.Node, r *request) []float64 {
 }
 
 func meets(n *state.Node, c *state.Config) bool {
-	if dedicated := n.Attributes["dedicated"]; dedicated != "" && !(c.Dedicated() && strings.HasPrefix(dedicated, c.Role+"/")) {
+	if dedicated := n.Attributes["dedicated"]; dedicated != "" && (!c.Dedicated() || !strings.HasPrefix(dedicated, c.Role+"/")) {
 		return false
 	}
 	return !slices.ContainsFunc(c.Constraints, func(constraint job.Constraint) bool {

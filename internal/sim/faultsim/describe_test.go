@@ -3,6 +3,7 @@ package faultsim
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/document"
@@ -42,7 +43,7 @@ func describeQueue(q queue.Spec) string {
 func stated(pairs ...any) (text string) {
 	for i := 0; i < len(pairs); i += 2 {
 		value, _ := json.Marshal(pairs[i+1])
-		if _, explicit := pairs[i+1].(*bool); explicit && string(value) != "null" || !strings.Contains(` 0 "" null false `, " "+string(value)+" ") {
+		if _, explicit := pairs[i+1].(*bool); explicit && string(value) != "null" || !slices.Contains([]string{"0", `""`, "null", "false"}, string(value)) {
 			text += fmt.Sprintf(" %s=%s", pairs[i], value)
 		}
 	}

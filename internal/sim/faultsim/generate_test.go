@@ -37,10 +37,9 @@ func pick[T any](d dice, values ...T) T { return values[d.IntN(len(values))] }
 
 func (d dice) node(name string) workload.Node {
 	node := workload.Node{Name: name, Resources: d.hardware(), Attributes: map[string][]string{"rack": {pick(d, racks...)}}}
-	switch {
-	case d.chance(8):
+	if d.chance(8) {
 		node.Attributes[job.DedicatedAttribute] = []string{roles[0]}
-	case d.chance(8):
+	} else if d.chance(8) {
 		node.Pool = "special"
 	}
 	return node

@@ -49,7 +49,7 @@ func (m *Meter) advance(now time.Duration) {
 	}
 	for step := m.step(); m.value != 0 && m.since < now; {
 		i := m.since / step
-		until := min(now, (i+1)*step)
+		until := min(now, m.since-m.since%step+step)
 		// The conversion keeps a compiler from fusing this into the sum, which rounds differently.
 		m.areas[i] += float64(float64(m.value) * float64(until-m.since))
 		m.since = until

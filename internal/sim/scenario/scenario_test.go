@@ -63,7 +63,7 @@ func TestReadsNodesAndOrdersEvents(t *testing.T) {
 
 func TestAMistakeNamesItsPlace(t *testing.T) {
 	for _, test := range []struct{ from, to, want string }{
-		{"until:", "untill:", `f:3:1: unknown field "untill"; did you mean "until"?`},
+		{"until:", "untyl:", `f:3:1: unknown field "untyl"; did you mean "until"?`},
 		{"kind: scenario", "kind: service", "f:1:1: this is neither a scenario"},
 		{"2026-03-01T12", "March 1 12", "f:2:8: start: "},
 		{"cpus: 8", "cpu: 8", "f:5:37: "},

@@ -148,7 +148,7 @@ func (c *Cluster) Settle() error {
 // listen fires the timers that are due, and sends the reports that result.
 func (c *Cluster) listen() {
 	for c.clock.fireDue(); len(c.speaking) > 0; c.clock.fireDue() {
-		for i := 0; i < len(c.speaking); i++ {
+		for i := 0; i < len(c.speaking); i++ { //nolint:intrange // an answer can add speakers
 			c.speaking[i].send()
 			c.commitIfFull()
 		}
