@@ -112,7 +112,7 @@ func (a *attempt) assign(claims []*claim) []state.Placement {
 			if ports[n] == nil {
 				ports[n] = a.s.state.Node(n.id).Clone()
 			}
-			if placement.Ports = ports[n].PickPorts(config, uint64(task.id)*uint64(len(config.Ports))); placement.Ports == nil {
+			if placement.Ports = ports[n].PickPorts(config, portSeed(a.s.state, task.id)); placement.Ports == nil {
 				return nil
 			}
 			ports[n].Take(config, gpus, placement.Ports)
@@ -286,4 +286,13 @@ func (a *attempt) pickDevices(n *node, devices uint64) (picked uint64) {
 		}
 	}
 	return picked
+}
+
+// portSeed is where the search for a task's ports starts. A job's tasks take
+// ports in turn, from a point that its time of submission scatters, so that two
+// clusters on one machine do not hand out the same ones.
+func portSeed(s *state.State, id state.TaskID) uint64 {
+	const scatter = 0x9e3779b97f4a7c15
+	task, _ := s.Task(id)
+	return uint64(s.Job(task.Job).Submitted)*scatter>>32 + uint64(id)*uint64(len(s.Config(task.Config).Ports))
 }
