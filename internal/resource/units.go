@@ -50,6 +50,9 @@ func parseRounded(name, text string) (amount Amount, vanished bool, err error) {
 	}
 	unit, known := unitOf(name, parts[4])
 	if !known {
+		if meant := knownAs(name); meant != "" && meant != name {
+			return 0, false, CheckName(name) // in "memory:4G" the name is at fault, not the unit
+		}
 		return 0, false, invalid("%s: %q has the unknown unit %q; write %s", shown(name), text, parts[4], examples(name))
 	}
 	exact := decimal(parts[1], parts[2], parts[3])

@@ -116,6 +116,7 @@ func TestBadDocumentsAreRefusedAtTheirLine(t *testing.T) {
 		batch + "instances: -1":                                 `^stdin:4:12: instances is -1`,
 		batch + "resources: {cpus: -1}":                         `^stdin:4:19: .*negative`,
 		batch + "resources: {mem: 1e30}":                        `^stdin:4:18: `,
+		batch + "resources: 'memory:1G'":                        `^stdin:4:12: .*write mem$`,
 		batch + "resources: {memory: 1G}":                       `^stdin:4:13: .*mem\b`,
 		batch + "resources: gpu:1":                              `^stdin:4:12: .*gpus`,
 		batch + "resources: {cpus:1}":                           `^stdin:4:13: .*space after each colon`,
