@@ -135,6 +135,13 @@ func runDevInProcess(ctx context.Context, config DevConfig, listen string) (err 
 	if err != nil {
 		return err
 	}
+	// A refusal once the agent runs would stop the tasks that it has adopted. A
+	// new cluster has none, and needs its node for the warnings.
+	if r.View().NodeByName(devNode) != nil {
+		if err := config.prepareOnce(ctx, access); err != nil {
+			return err
+		}
+	}
 
 	node, transport := config.Agent, connectinprocess.New(s.agentService(trustInProcess))
 	node.Name, node.DataDir = devNode, config.path(devAgentDir)
@@ -204,11 +211,17 @@ func withClient(config client.Config, use func(*client.Client) error) error {
 	return use(api)
 }
 
+func (c *DevConfig) prepareOnce(ctx context.Context, access client.Config) error {
+	prepare := c.Prepare
+	if c.Prepare = nil; prepare == nil {
+		return nil
+	}
+	return withClient(access, func(api *client.Client) error { return prepare(ctx, api) })
+}
+
 func (c *DevConfig) finishStart(ctx context.Context, access client.Config, notes []string) error {
-	if c.Prepare != nil {
-		if err := withClient(access, func(api *client.Client) error { return c.Prepare(ctx, api) }); err != nil {
-			return err
-		}
+	if err := c.prepareOnce(ctx, access); err != nil {
+		return err
 	}
 	path := c.path(client.ConfigFile)
 	if err := access.Save(path); err != nil {

@@ -57,6 +57,9 @@ func TestTasksOutliveAKilledClusterAndAreAdopted(t *testing.T) {
 	}
 	awaitExit(dev, pids[2])
 	awaitExit(dev, pids[3])
+	// A start that is refused for its files leaves the tasks alone too.
+	refused := dev.Try("dev", "--data-dir", dev.Dir, "--listen", "127.0.0.1:0", dev.File("{kind: batch, job: a/b/c, command: x, queue: absent}"))
+	wantText(t, refused.Stderr, "documents.yaml:1:", "no queue")
 	dev.Start()
 
 	finished, failed := dev.AwaitTasks("shop/dev/ends", "FINISHED", 1)[0], dev.AwaitTasks("shop/dev/ends", "FAILED", 1)[0]

@@ -44,10 +44,11 @@ func FromError(err error) error {
 }
 
 // ToError turns the API's error into one for people to read, which is a
-// *refusal.Error if it was one. connect.CodeOf still knows its code.
+// *refusal.Error if it was one. connect.CodeOf still knows its code. One
+// that has been through here keeps what was added to it since, such as a place.
 func ToError(err error) error {
 	received, ok := errors.AsType[*connect.Error](err)
-	if !ok || received.Message() == "" {
+	if _, done := errors.AsType[*plainError](err); done || !ok || received.Message() == "" {
 		return err
 	}
 	plain := &plainError{received.Message(), []error{err}}
