@@ -19,7 +19,8 @@ func addAgentFlags(cmd *cobra.Command, c *agent.Config) {
 	flags.StringVar(&c.Address, "node-address", "", "the host name or IP address at which the node's tasks are reached (default: detected)")
 	flags.StringSliceVar(&c.GPUs, "gpu", nil, "the `device` files of the node's GPUs, in the order of their numbers (default: detected)")
 	flags.BoolVar(&c.RevocableMem, "revocable-mem", false, "offer unused memory to revocable tasks, as well as unused cpus")
-	flags.StringVar(&c.Isolation, "isolation", agent.IsolationAuto, "auto uses cgroups where the agent may; none enforces no limits")
+	c.Isolation = agent.IsolationAuto
+	flags.Var((*isolationFlag)(&c.Isolation), "isolation", "auto uses cgroups where the agent may; none enforces no limits")
 	completeFlag(cmd, "isolation", agent.IsolationAuto, agent.IsolationNone)
 	flags.StringVar(&c.Role, "role", "", "the only role that the node serves; an agent that is not root needs one")
 	flags.StringSliceVar(&c.AllowRoot, "allow-root", nil, "a `role` whose account may be root (repeatable)")
@@ -30,6 +31,19 @@ func addAgentFlags(cmd *cobra.Command, c *agent.Config) {
 	c.SandboxAge = agent.DefaultSandboxAge
 	flags.Var((*durationFlag)(&c.SandboxAge), "sandbox-age", "how long to keep an ended task's sandbox and logs")
 	flags.IntVar(&c.Sandboxes, "sandboxes", agent.DefaultSandboxes, "how many ended tasks' sandboxes and logs to keep")
+}
+
+type isolationFlag string
+
+func (f *isolationFlag) Type() string   { return "string" }
+func (f *isolationFlag) String() string { return string(*f) }
+
+func (f *isolationFlag) Set(text string) error {
+	if text != agent.IsolationAuto && text != agent.IsolationNone {
+		return errors.New("use auto or none")
+	}
+	*f = isolationFlag(text)
+	return nil
 }
 
 // sizeFlag is a number of bytes, written as an amount of disk is.

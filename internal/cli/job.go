@@ -154,7 +154,7 @@ func newJobScaleCommand(app *app) *cobra.Command {
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
 			n, err := strconv.ParseUint(args[1], 10, 31)
 			if err != nil {
-				return fmt.Errorf("%.40q is not a number of instances; give one from 0 to %d", args[1], job.MaxInstances)
+				return usagef("%.40q is not a number of instances; give one from 0 to %d", args[1], job.MaxInstances)
 			}
 			if _, err := c.ScaleJob(ctx, &stintv1.ScaleJobRequest{Job: args[0], Instances: new(int32(n))}); err != nil {
 				return err

@@ -33,6 +33,7 @@ func TestWrongUsageExitsWithTwoAndFailureWithOne(t *testing.T) {
 		{"job scale a/b/c", 2, "COUNT is missing"},
 		{"run", 2, "COMMAND is missing"},
 		{"run --time-limit 5 true", 2, "give it a unit"},
+		{"dev --isolation off --help", 2, "use auto or none"},
 		{"logs", 2, "name either a job"},
 		{"apply --detach --wait f.yaml", 2, "none of the others"},
 		{"completion nonsense", 2, "unknown command"},
