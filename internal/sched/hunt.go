@@ -87,8 +87,35 @@ func (h *hunt) makeRoom(r *request) (victims []*occupant, found bool) {
 	if len(h.targets) == 0 {
 		return nil, false
 	}
+	victims, claims := h.stakeAll(r, nil)
+	if len(claims) < 2 || len(victims) == 0 {
+		return victims, claims != nil
+	}
+	// A gang that is evicted for a later member may leave room for the earlier ones too.
+	widest := slices.MaxFunc(victims, func(a, b *occupant) int { return len(a.unit()) - len(b.unit()) })
+	if widest == victims[0] {
+		return victims, true
+	}
+	h.s.unstakeAll(claims)
+	fewer, others := h.s.newHunt(r, h.inTurn).stakeAll(r, widest)
+	if others != nil && len(fewer) < len(victims) {
+		return fewer, true
+	}
+	h.s.unstakeAll(others)
+	for _, c := range claims {
+		h.s.stake(c)
+	}
+	return victims, true
+}
+
+// stakeAll makes room for one task after another, beginning with the eviction of
+// first if that is given. It returns no claims unless all have room.
+func (h *hunt) stakeAll(r *request, first *occupant) (victims []*occupant, claims []*claim) {
 	h.request, h.variant, h.need = r, r.variant, r.need.Clone()
-	var claims []*claim
+	if first != nil {
+		victims = markLeaving(nil, first)
+		h.noteVacated(first)
+	}
 	for range r.size() {
 		best := h.next()
 		if best == nil {
@@ -96,6 +123,9 @@ func (h *hunt) makeRoom(r *request) (victims []*occupant, found bool) {
 		}
 		for _, o := range best.victims {
 			victims = markLeaving(victims, o)
+			if o.job.gang {
+				h.noteVacated(o)
+			}
 		}
 		h.open(best.node)
 		c := &claim{r, best.node, best.node.laterDevices(&h.room, r.variant.config)}
@@ -104,14 +134,26 @@ func (h *hunt) makeRoom(r *request) (victims []*occupant, found bool) {
 		h.need.Sub(r.variant.config.Vector)
 		h.turn++
 	}
-	found = len(claims) == r.size() && r.awaits(claims) && h.staysUnderCeilings()
+	found := len(claims) == r.size() && r.awaits(claims) && h.staysUnderCeilings()
 	unmarkLeaving(victims)
-	for _, c := range slices.Backward(claims) {
-		if !found {
-			h.s.unstake(c)
-		}
+	if !found {
+		h.s.unstakeAll(claims)
+		return nil, nil
 	}
-	return victims, found
+	return victims, claims
+}
+
+// noteVacated offers the next tasks the nodes that an evicted gang leaves.
+func (h *hunt) noteVacated(member *occupant) {
+	for _, o := range member.unit() {
+		h.roomy = append(h.roomy, o.node)
+	}
+}
+
+func (s *Scheduler) unstakeAll(claims []*claim) {
+	for _, c := range slices.Backward(claims) {
+		s.unstake(c)
+	}
 }
 
 // staysUnderCeilings checks again, since a user's limit falls with the leaf's use.
