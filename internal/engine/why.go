@@ -90,7 +90,7 @@ func (e *Engine) explainBackOff(j *state.Job) (cause Cause, until state.Time) {
 			until = instance.NotBefore
 			last = fmt.Sprintf("; instance %d tries again in %s", number, until.Sub(e.Now()).Round(time.Second))
 			if previous, ok := e.state.Task(task.Previous); ok {
-				last += ", and last ended with " + control.DescribeEnd(e.state, previous)
+				last += "; the task before it: " + control.DescribeEnd(e.state, previous)
 			}
 		}
 	}

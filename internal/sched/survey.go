@@ -123,6 +123,10 @@ func (v *survey) judge(n *node) string {
 		return "kept for work that preempted"
 	}
 	if _, ok := v.admits(n); !ok {
+		// A hold may need the one device that is free now, and leave others free by its start.
+		if at := slices.IndexFunc(n.bookings, func(b *booking) bool { return v.delays(b.hold) }); at >= 0 && v.hold == nil {
+			v.hold = n.bookings[at].hold
+		}
 		v.copiesBesideHolds(n)
 		return isHeld
 	}
@@ -217,7 +221,7 @@ func (v *survey) explainNoRoom(cause *Cause) {
 	cause.Message = "the nodes that could take it are short of " + DescribeShortfalls(cause.Shortfalls, "they have")
 	if len(cause.Shortfalls) == 0 {
 		cause.Kind = Fragmentation
-		cause.Message = fmt.Sprintf("fragmentation: a task needs %s, and %s is free in all but at most %s on one node",
+		cause.Message = fmt.Sprintf("the free room is fragmented: a task needs %s, and %s is free in all but at most %s on one node",
 			s.readable(v.variant.config.Vector), s.readable(v.asked(v.free)), s.readable(v.asked(v.widest)))
 	}
 	if r.size() > 1 {

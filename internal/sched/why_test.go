@@ -117,3 +117,15 @@ func TestWhySaysHowAJobStandsIfNothingWaits(t *testing.T) {
 		t.Error("an unknown job is explained")
 	}
 }
+
+func TestWhyNamesTheHoldOnADevice(t *testing.T) {
+	c := newCluster(t, share("default", "100%", fifo))
+	c.nodes(1, "cpus:8;gpus:2")
+	c.submit("earlier", 2, "gpus:0.6", lasting(time.Hour))
+	c.submit("large", 1, "gpus:0.7", lasting(time.Hour))
+	c.submit("beside", 1, "gpus:0.4", lasting(20*time.Hour))
+	c.submit("x", 1, "gpus:0.4", lasting(20*time.Hour))
+	if why := must(c.Why(key("x"))); len(why.Causes) != 1 || why.Causes[0].Kind != sched.Line || !strings.Contains(why.Summary, "held for ann/dev/large") {
+		t.Errorf("got %+v, want it to name the hold", why)
+	}
+}
