@@ -36,13 +36,15 @@ func (p Position) String() string {
 type Error struct {
 	Position
 	Err error
+	// UnknownField is set if the mistake is in a field's name, not in a value.
+	UnknownField bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Position, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
 
 func errorAt(at Position, format string, args ...any) error {
-	return &Error{at, refusal.New(refusal.Invalid, format, args...)}
+	return &Error{Position: at, Err: refusal.New(refusal.Invalid, format, args...)}
 }
 
 // Node is a value in a parsed file, with aliases followed.
@@ -185,9 +187,9 @@ func (n Node) Locate(err error) error {
 		return err
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return &Error{n.find(refused.Field), err}
+		return &Error{Position: n.find(refused.Field), Err: err}
 	}
-	return &Error{n.at, err}
+	return &Error{Position: n.at, Err: err}
 }
 
 func (n Node) find(path string) Position {

@@ -1,6 +1,8 @@
 package strict
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -94,10 +96,15 @@ func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
 
 // Unknown returns the error of an entry whose name is none of the known ones.
 func (e Entry) Unknown(known []string) error {
+	advice := fmt.Sprintf("did you mean %q?", Nearest(e.Name, known))
 	if before, after, glued := strings.Cut(e.Name, ":"); glued && e.Value.IsNull() {
-		return e.Key.Errorf("unknown field %.60q; put a space after the colon, as in `%.60s: %.60s`", e.Name, before, after)
+		advice = fmt.Sprintf("put a space after the colon, as in `%.60s: %.60s`", before, after)
 	}
-	return e.Key.Errorf("unknown field %.60q; did you mean %q?", e.Name, Nearest(e.Name, known))
+	err := e.Key.Errorf("unknown field %.60q; %s", e.Name, advice)
+	if placed, ok := errors.AsType[*Error](err); ok {
+		placed.UnknownField = true
+	}
+	return err
 }
 
 // Nearest returns the known name that is most like the given one.

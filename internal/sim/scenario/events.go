@@ -165,8 +165,11 @@ func (e *event) apply() (workload.Action, error) {
 	for i, n := range e.documents {
 		var err error
 		apply.Documents[i], err = spec.Decode(n)
-		// Only the checks of a document that was read whole point at a field.
-		if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Field != "" {
+		if placed, ok := errors.AsType[*strict.Error](err); ok && placed.UnknownField {
+			return nil, err
+		}
+		// The event's line is reported with the refusal, in place of the value's.
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
 			invalid = cmp.Or(invalid, error(refused))
 		} else if err != nil {
 			return nil, err
