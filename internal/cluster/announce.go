@@ -62,21 +62,32 @@ func (s *Server) becomeVoter() error {
 			return err
 		}
 		if response.GetVoter() && !exists(s.config.Dir, voterFile) {
-			return durable.WriteFile(filepath.Join(s.config.Dir, voterFile), nil)
-		} else if response.GetVoter() {
-			return nil
-		}
-		for view, next := s.replica.Watch(); view.Version() < response.GetStateVersion(); view, next = s.replica.Watch() {
-			select {
-			case <-next:
-			case <-s.ctx.Done():
-				return s.ctx.Err()
-			case <-time.After(callTimeout):
-				return fmt.Errorf("the leader has sent nothing lately; check that it can reach %s, or set --advertise", s.config.Advertise)
+			if err := durable.WriteFile(filepath.Join(s.config.Dir, voterFile), nil); err != nil {
+				return err
 			}
+		}
+		// A voter waits too: until it has replayed its log, its view is an old one, or empty.
+		if err := s.catchUp(response.GetStateVersion()); err != nil || response.GetVoter() {
+			return err
 		}
 		request.CaughtUp = true
 	}
+}
+
+func (s *Server) catchUp(version uint64) error {
+	for view, next := s.replica.Watch(); view.Version() < version; view, next = s.replica.Watch() {
+		select {
+		case <-next:
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		case <-time.After(callTimeout):
+			if trouble := s.replica.Status().Trouble; trouble != nil {
+				return trouble
+			}
+			return fmt.Errorf("the leader has sent nothing lately; check that it can reach %s, or set --advertise", s.config.Advertise)
+		}
+	}
+	return nil
 }
 
 func (s *Server) announceToLeader(request *stintv1.AnnounceRequest) (*stintv1.AnnounceResponse, error) {

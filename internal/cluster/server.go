@@ -187,7 +187,8 @@ func (s *Server) Replica() *replica.Replica { return s.replica }
 // Authority returns the keys that servers share.
 func (s *Server) Authority() *pki.Authority { return s.authority }
 
-// Ready is closed once a leader has confirmed this server as a voter.
+// Ready is closed once a leader has confirmed this server as a voter, and its
+// view has all that the leader had committed by then.
 func (s *Server) Ready() <-chan struct{} { return s.ready }
 
 // Done is closed when the server cannot go on; Close then says why.

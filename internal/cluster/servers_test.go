@@ -97,6 +97,19 @@ func TestAServerComesBackAtANewAddress(t *testing.T) {
 	})
 }
 
+func TestARestartedServerIsReadyOnlyOnceItHasCaughtUp(t *testing.T) {
+	t.Parallel()
+	all := startServers(t, 3)
+	follower := all.without(all.leader(t))[0]
+	check(t, follower.close())
+	rest := all.without(follower)
+	rest.token(t, pki.Node, time.Hour)
+	committed := rest.leader(t).replica.View().Version()
+	if got := startServer(t, Joining{Dir: follower.config.Dir}).replica.View().Version(); got < committed {
+		t.Errorf("it is ready at version %d of %d", got, committed)
+	}
+}
+
 func TestRemovingServers(t *testing.T) {
 	t.Parallel()
 	all := startServers(t, 3)
