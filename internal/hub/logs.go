@@ -138,11 +138,21 @@ func (h *Hub) awaitSession(ctx context.Context, node state.NodeID) (*session, er
 		select {
 		case <-changed:
 		case <-patience:
-			return nil, cutShort(h.replica.View().NodeName(node))
+			return nil, h.absent(node)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// absent is the error for a node without a session. Clients retry only while
+// its agent may yet be reconnecting.
+func (h *Hub) absent(id state.NodeID) error {
+	view := h.replica.View()
+	if node := view.Node(id); node != nil && node.Status != state.NodeUp {
+		return connect.Errorf(connect.CodeFailedPrecondition, "node %s is %s, and its tasks and their logs are out of reach until it is back; see `stint node list`", node.Name, node.Status).WithCause(errCutShort)
+	}
+	return cutShort(view.NodeName(id))
 }
 
 func (s *session) isClosed() bool {

@@ -88,6 +88,18 @@ func TestANodeThatComesBackLateStopsWhatWasReplaced(t *testing.T) {
 	equal(t, "the replaced task is gone", syscall.Kill(pid, 0) != nil, true)
 }
 
+func TestLogsOnASilentNodeAreRefusedAndNotRetried(t *testing.T) {
+	c := newCluster(t, func(o *engine.Options) { o.Control.SilentAfter, o.Control.LeaderGrace = time.Millisecond, 0 })
+	n := c.addNode("n1")
+	id := c.submit(batch("talk", "echo hello; exec sleep 100"))
+	c.awaitTask(id, job.Running)
+	n.halt()
+	c.awaitTask(id, job.Partitioned)
+	err := c.hub.Logs(t.Context(), hub.LogQuery{Task: id, Stdout: true, Tail: -1}, func(hub.LogChunk) error { return nil })
+	failsWith(t, err, "node n1 is SILENT")
+	equal(t, "code", connect.CodeOf(err), connect.CodeFailedPrecondition)
+}
+
 func TestAnUnkillableTaskKeepsItsGPUsUntilItIsGone(t *testing.T) {
 	c := newCluster(t, func(o *engine.Options) { o.Control.PassingTimeout = 2 * time.Second })
 	s := c.addStandIn("n1")
