@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,12 +67,46 @@ directory still holds the cluster's keys: erase it.`,
 		Example: "  stint server remove server-3",
 		Args:    arguments,
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
-			if _, err := clusterOf(c).RemoveServer(ctx, &stintv1.RemoveServerRequest{Name: args[0]}); err != nil {
+			if err := app.removeServer(ctx, c, args[0]); err != nil {
 				return err
 			}
 			return app.print(map[string]string{"removed": args[0]}, func(w io.Writer) { linef(w, "server %s removed", args[0]) })
 		}),
 	}
+}
+
+// removeServer asks by way of the servers that stay: the one that goes is shut
+// out before it could pass the answer on.
+func (a *app) removeServer(ctx context.Context, c *client.Client, name string) error {
+	config, err := client.LoadConfig()
+	if err != nil {
+		return err
+	}
+	list, err := clusterOf(c).ListServers(ctx, &stintv1.ListServersRequest{})
+	if err != nil {
+		return err
+	}
+	known := slices.Compact(slices.DeleteFunc(append([]string{config.Address}, config.Addresses...), func(address string) bool { return address == "" }))
+	scheme, _, _ := strings.Cut(known[0], "://") // c was made from one of them
+	var staying []string
+	var stranded bool
+	for _, server := range list.Servers {
+		if address := scheme + "://" + server.Address; server.Name == name {
+			stranded = slices.Equal(known, []string{address})
+		} else if _, err := client.New(client.Config{Address: address, Token: config.Token}); err == nil && server.Report != nil {
+			staying = append(staying, address)
+		}
+	}
+	config.Address, config.Addresses = "", slices.Concat(staying, known)
+	others, err := client.New(config)
+	if err != nil {
+		return err
+	}
+	defer others.Close()
+	if _, err = clusterOf(others).RemoveServer(ctx, &stintv1.RemoveServerRequest{Name: name}); err == nil && stranded {
+		a.notef("warning: your configuration names only that server; run `stint server admin-config` on another, or change its address to one of: %s", strings.Join(staying, ", "))
+	}
+	return err
 }
 
 func newJoinTokenCommand(app *app) *cobra.Command {

@@ -214,6 +214,16 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	wantUndisturbed(t, admin, in("old.pids"), 1)
 }
 
+func TestAServerIsRemovedByAClientThatKnowsNoOther(t *testing.T) {
+	t.Parallel()
+	admin := NewDev(t)
+	first := startMachine(t, "server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
+	second := startMachine(t, "server", "--name", "b", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
+	if result := admin.Try("server", "remove", "a"); result.Code != 0 || !strings.Contains(result.Stderr, second.Address) {
+		t.Errorf("want success and the address that is left, got %s", result)
+	}
+}
+
 func TestDevRefusesWhatItCannotRun(t *testing.T) {
 	t.Parallel()
 	dev := NewDev(t)
