@@ -73,8 +73,12 @@ func removeTree(dir string) error {
 	return os.RemoveAll(dir)
 }
 
+// blockBytes is the unit of Stat_t.Blocks.
+const blockBytes = 512
+
 // DiskUse returns the space that a task's sandbox takes, with what a container
-// has written over its image. Logs have bounds of their own, and do not count.
+// has written over its image and the deleted files that it holds open. Logs have
+// bounds of their own, and do not count.
 func (r *Runner) DiskUse(id string) (int64, error) {
 	if err := checkID(id); err != nil {
 		return 0, err
@@ -84,7 +88,7 @@ func (r *Runner) DiskUse(id string) (int64, error) {
 		return 0, err
 	}
 	linked := map[uint64]bool{}
-	total := measure(sandbox, linked, 0)
+	total := measure(sandbox, linked, 0) + r.deletedButOpen(id)
 	if layer, err := os.OpenRoot(filepath.Join(r.dir.Bundle(id), protocol.BundleLayer)); err == nil {
 		total += measure(layer, linked, 0)
 	}
@@ -94,7 +98,7 @@ func (r *Runner) DiskUse(id string) (int64, error) {
 // measure adds up a tree that may be changing, and closes it. A file with
 // several names counts once.
 func measure(root *os.Root, linked map[uint64]bool, depth int) (total int64) {
-	const blockBytes, mostDepth = 512, 1000
+	const mostDepth = 1000
 	defer root.Close()
 	dir, err := root.Open(".")
 	if err != nil {

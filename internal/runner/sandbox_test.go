@@ -122,6 +122,18 @@ func TestDiskUseCountsEachFileOnce(t *testing.T) {
 	}
 }
 
+func TestDiskUseCountsADeletedFileWhileItIsOpen(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	n.start(shell("a", "exec 3>file 4>&3; rm file; head -c 1048576 /dev/urandom >&3; echo written; "+untilGo))
+	n.awaitOutput("a", "written\n")
+	if used, err := n.DiskUse("a"); err != nil || used < 1<<20 || used >= 2<<20 {
+		t.Errorf("disk use is %d, %v", used, err)
+	}
+	n.release("a")
+	n.exit("a")
+}
+
 func TestRemainsStayUntilRemovedAndHoldNoEnvironment(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})

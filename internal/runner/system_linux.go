@@ -3,9 +3,12 @@ package runner
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/runner/bundle"
 	"github.com/stint-scheduler/stint/internal/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/runner/proc"
 	"github.com/stint-scheduler/stint/internal/runner/protocol"
@@ -57,4 +60,40 @@ func (r *Runner) Usage() map[string]Usage {
 		}
 	}
 	return all
+}
+
+// deletedButOpen adds up the files of a sandbox that have no name left and that
+// the task still holds, as it does temporary files. It needs the task's cgroup.
+func (r *Runner) deletedButOpen(id string) (total int64) {
+	var status protocol.Status
+	r.mu.Lock()
+	if e := r.tasks[id]; e != nil {
+		status = e.status
+	}
+	r.mu.Unlock()
+	sandbox, err := filepath.EvalSymlinks(r.dir.Sandbox(id))
+	if err != nil || !status.Group.Measures() {
+		return 0
+	}
+	if status.Image != "" {
+		sandbox = bundle.Sandbox
+	}
+	pids, _ := status.Group.PIDs()
+	seen := map[uint64]bool{}
+	for _, pid := range pids {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, descriptor := range descriptors {
+			// By name first, since a stat on some other file system could hang.
+			if name, _ := os.Readlink(descriptor); !strings.HasPrefix(name, sandbox+"/") || !strings.HasSuffix(name, " (deleted)") {
+				continue
+			}
+			if info, err := os.Stat(descriptor); err == nil {
+				if stat := statOf(info); stat.Nlink == 0 && !seen[stat.Ino] {
+					seen[stat.Ino] = true
+					total += stat.Blocks * blockBytes
+				}
+			}
+		}
+	}
+	return total
 }

@@ -28,3 +28,5 @@ func controlsDevices(cgroup.Tree) bool { return false }
 
 // Usage measures every running task, by id.
 func (r *Runner) Usage() map[string]Usage { return nil }
+
+func (r *Runner) deletedButOpen(string) int64 { return 0 }
