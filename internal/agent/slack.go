@@ -73,6 +73,7 @@ type estimator struct {
 func (e *estimator) observe(now sample, owners map[string]resource.Quantities, lending bool) (changed, unsettled bool) {
 	use := make(map[string]resource.Quantities, len(owners))
 	slack, reserved := resource.Quantities{}, resource.Quantities{}
+	fading := resource.Quantities{} // use that has ceased and is still in the estimate
 	for task, reservation := range owners {
 		cpus, measured := now.cpusSince(e.last, task)
 		if !measured {
@@ -82,7 +83,9 @@ func (e *estimator) observe(now sample, owners map[string]resource.Quantities, l
 		use[task] = resource.Quantities{resource.CPUs: cpus, resource.Mem: fromBytes(now.use[task].MemoryBytes)}
 		for _, name := range e.names {
 			if before := e.use[task][name]; before > use[task][name] {
-				use[task][name] += (before - use[task][name]) * (useDecay - 1) / useDecay
+				kept := (before - use[task][name]) * (useDecay - 1) / useDecay
+				use[task][name] += kept
+				fading[name] += kept
 			}
 			slack[name] += reservation[name] - use[task][name]
 			reserved[name] += reservation[name]
@@ -90,11 +93,12 @@ func (e *estimator) observe(now sample, owners map[string]resource.Quantities, l
 	}
 	e.last, e.use = now, use
 
-	var differs, urgent bool
+	var differs, urgent, falling bool
 	for _, name := range e.names {
 		// One owner may use what another has reserved, so only the sum is slack.
 		slack[name] = max(slack[name], 0)
 		gap, band := slack[name]-e.offered[name], reserved[name]/offerBand
+		falling = falling || fading[name] > band
 		if gap > band || -gap > band {
 			differs = true
 			urgent = urgent || lending && gap < 0 || reserved[name] != e.reserved[name] && (e.offered[name] == 0 || reserved[name] == 0) || gap > 3*band
@@ -105,7 +109,7 @@ func (e *estimator) observe(now sample, owners map[string]resource.Quantities, l
 		e.offered, e.offeredAt, e.reserved = slack, now.at, reserved
 		return true, true
 	}
-	return false, unsettled
+	return false, unsettled || falling
 }
 
 // measureSlack keeps the node's offer up to date. With no tasks, it sleeps.

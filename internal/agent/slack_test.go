@@ -63,3 +63,21 @@ func TestNoisyUseDoesNotFillTheLog(t *testing.T) {
 		}
 	}
 }
+
+func TestSamplesStayFrequentUntilAFallInUseHasBeenFollowed(t *testing.T) {
+	o := newOwner()
+	o.uses(10, false)
+	o.uses(10, false)
+	for samples := 1; samples <= 20; samples++ {
+		o.now = o.now.Add(time.Second)
+		_, unsettled := o.observe(sample{o.now, map[string]runner.Usage{"t": {CPU: o.cpu}}},
+			map[string]resource.Quantities{"t": {resource.CPUs: 10 * resource.One}}, false)
+		if use := o.use["t"][resource.CPUs]; !unsettled {
+			if use > resource.One {
+				t.Errorf("it settled after %d samples, with %v cpus still counted as used", samples, use)
+			}
+			return
+		}
+	}
+	t.Error("it never settled")
+}
