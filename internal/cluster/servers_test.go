@@ -103,7 +103,11 @@ func TestARestartedServerIsReadyOnlyOnceItHasCaughtUp(t *testing.T) {
 	follower := all.without(all.leader(t))[0]
 	check(t, follower.close())
 	rest := all.without(follower)
-	rest.token(t, pki.Node, time.Hour)
+	for i := range 8 { // enough that the leader's word comes before the log does
+		rest.change(t, func(_ testServer, e *engine.Engine) error {
+			return do(e, put("ballast", fmt.Sprint(i), strings.Repeat("x", 1<<20)))
+		})
+	}
 	committed := rest.leader(t).replica.View().Version()
 	if got := startServer(t, Joining{Dir: follower.config.Dir}).replica.View().Version(); got < committed {
 		t.Errorf("it is ready at version %d of %d", got, committed)
