@@ -67,6 +67,7 @@ type session struct {
 	heartbeat   struct {
 		number    uint64
 		sent, due time.Time
+		interval  time.Duration
 		awaited   bool
 	}
 	slackSent int // the version of the offer that the server has
@@ -76,7 +77,7 @@ type session struct {
 func (s *session) run(life context.Context) error {
 	ctx, cancel := context.WithCancelCause(life)
 	defer cancel(nil)
-	silence := time.AfterFunc(protocol.SilenceLimit, func() { cancel(fmt.Errorf("the server has been silent for %v", protocol.SilenceLimit)) })
+	silence := time.AfterFunc(protocol.SilenceLimit, func() { cancel(errors.New("the server has been silent for too long")) })
 	defer silence.Stop()
 
 	transport, err := s.config.Dial(ctx)
@@ -100,7 +101,7 @@ func (s *session) run(life context.Context) error {
 	for ctx.Err() == nil {
 		message, err := s.stream.Receive()
 		if err == nil {
-			silence.Reset(protocol.SilenceLimit)
+			silence.Reset(s.patience())
 			err = s.receive(life, ctx, message)
 		}
 		if err != nil {
@@ -109,6 +110,18 @@ func (s *session) run(life context.Context) error {
 	}
 	<-sender
 	return context.Cause(ctx)
+}
+
+// patience is how long the leader may be silent. Under a short lease it is half
+// of that, which leaves time to renew it with the next leader.
+func (s *session) patience() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.heartbeat.number == 0 {
+		return protocol.SilenceLimit
+	}
+	half := s.heartbeat.interval * renewalsPerLease / 2
+	return min(max(half, protocol.HeartbeatInterval), protocol.SilenceLimit)
 }
 
 // closeWith closes a stream when ctx ends. Over HTTP/2, the end of its context
@@ -176,6 +189,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if !beat.awaited && (s.lease.wanted || !now.Before(beat.due)) {
 		interval, leased := s.pace()
 		beat.number, beat.sent, beat.due, beat.awaited = beat.number+1, now, now.Add(interval), true
+		beat.interval = interval
 		message.Heartbeat = &stintv1.AgentHeartbeat{Number: beat.number, Lease: leased}
 		s.lease.wanted = false
 	}

@@ -136,15 +136,15 @@ func (f freezable) Read(data []byte) (int, error) {
 	}
 }
 
-func TestBothEndsGiveUpASilentStream(t *testing.T) {
-	c := newCluster(t)
+// addFreezableNode adds a node whose first connection goes dead once the result is set.
+func (c *cluster) addFreezableNode(name string) *atomic.Bool {
 	var frozen atomic.Bool
 	doomed := c.server.Client().Transport.(*http.Transport).Clone()
 	doomed.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		return freezable{conn, &frozen}, err
 	}
-	c.addNode("n1", func(config *agent.Config) {
+	c.addNode(name, func(config *agent.Config) {
 		config.Dial = func(context.Context) (connect.Transport, error) {
 			if frozen.Load() {
 				return c.transport(), nil
@@ -152,6 +152,24 @@ func TestBothEndsGiveUpASilentStream(t *testing.T) {
 			return connecthttp.NewTransport(&http.Client{Transport: doomed}, c.server.URL), nil
 		}
 	})
+	return &frozen
+}
+
+func TestAShortLeaseOutlastsAFrozenLeader(t *testing.T) {
+	c := newCluster(t)
+	frozen := c.addFreezableNode("n1")
+	spec := batch("single", "exec sleep 100")
+	spec.Config.AtMostOnce, spec.Config.LostAfter = true, 10*time.Second
+	id := c.submit(spec)
+	c.awaitTask(id, job.Running)
+	frozen.Store(true)
+	c.await("the agent's second session", func(view *state.State) bool { return view.NodeByName("n1").Epoch == 2 })
+	equal(t, "the task", c.task(id).State, job.Running)
+}
+
+func TestBothEndsGiveUpASilentStream(t *testing.T) {
+	c := newCluster(t)
+	frozen := c.addFreezableNode("n1")
 	id := c.submit(batch("work", "exec sleep 100"))
 	c.awaitTask(id, job.Running)
 	frozen.Store(true)
