@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -16,7 +17,12 @@ import (
 	"github.com/stint-scheduler/stint/internal/e2e"
 )
 
-func TestMain(m *testing.M) { e2e.Main(m) }
+// TestMain builds the binary only if there is a benchmark to run.
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+		e2e.Main(m)
+	}
+}
 
 // cluster is a durable `stint dev` with a Go client.
 type cluster struct {

@@ -32,13 +32,16 @@ type runFlags struct {
 
 func newRunCommand(app *app) *cobra.Command {
 	batch := job.NewSpec(job.Key{}, job.Batch)
+	// Its output is its result, so the node keeps enough for a reader that falls far behind.
+	batch.Config.Logs = job.Logs{Files: 4, FileBytes: 256 << 20}
 	flags := runFlags{amounts: map[string]*string{}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run one task, show its output and exit with its code",
 		Long: `Run one batch task, show its output and exit with its code. The command runs as
 it is, without a shell, in an empty sandbox and without standard input. If the task
-is preempted or its node is lost, it starts again. Ctrl-C kills the job.
+is preempted or its node is lost, it starts again. Ctrl-C kills the job. The node
+keeps up to 1GiB of each output stream; a reader that falls further behind is told.
 
 With -o json the task's output goes to standard error, and the ended task is the result.`,
 		Example: `  stint run -- sh -c 'echo hi; exit 3'

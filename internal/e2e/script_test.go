@@ -12,6 +12,9 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	// The binary is built from this, so go test must not reuse a result once it changes.
+	_ "github.com/stint-scheduler/stint/internal/cli"
 )
 
 func TestMain(m *testing.M) { Main(m) }
