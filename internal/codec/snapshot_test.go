@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/stint-scheduler/stint/internal/sharedtest"
 	"github.com/stint-scheduler/stint/internal/state"
 )
 
@@ -79,7 +80,7 @@ func throughRow[T any](l layout[T], record T) T {
 
 func TestAColumnHoldsAnyNumbers(t *testing.T) {
 	number := rapid.OneOf(rapid.Uint64(), rapid.SampledFrom([]uint64{0, 1, 1 << 63, 1<<63 + 1, math.MaxUint64}))
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		values, w := rapid.SliceOf(number).Draw(t, "values"), newColumnWriter(1)
 		for _, value := range values {
 			w.add([]uint64{value})

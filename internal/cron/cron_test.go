@@ -119,7 +119,7 @@ func dueByTicking(s *Schedule, from, to time.Time) (due []int64) {
 }
 
 func TestAgreesWithATickingDaemonAroundClockChanges(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
 		text := pick("minute", "0", "15,45", "0-59", "*/20") + " " + pick("hour", "0", "1", "2", "1-3", "23", "*", "*/2") + " * * " + pick("weekday", "*", "0", "1-6")
 		s := must(Parse(text, pick("zone", "America/New_York", "Europe/Dublin", "Australia/Lord_Howe", "America/Havana", "Antarctica/Troll", "America/Santiago")))

@@ -1,25 +1,19 @@
 package daemon
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/document"
 	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/wire"
 )
 
 func check(t testing.TB, err error) {
@@ -105,32 +99,4 @@ func TestAgentsOnOneMachineShareNoPort(t *testing.T) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}
 	}
-}
-
-// BenchmarkSubmissions counts the clients' work too, since they share the process.
-func BenchmarkSubmissions(b *testing.B) {
-	s, config := found(b)
-	config.Address, config.CA = "http://"+s.Address(), ""
-	var (
-		next    atomic.Int64
-		clients sync.WaitGroup
-	)
-	b.ResetTimer()
-	for range 16 {
-		clients.Go(func() {
-			err := withClient(config, func(api *client.Client) (err error) {
-				for n := next.Add(1); n <= int64(b.N) && err == nil; n = next.Add(1) {
-					spec := job.NewSpec(job.Key{Role: "r", Env: "e", Name: fmt.Sprint("j", n)}, job.Batch)
-					spec.Config.Command.Shell = "true"
-					_, err = api.Apply(b.Context(), &stintv1.ApplyRequest{Documents: wire.FromDocuments([]document.Document{{Job: &spec}})})
-				}
-				return err
-			})
-			if err != nil {
-				b.Error(err)
-			}
-		})
-	}
-	clients.Wait()
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "jobs/s")
 }

@@ -126,7 +126,9 @@ func (e *Engine) Flush() (Batch, bool) {
 // View, and its Changes last only until the engine's next call.
 func (e *Engine) Drain() (Batch, bool) {
 	batch, ok := e.flush()
-	e.writer.Recycle(batch.Changes)
+	if ok {
+		e.writer.Recycle(batch.Changes)
+	}
 	return batch, ok
 }
 

@@ -6,15 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/agent"
-	"github.com/stint-scheduler/stint/internal/hub"
 	"github.com/stint-scheduler/stint/internal/job"
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/state"
@@ -24,42 +21,6 @@ func cpuTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // cannot fail
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// BenchmarkShortTasks runs 1,000 tasks of /bin/true through 32 slots. Its CPU
-// time is the server's and the agent's, without the keeper's and the tasks'.
-func BenchmarkShortTasks(b *testing.B) {
-	c := newCluster(b)
-	c.addNode("n1", func(config *agent.Config) { config.Resources = "cpus:32;mem:64GiB" })
-	runs, before := 0, cpuTime()
-	for ; b.Loop(); runs++ {
-		spec := batch(fmt.Sprint("short", runs), "")
-		spec.Instances, spec.Config.Command.Args = 1000, []string{"/bin/true"}
-		spec.Config.Resources = resource.Quantities{resource.CPUs: resource.One}
-		c.submit(spec)
-		c.await("the job to end", func(view *state.State) bool { return view.JobByKey(spec.Key).Ended })
-		equal(b, "outcome", c.replica.View().JobByKey(spec.Key).Outcome, state.Succeeded)
-	}
-	b.ReportMetric((cpuTime()-before).Seconds()/float64(runs), "cpu-s/op")
-}
-
-// BenchmarkSubmitToStart measures until the task's own program reads the clock.
-func BenchmarkSubmitToStart(b *testing.B) {
-	c := newCluster(b)
-	c.addNode("n1")
-	var waits []time.Duration
-	for b.Loop() {
-		spec := batch(fmt.Sprint("date", len(waits)), "")
-		spec.Config.Command.Args = []string{"date", "+%s%N"}
-		submitted := time.Now()
-		id := c.submit(spec)
-		c.awaitTask(id, job.Finished)
-		started, err := strconv.ParseInt(strings.Trim(c.logs(hub.LogQuery{Task: id, Stdout: true, Tail: -1}, nil), "\n|"), 10, 64)
-		must(b, err)
-		waits = append(waits, time.Unix(0, started).Sub(submitted))
-	}
-	slices.Sort(waits)
-	b.ReportMetric(waits[len(waits)/2].Seconds()*1000, "median-ms")
 }
 
 func (c *cluster) cpusUsed(id state.TaskID, over time.Duration) (task, node float64) {

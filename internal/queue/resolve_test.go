@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sharedtest"
 )
 
 var names = resource.KnownNames()
@@ -76,7 +77,7 @@ func drawChildren(t *rapid.T, depth int) []Spec {
 }
 
 func TestSharesNeverPassTheirParents(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		queues := tree(drawChildren(t, 3)...)
 		total := make(resource.Vector, len(names))
 		for at := range total {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/stint-scheduler/stint/internal/sharedtest"
 )
 
 // rangesOf returns the numbers base+i for each bit i of members.
@@ -20,7 +22,7 @@ func rangesOf(base, members uint64) Ranges {
 }
 
 func TestRangesBehaveAsSetsOfNumbers(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		base := rapid.SampledFrom([]uint64{0, 1000, math.MaxUint64 - 63}).Draw(t, "base")
 		x, y, n := rapid.Uint64().Draw(t, "x"), rapid.Uint64().Draw(t, "y"), rapid.Uint64Max(63).Draw(t, "n")
 		a, b := rangesOf(base, x), rangesOf(base, y)
@@ -56,7 +58,7 @@ var anyResources = rapid.Custom(func(t *rapid.T) Resources {
 })
 
 func TestResourcesObeyTheAlgebra(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		a, b, c := anyResources.Draw(t, "a"), anyResources.Draw(t, "b"), anyResources.Draw(t, "c")
 		before, common := a.String()+b.String(), a.Sub(a.Sub(b))
 		p, q := a.Quantities(), b.Quantities()
@@ -77,7 +79,7 @@ func TestResourcesObeyTheAlgebra(t *testing.T) {
 }
 
 func TestExactFormatReadsBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		amount := Amount(rapid.Int64Range(0, 900_000).Draw(t, "digits")) << rapid.IntRange(0, 30).Draw(t, "shift")
 		if text := FormatExact(Mem, amount); must(ParseAmount(Mem, text)) != amount {
 			t.Fatalf("%d is written %s", amount, text)

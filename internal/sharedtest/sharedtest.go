@@ -1,5 +1,6 @@
-// Package sharedtest finds the public data sets that some tests read. They are
-// not part of the project and live in a folder named shared beside it.
+// Package sharedtest holds what the tests of many packages share: the seed of
+// property tests, and the way to the public data sets, which are not part of the
+// project and live in a folder named shared beside it.
 package sharedtest
 
 import (

@@ -21,6 +21,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/queue"
 	"github.com/stint-scheduler/stint/internal/refusal"
 	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/sharedtest"
 	"github.com/stint-scheduler/stint/internal/wire"
 )
 
@@ -138,7 +139,7 @@ func TestOmittedFieldsGetTheirDefaults(t *testing.T) {
 }
 
 func TestAmountsAreExact(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	sharedtest.CheckProperty(t, func(t *rapid.T) {
 		amount := resource.Amount(rapid.Int64Range(0, int64(resource.MaxAmount)).Draw(t, "amount"))
 		got, err := wire.ToAmounts("quota", wire.FromAmounts(resource.Limits{"cpus": amount}))
 		if err != nil || got["cpus"] != amount {

@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/stint-scheduler/stint/internal/sharedtest"
 )
 
 // A log must read like the end of one long string, across restarts of its writer.
 func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	sharedtest.CheckProperty(t, func(r *rapid.T) {
 		log := Log{Dir: t.TempDir(), Name: "stdout"}
 		files, fileBytes := rapid.IntRange(1, 4).Draw(r, "files"), rapid.Int64Range(1, 12).Draw(r, "fileBytes")
 		writer := log.NewWriter(files, fileBytes)
