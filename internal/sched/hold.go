@@ -92,6 +92,10 @@ func (h *hold) drop() {
 	for _, b := range h.bookings {
 		p.gains.add(b.node)
 	}
+	// A search for victims may have failed only for what was held.
+	if len(h.bookings)+len(h.headroom) > 0 {
+		p.unsettle()
+	}
 	h.unbook()
 	h.request.hold, h.leaf.holds, p.holds = nil, without(h.leaf.holds, h), without(p.holds, h)
 	p.allWoken = p.allWoken || p.heldBack
@@ -244,13 +248,22 @@ func (k *headroom) useAtStart(h *hold) resource.Vector {
 	return k.use
 }
 
-// spareRoom returns what the node will have left when the held work has started.
-func (b *booking) spareRoom() *state.Room {
-	n, start := b.node, b.hold.start
-	if b.version == n.version {
-		return &b.spare
+// spareFor returns what the node will have left for a request when the held work
+// has started. The request's own hold is not in its way.
+func (b *booking) spareFor(r *request) *state.Room {
+	n := b.node
+	if r.hold != nil && slices.ContainsFunc(n.bookings, func(own *booking) bool { return own.hold == r.hold }) {
+		b.reckonSpare(r.hold)
+		b.version = n.version - 1 // It is good for no other request.
+	} else if b.version != n.version {
+		b.reckonSpare(nil)
+		b.version = n.version
 	}
-	b.version = n.version
+	return &b.spare
+}
+
+func (b *booking) reckonSpare(ignored *hold) {
+	n, start := b.node, b.hold.start
 	copyRoom(&b.spare, &n.future)
 	for _, o := range n.occupants {
 		if o.end == never || o.end > start {
@@ -262,11 +275,10 @@ func (b *booking) spareRoom() *state.Room {
 		}
 	}
 	for _, other := range n.bookings {
-		if other == b || other.hold.start <= start && !other.hold.second && !other.hold.stale() {
+		if other == b || other.hold != ignored && other.hold.start <= start && !other.hold.second && !other.hold.stale() {
 			other.take(&b.spare)
 		}
 	}
-	return &b.spare
 }
 
 func (b *booking) take(room *state.Room) {

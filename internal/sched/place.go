@@ -164,7 +164,7 @@ func (a *attempt) admits(n *node) (devices uint64, ok bool) {
 		if !a.delays(b.hold) {
 			continue
 		}
-		spare := b.spareRoom()
+		spare := b.spareFor(a.request)
 		if devices &= spare.DevicesWith(each); spare.Short(c) >= 0 || bits.OnesCount64(devices) < wanted {
 			a.refusedBy(b.hold)
 			return 0, false

@@ -154,7 +154,7 @@ func (v *survey) copiesBesideHolds(n *node) int {
 	c := v.variant.config
 	fit := min(copies(&n.free, c), copies(&n.future, c))
 	for _, b := range n.bookings {
-		if spare := copies(b.spareRoom(), c); spare < fit && v.delays(b.hold) {
+		if spare := copies(b.spareFor(v.request), c); spare < fit && v.delays(b.hold) {
 			fit, v.hold = spare, b.hold
 		}
 	}

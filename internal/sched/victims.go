@@ -134,7 +134,7 @@ func (h *hunt) open(n *node) {
 		if !h.delays(b.hold) {
 			continue
 		}
-		spare := b.spareRoom()
+		spare := b.spareFor(h.request)
 		for i, free := range h.room.Free {
 			h.room.Free[i] = min(free, max(spare.Free.At(i), 0))
 		}
