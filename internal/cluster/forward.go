@@ -24,7 +24,21 @@ const (
 	forwardedFor = "Stint-Forwarded-For"
 	// electionWait is how long a request waits for the cluster to have a leader.
 	electionWait = 3 * time.Second
+	// bodyTimeout is just over the API's own limit, so that its refusal comes first.
+	bodyTimeout = 16 * time.Second
 )
+
+// limitBodyTime bounds the wait for a body over HTTP/1, where no answer leaves
+// until the body has been read. Without it a sender who stalls, with or without
+// a token, holds a follower's connection for ever. The body's end lifts the limit.
+func limitBodyTime(limit time.Duration, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 1 && r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(limit))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
 
 // OnLeader returns a handler that passes requests to local while this server
 // leads, and to the leader otherwise.

@@ -202,7 +202,7 @@ func (s *Server) Serve(mux *http.ServeMux) {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	s.http = &http.Server{
-		Handler:           s.identify(mux),
+		Handler:           limitBodyTime(bodyTimeout, s.identify(mux)),
 		Protocols:         &protocols,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,

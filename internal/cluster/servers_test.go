@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,6 +68,21 @@ func TestAnyServerTakesAnyRequestThroughFailover(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAFollowerCutsOffABodyThatStalls(t *testing.T) {
+	t.Parallel()
+	all := startServers(t, 2)
+	follower := all.without(all.leader(t))[0]
+	front := httptest.NewServer(limitBodyTime(50*time.Millisecond, follower.OnLeader(http.NotFoundHandler())))
+	defer front.Close()
+	conn, err := net.Dial("tcp", front.Listener.Addr().String())
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	fmt.Fprint(conn, "POST /echo HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
+	_, err = io.ReadAll(conn)
+	check(t, err)
 }
 
 func TestAClientCannotPassForAForwardingServer(t *testing.T) {
