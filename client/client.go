@@ -44,7 +44,7 @@ type Client struct {
 type Option func(*failover)
 
 // WithRetryFor sets how long a call is retried while the cluster cannot serve
-// it; the default is 15 seconds. A broken watch is retried four times as long.
+// it; the default is 10 seconds. A broken watch is retried four times as long.
 func WithRetryFor(d time.Duration) Option {
 	return func(f *failover) { f.retryFor = d }
 }

@@ -30,7 +30,7 @@ type failover struct {
 
 func newFailover(config Config) (*failover, error) {
 	servers, err := config.servers()
-	return &failover{servers: servers, retryFor: 15 * time.Second}, err
+	return &failover{servers: servers, retryFor: 10 * time.Second}, err
 }
 
 func (f *failover) NewClientStream(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {

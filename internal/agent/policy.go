@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/job"
@@ -47,4 +48,10 @@ func (p policy) account(role, name string) (*runner.Account, error) {
 		return nil, fmt.Errorf("role %s would run as root (account %s); give the role another account, or start the agent with --allow-root %s", role, name, role)
 	}
 	return account, nil
+}
+
+// CheckAccounts refuses a configuration under which this process could run no task.
+func (c Config) CheckAccounts() error {
+	_, err := newPolicy(c, os.Geteuid())
+	return err
 }

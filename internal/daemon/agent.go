@@ -33,6 +33,10 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 		return err
 	}
 	node := config.Agent
+	// Joining takes the node's name, so what can be refused first is.
+	if err := node.CheckAccounts(); err != nil {
+		return err
+	}
 	lock, err := durable.Lock(node.DataDir)
 	if err != nil {
 		return err
