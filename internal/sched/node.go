@@ -281,10 +281,14 @@ func copyRoom(to, from *state.Room) {
 		*to = *from.Clone()
 		return
 	}
-	used, free := append(to.Used[:0], from.Used...), append(to.Free[:0], from.Free...)
-	revocable, devices := append(to.RevocableFree[:0], from.RevocableFree...), append(to.Devices[:0], from.Devices...)
+	old := *to
 	*to = *from
-	to.Used, to.Free, to.RevocableFree, to.Devices = used, free, revocable, devices
+	to.Used, to.Free = refill(old.Used, from.Used), refill(old.Free, from.Free)
+	to.RevocableFree, to.Devices = refill(old.RevocableFree, from.RevocableFree), refill(old.Devices, from.Devices)
+}
+
+func refill(memory, amounts []resource.Amount) []resource.Amount {
+	return append(memory[:0], amounts...)
 }
 
 // laterDevices picks the devices of a room to come that a task is to have: those
