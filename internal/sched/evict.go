@@ -51,10 +51,13 @@ func (c *cohort) standing() standing { return standing{c.leaf, c.tier, c.priorit
 type chain struct {
 	length int
 	shares uint64
+	// ends is an aftermath after the job started a task without evicting. No
+	// sooner, since a loop may well start some of its tasks in room left over.
+	ends state.Time
 }
 
 func (p *pool) chainOf(j *jobEntry) int {
-	return j.chain.length * count(j.chain.shares == p.rounds.shares)
+	return j.chain.length * count(j.chain.shares == p.rounds.shares && p.s.now() < j.chain.ends)
 }
 
 func (p *pool) unsettle() { p.rounds.unsettled = !p.s.options.NoPreemption }
@@ -120,7 +123,7 @@ func (s *Scheduler) evictFor(l *lane, inTurn bool) (bool, error) {
 		return false, nil
 	}
 	s.visits = 0
-	if l.hunt == nil || l.hunt.inTurn != inTurn {
+	if l.hunt == nil || l.hunt.inTurn != inTurn || l.hunt.evicted != s.evictedAt(r) {
 		l.hunt = s.newHunt(r, inTurn)
 	}
 	victims, found := l.hunt.makeRoom(r)
@@ -136,7 +139,7 @@ func (s *Scheduler) evictFor(l *lane, inTurn bool) (bool, error) {
 	p, transitions := l.shape.pool, make([]state.Transition, len(victims))
 	for i, o := range victims {
 		transitions[i] = state.Transition{Task: o.id, To: job.Preempting, Reason: job.ReasonPreempted, Message: s.evictionCause(r, o)}
-		o.job.chain = chain{max(p.chainOf(o.job), p.chainOf(r.job)+count(o.variant.cohort.leaf != l.cohort.leaf)), p.rounds.shares}
+		o.job.chain = chain{max(p.chainOf(o.job), p.chainOf(r.job)+count(o.variant.cohort.leaf != l.cohort.leaf)), p.rounds.shares, never}
 	}
 	return true, s.move(transitions)
 }

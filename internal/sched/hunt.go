@@ -22,6 +22,8 @@ type hunt struct {
 	// need is what has yet to claim room, all of which counts against the guarantee.
 	need     resource.Vector
 	ceilings []ceiling
+	// evicted is when the task replaced one that was preempted, or never.
+	evicted state.Time
 	// remote is victims on any node that would make headroom under the ceilings.
 	remote []*occupant
 
@@ -37,7 +39,7 @@ type hunt struct {
 }
 
 func (s *Scheduler) newHunt(r *request, inTurn bool) *hunt {
-	h := &hunt{attempt: s.attempt(r, inTurn), pool: r.variant.shape.pool, need: r.need}
+	h := &hunt{attempt: s.attempt(r, inTurn), pool: r.variant.shape.pool, need: r.need, evicted: s.evictedAt(r)}
 	h.options.less = func(a, b *option) bool { return a.compare(b) < 0 }
 	own, sh := r.variant.cohort, r.variant.shape
 	s.visits += 20 + len(h.pool.leaves)

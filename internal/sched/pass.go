@@ -111,6 +111,8 @@ func (b *branch) serve() (err error) {
 // walk is how far a pass has got through a leaf's lanes.
 type walk struct {
 	open bool
+	// production is set while only production lanes are walked, until one cannot start.
+	production bool
 	// backfill is set once the leaf's hold is made, and work may only go ahead of it.
 	backfill bool
 	// progress is set once anything has started.
@@ -124,7 +126,8 @@ type walk struct {
 func (b *branch) step() (bool, error) {
 	s, w := b.pool.s, &b.walk
 	if !w.open {
-		b.openWalk()
+		w.progress = false
+		b.openWalk(b.productionWouldEvict())
 	}
 	for !w.groups.empty() {
 		l := w.groups.top().top()
@@ -134,11 +137,19 @@ func (b *branch) step() (bool, error) {
 			w.settleTop(len(l.requests) > 0)
 			return true, err
 		}
+		if w.production {
+			break
+		}
 		l.hunt = nil
 		w.settleTop(false)
 		if !w.backfill && s.holdFor(l) {
 			b.beginBackfill()
 		}
+	}
+	if w.production {
+		w.close()
+		b.openWalk(false)
+		return b.step()
 	}
 	b.dropUnconfirmedHolds()
 	w.open = false
@@ -163,16 +174,23 @@ func (s *Scheduler) serveLane(l *lane, inTurn bool) (bool, error) {
 	return s.evictFor(l, inTurn)
 }
 
-func (b *branch) openWalk() {
+// productionWouldEvict reports whether production work waits in a leaf beside
+// work that it could evict as soon as that had started.
+func (b *branch) productionWouldEvict() bool {
+	return !b.productionWaiting.IsZero() && !b.pool.s.options.NoPreemption && !b.queue.NoPreemption && b.queue.MinRunTime == 0 &&
+		slices.ContainsFunc(b.lanes, func(l *lane) bool { return l.cohort.tier != production })
+}
+
+func (b *branch) openWalk(onlyProduction bool) {
 	w := &b.walk
-	w.open, w.backfill, w.progress = true, false, false
+	w.open, w.backfill, w.production = true, false, onlyProduction
 	w.groups = heap[*heap[*lane]]{w.groups.items[:0], func(a, b *heap[*lane]) bool { return fairly(a.top(), b.top()) }}
 	for _, h := range b.holds {
 		h.confirmed = false
 	}
 	for _, l := range b.lanes {
 		l.hunt = nil
-		if !l.shape.hasRoom() && !l.couldFit() && !l.mayEvict() {
+		if onlyProduction && l.cohort.tier != production || !l.shape.hasRoom() && !l.couldFit() && !l.mayEvict() {
 			continue
 		}
 		group := &w.all

@@ -45,7 +45,7 @@ func (s *Scheduler) start(r *request, inTurn bool) (bool, error) {
 	if placements == nil {
 		return false, nil
 	}
-	r.job.chain = chain{}
+	r.job.chain.ends = min(r.job.chain.ends, s.now().Add(aftermath))
 	return true, s.place(placements)
 }
 

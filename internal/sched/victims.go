@@ -91,7 +91,7 @@ func (h *hunt) mayEvict(o *occupant, short kinds) bool {
 
 // exposed reports whether an occupant is there to be evicted at all.
 func (h *hunt) exposed(o *occupant) bool {
-	if o.leaving || o.job == h.request.job {
+	if o.leaving || o.job == h.request.job || h.spares(o) {
 		return false
 	}
 	if ends := o.placed.Add(o.variant.cohort.leaf.queue.MinRunTime); ends > h.s.now() {
