@@ -126,9 +126,3 @@ func (r Reason) String() string {
 	}
 	return reasonNames[r]
 }
-
-// ParseReason returns the reason with the given name.
-func ParseReason(name string) (Reason, bool) {
-	i := slices.Index(reasonNames[:], name)
-	return Reason(max(i, 0)), i >= 0
-}

@@ -58,11 +58,6 @@ func (s *State) accountsUnder(prefix string) iter.Seq2[string, *Account] {
 // QueueAccount returns the ledger of a queue and all below it, in one pool.
 func (s *State) QueueAccount(path, pool string) *Account { return s.account(queueAccount(path, pool)) }
 
-// UserAccount returns the ledger of one user in a leaf and pool.
-func (s *State) UserAccount(leaf, pool, user string) *Account {
-	return s.account(userAccount(leaf, pool, user))
-}
-
 // UserAccounts yields each user with placed or PENDING tasks in a leaf and pool.
 func (s *State) UserAccounts(leaf, pool string) iter.Seq2[string, *Account] {
 	return s.accountsUnder(userAccount(leaf, pool, ""))
