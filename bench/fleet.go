@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"connectrpc.com/connect/v2"
+
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/internal/agent/protocol"
@@ -35,6 +37,7 @@ func init() {
 			{key: "enrol", title: "fleet: server's CPU to give each node its certificate", unit: "s", kind: total},
 			{key: "cpu", title: "fleet: server's CPU from first connection until all run", unit: "s", kind: total, atMost: 60},
 			{key: "connect", title: "fleet: wall time for the agents to connect", unit: "s", kind: total},
+			{key: "readsConnecting", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
 			{key: "start", title: "fleet: wall time from first submission until all run", unit: "s", kind: total, stated: baseline{1e6 / 3750, "Nomad"}},
 			{key: "reads", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
 			{key: "peak", title: "fleet: server's memory at its peak", unit: "MiB", kind: total, atMost: 2048},
@@ -63,11 +66,18 @@ func runFleet(t *trial) {
 	nodes := f.enrol()
 	enrolled := footprintOf(f.pid).cpu
 	t.report("enrol", enrolled.Seconds())
-	t.report("connect", timed(func() {
+	f.addQueues()
+	f.submit(0) // for readers to look at
+	f.timeWithReads("connect", "readsConnecting", func() {
 		f.standIns = f.startHelpers("stand-ins", nodes)
 		t.await(func() bool { return int(f.status().GetConnectedNodes()) == f.nodes })
-	}))
-	f.fill()
+	})
+	f.timeWithReads("start", "reads", func() {
+		for number := 1; number < f.jobs; number++ {
+			f.submit(number)
+		}
+		t.await(func() bool { return f.allRun(f.status()) })
+	})
 	t.report("cpu", (footprintOf(f.pid).cpu - enrolled).Seconds())
 	if *holdFlag {
 		log.Printf("The fleet is full. Until this is interrupted:\n  export STINT_CONFIG=%s", f.configPath())
@@ -123,35 +133,29 @@ func (f *fleet) startHelpers(name string, args []string) (started []*process) {
 
 func fleetJob(number int) string { return fmt.Sprintf("team%d/prod/job%d", number%fleetTeams, number) }
 
-// fill submits services and batch jobs of several sizes to several queues, one
-// after another, until they take every cpu.
-func (f *fleet) fill() {
-	t := f.t
+func (f *fleet) addQueues() {
 	root := &stintv1.QueueSpec{Name: "root"}
 	for team := range fleetTeams {
 		root.Queues = append(root.Queues, &stintv1.QueueSpec{Name: fmt.Sprint("team", team), Capacity: "1w"})
 	}
-	t.check(f.apply(&stintv1.Document{Kind: &stintv1.Document_Queues{Queues: &stintv1.QueuesSpec{Root: root}}}))
-	submit := func(number int) {
-		document := batch("", tasksPerJob, "/bin/work", "--input", fmt.Sprint("/data/", number)).Documents[0]
-		spec := document.GetJob()
-		spec.Job, spec.Queue, spec.Resources["mem"] = fleetJob(number), fmt.Sprint("team", number%fleetTeams), float64(1024+number%7*512)
-		if number%3 == 0 {
-			spec.Kind = "service"
-		}
-		t.check(f.apply(document))
+	f.t.check(f.apply(&stintv1.Document{Kind: &stintv1.Document_Queues{Queues: &stintv1.QueuesSpec{Root: root}}}))
+}
+
+// submit adds one of the services and batch jobs, of several sizes and in several queues, that together take every cpu.
+func (f *fleet) submit(number int) {
+	document := batch("", tasksPerJob, "/bin/work", "--input", fmt.Sprint("/data/", number)).Documents[0]
+	spec := document.GetJob()
+	spec.Job, spec.Queue, spec.Resources["mem"] = fleetJob(number), fmt.Sprint("team", number%fleetTeams), float64(1024+number%7*512)
+	if number%3 == 0 {
+		spec.Kind = "service"
 	}
-	var reads []float64
-	t.report("start", timed(func() {
-		submit(0)
-		reads = f.timeMeanwhile(20*time.Millisecond, f.read, func() {
-			for number := 1; number < f.jobs; number++ {
-				submit(number)
-			}
-			t.await(func() bool { return f.allRun(f.status()) })
-		})
-	}))
-	t.report("reads", reads[len(reads)*99/100])
+	f.t.check(f.apply(document))
+}
+
+// timeWithReads reports the wall time of some work, and the 99th percentile of reads beside it.
+func (f *fleet) timeWithReads(workKey, readsKey string, work func()) {
+	reads := f.timeMeanwhile(20*time.Millisecond, f.read, func() { f.t.report(workKey, timed(work)) })
+	f.t.report(readsKey, reads[len(reads)*99/100])
 }
 
 func (d *stintDaemon) apply(document *stintv1.Document) error {
@@ -175,6 +179,9 @@ func (f *fleet) read(turn int) (err error) {
 		_, err = c.ListNodes(ctx, &stintv1.ListNodesRequest{PageSize: page})
 	case 5:
 		_, err = c.ListTasks(ctx, &stintv1.ListTasksRequest{Node: nodeName(rand.N(f.nodes)), PageSize: page})
+		if connect.CodeOf(err) == connect.CodeNotFound {
+			return nil // it has yet to connect
+		}
 	default:
 		_, err = c.GetQueueTree(ctx, &stintv1.GetQueueTreeRequest{})
 	}

@@ -106,7 +106,7 @@ func (a *standIn) hello() *stintv1.AgentHello {
 func (a *standIn) session(ctx context.Context, welcomed func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	transport, err := a.link.Leader(ctx)
+	transport, err := a.link.Session(ctx)
 	if err != nil {
 		return err
 	}

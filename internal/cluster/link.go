@@ -66,7 +66,7 @@ func newTransport(config *tls.Config) *http.Transport {
 
 func transportTo(transport *http.Transport, address string) connect.Transport {
 	// Without compressors: gzip clears most of a megabyte for each message, even a heartbeat.
-	return connecthttp.NewTransport(&http.Client{Transport: transport}, "https://"+address, connecthttp.WithReadMaxBytes(16<<20), connecthttp.WithCompressors())
+	return connecthttp.NewTransport(&http.Client{Transport: transport}, "https://"+address, connecthttp.WithReadMaxBytes(MaxMessage), connecthttp.WithCompressors())
 }
 
 func peerAt(transport connect.Transport) stintv1connect.PeerServiceClient {
@@ -103,14 +103,27 @@ func storeAddresses(dir string, addresses []string) error {
 	return durable.WriteFile(filepath.Join(dir, addressesFile), []byte(strings.Join(addresses, "\n")+"\n"))
 }
 
-// Leader returns a transport to the server that leads now. It asks every
-// server at once, so that one that is down or frozen costs no time.
+// Leader returns a transport to the server that leads now.
 func (l *Link) Leader(ctx context.Context) (connect.Transport, error) {
+	return l.findLeader(ctx, func(ctx context.Context, address string, request *stintv1.FindLeaderRequest) (*stintv1.FindLeaderResponse, func() connect.Transport, error) {
+		transport := transportTo(l.transport, address)
+		response, err := peerAt(transport).FindLeader(ctx, request)
+		return response, func() connect.Transport { return transport }, err
+	})
+}
+
+// enquiry asks one server whether it leads. Whatever it has opened closes with
+// ctx, unless keep is called first.
+type enquiry func(ctx context.Context, address string, request *stintv1.FindLeaderRequest) (response *stintv1.FindLeaderResponse, keep func() connect.Transport, err error)
+
+// findLeader asks every server at once, so that one that is down or frozen costs no time.
+func (l *Link) findLeader(ctx context.Context, enquire enquiry) (connect.Transport, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	type answer struct {
 		address  string
 		response *stintv1.FindLeaderResponse
+		keep     func() connect.Transport
 		err      error
 	}
 	var (
@@ -126,9 +139,9 @@ func (l *Link) Leader(ctx context.Context) (connect.Transport, error) {
 		pending += len(fresh)
 		for _, address := range fresh {
 			go func() {
-				response, err := peerAt(transportTo(l.transport, address)).FindLeader(ctx, request)
+				response, keep, err := enquire(ctx, address, request)
 				select {
-				case answers <- answer{address, response, err}:
+				case answers <- answer{address, response, keep, err}:
 				case <-ctx.Done():
 				}
 			}()
@@ -146,7 +159,7 @@ func (l *Link) Leader(ctx context.Context) (connect.Transport, error) {
 				failures = append(failures, fmt.Sprintf("%s: %s", a.address, messageOf(a.err)))
 			case a.response.GetLeading():
 				l.remember(a.response.GetAddresses())
-				return transportTo(l.transport, a.address), nil
+				return a.keep(), nil
 			default:
 				failures = append(failures, a.address+" does not lead")
 				ask(a.response.GetAddresses())
@@ -169,10 +182,16 @@ func messageOf(err error) string {
 // Maintain renews the daemon's certificate, and keeps up with the servers'
 // addresses, until ctx ends.
 func (l *Link) Maintain(ctx context.Context) {
-	for {
-		// Spread out, since a fleet tends to start and to fall due together.
-		wait := 5*time.Minute + rand.N(5*time.Minute)
-		if leader, err := l.Leader(ctx); time.Now().After(l.credentials.RenewAt()) {
+	// Spread out, since a fleet tends to start and to fall due together.
+	pause := func() time.Duration { return 5*time.Minute + rand.N(5*time.Minute) }
+	due := func() bool { return time.Now().After(l.credentials.RenewAt()) }
+	wait := pause()
+	if due() {
+		wait = 0
+	}
+	for sleep(ctx, wait) {
+		wait = pause()
+		if leader, err := l.Leader(ctx); due() {
 			if err == nil {
 				err = l.renew(ctx, leader)
 			}
@@ -180,9 +199,6 @@ func (l *Link) Maintain(ctx context.Context) {
 				l.logger.Warn("cannot renew the certificate yet", "expires", l.credentials.Expiry(), "error", err)
 				wait /= 10
 			}
-		}
-		if !sleep(ctx, wait) {
-			return
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 		"stint serves plain HTTP on loopback only; use https\n"
 )
 
-// port shares one listener between Raft, HTTPS, and plain HTTP from loopback.
+// port shares one listener between Raft, agents' sessions, HTTPS, and plain HTTP from loopback.
 type port struct {
 	listener    net.Listener
 	credentials *pki.Credentials
@@ -31,17 +32,28 @@ type port struct {
 	// admitServer says whether a certified server may still replicate.
 	admitServer func(pki.Identity) bool
 
-	http, raft *inlet
+	http, raft, sessions *inlet
 }
 
 func newPort(listener net.Listener, advertised string, credentials *pki.Credentials, admitServer func(pki.Identity) bool) *port {
+	config, turns := credentials.ServerTLS(raftProtocol, sessionProtocol, "h2", "http/1.1"), newHandshakes()
+	configure := config.GetConfigForClient
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if slices.Contains(hello.SupportedProtos, sessionProtocol) {
+			if err := hello.Conn.(*rationed).begin(turns); err != nil {
+				return nil, err
+			}
+		}
+		return configure(hello)
+	}
 	return &port{
 		listener:    listener,
 		credentials: credentials,
-		tls:         credentials.ServerTLS(raftProtocol, "h2", "http/1.1"),
+		tls:         config,
 		admitServer: admitServer,
 		http:        newInlet(listener.Addr()),
 		raft:        newInlet(address(advertised)),
+		sessions:    newInlet(listener.Addr()),
 	}
 }
 
@@ -79,16 +91,28 @@ func (p *port) sort(raw net.Conn) (net.Conn, *inlet) {
 		_, _ = io.WriteString(conn, plainRefusal)
 		return nil, nil
 	}
+	return p.sortSecure(&rationed{Conn: conn})
+}
+
+func (p *port) sortSecure(conn *rationed) (net.Conn, *inlet) {
 	secure := tls.Server(conn, p.tls)
-	if secure.Handshake() != nil {
+	err := secure.Handshake()
+	if conn.finish(); err != nil {
 		return nil, nil
 	}
 	state := secure.ConnectionState()
-	if state.NegotiatedProtocol != raftProtocol {
+	peer, _ := pki.PeerOf(&state)
+	switch state.NegotiatedProtocol {
+	case raftProtocol:
+		if peer.Kind == pki.Server && p.admitServer(peer) {
+			return secure, p.raft
+		}
+	case sessionProtocol:
+		if peer.Kind == pki.Node {
+			return secure, p.sessions
+		}
+	default:
 		return secure, p.http
-	}
-	if peer, ok := pki.PeerOf(&state); ok && peer.Kind == pki.Server && p.admitServer(peer) {
-		return secure, p.raft
 	}
 	return nil, nil
 }

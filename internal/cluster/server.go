@@ -264,6 +264,7 @@ func (s *Server) Close() error {
 	s.stop(errStopped)
 	s.config.Listener.Close()
 	s.port.http.Close()
+	s.port.sessions.Close()
 	if s.http != nil {
 		s.http.Close()
 	}

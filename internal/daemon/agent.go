@@ -49,7 +49,7 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 		return err
 	}
 	defer link.Close()
-	node.Name, node.Dial = link.Name(), link.Leader
+	node.Name, node.Dial = link.Name(), link.Session
 	a, err := agent.New(node)
 	if err != nil {
 		return err

@@ -32,9 +32,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/wire"
 )
 
-// maxAgentMessage bounds one message on an agent's stream.
-const maxAgentMessage = 16 << 20
-
 // ServerConfig is what the operator decides about a server.
 type ServerConfig struct {
 	cluster.Joining
@@ -146,13 +143,15 @@ func (s *Server) serve(ctx context.Context) {
 		},
 	})
 	mux := http.NewServeMux()
-	connecthttp.Mount(mux, s.agentService(onlyNodes), connecthttp.WithReadMaxBytes(maxAgentMessage))
+	agents := s.agentService(onlyNodes)
+	connecthttp.Mount(mux, agents, connecthttp.WithReadMaxBytes(cluster.MaxMessage))
 	s.monitor(mux, api)
 	s.serveWeb(mux, api)
 	s.serveAurora(mux, api)
 	s.serveYARN(mux, api)
 	mux.Handle("/", server.Guard(s.cluster.OnLeader(api)))
 	s.cluster.Serve(mux)
+	s.cluster.ServeSessions(agents)
 }
 
 func (s *Server) agentService(guard connect.ServerInterceptor) *connect.Server {

@@ -23,6 +23,8 @@ func (c *Credentials) ServerTLS(protocols ...string) *tls.Config {
 				Certificates:           []tls.Certificate{current.certificate},
 				NextProtos:             protocols,
 				SessionTicketsDisabled: true,
+				// Small first records suit a page that is drawn as it comes; here each is one more system call.
+				DynamicRecordSizingDisabled: true,
 			}
 			if hello.ServerName == ServerName {
 				config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, current.roots
@@ -40,7 +42,10 @@ func (c *Credentials) ClientTLS(protocols ...string) *tls.Config {
 		RootCAs:    c.current.Load().roots,
 		NextProtos: protocols,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return &c.current.Load().certificate, nil
+			// Without the authority's, which the server has, and would parse and keep for each connection.
+			own := c.current.Load().certificate
+			own.Certificate = own.Certificate[:1]
+			return &own, nil
 		},
 	}
 }
