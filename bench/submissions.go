@@ -4,12 +4,13 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -36,18 +37,30 @@ func init() {
 	})
 }
 
-// submitter sends one request and waits for its answer.
-type submitter func(*stintv1.ApplyRequest) error
+// submitter sends the job of a number, and waits for the answer.
+type submitter func(number int) error
+
+func submission(number int) *stintv1.ApplyRequest {
+	return batch(fmt.Sprint("job", number), 1, "/bin/true")
+}
 
 func runSubmissions(t *trial) {
 	jobs := t.scaled(100_000)
-	seconds, cpu := timeSubmissions(t, jobs, (*stintDaemon).plainSubmitter)
+	bodies := make([][]byte, jobs)
+	for number := range bodies {
+		request := submission(number)
+		request.RequestId = rand.Text()
+		var err error
+		bodies[number], err = proto.Marshal(request)
+		t.check(err)
+	}
+	seconds, cpu := timeSubmissions(t, jobs, func(d *stintDaemon) submitter { return d.plainSubmitter(bodies) })
 	t.report("rate", float64(jobs)/seconds)
 	t.report("cpu", cpu/float64(jobs)*1e6)
 	seconds, _ = timeSubmissions(t, jobs, func(d *stintDaemon) submitter {
 		connection := d.connect()
-		return func(request *stintv1.ApplyRequest) error {
-			_, err := connection.Apply(t.ctx, request)
+		return func(number int) error {
+			_, err := connection.Apply(t.ctx, submission(number))
 			return err
 		}
 	})
@@ -65,7 +78,7 @@ func timeSubmissions(t *trial, jobs int, connect func(*stintDaemon) submitter) (
 			submit := connect(d)
 			callers.Go(func() (err error) {
 				for n := submitted.Add(1); n <= int64(jobs) && err == nil; n = submitted.Add(1) {
-					err = submit(batch(fmt.Sprint("job", n), 1, "/bin/true"))
+					err = submit(int(n - 1))
 				}
 				return err
 			})
@@ -81,34 +94,45 @@ func timeSubmissions(t *trial, jobs int, connect func(*stintDaemon) submitter) (
 	return seconds, cpuSeconds
 }
 
-// plainSubmitter sends what the Go client would, a request id too, straight
-// down one HTTP/1.1 connection, and so leaves more of the machine to the server.
-func (d *stintDaemon) plainSubmitter() submitter {
+// plainSubmitter sends what the Go client would, a request id too, but encoded
+// beforehand and straight down one HTTP/1.1 connection. That leaves more of the
+// machine to the server, as clients on other machines would.
+func (d *stintDaemon) plainSubmitter(bodies [][]byte) submitter {
 	host := strings.TrimPrefix(d.config.Address, "http://")
 	conn, err := new(net.Dialer).DialContext(d.t.ctx, "tcp", host)
 	d.t.check(err)
 	context.AfterFunc(d.t.ctx, func() { conn.Close() })
-	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/proto\r\n",
+	head := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/proto\r\nContent-Length: ",
 		stintv1connect.DocumentServiceApplyProcedure, host, d.config.Token)
+	head = slices.Grow(head, 1024)
 	answers := bufio.NewReader(conn)
-	return func(request *stintv1.ApplyRequest) error {
-		request.RequestId = rand.Text()
-		body, err := proto.Marshal(request)
-		if err != nil {
+	return func(number int) error {
+		body := bodies[number]
+		request := append(strconv.AppendInt(head, int64(len(body)), 10), "\r\n\r\n"...)
+		if _, err := conn.Write(append(request, body...)); err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintf(conn, "%sContent-Length: %d\r\n\r\n%s", head, len(body), body); err != nil {
-			return err
-		}
-		answer, err := http.ReadResponse(answers, nil)
-		if err != nil {
-			return err
-		}
-		defer answer.Body.Close()
-		if answer.StatusCode != http.StatusOK {
-			text, _ := io.ReadAll(answer.Body)
-			return fmt.Errorf("%s: %s", answer.Status, text)
-		}
-		return nil
+		return skipSuccess(answers)
 	}
+}
+
+// skipSuccess reads one HTTP response, which must be a success of a stated length.
+func skipSuccess(answers *bufio.Reader) error {
+	line, err := answers.ReadSlice('\n')
+	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")) {
+		status := string(line)
+		rest, _ := answers.Peek(answers.Buffered())
+		return fmt.Errorf("%s%s", status, rest)
+	}
+	length := -1
+	for err == nil && len(line) > len("\r\n") {
+		if value, found := bytes.CutPrefix(line, []byte("Content-Length: ")); found {
+			length, _ = strconv.Atoi(string(bytes.TrimSpace(value)))
+		}
+		line, err = answers.ReadSlice('\n')
+	}
+	if err == nil {
+		_, err = answers.Discard(length)
+	}
+	return err
 }

@@ -17,7 +17,7 @@ type handshakes struct {
 }
 
 func newHandshakes() *handshakes {
-	return &handshakes{make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), make(chan struct{}, 1)}
+	return &handshakes{make(chan struct{}, max(min(runtime.GOMAXPROCS(0), runtime.NumCPU())/2, 1)), make(chan struct{}, 1)}
 }
 
 // rationed is a connection whose handshake computes only in its turn. It has no

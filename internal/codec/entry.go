@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -17,9 +18,13 @@ const EntryVersion = 1
 
 var errDamagedEntry = errors.New("the log entry is damaged")
 
+var entryBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // EncodeEntry returns an entry's stored form.
 func EncodeEntry(entry state.Entry) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, 64+96*len(entry.Commands)))
+	buffer := entryBuffers.Get().(*bytes.Buffer)
+	defer entryBuffers.Put(buffer)
+	buffer.Reset()
 	buffer.WriteByte(EntryVersion)
 	buffer.Write(binary.AppendUvarint(buffer.AvailableBuffer(), entry.After))
 	for _, command := range entry.Commands {
@@ -28,7 +33,8 @@ func EncodeEntry(entry state.Entry) ([]byte, error) {
 			return nil, fmt.Errorf("cannot encode a %T: %w", command, err)
 		}
 	}
-	return binary.BigEndian.AppendUint32(buffer.Bytes(), checksum(0, buffer.Bytes())), nil
+	data := append(make([]byte, 0, buffer.Len()+4), buffer.Bytes()...)
+	return binary.BigEndian.AppendUint32(data, checksum(0, data)), nil
 }
 
 // EntryAfter checks an entry, and returns the version of the state that it

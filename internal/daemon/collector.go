@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -21,6 +22,15 @@ const (
 	leastPercent = 35
 	// settleAfter is when the garbage of a daemon's start is handed back.
 	settleAfter = time.Second
+
+	// The runtime starts a collection so late that whoever allocates must help to
+	// finish it, which in a heap of largeHeap or more holds up requests. There it
+	// is allowed runway times the garbage, and each collection is started early.
+	largeHeap = 64 << 20
+	runway    = 4
+	// fastestGrowth, in bytes a second, says how soon the heap is worth another look.
+	fastestGrowth = 512 << 20
+	leastLook     = 20 * time.Millisecond
 )
 
 // collector paces Go's garbage collector. By default that runs every few
@@ -31,16 +41,19 @@ type collector struct {
 	rapid int // collections in a row that followed the last closely
 	busy  bool
 	quiet *time.Timer
+	// early starts a collection once dueAt bytes have been allocated in all.
+	early *time.Timer
+	dueAt uint64
 }
 
 // PaceCollector takes over the process's garbage collection, unless GOGC is set.
-// It acts only after a collection, so it costs an idle daemon nothing.
 func PaceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	c := new(collector)
 	c.quiet = time.AfterFunc(settleAfter, c.settle)
+	c.early = time.AfterFunc(math.MaxInt64, c.collectIfDue)
 	c.watch()
 }
 
@@ -57,14 +70,39 @@ func (c *collector) collected() {
 	if c.busy = c.busy || c.rapid >= 3; c.busy {
 		c.quiet.Reset(quietAfter)
 	}
-	debug.SetGCPercent(garbagePercent(liveHeap(), c.busy))
+	live := metric(liveHeap)
+	c.allow(live)
+	if c.early.Stop(); live >= largeHeap {
+		c.dueAt = metric(allocated) + live*uint64(garbagePercent(live, c.busy))/100
+		c.early.Reset(leastLook)
+	}
+}
+
+func (c *collector) allow(live uint64) {
+	percent := garbagePercent(live, c.busy)
+	if live >= largeHeap {
+		percent *= runway
+	}
+	debug.SetGCPercent(percent)
+}
+
+func (c *collector) collectIfDue() {
+	c.mu.Lock()
+	wait := time.Duration(float64(int64(c.dueAt-metric(allocated))) / fastestGrowth * float64(time.Second))
+	if wait > leastLook {
+		c.early.Reset(wait)
+	}
+	c.mu.Unlock()
+	if wait <= leastLook {
+		runtime.GC()
+	}
 }
 
 func (c *collector) settle() {
 	c.mu.Lock()
 	c.busy, c.rapid = false, 0
-	live := liveHeap()
-	debug.SetGCPercent(garbagePercent(live, false))
+	live := metric(liveHeap)
+	c.allow(live)
 	c.mu.Unlock()
 	// In a large heap a collection costs much, and the runtime's own pace will do.
 	if live < leastGarbage {
@@ -83,8 +121,13 @@ func garbagePercent(live uint64, busy bool) int {
 	return max(int(100*min(garbage, mostGarbage)/live), leastPercent)
 }
 
-func liveHeap() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+const (
+	liveHeap  = "/gc/heap/live:bytes"
+	allocated = "/gc/heap/allocs:bytes"
+)
+
+func metric(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }
