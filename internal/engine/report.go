@@ -37,7 +37,8 @@ func (e *Engine) Report(node state.NodeID, epoch uint64, reports []Report) error
 func (e *Engine) report(node state.NodeID, reports []Report) {
 	inOrder := func(a, b Report) int { return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.State, b.State)) }
 	if !slices.IsSortedFunc(reports, inOrder) {
-		reports = slices.SortedStableFunc(slices.Values(reports), inOrder)
+		reports = slices.Clone(reports)
+		slices.SortStableFunc(reports, inOrder)
 	}
 	move := state.Move{Transitions: make([]state.Transition, 0, len(reports))}
 	var release state.Release

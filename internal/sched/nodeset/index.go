@@ -1,7 +1,6 @@
 package nodeset
 
 import (
-	"iter"
 	"math/bits"
 
 	"github.com/stint-scheduler/stint/internal/resource"
@@ -25,14 +24,6 @@ type Index struct {
 	scratch Set
 }
 
-// ladder has, for each level above zero, the nodes at that level or higher.
-type ladder struct {
-	levels  []uint16 // by node
-	atLeast []Set
-	exactly []int32 // how many nodes are at each level
-	from    []int32 // for each level, a word before which it has no node
-}
-
 // Put records what a node has.
 func (x *Index) Put(node int, amounts resource.Vector) {
 	for len(x.ladders) < len(amounts) {
@@ -40,28 +31,6 @@ func (x *Index) Put(node int, amounts resource.Vector) {
 	}
 	for i := range x.ladders {
 		x.ladders[i].put(node, Level(amounts.At(i)))
-	}
-}
-
-func (l *ladder) put(node, level int) {
-	for len(l.levels) <= node {
-		l.levels = append(l.levels, 0)
-	}
-	old := int(l.levels[node])
-	if old == level {
-		return
-	}
-	for len(l.atLeast) <= level {
-		l.atLeast, l.exactly, l.from = append(l.atLeast, nil), append(l.exactly, 0), append(l.from, 0)
-	}
-	if word := int32(node >> 6); l.exactly[level] == 0 || word < l.from[level] {
-		l.from[level] = word
-	}
-	l.levels[node] = uint16(level)
-	l.exactly[old]--
-	l.exactly[level]++
-	for step := min(old, level) + 1; step <= max(old, level); step++ {
-		l.atLeast[step].Put(node, level > old)
 	}
 }
 
@@ -85,10 +54,10 @@ func (x *Index) Select(s Selection, demand resource.Vector) Selection {
 }
 
 func (x *Index) atLeast(at, level int) Set {
-	if at >= len(x.ladders) || level >= len(x.ladders[at].atLeast) {
+	if at >= len(x.ladders) {
 		return nil
 	}
-	return x.ladders[at].atLeast[level]
+	return x.ladders[at].nodesFrom(x.ladders[at].rungFrom(level))
 }
 
 // Tightest returns the selected node that accept takes and that has the lowest
@@ -124,31 +93,4 @@ func (x *Index) Tightest(s Selection, at int, least resource.Amount, accept func
 		}
 	}
 	return -1
-}
-
-// upwards yields the nodes of each level from the one given, as the words of a
-// set that are not empty, with their positions.
-func (l *ladder) upwards(level int) iter.Seq2[int, uint64] {
-	return func(yield func(int, uint64) bool) {
-		for ; level < len(l.atLeast); level++ {
-			left := int(l.exactly[level])
-			if left == 0 {
-				continue
-			}
-			var above Set
-			if level+1 < len(l.atLeast) {
-				above = l.atLeast[level+1]
-			}
-			word := func(i int) uint64 { return l.atLeast[level][i] &^ above.word(i) }
-			for word(int(l.from[level])) == 0 {
-				l.from[level]++
-			}
-			for i := int(l.from[level]); left > 0; i++ {
-				nodes := word(i)
-				if left -= bits.OnesCount64(nodes); nodes != 0 && !yield(i, nodes) {
-					return
-				}
-			}
-		}
-	}
 }
