@@ -5,6 +5,7 @@ package sched_test
 import (
 	"encoding/csv"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/queue"
 	"github.com/stint-scheduler/stint/internal/resource"
 	"github.com/stint-scheduler/stint/internal/sharedtest"
+	"github.com/stint-scheduler/stint/internal/state"
 )
 
 // Each benchmark times the engine deciding and applying, from tasks that are
@@ -85,6 +87,41 @@ func BenchmarkPlace(b *testing.B) {
 				}
 			}
 			b.ReportMetric(float64(b.N*tasks)/spent.Seconds(), "placements/cpu-s")
+		})
+	}
+}
+
+// BenchmarkTurnover keeps a cluster full, with work waiting in every queue. Each
+// second a task in 500 ends, and others take their places.
+func BenchmarkTurnover(b *testing.B) {
+	const seconds, tasksPerNode = 50, 10
+	for _, test := range []struct {
+		name   string
+		queues int // for 5,000 nodes
+		limit  time.Duration
+	}{{"20-queues", 20, 0}, {"1000-queues", 1000, 0}, {"1000-queues-with-time-limits", 1000, time.Hour}} {
+		atBothSizes(b, test.name, func(b *testing.B, nodes int) {
+			queues, tasks := test.queues*nodes/5000, tasksPerNode*nodes
+			c := newCluster(b, equalQueues(queues)...)
+			c.racks(nodes, fmt.Sprintf("cpus:%d;mem:65536", tasksPerNode))
+			for i := range queues {
+				c.offer(fmt.Sprint("j", i), (1+b.N)*tasks/queues, fmt.Sprintf("cpus:1;mem:%d", 1024+i%10), in(fmt.Sprint("q", i)), lasting(test.limit))
+			}
+			c.run()
+			runtime.GC()
+			random, ending := rand.New(rand.NewPCG(1, 1)), tasks/500
+			var spent time.Duration
+			for range seconds * b.N {
+				c.SetTime(c.Now().Add(time.Second))
+				for _, node := range random.Perm(nodes)[:ending] {
+					held := slices.Collect(c.State().NodeTasks(state.NodeID(node + 1)))
+					c.report(held[random.IntN(len(held))], job.Finished)
+				}
+				if spent += c.decide(nil); c.State().TaskCounts().Sum(job.State.Placed) != tasks {
+					b.Fatal("the cluster is not full again")
+				}
+			}
+			b.ReportMetric(float64(seconds*b.N*ending)/spent.Seconds(), "placements/cpu-s")
 		})
 	}
 }

@@ -40,7 +40,7 @@ func (p *pool) branch(q *queue.Queue) *branch {
 	}
 	if q.IsLeaf() {
 		b.line = line{cohortByKey: map[cohortKey]*cohort{}, members: map[string]*member{}, laneByKey: map[laneKey]*lane{}}
-		at, _ := slices.BinarySearchFunc(p.leaves, q.Index, func(leaf *branch, index int) int { return leaf.queue.Index - index })
+		at, _ := searchLeaves(p.leaves, q.Index)
 		p.leaves = slices.Insert(p.leaves, at, b)
 	}
 	p.branches[q.Index] = b
@@ -116,6 +116,16 @@ func (b *branch) inside(need resource.Vector) (k kinds) {
 		k |= kinds(count(amount > 0 && b.future.At(i)+amount <= b.share.Guarantee.At(i))) << i
 	}
 	return k
+}
+
+// guarantees reports whether the queue would stay inside its guarantee in all of need.
+func (b *branch) guarantees(need resource.Vector) bool {
+	for i, amount := range need {
+		if amount > 0 && b.future.At(i)+amount > b.share.Guarantee.At(i) {
+			return false
+		}
+	}
+	return true
 }
 
 // above returns the resources in which use, which is one of the queue's, is above its guarantee.

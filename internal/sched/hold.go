@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/resource"
@@ -11,6 +12,7 @@ import (
 // hold keeps room and headroom for a request that is first in line and cannot
 // start. Where it lies is worked out only when other work might get in its way.
 type hold struct {
+	number  uint64
 	request *request
 	leaf    *branch
 	// account is set if it only waits for a user's or role's limit. The line then
@@ -70,7 +72,8 @@ func (s *Scheduler) holdFor(l *lane) bool {
 		}
 	}
 	if r.hold == nil {
-		r.hold = &hold{request: r, leaf: leaf}
+		leaf.pool.lastHold++
+		r.hold = &hold{number: leaf.pool.lastHold, request: r, leaf: leaf}
 		leaf.holds, leaf.pool.holds = append(leaf.holds, r.hold), append(leaf.pool.holds, r.hold)
 	}
 	h := r.hold
@@ -99,6 +102,7 @@ func (h *hold) drop() {
 	h.unbook()
 	h.request.hold, h.leaf.holds, p.holds = nil, without(h.leaf.holds, h), without(p.holds, h)
 	p.allWoken = p.allWoken || p.heldBack
+	p.inOrder = p.inOrder && h.leaf.active
 }
 
 func (h *hold) unbook() {
@@ -163,11 +167,37 @@ func (h *hold) reforecast() forecast {
 
 // refreshHolds brings up to date the holds that the attempt must honour.
 func (a *attempt) refreshHolds() {
-	for _, h := range a.request.variant.shape.pool.holds {
-		if h.stale() && a.ranksBehind(h) {
-			h.refresh()
+	p, leaf := a.request.variant.shape.pool, a.request.variant.cohort.leaf
+	candidates := [...][]*hold{p.holds, nil}
+	if a.leadsTheSweep() {
+		candidates = [...][]*hold{leaf.holds, p.resting}
+	}
+	var due []*hold
+	for _, holds := range candidates {
+		for _, h := range holds {
+			if h.stale() && a.ranksBehind(h) {
+				due = append(due, h)
+			}
 		}
 	}
+	// Each takes what the older ones leave.
+	slices.SortFunc(due, func(a, b *hold) int { return cmp.Compare(a.number, b.number) })
+	for _, h := range due {
+		h.refresh()
+	}
+}
+
+// leadsTheSweep reports whether the attempt surely comes before the holds of all
+// other leaves that still have turns, which may be many.
+func (a *attempt) leadsTheSweep() bool {
+	b := a.request.variant.cohort.leaf
+	if !a.inTurn || !b.pool.inOrder || a.s.draft.contested {
+		return false
+	}
+	for b.parent != nil && b.guarantees(a.request.need) {
+		b = b.parent
+	}
+	return b.parent == nil
 }
 
 // ranksBehind reports whether a hold comes before the attempt. Between leaves,
@@ -186,11 +216,10 @@ func (a *attempt) ranksBehind(h *hold) bool {
 		return true
 	}
 	mine, theirs := sides(leaf, h.leaf)
-	inside, heldInside := mine.inside(r.need) == kindsOf(r.need), theirs.inside(h.request.need) == kindsOf(h.request.need)
-	if inside != heldInside {
-		return heldInside
+	if a.inTurn && !theirs.before(mine) {
+		return !mine.guarantees(r.need) && theirs.guarantees(h.request.need)
 	}
-	return !a.inTurn || theirs.before(mine)
+	return !mine.guarantees(r.need) || theirs.guarantees(h.request.need)
 }
 
 // honours reports whether the attempt must leave a hold its room.

@@ -64,9 +64,17 @@ func (p *pool) sweep() {
 		p.settleClaims()
 	}
 	root := p.activate(everything)
+	p.inOrder, p.resting = true, p.resting[:0]
+	for _, h := range p.holds {
+		if !h.leaf.active {
+			p.resting = append(p.resting, h)
+		}
+	}
 	for root.active && s.budget > 0 {
 		root.serve()
 	}
+	p.inOrder = false
+	clear(p.resting)
 	// What was started may have changed whose hold yields to whom.
 	p.allWoken = p.allWoken || s.budget <= 0 && len(p.claimants) > 0 || p.heldBack && s.budget < budget
 	root.deactivate()
@@ -107,7 +115,9 @@ func (b *branch) deactivate() {
 // serve gives one turn to the most under-served leaf below a queue.
 func (b *branch) serve() {
 	if b.queue.IsLeaf() {
-		b.active = b.step()
+		if b.active = b.step(); !b.active {
+			b.pool.resting = append(b.pool.resting, b.holds...)
+		}
 		return
 	}
 	child := b.turns.top()

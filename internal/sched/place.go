@@ -34,6 +34,9 @@ func (s *Scheduler) attempt(r *request, inTurn bool) attempt {
 // start places a request's next task or its gang, if it may start now.
 func (s *Scheduler) start(r *request, inTurn bool) bool {
 	a := s.attempt(r, inTurn)
+	if r.mixed {
+		r.variant.shape.pool.inOrder = false // its tasks may be in other leaves too
+	}
 	if !a.underCeilings() || r.job.gang && !r.mixed && !a.roomForAll() {
 		return false
 	}

@@ -41,6 +41,9 @@ type pool struct {
 	shares      []queue.Share
 	branches    []*branch // by queue index; nil until used
 	leaves      []*branch
+	// borrowers are the leaves above their guarantees, as of the root's version given.
+	borrowers        []*branch
+	borrowersVersion uint64
 
 	// lanes counts those of all leaves, and waitingLeaves the leaves that have any.
 	lanes, waitingLeaves int
@@ -48,7 +51,12 @@ type pool struct {
 	allWoken bool
 	woken    []*branch
 
-	holds []*hold
+	holds    []*hold // by number
+	lastHold uint64
+	// inOrder is set during a sweep while only the leaf being served has changed, so
+	// that it is the most under-served of those with turns. The holds of the rest are resting.
+	inOrder bool
+	resting []*hold
 	// heldBack is set when work was refused for another leaf's hold.
 	heldBack  bool
 	claimants roster[*request]
@@ -93,6 +101,33 @@ func (p *pool) each(set nodeset.Set) iter.Seq[*node] {
 			}
 		}
 	}
+}
+
+// borrowersAnd yields, in order, the leaves that are above their guarantees and one more.
+func (p *pool) borrowersAnd(own *branch) iter.Seq[*branch] {
+	if version := p.branch(p.s.state.Queues().Root()).version; p.borrowersVersion != version {
+		p.borrowers, p.borrowersVersion = p.borrowers[:0], version
+		p.s.visits += len(p.leaves)
+		for _, leaf := range p.leaves {
+			if leaf.above(leaf.future) != 0 {
+				p.borrowers = append(p.borrowers, leaf)
+			}
+		}
+	}
+	at, found := searchLeaves(p.borrowers, own.index)
+	return func(yield func(*branch) bool) {
+		for _, leaves := range [...][]*branch{p.borrowers[:at], {own}, p.borrowers[at+count(found):]} {
+			for _, leaf := range leaves {
+				if !yield(leaf) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func searchLeaves(leaves []*branch, index int) (at int, found bool) {
+	return slices.BinarySearchFunc(leaves, index, func(leaf *branch, index int) int { return leaf.index - index })
 }
 
 // wake makes the next pass look at all waiting work again.
