@@ -25,6 +25,8 @@ func init() {
 		placed("spread-over-racks", "the same, spread over 50 racks", 50_000, baseline{80, "Nomad"}),
 		placed("1000-queues", "50,000 tasks in 1,000 queues", 0, baseline{}),
 		placed("single-task-jobs", "100,000 single-task jobs", 0, baseline{}),
+		borrowed{"Turnover/1000-queues/SIZE", "placements/cpu-s",
+			figure{key: "turnover", title: "replacing tasks in a full cluster of 1,000 queues", unit: "a CPU second", kind: rate}},
 	)
 	pods := map[size]string{quick: "every=10", tenth: "every=10", full: "every=1"}
 	registerBenchmarks("openb", "Alibaba's 8,152 pods, all at once on 1,523 nodes", "sched", pods,

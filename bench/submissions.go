@@ -54,10 +54,14 @@ func runSubmissions(t *trial) {
 		bodies[number], err = proto.Marshal(request)
 		t.check(err)
 	}
-	seconds, cpu := timeSubmissions(t, jobs, func(d *stintDaemon) submitter { return d.plainSubmitter(bodies) })
-	t.report("rate", float64(jobs)/seconds)
-	t.report("cpu", cpu/float64(jobs)*1e6)
-	seconds, _ = timeSubmissions(t, jobs, func(d *stintDaemon) submitter {
+	var cpus []float64
+	t.report("rate", median(t.rounds(), func() float64 {
+		seconds, cpu := timeSubmissions(t, jobs, func(d *stintDaemon) submitter { return d.plainSubmitter(bodies) })
+		cpus = append(cpus, cpu/float64(jobs)*1e6)
+		return float64(jobs) / seconds
+	}))
+	t.report("cpu", middle(cpus))
+	seconds, _ := timeSubmissions(t, jobs, func(d *stintDaemon) submitter {
 		connection := d.connect()
 		return func(number int) error {
 			_, err := connection.Apply(t.ctx, submission(number))

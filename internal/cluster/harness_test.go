@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"connectrpc.com/connect/v2"
+
+	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/pki"
 	"github.com/stint-scheduler/stint/internal/replica"
@@ -92,6 +95,9 @@ func tryServer(t *testing.T, j Joining) (testServer, error) {
 		hold(w, r)
 	})
 	s.Serve(mux)
+	sessions := connect.NewServer()
+	stintv1connect.RegisterAgentServiceHandler(sessions, echoingHub{server: s})
+	s.ServeSessions(sessions)
 	started := testServer{s, sync.OnceValue(s.Close)}
 	t.Cleanup(func() { _ = started.close() })
 	return started, nil

@@ -8,9 +8,11 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/pki"
 )
@@ -83,15 +85,19 @@ func TestServersRoutesRefuseNodesAndStrangers(t *testing.T) {
 			refused(t, err, "only for the cluster's own daemons")
 		}
 	}
-	for _, config := range []*tls.Config{node.credentials.ClientTLS(), pki.PinnedTLS(s.authority.Pin())} {
-		config.NextProtos = []string{raftProtocol}
-		conn, err := tls.Dial("tcp", s.address(), config)
-		check(t, err)
-		check(t, conn.SetDeadline(time.Now().Add(patience)))
-		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-			t.Errorf("a connection to Raft was left open: %v", err)
+	for protocol, wrongKind := range map[string]*pki.Credentials{raftProtocol: node.credentials, sessionProtocol: s.credentials} {
+		for _, config := range []*tls.Config{wrongKind.ClientTLS(), pki.PinnedTLS(s.authority.Pin())} {
+			config.NextProtos = []string{protocol}
+			conn, err := tls.Dial("tcp", s.address(), config)
+			check(t, err)
+			check(t, conn.SetDeadline(time.Now().Add(patience)))
+			stream := &frames{conn: conn}
+			_ = stream.Send(new(stintv1.FindLeaderRequest)) // it may be closed already
+			if err := stream.Receive(new(stintv1.FindLeaderResponse)); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+				t.Errorf("a connection for %s was left open: %v", protocol, err)
+			}
+			conn.Close()
 		}
-		conn.Close()
 	}
 }
 

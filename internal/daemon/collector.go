@@ -26,11 +26,12 @@ const (
 	// The runtime starts a collection so late that whoever allocates must help to
 	// finish it, which in a heap of largeHeap or more holds up requests. There it
 	// is allowed runway times the garbage, and each collection is started early.
-	largeHeap = 64 << 20
+	largeHeap = 32 << 20
 	runway    = 4
-	// fastestGrowth, in bytes a second, says how soon the heap is worth another look.
-	fastestGrowth = 512 << 20
-	leastLook     = 20 * time.Millisecond
+	// It is looked at every shortestPause, and ever less often while it grows by
+	// less than idleGrowth between two looks.
+	shortestPause, longestPause = 20 * time.Millisecond, time.Second
+	idleGrowth                  = 256 << 10
 )
 
 // collector paces Go's garbage collector. By default that runs every few
@@ -41,9 +42,11 @@ type collector struct {
 	rapid int // collections in a row that followed the last closely
 	busy  bool
 	quiet *time.Timer
-	// early starts a collection once dueAt bytes have been allocated in all.
-	early *time.Timer
-	dueAt uint64
+
+	// look watches the bytes that have been allocated in all, until they reach dueAt.
+	look        *time.Timer
+	pause       time.Duration
+	seen, dueAt uint64
 }
 
 // PaceCollector takes over the process's garbage collection, unless GOGC is set.
@@ -53,7 +56,7 @@ func PaceCollector() {
 	}
 	c := new(collector)
 	c.quiet = time.AfterFunc(settleAfter, c.settle)
-	c.early = time.AfterFunc(math.MaxInt64, c.collectIfDue)
+	c.look = time.AfterFunc(math.MaxInt64, c.collectIfDue)
 	c.watch()
 }
 
@@ -71,11 +74,12 @@ func (c *collector) collected() {
 		c.quiet.Reset(quietAfter)
 	}
 	live := metric(liveHeap)
-	c.allow(live)
-	if c.early.Stop(); live >= largeHeap {
-		c.dueAt = metric(allocated) + live*uint64(garbagePercent(live, c.busy))/100
-		c.early.Reset(leastLook)
+	if c.look.Stop(); live >= largeHeap {
+		c.seen, c.pause = metric(allocated), shortestPause
+		c.dueAt = c.seen + live*uint64(garbagePercent(live, c.busy))/100
+		c.look.Reset(c.pause)
 	}
+	c.allow(live)
 }
 
 func (c *collector) allow(live uint64) {
@@ -87,15 +91,25 @@ func (c *collector) allow(live uint64) {
 }
 
 func (c *collector) collectIfDue() {
-	c.mu.Lock()
-	wait := time.Duration(float64(int64(c.dueAt-metric(allocated))) / fastestGrowth * float64(time.Second))
-	if wait > leastLook {
-		c.early.Reset(wait)
-	}
-	c.mu.Unlock()
-	if wait <= leastLook {
+	if c.isDue() {
 		runtime.GC()
 	}
+}
+
+// isDue arranges the next look if it reports false.
+func (c *collector) isDue() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := metric(allocated)
+	if now >= c.dueAt {
+		return true
+	}
+	if c.pause = min(2*c.pause, longestPause); now-c.seen >= idleGrowth {
+		c.pause = shortestPause
+	}
+	c.seen = now
+	c.look.Reset(c.pause)
+	return false
 }
 
 func (c *collector) settle() {

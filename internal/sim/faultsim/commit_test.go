@@ -220,11 +220,25 @@ func (c *checker) checkAvailability(batch engine.Batch) error {
 		}
 		openBefore, downBefore := mayBeDown(c.previous, before, before.ActiveUpdate())
 		open, down := mayBeDown(batch.View, j, update)
+		down = max(down, mayBeDownInPassing(batch, j))
 		if least := min(openBefore-scaledDown(batch, j.ID), open) - max(downBefore, down); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
 			return fmt.Errorf("availability: %s of %s is %s, which leaves %d up of the %d that must be", task.ID, j.Key, task.State, up, least)
 		}
 	}
 	return nil
+}
+
+// mayBeDownInPassing goes by the versions that a commit put back in force, and may then have replaced.
+func mayBeDownInPassing(batch engine.Batch, j *state.Job) (most int) {
+	for _, command := range batch.Entry.Commands {
+		if use, ok := command.(state.UseVersion); ok && use.Job == j.ID && j.VersionNumbered(use.Version) != nil {
+			then := *j
+			then.Definition = j.VersionNumbered(use.Version)
+			_, down := mayBeDown(batch.View, &then, nil)
+			most = max(most, down)
+		}
+	}
+	return most
 }
 
 // scaledDown counts the tasks that a commit took from a job, which it may then have grown again.
