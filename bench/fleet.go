@@ -40,6 +40,7 @@ func init() {
 			{key: "readsConnecting", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
 			{key: "start", title: "fleet: wall time from first submission until all run", unit: "s", kind: total, stated: baseline{1e6 / 3750, "Nomad"}},
 			{key: "reads", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
+			{key: "stolen", title: "fleet: time that a hypervisor took from the cores meanwhile", unit: "s"},
 			{key: "peak", title: "fleet: server's memory at its peak", unit: "MiB", kind: total, atMost: 2048},
 			{key: "rest", title: "fleet: server's CPU at rest", unit: "% of a core", kind: total},
 			{key: "snapshot", title: "snapshot of the fleet", unit: "s", kind: total, atMost: 2},
@@ -64,7 +65,7 @@ func runFleet(t *trial) {
 	f := &fleet{stintDaemon: t.startServer(), nodes: t.scaled(10_000)}
 	f.admin, f.jobs = stintv1connect.NewClusterServiceClient(f.client.Connect()), f.nodes*tasksPerNode/tasksPerJob
 	nodes := f.enrol()
-	enrolled := footprintOf(f.pid).cpu
+	enrolled, stolen := footprintOf(f.pid).cpu, stolenSeconds()
 	t.report("enrol", enrolled.Seconds())
 	f.addQueues()
 	f.submit(0) // for readers to look at
@@ -79,6 +80,7 @@ func runFleet(t *trial) {
 		t.await(func() bool { return f.allRun(f.status()) })
 	})
 	t.report("cpu", (footprintOf(f.pid).cpu - enrolled).Seconds())
+	t.report("stolen", stolenSeconds()-stolen)
 	if *holdFlag {
 		log.Printf("The fleet is full. Until this is interrupted:\n  export STINT_CONFIG=%s", f.configPath())
 		<-t.ctx.Done()

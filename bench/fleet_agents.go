@@ -8,8 +8,11 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -48,6 +51,9 @@ func (t turns) take() (release func()) {
 // token, the number of its first node and the number after its last.
 func forEachNode(run func(context.Context, int, cluster.Joining, turns) error) func([]string) error {
 	return func(args []string) error {
+		if err := giveWay(); err != nil {
+			return err
+		}
 		from, _ := strconv.Atoi(args[3])
 		to, _ := strconv.Atoi(args[4])
 		connecting := make(turns, standInsConnecting)
@@ -59,6 +65,18 @@ func forEachNode(run func(context.Context, int, cluster.Joining, turns) error) f
 		}
 		return nodes.Wait()
 	}
+}
+
+// giveWay takes as little as it can of the cores that stand-ins share with the
+// server, and real agents would not.
+func giveWay() error {
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(400)
+	// Priority is each thread's own, and a process group is the one way to name them all.
+	if err := syscall.Setpgid(0, 0); err != nil {
+		return err
+	}
+	return syscall.Setpriority(syscall.PRIO_PGRP, 0, 10)
 }
 
 // enrol trades the token for a certificate, as a node does once in its life.

@@ -128,6 +128,18 @@ func procBytes(file, label string) float64 {
 	return kibibytes * 1024
 }
 
+// stolenSeconds is the time since boot for which a virtual machine's cores had work and were not run.
+func stolenSeconds() float64 {
+	const column, ticksPerSecond = 8, 100
+	text, _ := os.ReadFile("/proc/stat")
+	words := strings.Fields(string(text))
+	if len(words) <= column {
+		return 0
+	}
+	ticks, _ := strconv.ParseFloat(words[column], 64)
+	return ticks / ticksPerSecond
+}
+
 // processesOf returns the processes that run any of these programs.
 func processesOf(programs ...string) []int {
 	var pids []int

@@ -20,7 +20,7 @@ const (
 // On an Answer stream, each end may have Window messages of at most MaxChunk
 // bytes that the other has not yet marked as taken. The other can therefore
 // always drain the stream, and a stalled reader never uses up the HTTP/2 window
-// that the stream shares with sessions.
+// that the stream shares with the node's other answers.
 const (
 	Window   = 8
 	MaxChunk = 32 << 10
