@@ -19,8 +19,6 @@ import (
 // Bounds on one file of documents.
 const (
 	MaxFileBytes = 8 << 20
-	// MaxFileItems bounds its lines, commas and opening brackets together. Parsing
-	// costs some hundred bytes for each value, however short it is.
 	MaxFileItems = 500_000
 )
 
@@ -116,7 +114,7 @@ func (s *Set) parse(name string, text []byte) error {
 		s.Warnings = append(s.Warnings, imported.Notes()...)
 		return s.add(document.Document{Queues: &imported.Config}, imported.Locate)
 	}
-	if err := checkItems(name, text); err != nil {
+	if err := strict.CheckItems(name, string(text), MaxFileItems); err != nil {
 		return err
 	}
 	roots, err := strict.Parse(name, string(text))
@@ -136,22 +134,6 @@ func (s *Set) parse(name string, text []byte) error {
 			if err := s.add(decoded, node.Locate); err != nil {
 				return err
 			}
-		}
-	}
-	return nil
-}
-
-func checkItems(name string, text []byte) error {
-	line, items := 1, 0
-	for i, c := range text {
-		switch {
-		case c == '\n':
-			line++
-		case c == ',' || c == '[' || c == '{' || c == ' ' && i > 0 && (text[i-1] == '-' || text[i-1] == '?'):
-			items++
-		}
-		if line+items > MaxFileItems {
-			return refusal.New(refusal.Invalid, "%s:%d: the file passes the limit of %d lines and list items here; split or shorten it", name, line, MaxFileItems)
 		}
 	}
 	return nil

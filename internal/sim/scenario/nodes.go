@@ -29,7 +29,7 @@ func nodeGroupType() strict.Type[nodeGroup] {
 
 // ReadNodes reads a file that holds what a scenario has under nodes.
 func ReadNodes(file, text string) ([]workload.Node, error) {
-	roots, err := strict.Parse(file, text)
+	roots, err := parse(file, text)
 	if err != nil {
 		return nil, err
 	}

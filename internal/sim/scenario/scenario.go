@@ -12,8 +12,18 @@ import (
 	"github.com/stint-scheduler/stint/internal/strict"
 )
 
-// MaxFileBytes bounds a scenario, whose parsed form is many times its size.
-const MaxFileBytes = 64 << 20
+// Bounds on a scenario, whose parsed form is many times its size.
+const (
+	MaxFileBytes = 64 << 20
+	maxFileItems = 5_000_000
+)
+
+func parse(file, text string) ([]strict.Node, error) {
+	if err := strict.CheckItems(file, text, maxFileItems); err != nil {
+		return nil, err
+	}
+	return strict.Parse(file, text)
+}
 
 type scenario struct {
 	kind   string
@@ -39,7 +49,7 @@ func Read(file, text string) (*workload.Workload, error) {
 	if len(text) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: a scenario may be %d MiB long; use count and instances in place of repeated lines", file, MaxFileBytes>>20)
 	}
-	roots, err := strict.Parse(file, text)
+	roots, err := parse(file, text)
 	switch {
 	case err != nil:
 		return nil, err

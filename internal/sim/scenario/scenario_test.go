@@ -93,3 +93,14 @@ func TestADocumentThatAnyClusterRefusesIsARefusedEvent(t *testing.T) {
 		t.Errorf("got %v, want a refusal that quotes the sum", load.Events[4].Action)
 	}
 }
+
+func TestTooManyItemsAreRefusedBeforeParsing(t *testing.T) {
+	text := "kind: scenario\nnodes: [" + strings.Repeat("a,", maxFileItems)
+	_, asScenario := Read("f", text)
+	_, asNodes := ReadNodes("f", text)
+	for _, err := range []error{asScenario, asNodes} {
+		if err == nil || !strings.HasPrefix(err.Error(), "f:2: the file passes the limit") {
+			t.Errorf("got %v, want the limit", err)
+		}
+	}
+}
