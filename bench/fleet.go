@@ -37,9 +37,9 @@ func init() {
 			{key: "enrol", title: "fleet: server's CPU to give each node its certificate", unit: "s", kind: total},
 			{key: "cpu", title: "fleet: server's CPU from first connection until all run", unit: "s", kind: total, atMost: 60},
 			{key: "connect", title: "fleet: wall time for the agents to connect", unit: "s", kind: total},
-			{key: "readsConnecting", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
-			{key: "start", title: "fleet: wall time from first submission until all run", unit: "s", kind: total, stated: baseline{1e6 / 3750, "Nomad"}},
-			{key: "reads", title: "fleet: API reads meanwhile, 99th percentile", unit: "ms", atMost: 50},
+			{key: "readsConnecting", title: "fleet: API reads while they connect, 99th percentile", unit: "ms", atMost: 50},
+			{key: "start", title: "fleet: wall time to submit the jobs, until all run", unit: "s", kind: total, stated: baseline{1e6 / 3750, "Nomad"}},
+			{key: "reads", title: "fleet: API reads while it fills, 99th percentile", unit: "ms", atMost: 50},
 			{key: "stolen", title: "fleet: time that a hypervisor took from the cores meanwhile", unit: "s"},
 			{key: "peak", title: "fleet: server's memory at its peak", unit: "MiB", kind: total, atMost: 2048},
 			{key: "rest", title: "fleet: server's CPU at rest", unit: "% of a core", kind: total},
@@ -59,6 +59,7 @@ type fleet struct {
 	admin       stintv1connect.ClusterServiceClient
 	standIns    []*process
 	nodes, jobs int
+	connected   bool
 }
 
 func runFleet(t *trial) {
@@ -73,6 +74,7 @@ func runFleet(t *trial) {
 		f.standIns = f.startHelpers("stand-ins", nodes)
 		t.await(func() bool { return int(f.status().GetConnectedNodes()) == f.nodes })
 	})
+	f.connected = true
 	f.timeWithReads("start", "reads", func() {
 		for number := 1; number < f.jobs; number++ {
 			f.submit(number)
@@ -181,7 +183,7 @@ func (f *fleet) read(turn int) (err error) {
 		_, err = c.ListNodes(ctx, &stintv1.ListNodesRequest{PageSize: page})
 	case 5:
 		_, err = c.ListTasks(ctx, &stintv1.ListTasksRequest{Node: nodeName(rand.N(f.nodes)), PageSize: page})
-		if connect.CodeOf(err) == connect.CodeNotFound {
+		if connect.CodeOf(err) == connect.CodeNotFound && !f.connected {
 			return nil // it has yet to connect
 		}
 	default:

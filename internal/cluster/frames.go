@@ -3,7 +3,6 @@ package cluster
 import (
 	"crypto/tls"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -38,7 +37,9 @@ func recycle(buffer *[]byte) {
 // frames is either end of a stream of protobuf messages that has a connection
 // to itself. One goroutine may send while another receives.
 type frames struct {
-	conn   *tls.Conn
+	conn *tls.Conn
+	// most bounds the frames that it receives.
+	most   uint32
 	header [frameHeader]byte
 }
 
@@ -54,8 +55,8 @@ func (f *frames) Send(message any) (err error) {
 
 // end tells the other side why the stream is over, if it still listens.
 func (f *frames) end(cause error) {
-	if known, ok := errors.AsType[*connect.Error](cause); ok {
-		_ = f.write(append([]byte{byte(known.Code()), frameHeader - 1: 0}, known.Message()...))
+	if cause != nil {
+		_ = f.write(append([]byte{byte(connect.CodeOf(cause)), frameHeader - 1: 0}, messageOf(cause)...))
 	}
 }
 
@@ -73,8 +74,8 @@ func (f *frames) Receive(message any) error {
 		return lost(err)
 	}
 	code, size := connect.Code(f.header[0]), binary.BigEndian.Uint32(f.header[1:])
-	if size > MaxMessage {
-		return connect.Errorf(connect.CodeResourceExhausted, "a message of %d bytes is over the limit of %d", size, MaxMessage)
+	if size > f.most {
+		return connect.Errorf(connect.CodeResourceExhausted, "a message of %d bytes is over the limit of %d", size, f.most)
 	}
 	buffer := frameBuffers.Get().(*[]byte)
 	defer recycle(buffer)

@@ -91,7 +91,7 @@ func TestServersRoutesRefuseNodesAndStrangers(t *testing.T) {
 			conn, err := tls.Dial("tcp", s.address(), config)
 			check(t, err)
 			check(t, conn.SetDeadline(time.Now().Add(patience)))
-			stream := &frames{conn: conn}
+			stream := &frames{conn: conn, most: MaxMessage}
 			_ = stream.Send(new(stintv1.FindLeaderRequest)) // it may be closed already
 			if err := stream.Receive(new(stintv1.FindLeaderResponse)); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
 				t.Errorf("a connection for %s was left open: %v", protocol, err)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"runtime/debug"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -21,13 +22,19 @@ const sessionProtocol = "stint-session/1"
 func (s *Server) ServeSessions(service *connect.Server) {
 	s.workers.Go(func() {
 		for conn, err := s.port.sessions.Accept(); err == nil; conn, err = s.port.sessions.Accept() {
-			go s.serveSession(service, &frames{conn: conn.(*tls.Conn)})
+			go s.serveSession(service, &frames{conn: conn.(*tls.Conn), most: maxPeerRequest})
 		}
 	})
 }
 
 func (s *Server) serveSession(service *connect.Server, stream *frames) {
 	defer stream.Close()
+	// As over HTTP, a panic costs the connection: its agent would otherwise bring down every server in turn.
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.config.Logger.Error("a session panicked", "error", cause, "stack", string(debug.Stack()))
+		}
+	}()
 	state := stream.conn.ConnectionState()
 	peer, _ := pki.PeerOf(&state)
 	// Noted before it is checked, so that no removal falls between the two.
@@ -39,6 +46,7 @@ func (s *Server) serveSession(service *connect.Server, stream *frames) {
 
 	leading, err := s.greet(ctx, peer, stream)
 	if err == nil && leading {
+		stream.most = MaxMessage
 		err = service.Call(ctx, stintv1connect.AgentServiceSessionProcedure, nil, stream)
 	}
 	stream.end(err)
@@ -65,13 +73,13 @@ func (s *Server) greet(ctx context.Context, peer pki.Identity, stream *frames) (
 // connection for one Session already open. That lasts as long as ctx does.
 func (l *Link) Session(ctx context.Context) (connect.Transport, error) {
 	return l.findLeader(ctx, func(asking context.Context, address string, request *stintv1.FindLeaderRequest) (*stintv1.FindLeaderResponse, func() connect.Transport, error) {
-		config := l.credentials.ClientTLS(sessionProtocol)
-		config.DynamicRecordSizingDisabled = true
-		conn, err := (&tls.Dialer{Config: config}).DialContext(asking, "tcp", address)
+		conn, err := l.transport.DialContext(asking, "tcp", address)
 		if err != nil {
 			return nil, nil, err
 		}
-		stream, response := &frames{conn: conn.(*tls.Conn)}, new(stintv1.FindLeaderResponse)
+		config := l.credentials.ClientTLS(sessionProtocol)
+		config.DynamicRecordSizingDisabled = true
+		stream, response := &frames{conn: tls.Client(conn, config), most: MaxMessage}, new(stintv1.FindLeaderResponse)
 		hangUp := func() { stream.Close() }
 		spare := context.AfterFunc(asking, hangUp)
 		if err = stream.Send(request); err == nil {

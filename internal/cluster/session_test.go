@@ -3,11 +3,13 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"net"
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -29,6 +31,9 @@ func (h echoingHub) Session(ctx context.Context, stream stintv1connect.AgentServ
 		message, err := stream.Receive()
 		if err != nil {
 			return err
+		}
+		if message.GetHello() == nil {
+			panic("no hello")
 		}
 		if err := h.server.AuthorizeNode(ctx, message.GetHello().GetNode()); err != nil {
 			return apiError(err)
@@ -120,15 +125,43 @@ func TestASessionEndsWithItsContextItsNodeAndItsServer(t *testing.T) {
 	}
 }
 
-func TestAnOversizedFrameIsRefusedUnread(t *testing.T) {
+func TestAPanicEndsOnlyItsSession(t *testing.T) {
+	t.Parallel()
+	_, link := joinedNode(t, 1)
+	session := openSession(t.Context(), t, link)
+	check(t, session.Send(new(stintv1.SessionRequest)))
+	_, err := session.Receive()
+	refused(t, err, "the connection was lost")
+	_, err = openSession(t.Context(), t, link).say("n1", "")
+	check(t, err)
+}
+
+func TestAHandshakeThatWaitsTooLongIsTurnedAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := newHandshakes()
+		all, outcomes := make([]rationed, cap(turns.computing)+2), make(chan error, 100)
+		for i := range all {
+			go func() { outcomes <- all[i].begin(turns) }()
+			synctest.Wait()
+		}
+		for range cap(turns.computing) {
+			check(t, <-outcomes)
+		}
+		refused(t, <-outcomes, "too many agents")
+		all[0].finish()
+		check(t, <-outcomes)
+	})
+}
+
+func TestALargeGreetingIsRefusedUnread(t *testing.T) {
 	t.Parallel()
 	all, link := joinedNode(t, 1)
 	conn, err := tls.Dial("tcp", all[0].address(), link.credentials.ClientTLS(sessionProtocol))
 	check(t, err)
 	defer conn.Close()
-	_, err = conn.Write([]byte{0, 0xff, 0xff, 0xff, 0xff})
+	_, err = conn.Write(binary.BigEndian.AppendUint32([]byte{0}, maxPeerRequest+1))
 	check(t, err)
-	refused(t, (&frames{conn: conn}).Receive(new(stintv1.FindLeaderResponse)), "over the limit")
+	refused(t, (&frames{conn: conn, most: MaxMessage}).Receive(new(stintv1.FindLeaderResponse)), "over the limit")
 }
 
 func TestStalledHandshakesHoldUpNoOther(t *testing.T) {
@@ -146,7 +179,7 @@ func TestStalledHandshakesHoldUpNoOther(t *testing.T) {
 		raw, err := net.Dial("tcp", all[0].address())
 		check(t, err)
 		go func() {
-			stream := &frames{conn: tls.Client(raw, config)}
+			stream := &frames{conn: tls.Client(raw, config), most: MaxMessage}
 			defer stream.Close()
 			finished <- errors.Join(stream.Send(new(stintv1.FindLeaderRequest)), stream.Receive(new(stintv1.FindLeaderResponse)))
 		}()

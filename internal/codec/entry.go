@@ -18,12 +18,19 @@ const EntryVersion = 1
 
 var errDamagedEntry = errors.New("the log entry is damaged")
 
+// mostPooled is the largest buffer that is kept for another entry.
+const mostPooled = 1 << 20
+
 var entryBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // EncodeEntry returns an entry's stored form.
 func EncodeEntry(entry state.Entry) ([]byte, error) {
 	buffer := entryBuffers.Get().(*bytes.Buffer)
-	defer entryBuffers.Put(buffer)
+	defer func() {
+		if buffer.Cap() <= mostPooled {
+			entryBuffers.Put(buffer)
+		}
+	}()
 	buffer.Reset()
 	buffer.WriteByte(EntryVersion)
 	buffer.Write(binary.AppendUvarint(buffer.AvailableBuffer(), entry.After))

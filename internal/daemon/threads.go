@@ -10,8 +10,8 @@ const leastThreads = 4
 
 // KeepThreadForRequests lets a server on few cores run more threads than it has
 // cores. While all of Go's threads are busy it polls the network only every
-// 10 ms, whereas the kernel makes way at once for a thread that wakes. It heeds
-// GOMAXPROCS and a cgroup's CPU limit.
+// 10 ms, whereas the kernel makes way at once for a thread that wakes. It does nothing
+// if GOMAXPROCS is set, or if a cgroup's limit has made Go leave cores unused.
 func KeepThreadForRequests() {
 	if threads := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && threads == runtime.NumCPU() && threads < leastThreads {
 		runtime.GOMAXPROCS(leastThreads)

@@ -61,18 +61,22 @@ func (b *branch) readShare() {
 // claimed; without a guarantee, that of the pool.
 func (b *branch) served() float64 {
 	if b.loadVersion != b.version {
-		whole := b.share.Guarantee
-		if !b.guaranteed {
-			whole = b.pool.capacity
-		}
-		b.load, b.loadVersion = 0, b.version
-		for i, amount := range whole {
-			if taken := b.taken(i); amount > 0 && taken > 0 {
-				b.load = max(b.load, float64(taken)/float64(amount))
-			}
-		}
+		b.reckonLoad()
 	}
 	return b.load
+}
+
+func (b *branch) reckonLoad() {
+	whole := b.share.Guarantee
+	if !b.guaranteed {
+		whole = b.pool.capacity
+	}
+	b.load, b.loadVersion = 0, b.version
+	for i, amount := range whole {
+		if taken := b.taken(i); amount > 0 && taken > 0 {
+			b.load = max(b.load, float64(taken)/float64(amount))
+		}
+	}
 }
 
 // before reports whether a queue's turn comes before its sibling's.

@@ -49,7 +49,7 @@ func (s *Scheduler) newHunt(r *request, inTurn bool) *hunt {
 	h := &hunt{attempt: s.attempt(r, inTurn), pool: r.variant.shape.pool, need: r.need, chain: s.chainOf(r)}
 	h.options.less = func(a, b *option) bool { return a.compare(b) < 0 }
 	own, sh := r.variant.cohort, r.variant.shape
-	s.visits += 20
+	s.visits += 20 + len(h.pool.leaves)
 	for leaf := range h.pool.borrowersAnd(own.leaf) {
 		s.visits += len(leaf.cohorts)
 		for _, c := range leaf.cohorts {

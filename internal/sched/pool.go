@@ -107,7 +107,6 @@ func (p *pool) each(set nodeset.Set) iter.Seq[*node] {
 func (p *pool) borrowersAnd(own *branch) iter.Seq[*branch] {
 	if version := p.branch(p.s.state.Queues().Root()).version; p.borrowersVersion != version {
 		p.borrowers, p.borrowersVersion = p.borrowers[:0], version
-		p.s.visits += len(p.leaves)
 		for _, leaf := range p.leaves {
 			if leaf.above(leaf.future) != 0 {
 				p.borrowers = append(p.borrowers, leaf)
