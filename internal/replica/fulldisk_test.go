@@ -3,9 +3,13 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
 )
 
 // A limit on file size fails writes as a full disk does, and needs no root. It
@@ -35,5 +39,30 @@ func TestAFullDiskIsReportedAndOutlived(t *testing.T) {
 	view := openLeading(t, config).View()
 	if !hasNote(view, fmt.Sprint(acknowledged-1)) || hasNote(view, fmt.Sprint(acknowledged)) || !hasNote(view, "recovered") {
 		t.Error("the disk does not hold just what was acknowledged")
+	}
+}
+
+// It is not parallel either.
+func TestEntriesThatReplaceOthersWaitForRoom(t *testing.T) {
+	s, err := openStorage(t.Context(), t.TempDir(), defaultSnapshotAfter, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) })
+	check(t, err)
+	defer s.Close()
+	check(t, s.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 1}}))
+	var before syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: before.Max}))
+	defer syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before) //nolint:errcheck // it is checked below
+
+	check(t, s.DeleteRange(2, 2))
+	stored := make(chan error)
+	go func() { stored <- s.StoreLog(&raft.Log{Index: 2, Term: 2, Data: make([]byte, 2<<20)}) }()
+	for s.trouble() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before))
+	check(t, <-stored)
+	var entry raft.Log
+	if check(t, s.GetLog(2, &entry)); entry.Term != 2 || s.trouble() != nil {
+		t.Errorf("entry 2 is of term %d, and the disk's trouble is %v", entry.Term, s.trouble())
 	}
 }

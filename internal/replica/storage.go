@@ -47,6 +47,8 @@ type storage struct {
 	// written fires after each attempt to append to the log.
 	written   signal
 	lastError atomic.Pointer[error]
+	// replacing is the first entry that was dropped from the log's end, until the next append.
+	replacing atomic.Uint64
 }
 
 func openStorage(ctx context.Context, dir string, segmentBytes int64, logger *slog.Logger, halt func(error)) (_ *storage, err error) {

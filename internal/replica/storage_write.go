@@ -40,16 +40,27 @@ func (s *storage) note(err error) error {
 // StoreLog implements raft.LogStore.
 func (s *storage) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
 
-// StoreLogs implements raft.LogStore.
+// StoreLogs implements raft.LogStore. A follower that has dropped a deposed
+// leader's entries, and then fails to store those that replace them, goes on as
+// if it still had the old ones. So that append waits for room on the disk.
 func (s *storage) StoreLogs(logs []*raft.Log) error {
 	defer s.written.fire()
-	return s.note(s.Log.StoreLogs(logs))
+	store := func() error { return s.Log.StoreLogs(logs) }
+	if len(logs) > 0 && s.replacing.Swap(0) == logs[0].Index {
+		s.insist("cannot follow the leader", store)
+		return s.note(nil)
+	}
+	return s.note(store())
 }
 
 // DeleteRange implements raft.LogStore.
 func (s *storage) DeleteRange(from, to uint64) error {
+	last, _ := s.LastIndex() // it never fails
 	if err := s.Log.DeleteRange(from, to); err != nil {
 		return s.note(err)
+	}
+	if to >= last {
+		s.replacing.Store(from)
 	}
 	return nil
 }
@@ -65,12 +76,14 @@ func (s *storage) Set(key, value []byte) error {
 // SetUint64 implements raft.StableStore. Raft panics if it cannot record a new
 // term, so this waits for room on the disk instead.
 func (s *storage) SetUint64(key []byte, value uint64) error {
-	for {
-		err := s.Log.SetUint64(key, value)
-		if err == nil {
-			return nil
-		}
-		s.logger.Error("cannot take part in elections", "error", s.note(err))
+	s.insist("cannot take part in elections", func() error { return s.Log.SetUint64(key, value) })
+	return nil
+}
+
+// insist repeats a write until it succeeds.
+func (s *storage) insist(complaint string, write func() error) {
+	for err := write(); err != nil; err = write() {
+		s.logger.Error(complaint, "error", s.note(err))
 		select {
 		case <-time.After(time.Second):
 		case <-s.ctx.Done():
