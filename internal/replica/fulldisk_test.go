@@ -7,7 +7,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -56,9 +55,7 @@ func TestEntriesThatReplaceOthersWaitForRoom(t *testing.T) {
 	check(t, s.DeleteRange(2, 2))
 	stored := make(chan error)
 	go func() { stored <- s.StoreLog(&raft.Log{Index: 2, Term: 2, Data: make([]byte, 2<<20)}) }()
-	for s.trouble() == nil {
-		time.Sleep(time.Millisecond)
-	}
+	eventually(t, "the write has failed", func() bool { return s.trouble() != nil })
 	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before))
 	check(t, <-stored)
 	var entry raft.Log
