@@ -53,9 +53,7 @@ func openV2(name string, own map[string]string) (Tree, error) {
 		return tree, err
 	}
 	for _, controller := range controllers {
-		enable := "+" + controller.name
-		if cgroups.WriteFile(parent, "cgroup.subtree_control", enable) == nil &&
-			cgroups.WriteFile(dir, "cgroup.subtree_control", enable) == nil {
+		if handDown(parent, controller.name) == nil && handDown(dir, controller.name) == nil {
 			tree.Root.Dirs[controller.name] = dir
 		}
 	}
@@ -63,6 +61,18 @@ func openV2(name string, own map[string]string) (Tree, error) {
 		return tree, fmt.Errorf("%s offers no controllers; %s", parent, delegationAdvice)
 	}
 	return tree, nil
+}
+
+// handDown enables a controller for a group's children. It waits out threads that
+// are exiting, which keep a vacated group busy though it lists no process.
+func handDown(dir, controller string) (err error) {
+	for round := range 50 {
+		time.Sleep(time.Duration(round) * time.Millisecond)
+		if err = cgroups.WriteFile(dir, "cgroup.subtree_control", "+"+controller); !errors.Is(err, unix.EBUSY) {
+			break
+		}
+	}
+	return err
 }
 
 // canCloneIntoGroup asks for a clone into a group that cannot exist. Only a
