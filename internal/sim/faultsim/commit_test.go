@@ -221,7 +221,7 @@ func (c *checker) checkAvailability(batch engine.Batch) error {
 		openBefore, downBefore := mayBeDown(c.previous, before, before.ActiveUpdate())
 		open, down := mayBeDown(batch.View, j, update)
 		down = max(down, mayBeDownInPassing(batch, j))
-		if least := min(openBefore-scaledDown(batch, j.ID), open) - max(downBefore, down); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
+		if least := min(openBefore-scaledDown(batch, j.ID), open-c.added(batch.View, j.ID)) - max(downBefore, down); up < least && task.Changed.Sub(was.Changed) >= slices.Max(upFor) {
 			return fmt.Errorf("availability: %s of %s is %s, which leaves %d up of the %d that must be", task.ID, j.Key, task.State, up, least)
 		}
 	}
@@ -239,6 +239,13 @@ func mayBeDownInPassing(batch engine.Batch, j *state.Job) (most int) {
 		}
 	}
 	return most
+}
+
+// added counts the instances that a commit gave a job, perhaps only after it had taken others.
+func (c *checker) added(view *state.State, id state.JobID) int {
+	return view.InstancesWhere(id, func(number uint32, instance state.Instance) bool {
+		return instance.Open() && !c.previous.Instance(state.KeyOf(id, number)).Open()
+	}).Len()
 }
 
 // scaledDown counts the tasks that a commit took from a job, which it may then have grown again.
