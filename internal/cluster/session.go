@@ -15,7 +15,7 @@ import (
 
 // sessionProtocol is the ALPN name of a connection that carries, in frames, one
 // call of FindLeader and then, if that server leads, its node's Session. Over
-// HTTP/2 a session costs the leader about twice the memory and CPU.
+// HTTP/2 a session costs the leader over twice the memory, and more CPU.
 const sessionProtocol = "stint-session/1"
 
 // ServeSessions starts to hand agents' connections to the service that has their Session.
