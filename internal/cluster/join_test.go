@@ -8,11 +8,9 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/engine"
 	"github.com/stint-scheduler/stint/internal/pki"
 )
@@ -91,9 +89,7 @@ func TestServersRoutesRefuseNodesAndStrangers(t *testing.T) {
 			conn, err := tls.Dial("tcp", s.address(), config)
 			check(t, err)
 			check(t, conn.SetDeadline(time.Now().Add(patience)))
-			stream := &frames{conn: conn, most: MaxMessage}
-			_ = stream.Send(new(stintv1.FindLeaderRequest)) // it may be closed already
-			if err := stream.Receive(new(stintv1.FindLeaderResponse)); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 				t.Errorf("a connection for %s was left open: %v", protocol, err)
 			}
 			conn.Close()

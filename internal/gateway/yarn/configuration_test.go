@@ -186,7 +186,7 @@ func TestABodyOfTinyValuesIsRefusedUnderABoundOnMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := parse(data, "sched-conf")
 		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "values") || allocated > 50*size {
+		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "values") || allocated > 40*size {
 			t.Errorf("%.20s allocates %d MiB, and gives %v", body, allocated>>20, err)
 		}
 	}
