@@ -65,7 +65,7 @@ func newTransport(config *tls.Config) *http.Transport {
 }
 
 func transportTo(transport *http.Transport, address string) connect.Transport {
-	// Without compressors: gzip clears most of a megabyte for each message, even a heartbeat.
+	// Without compressors: gzip clears most of a megabyte for each message, however small.
 	return connecthttp.NewTransport(&http.Client{Transport: transport}, "https://"+address, connecthttp.WithReadMaxBytes(MaxMessage), connecthttp.WithCompressors())
 }
 

@@ -123,14 +123,7 @@ func (b *branch) inside(need resource.Vector) (k kinds) {
 }
 
 // guarantees reports whether the queue would stay inside its guarantee in all of need.
-func (b *branch) guarantees(need resource.Vector) bool {
-	for i, amount := range need {
-		if amount > 0 && b.future.At(i)+amount > b.share.Guarantee.At(i) {
-			return false
-		}
-	}
-	return true
-}
+func (b *branch) guarantees(need resource.Vector) bool { return b.inside(need) == kindsOf(need) }
 
 // above returns the resources in which use, which is one of the queue's, is above its guarantee.
 func (b *branch) above(use resource.Vector) kinds { return b.aboveWithout(use, nil) }

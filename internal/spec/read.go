@@ -114,10 +114,7 @@ func (s *Set) parse(name string, text []byte) error {
 		s.Warnings = append(s.Warnings, imported.Notes()...)
 		return s.add(document.Document{Queues: &imported.Config}, imported.Locate)
 	}
-	if err := strict.CheckItems(name, string(text), MaxFileItems); err != nil {
-		return err
-	}
-	roots, err := strict.Parse(name, string(text))
+	roots, err := strict.ParseWithin(name, string(text), MaxFileItems)
 	if err != nil {
 		return err
 	}

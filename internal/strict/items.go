@@ -2,9 +2,9 @@ package strict
 
 import "github.com/stint-scheduler/stint/internal/refusal"
 
-// CheckItems bounds a text's lines, commas and opening brackets together, before
-// it is parsed. Parsing costs some hundred bytes for each value, however short it is.
-func CheckItems(name, text string, most int) error {
+// ParseWithin is Parse for a text of at most so many lines, commas and opening
+// brackets together. Parsing costs some hundred bytes for each value, however short it is.
+func ParseWithin(name, text string, most int) ([]Node, error) {
 	line, items := 1, 0
 	for i := range len(text) {
 		switch c := text[i]; {
@@ -14,8 +14,8 @@ func CheckItems(name, text string, most int) error {
 			items++
 		}
 		if line+items > most {
-			return refusal.New(refusal.Invalid, "%s:%d: the file passes the limit of %d lines and list items here; split or shorten it", name, line, most)
+			return nil, refusal.New(refusal.Invalid, "%s:%d: the file passes the limit of %d lines and list items here; split or shorten it", name, line, most)
 		}
 	}
-	return nil
+	return Parse(name, text)
 }

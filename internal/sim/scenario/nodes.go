@@ -29,7 +29,7 @@ func nodeGroupType() strict.Type[nodeGroup] {
 
 // ReadNodes reads a file that holds what a scenario has under nodes.
 func ReadNodes(file, text string) ([]workload.Node, error) {
-	roots, err := parse(file, text)
+	roots, err := strict.ParseWithin(file, text, maxFileItems)
 	if err != nil {
 		return nil, err
 	}

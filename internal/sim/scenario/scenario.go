@@ -18,13 +18,6 @@ const (
 	maxFileItems = 5_000_000
 )
 
-func parse(file, text string) ([]strict.Node, error) {
-	if err := strict.CheckItems(file, text, maxFileItems); err != nil {
-		return nil, err
-	}
-	return strict.Parse(file, text)
-}
-
 type scenario struct {
 	kind   string
 	start  time.Time
@@ -49,7 +42,7 @@ func Read(file, text string) (*workload.Workload, error) {
 	if len(text) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: a scenario may be %d MiB long; use count and instances in place of repeated lines", file, MaxFileBytes>>20)
 	}
-	roots, err := parse(file, text)
+	roots, err := strict.ParseWithin(file, text, maxFileItems)
 	switch {
 	case err != nil:
 		return nil, err
