@@ -16,39 +16,40 @@ import (
 const module = "github.com/stint-scheduler/stint/"
 
 // layers lists each folder with all beneath it. A package may import those of
-// its own layer and of earlier ones.
+// its own layer and of layers with a lower level.
 var layers = []struct {
-	name    string
+	level   int
 	folders string
 	// forbidden maps import paths, with all beneath them, to the reason.
 	forbidden map[string]string
 }{
-	{"core", "refusal resource job queue cron document quota state access sched control engine", map[string]string{
+	{0, "internal/core", map[string]string{
 		"os": "it does no I/O", "net": "it does no I/O", "syscall": "it does no I/O", "log": "it does no I/O", "context": "it never waits",
 		"math/rand": "every run must decide alike", "crypto/rand": "every run must decide alike",
 		"google.golang.org/protobuf": "the API may change apart from the state",
 	}},
-	{"formats", "/api /examples textfile strict hadoop spec wire codec", map[string]string{"net": "it only translates"}},
-	{"shell", "durable pki secret auth replica backup cluster runner agent hub discovery webhook metrics usage thermos server", map[string]string{
-		module + "internal/sched/": "scheduling policy belongs to the core",
-	}},
-	{"edges", "/client sim gateway web", nil},
-	{"top", "daemon cli /cmd /bench /packaging e2e faults fuzztest manual sharedtest", nil},
+	{1, "api examples internal/format", map[string]string{"net": "it only translates"}},
+	{2, "internal/durable internal/pki internal/protocol", nil},
+	{3, "internal/server", map[string]string{module + "internal/core/sched/": "scheduling policy belongs to the core"}},
+	{3, "internal/node internal/compat/thermos", map[string]string{module + "internal/core/sched": "a node decides nothing"}},
+	{4, "client internal/compat internal/sim internal/web", nil},
+	{5, "internal/daemon internal/cli internal/testing cmd bench packaging", nil},
 }
 
+// layerOf returns a position in layers, or -1.
 func layerOf(dir string) int {
 	for i, layer := range layers {
 		for folder := range strings.FieldsSeq(layer.folders) {
-			folder, atRoot := strings.CutPrefix(folder, "/")
-			if !atRoot {
-				folder = "internal/" + folder
-			}
 			if within(dir, folder) {
 				return i
 			}
 		}
 	}
 	return -1
+}
+
+func mayImport(layer, other int) bool {
+	return layer == other || layers[other].level < layers[layer].level
 }
 
 func within(name, folder string) bool {
@@ -78,12 +79,12 @@ func TestLayersImportOnlyEarlierOnes(t *testing.T) {
 	eachSourceFile(t, func(name string, layer int, file *ast.File) {
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			if own, ok := strings.CutPrefix(imported, module); ok && layerOf(own) > layer && !strings.HasSuffix(path.Dir(name), "test") {
-				t.Errorf("%s, in layer %s, imports %s, in layer %s", name, layers[layer].name, own, layers[layerOf(own)].name)
+			if own, ok := strings.CutPrefix(imported, module); ok && !mayImport(layer, layerOf(own)) && !strings.HasSuffix(path.Dir(name), "test") {
+				t.Errorf("%s imports %s, which is not in an earlier layer", name, own)
 			}
 			for forbidden, reason := range layers[layer].forbidden {
 				if within(imported, forbidden) && imported != "net/url" {
-					t.Errorf("%s, in layer %s, may not import %s: %s", name, layers[layer].name, imported, reason)
+					t.Errorf("%s may not import %s: %s", name, imported, reason)
 				}
 			}
 		}
@@ -93,7 +94,7 @@ func TestLayersImportOnlyEarlierOnes(t *testing.T) {
 func TestCoreHasNoClockOrGoroutinesAndTheStateNoFloats(t *testing.T) {
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "NewTimer", "NewTicker", "Tick"}
 	eachSourceFile(t, func(name string, layer int, file *ast.File) {
-		replicated := slices.ContainsFunc([]string{"state", "queue", "quota"}, func(folder string) bool { return within(name, "internal/"+folder) })
+		replicated := slices.ContainsFunc([]string{"state", "queue", "quota"}, func(folder string) bool { return within(name, "internal/core/"+folder) })
 		for node := range ast.Preorder(file) {
 			switch node := node.(type) {
 			case *ast.GoStmt:

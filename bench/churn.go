@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
-	"github.com/stint-scheduler/stint/internal/agent"
-	"github.com/stint-scheduler/stint/internal/control"
+	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/node/agent"
 )
 
 // Each second, enough jobs come and go that every default bound on history is

@@ -20,7 +20,7 @@ func init() {
 			figure{key: name, title: title, unit: "a CPU second", kind: rate, atLeast: atLeast, stated: stated}}
 	}
 	nodes := map[size]string{quick: "nodes=500", tenth: "nodes=500", full: "nodes=5000"}
-	registerBenchmarks("place", "the engine decides and applies, in memory, on 5,000 nodes", "sched", nodes,
+	registerBenchmarks("place", "the engine decides and applies, in memory, on 5,000 nodes", "core/sched", nodes,
 		placed("100-jobs", "placed in memory: 100 jobs, 50,000 tasks", 200_000, baseline{6100, "YuniKorn"}),
 		placed("spread-over-racks", "the same, spread over 50 racks", 50_000, baseline{80, "Nomad"}),
 		placed("1000-queues", "50,000 tasks in 1,000 queues", 0, baseline{}),
@@ -29,13 +29,13 @@ func init() {
 			figure{key: "turnover", title: "replacing tasks in a full cluster of 1,000 queues", unit: "a CPU second", kind: rate}},
 	)
 	pods := map[size]string{quick: "every=10", tenth: "every=10", full: "every=1"}
-	registerBenchmarks("openb", "Alibaba's 8,152 pods, all at once on 1,523 nodes", "sched", pods,
+	registerBenchmarks("openb", "Alibaba's 8,152 pods, all at once on 1,523 nodes", "core/sched", pods,
 		borrowed{"PlaceOpenbAtOnce/default/SIZE", "placements/cpu-s",
 			figure{key: "rate", title: "openb's pods at once", unit: "a CPU second", kind: rate, atLeast: 20_000, stated: baseline{1800, "YuniKorn"}}},
 		borrowed{"PlaceOpenbAtOnce/default/SIZE", "%gpus", figure{key: "gpus", title: "GPUs allocated then", unit: "%", atLeast: 95.3}},
 		borrowed{"PlaceOpenbAtOnce/fifo/SIZE", "%gpus", figure{key: "gpus-fifo", title: "the same in fifo order", unit: "%", atLeast: 95.3}},
 	)
-	registerBenchmarks("small-job", "a small job behind 100,000 waiting tasks, in memory", "sched", nodes,
+	registerBenchmarks("small-job", "a small job behind 100,000 waiting tasks, in memory", "core/sched", nodes,
 		borrowed{"SmallJobBehindABacklog/queues=2/SIZE", "median-cpu-ms",
 			figure{key: "median", title: "a small job behind 100,000 waiting tasks, median", unit: "CPU ms", kind: each, atMost: 10}},
 		borrowed{"SmallJobBehindABacklog/queues=2/SIZE", "worst-cpu-ms", figure{key: "worst", title: "the same, worst", unit: "CPU ms", atMost: 10}},
@@ -44,13 +44,13 @@ func init() {
 	reclaimed := func(name, title string) borrowed {
 		return borrowed{"Reclaim/" + name + "/SIZE", "cpu-ms", figure{key: name, title: title, unit: "CPU ms", kind: total, atMost: 1000}}
 	}
-	registerBenchmarks("reclaim", "a queue takes back its guarantee, in memory", "sched", nodes,
+	registerBenchmarks("reclaim", "a queue takes back its guarantee, in memory", "core/sched", nodes,
 		reclaimed("one-victim-each", "taking back 10,000 tasks' worth of guarantee"),
 		reclaimed("two-victims-each", "the same with two victims each"),
 		reclaimed("100-shapes", "the same for 100 shapes"),
 	)
 	tasks := map[size]string{quick: "tasks=10000", tenth: "tasks=100000", full: "tasks=1000000"}
-	registerBenchmarks("snapshot", "a million tasks are written and read, in memory", "codec", tasks,
+	registerBenchmarks("snapshot", "a million tasks are written and read, in memory", "format/codec", tasks,
 		borrowed{"Snapshot/SIZE/write", "s", figure{key: "write", title: "snapshot of 1,000,000 tasks, in memory", unit: "s", kind: total, atMost: 2}},
 		borrowed{"Snapshot/SIZE/write", "bytes/task", figure{key: "size", title: "its size", unit: "bytes a task", kind: each, atMost: 32}},
 		borrowed{"Snapshot/SIZE/read", "s", figure{key: "read", title: "restoring it", unit: "s", kind: total, atMost: 3}},
@@ -88,7 +88,7 @@ func registerBenchmarks(name, about, pkg string, levels map[size]string, rows ..
 }
 
 func (t *trial) runBenchmark(pkg, benchmark string) string {
-	tests := filepath.Join(t.scratch, pkg+".test")
+	tests := filepath.Join(t.scratch, filepath.Base(pkg)+".test")
 	if _, err := os.Stat(tests); err != nil {
 		_, err := output(t.goTool(t.ctx, "test", "-c", "-vet=off", "-o", tests, "./internal/"+pkg))
 		t.check(err)

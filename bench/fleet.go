@@ -19,7 +19,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
-	"github.com/stint-scheduler/stint/internal/agent/protocol"
+	"github.com/stint-scheduler/stint/internal/protocol"
 )
 
 var holdFlag = flag.Bool("hold", false, "once the fleet is full, print the path of its client.yaml and keep it until interrupted")

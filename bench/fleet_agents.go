@@ -20,9 +20,9 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
-	"github.com/stint-scheduler/stint/internal/agent/protocol"
-	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/protocol"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/strict"
-	"github.com/stint-scheduler/stint/internal/textfile"
+	"github.com/stint-scheduler/stint/internal/format/strict"
+	"github.com/stint-scheduler/stint/internal/format/textfile"
 )
 
 // ConfigFile is the name of the client's configuration in a directory.

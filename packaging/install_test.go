@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/e2e"
-	"github.com/stint-scheduler/stint/internal/sharedtest"
+	"github.com/stint-scheduler/stint/internal/testing/e2e"
+	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
 var foreign = flag.Bool("foreign", false, "also build for the other platforms, which takes minutes")

@@ -12,10 +12,10 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/backup"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/daemon"
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/server/backup"
 )
 
 func init() {

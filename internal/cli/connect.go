@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
 // connect returns a client of the configured cluster. The caller closes it.

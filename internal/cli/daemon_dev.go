@@ -12,8 +12,8 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/daemon"
-	"github.com/stint-scheduler/stint/internal/spec"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/format/spec"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
 func init() { register(sectionOperate, newDevCommand) }

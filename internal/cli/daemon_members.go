@@ -13,8 +13,8 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/cluster"
 	"github.com/stint-scheduler/stint/internal/daemon"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 func clusterOf(c *client.Client) stintv1connect.ClusterServiceClient {

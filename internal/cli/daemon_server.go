@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/auth"
-	"github.com/stint-scheduler/stint/internal/cluster"
 	"github.com/stint-scheduler/stint/internal/daemon"
-	"github.com/stint-scheduler/stint/internal/replica"
+	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
+	"github.com/stint-scheduler/stint/internal/server/replica"
 )
 
 const serverDataDir = "/var/lib/stint-server"

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/strict"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
 // addEngineFlags sets options to the defaults, and lets flags change them.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/agent/fetch"
+	"github.com/stint-scheduler/stint/internal/node/agent/fetch"
 )
 
 func init() { register(sectionOther, newFetchCommand) }

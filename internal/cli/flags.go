@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/strict"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
 // durationFlag is a length of time, written as in documents.

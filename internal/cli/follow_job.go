@@ -8,7 +8,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 // watchJob calls seen with each change to a job until it returns true. When tasks

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 // The states of an update that the commands act on.

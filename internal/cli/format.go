@@ -12,9 +12,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/strict"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
 // amountText writes one of the API's amounts for people.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/spec"
+	"github.com/stint-scheduler/stint/internal/format/spec"
 )
 
 func TestInitWritesTheExamplesAndReplacesNothing(t *testing.T) {

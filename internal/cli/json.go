@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/stint-scheduler/stint/internal/strict"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
 // plain prints an API message as JSON that scripts can rely on. Unlike in

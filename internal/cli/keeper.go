@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/runner/keeper"
+	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 )
 
 func init() { register(sectionOther, newKeeperCommand) }

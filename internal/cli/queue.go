@@ -11,7 +11,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 func init() { register(sectionShare, newQueueCommand) }

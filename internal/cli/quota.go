@@ -9,10 +9,10 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/spec"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/spec"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
 func init() { register(sectionShare, newQuotaCommand) }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/spec"
+	"github.com/stint-scheduler/stint/internal/format/spec"
 )
 
 // invoke runs a command line in this process.

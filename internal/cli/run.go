@@ -14,11 +14,11 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/spec"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/spec"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
 func init() { register(sectionWork, newRunCommand) }

@@ -13,7 +13,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/secret"
+	"github.com/stint-scheduler/stint/internal/server/secret"
 )
 
 func init() { register(sectionWork, newSecretCommand) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/queue"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/sim"
 	"github.com/stint-scheduler/stint/internal/sim/report"
 	"github.com/stint-scheduler/stint/internal/sim/result"

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/stint-scheduler/stint/internal/thermos"
+	"github.com/stint-scheduler/stint/internal/compat/thermos"
 )
 
 func init() { register(sectionOther, newThermosCommand) }

@@ -15,7 +15,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/strict"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
 func init() { register(sectionShare, newUsageCommand) }

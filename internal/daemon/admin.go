@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/access"
-	"github.com/stint-scheduler/stint/internal/auth"
-	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 	"github.com/stint-scheduler/stint/internal/pki"
-	"github.com/stint-scheduler/stint/internal/state"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 // firstAdmin is the user of the token that a server gives its operator.

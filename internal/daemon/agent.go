@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/stint-scheduler/stint/internal/agent"
-	"github.com/stint-scheduler/stint/internal/cluster"
 	"github.com/stint-scheduler/stint/internal/durable"
+	"github.com/stint-scheduler/stint/internal/node/agent"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 // identityDir keeps a node's key apart from what tasks' accounts must reach.

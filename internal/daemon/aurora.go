@@ -3,11 +3,11 @@ package daemon
 import (
 	"net/http"
 
-	"github.com/stint-scheduler/stint/internal/gateway"
-	"github.com/stint-scheduler/stint/internal/gateway/aurora"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/compat/aurora"
+	"github.com/stint-scheduler/stint/internal/compat/gateway"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
 )
 
-func (s *Server) serveAurora(mux *http.ServeMux, api *server.Server) {
-	mux.Handle(aurora.Route, server.Guard(s.cluster.OnLeader(aurora.New(gateway.NewAPI(api.Services())))))
+func (s *Server) serveAurora(mux *http.ServeMux, api *apiserver.Server) {
+	mux.Handle(aurora.Route, apiserver.Guard(s.cluster.OnLeader(aurora.New(gateway.NewAPI(api.Services())))))
 }

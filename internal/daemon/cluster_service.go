@@ -10,12 +10,12 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
-	"github.com/stint-scheduler/stint/internal/access"
-	"github.com/stint-scheduler/stint/internal/backup"
-	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/pki"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/backup"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 const backupChunk = 256 << 10
@@ -29,7 +29,7 @@ func (s clusterService) ListServers(ctx context.Context, request *stintv1.ListSe
 
 func (s clusterService) RemoveServer(ctx context.Context, request *stintv1.RemoveServerRequest) (response *stintv1.RemoveServerResponse, err error) {
 	err = s.cluster.RemoveServer(ctx, request.GetName(), func(revoke func(*engine.Engine) error) (err error) {
-		response, err = server.Change(ctx, request, server.Subject{Target: request.GetName()}, func(e *engine.Engine, _ access.Caller) (*stintv1.RemoveServerResponse, error) {
+		response, err = apiserver.Change(ctx, request, apiserver.Subject{Target: request.GetName()}, func(e *engine.Engine, _ access.Caller) (*stintv1.RemoveServerResponse, error) {
 			return &stintv1.RemoveServerResponse{}, revoke(e)
 		})
 		return err
@@ -49,7 +49,7 @@ func (s clusterService) CreateJoinToken(ctx context.Context, request *stintv1.Cr
 	}
 	response := &stintv1.CreateJoinTokenResponse{Addresses: cluster.Addresses(s.cluster.Replica().Status())}
 	return response, s.cluster.Replica().Do(ctx, func(e *engine.Engine) error {
-		if err := server.RequireOwnToken(ctx, e.State()); err != nil {
+		if err := apiserver.RequireOwnToken(ctx, e.State()); err != nil {
 			return err
 		}
 		token, expires, err := s.cluster.NewJoinToken(e, kind, lifetime)
@@ -59,7 +59,7 @@ func (s clusterService) CreateJoinToken(ctx context.Context, request *stintv1.Cr
 }
 
 func (s clusterService) RevokeJoinTokens(ctx context.Context, request *stintv1.RevokeJoinTokensRequest) (*stintv1.RevokeJoinTokensResponse, error) {
-	return server.Change(ctx, request, server.Subject{Target: "join tokens"}, func(e *engine.Engine, _ access.Caller) (*stintv1.RevokeJoinTokensResponse, error) {
+	return apiserver.Change(ctx, request, apiserver.Subject{Target: "join tokens"}, func(e *engine.Engine, _ access.Caller) (*stintv1.RevokeJoinTokensResponse, error) {
 		count, err := cluster.RevokeJoinTokens(e)
 		return &stintv1.RevokeJoinTokensResponse{Revoked: int32(count)}, err
 	})

@@ -12,8 +12,8 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 func check(t testing.TB, err error) {

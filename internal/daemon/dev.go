@@ -16,12 +16,12 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/agent"
-	"github.com/stint-scheduler/stint/internal/auth"
-	"github.com/stint-scheduler/stint/internal/cluster"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/node/agent"
+	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 	"github.com/stint-scheduler/stint/internal/web"
 )
 

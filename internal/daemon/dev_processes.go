@@ -18,10 +18,10 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/agent"
-	"github.com/stint-scheduler/stint/internal/cluster"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/node/agent"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 const (

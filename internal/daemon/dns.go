@@ -5,8 +5,8 @@ import (
 	"net"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/discovery"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/discovery"
 )
 
 const defaultDNSPort = "7453"

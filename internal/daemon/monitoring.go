@@ -7,28 +7,28 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/metrics"
-	"github.com/stint-scheduler/stint/internal/refusal"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/metrics"
 )
 
 const maxProfileSeconds = 300
 
 // monitor adds the routes that are about this very server, and so never go to the leader.
-func (s *Server) monitor(mux *http.ServeMux, api *server.Server) {
+func (s *Server) monitor(mux *http.ServeMux, api *apiserver.Server) {
 	scraped := metrics.Handler(metrics.Config{Replica: s.cluster.Replica(), Release: s.config.Release, Webhooks: api.Webhooks})
-	mux.Handle(server.MetricsRoute, api.Plain(server.MetricsRoute, func(w http.ResponseWriter, r *http.Request) error {
+	mux.Handle(apiserver.MetricsRoute, api.Plain(apiserver.MetricsRoute, func(w http.ResponseWriter, r *http.Request) error {
 		scraped.ServeHTTP(w, r)
 		return nil
 	}))
-	mux.Handle(server.ProfilesRoute, api.Plain(server.ProfilesRoute, serveProfile))
+	mux.Handle(apiserver.ProfilesRoute, api.Plain(apiserver.ProfilesRoute, serveProfile))
 	mux.Handle("GET /healthz", probe(s.whyUnhealthy))
 	mux.Handle("GET /readyz", probe(s.whyUnready))
 }
 
 // probe answers those that have no token, such as load balancers, so it names nothing.
 func probe(whyNot func() string) http.Handler {
-	return server.Guard(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	return apiserver.Guard(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		if why := whyNot(); why != "" {
 			http.Error(w, why, http.StatusServiceUnavailable)
@@ -66,7 +66,7 @@ func serveProfile(w http.ResponseWriter, r *http.Request) error {
 			return refusal.Field("seconds", "seconds is %.20q; use 1 to %d", text, maxProfileSeconds)
 		}
 	}
-	switch strings.TrimPrefix(r.URL.Path, server.ProfilesRoute) {
+	switch strings.TrimPrefix(r.URL.Path, apiserver.ProfilesRoute) {
 	case "profile":
 		pprof.Profile(w, r)
 	case "trace":

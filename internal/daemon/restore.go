@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/backup"
-	"github.com/stint-scheduler/stint/internal/cluster"
+	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/durable"
 	"github.com/stint-scheduler/stint/internal/pki"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/server/backup"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
 // RestoreConfig says what to restore, and where.

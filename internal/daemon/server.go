@@ -18,18 +18,18 @@ import (
 
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/auth"
-	"github.com/stint-scheduler/stint/internal/backup"
-	"github.com/stint-scheduler/stint/internal/cluster"
-	"github.com/stint-scheduler/stint/internal/discovery"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/hub"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 	"github.com/stint-scheduler/stint/internal/pki"
-	"github.com/stint-scheduler/stint/internal/replica"
-	"github.com/stint-scheduler/stint/internal/server"
-	"github.com/stint-scheduler/stint/internal/state"
-	"github.com/stint-scheduler/stint/internal/wire"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/backup"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
+	"github.com/stint-scheduler/stint/internal/server/discovery"
+	"github.com/stint-scheduler/stint/internal/server/hub"
+	"github.com/stint-scheduler/stint/internal/server/replica"
 )
 
 // ServerConfig is what the operator decides about a server.
@@ -135,7 +135,7 @@ func (s *Server) serve(ctx context.Context) {
 		Log: logger,
 	})
 	s.workers.Go(func() { _ = s.hub.Run(ctx) })
-	api := server.New(server.Config{
+	api := apiserver.New(apiserver.Config{
 		Replica: r, Hub: s.hub, Logger: logger, Version: s.config.Release, OIDC: s.config.OIDC,
 		NodeRemoved: s.cluster.RevokeNode,
 		Register: func(services *connect.Server) {
@@ -149,7 +149,7 @@ func (s *Server) serve(ctx context.Context) {
 	s.serveWeb(mux, api)
 	s.serveAurora(mux, api)
 	s.serveYARN(mux, api)
-	mux.Handle("/", server.Guard(s.cluster.OnLeader(api)))
+	mux.Handle("/", apiserver.Guard(s.cluster.OnLeader(api)))
 	s.cluster.Serve(mux)
 	s.cluster.ServeSessions(agents)
 }

@@ -8,9 +8,9 @@ import (
 	"math/bits"
 	"strconv"
 
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // eventWriter writes a line of JSON for each transition. A nil one writes nothing.

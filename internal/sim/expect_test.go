@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 	"github.com/stint-scheduler/stint/internal/sim/result"
-	"github.com/stint-scheduler/stint/internal/strict"
 )
 
 // A scenario under testdata states its outcome in comments, so `stint sim` runs it as it is:

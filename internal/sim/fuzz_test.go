@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/fuzztest"
+	"github.com/stint-scheduler/stint/internal/testing/fuzztest"
 )
 
 func FuzzReadTrace(f *testing.F) {

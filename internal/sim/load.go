@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/queue"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/format/spec"
+	"github.com/stint-scheduler/stint/internal/format/textfile"
 	"github.com/stint-scheduler/stint/internal/sim/scenario"
 	"github.com/stint-scheduler/stint/internal/sim/trace"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/spec"
-	"github.com/stint-scheduler/stint/internal/textfile"
 )
 
 // MaxFileBytes bounds a trace.

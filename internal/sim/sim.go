@@ -10,12 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 	"github.com/stint-scheduler/stint/internal/sim/virtual"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/state"
 )
 
 // Options are what a run reports as it goes. Each may be nil.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/stint-scheduler/stint/internal/queue"
-	"github.com/stint-scheduler/stint/internal/sharedtest"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/sim/report"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
+	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
 func writeFile(t *testing.T, content string) string {

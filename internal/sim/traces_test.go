@@ -4,10 +4,10 @@ import (
 	"math"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/queue"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/sharedtest"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/sim/result"
+	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
 func summarise(t testing.TB, in Input) result.Summary {

@@ -7,12 +7,12 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
 )
 
 func TestBrowsersKeepOnlyFilesThatAreNamedAfterTheirContent(t *testing.T) {
 	mux := http.NewServeMux()
-	Mount(mux, server.Guard)
+	Mount(mux, apiserver.Guard)
 	index := ask(mux, http.MethodGet, "http://localhost/").Body.String()
 	if !strings.Contains(index, "/parts/grid.js") {
 		t.Errorf("the index does not announce nested modules: %s", index)

@@ -23,7 +23,7 @@ import (
 
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/pki"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
 )
 
 const (
@@ -66,7 +66,7 @@ func NewRelay(config client.Config) (*Relay, error) {
 		}
 		r.servers = append(r.servers, parsed)
 	}
-	r.Handler = server.Guard(http.MaxBytesHandler(&httputil.ReverseProxy{
+	r.Handler = apiserver.Guard(http.MaxBytesHandler(&httputil.ReverseProxy{
 		// The guard has judged the origin, which a server would take for a stranger's.
 		Rewrite:        func(p *httputil.ProxyRequest) { p.Out.Header.Del("Origin") },
 		Transport:      roundTripper(r.send),

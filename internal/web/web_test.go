@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
 )
 
 func ask(handler http.Handler, method, address string, headers ...string) *httptest.ResponseRecorder {
@@ -25,7 +25,7 @@ func ask(handler http.Handler, method, address string, headers ...string) *httpt
 
 func TestEveryFileIsServedWithItsTypeUnderThePolicy(t *testing.T) {
 	mux := http.NewServeMux()
-	Mount(mux, server.Guard)
+	Mount(mux, apiserver.Guard)
 	err := fs.WalkDir(files, "page", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -62,7 +62,7 @@ func relayTo(t *testing.T, config client.Config) *Relay {
 }
 
 func TestRelayAddsNoTokenAndServesOnlyItsOwnPage(t *testing.T) {
-	upstream := httptest.NewServer(server.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	upstream := httptest.NewServer(apiserver.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = io.WriteString(w, r.Header.Get("Authorization")+string(body))
 	})))

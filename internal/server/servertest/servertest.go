@@ -14,16 +14,16 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/access"
-	"github.com/stint-scheduler/stint/internal/auth"
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/hub"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/replica"
-	"github.com/stint-scheduler/stint/internal/replica/replicatest"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/server"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/hub"
+	"github.com/stint-scheduler/stint/internal/server/replica"
+	"github.com/stint-scheduler/stint/internal/server/replica/replicatest"
 )
 
 // Cluster is one server, which lasts as long as its test.
@@ -33,32 +33,32 @@ type Cluster struct {
 	Token   string
 	URL     string
 	Replica *replica.Replica
-	Server  *server.Server
+	Server  *apiserver.Server
 
 	t testing.TB
 }
 
 // Start runs a server. Each option may change its configuration first.
-func Start(t testing.TB, options ...func(*server.Config)) *Cluster {
+func Start(t testing.TB, options ...func(*apiserver.Config)) *Cluster {
 	t.Helper()
 	return StartOn(t, replicatest.Start(t), options...)
 }
 
 // StartOn is Start on a replica of the test's own.
-func StartOn(t testing.TB, r *replica.Replica, options ...func(*server.Config)) *Cluster {
+func StartOn(t testing.TB, r *replica.Replica, options ...func(*apiserver.Config)) *Cluster {
 	t.Helper()
-	config := server.Config{
+	config := apiserver.Config{
 		Replica: r,
 		Hub: hub.New(r, hub.Options{
 			Key: func() ([]byte, error) { return make([]byte, 32), nil },
 		}),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Limits: server.DefaultLimits(),
+		Limits: apiserver.DefaultLimits(),
 	}
 	for _, option := range options {
 		option(&config)
 	}
-	c := &Cluster{Replica: r, Server: server.New(config), t: t}
+	c := &Cluster{Replica: r, Server: apiserver.New(config), t: t}
 	listener := httptest.NewUnstartedServer(c.Server)
 	listener.Config.Protocols = new(http.Protocols)
 	listener.Config.Protocols.SetHTTP1(true)

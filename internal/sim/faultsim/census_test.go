@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/queue"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // census restates the rules of placement naively, over a plain list of tasks.

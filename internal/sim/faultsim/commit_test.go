@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/codec"
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/refusal"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/codec"
 	"github.com/stint-scheduler/stint/internal/sim/virtual"
-	"github.com/stint-scheduler/stint/internal/state"
 )
 
 // maxCommitsAtOnce is far more than so small a cluster needs to settle.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/queue"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 )
 
 // describe puts a document on one line of a run's story.

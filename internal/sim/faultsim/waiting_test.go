@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/queue"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/state"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // checkWaiting holds that each waiting task has a reason to. It leaves out those

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 )
 

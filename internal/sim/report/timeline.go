@@ -3,7 +3,7 @@ package report
 import (
 	"fmt"
 
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 )
 

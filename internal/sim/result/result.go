@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/job"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
 

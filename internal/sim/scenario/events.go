@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/refusal"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/spec"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/spec"
-	"github.com/stint-scheduler/stint/internal/strict"
 )
 
 // event has the fields of every kind of event. Exactly one of them is a verb.

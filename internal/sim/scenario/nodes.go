@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/strict"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/strict"
 )
 
 type nodeGroup struct {

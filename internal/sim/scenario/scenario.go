@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/format/strict"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/strict"
 )
 
 // Bounds on a scenario, whose parsed form is many times its size.

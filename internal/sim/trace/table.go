@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // headerSearchLines is how far down a table's header may be, below titles and comments.

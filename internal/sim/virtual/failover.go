@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/codec"
-	"github.com/stint-scheduler/stint/internal/engine"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/codec"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
-	"github.com/stint-scheduler/stint/internal/state"
 )
 
 // maxEntries is how long the log grows before a snapshot replaces it.

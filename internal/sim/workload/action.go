@@ -3,9 +3,9 @@ package workload
 import (
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/document"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // Action is something that a user does, or that befalls the cluster. Its

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stint-scheduler/stint/internal/resource"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // Limits on one workload, whatever its format.

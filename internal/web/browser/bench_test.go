@@ -12,12 +12,12 @@ import (
 	"github.com/chromedp/chromedp"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
-	"github.com/stint-scheduler/stint/internal/engine"
-	"github.com/stint-scheduler/stint/internal/job"
-	"github.com/stint-scheduler/stint/internal/resource"
-	"github.com/stint-scheduler/stint/internal/server"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
-	"github.com/stint-scheduler/stint/internal/state"
 	"github.com/stint-scheduler/stint/internal/web"
 )
 
@@ -78,7 +78,7 @@ const whenShown = `window.shown = new Promise((done) => new MutationObserver(() 
 // BenchmarkOpen loads each view of a large cluster in a fresh document.
 func BenchmarkOpen(b *testing.B) {
 	c, mux := startLarge(b), http.NewServeMux()
-	web.Mount(mux, server.Guard)
+	web.Mount(mux, apiserver.Guard)
 	mux.Handle(web.SignInRoute, c.Server.SignIn())
 	mux.Handle("/", c.Server)
 	site := httptest.NewServer(mux)

@@ -19,7 +19,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/stint-scheduler/stint/client"
-	"github.com/stint-scheduler/stint/internal/e2e"
+	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
 func readConfig(t testing.TB, path string) client.Config {

@@ -21,7 +21,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/stint-scheduler/stint/internal/e2e"
+	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of every view in this `directory`")

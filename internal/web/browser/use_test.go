@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/stint-scheduler/stint/internal/e2e"
+	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
 // sleepers is a service whose update stays on its first instance for an hour.

@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/stint-scheduler/stint/internal/e2e"
+	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
 // startBusy returns a cluster with borrowing, GPUs, waiting jobs, a hold, a paused update and a blocked drain.

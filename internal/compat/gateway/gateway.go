@@ -1,0 +1,118 @@
+// Package gateway holds what the translations of other schedulers' protocols
+// share. A gateway keeps no state and has no rights of its own: it calls the
+// API in this process, through the same gate as any client, with the token of
+// whoever called it.
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectinprocess"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+)
+
+// API calls a server in this process. Each call needs a context from Begin.
+// Pages and queue trees may share memory with the server, so never change them.
+type API struct {
+	// Client makes a client of any service that is not listed here.
+	Client    *connect.Client
+	Cluster   stintv1connect.ClusterServiceClient
+	Cron      stintv1connect.CronServiceClient
+	Documents stintv1connect.DocumentServiceClient
+	Jobs      stintv1connect.JobServiceClient
+	Nodes     stintv1connect.NodeServiceClient
+	Queues    stintv1connect.QueueServiceClient
+	Roles     stintv1connect.RoleServiceClient
+	Status    stintv1connect.StatusServiceClient
+	Tasks     stintv1connect.TaskServiceClient
+	Tokens    stintv1connect.TokenServiceClient
+	Updates   stintv1connect.UpdateServiceClient
+}
+
+// NewAPI returns the clients of a server's Services.
+func NewAPI(services *connect.Server) *API {
+	client := connect.NewClient(connectinprocess.New(services, connectinprocess.WithCopyFunc(handOver)), asCaller)
+	return &API{
+		Client:    client,
+		Cluster:   stintv1connect.NewClusterServiceClient(client),
+		Cron:      stintv1connect.NewCronServiceClient(client),
+		Documents: stintv1connect.NewDocumentServiceClient(client),
+		Jobs:      stintv1connect.NewJobServiceClient(client),
+		Nodes:     stintv1connect.NewNodeServiceClient(client),
+		Queues:    stintv1connect.NewQueueServiceClient(client),
+		Roles:     stintv1connect.NewRoleServiceClient(client),
+		Status:    stintv1connect.NewStatusServiceClient(client),
+		Tasks:     stintv1connect.NewTaskServiceClient(client),
+		Tokens:    stintv1connect.NewTokenServiceClient(client),
+		Updates:   stintv1connect.NewUpdateServiceClient(client),
+	}
+}
+
+// handOver copies a message between client and server. A list is moved instead,
+// as copying it would cost as much as making it.
+func handOver(to, from any) error {
+	switch from.(type) {
+	case interface{ GetNextPageToken() string }, *stintv1.GetQueueTreeResponse, *stintv1.GetQueueConfigResponse:
+	default:
+		return connectinprocess.ProtoCopy(to, from)
+	}
+	target := to.(proto.Message).ProtoReflect()
+	from.(proto.Message).ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		target.Set(field, value)
+		return true
+	})
+	return nil
+}
+
+type authorizationKey struct{}
+
+func asCaller(next connect.ClientFunc) connect.ClientFunc {
+	return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+		authorization, _ := ctx.Value(authorizationKey{}).(string)
+		info, _ := connect.CallInfoForClientContext(ctx)
+		info.RequestHeader().Set("Authorization", authorization)
+		return next(ctx, spec)
+	}
+}
+
+var sameOrigin http.CrossOriginProtection
+
+// Begin is the first step of serving a request. It bounds the time that the
+// body may take to arrive, and returns the context in which API acts as the
+// caller. The token is a bearer token, or the password of Basic authentication,
+// whose user name means nothing.
+func Begin(w http.ResponseWriter, r *http.Request) context.Context {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(apiserver.DefaultLimits().ReadTime))
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	authorization := r.Header.Get("Authorization")
+	// A browser adds the password that it remembers to what any site makes it send.
+	if _, token, basic := r.BasicAuth(); basic && sameOrigin.Check(r) == nil {
+		authorization = "Bearer " + token
+	}
+	return context.WithValue(r.Context(), authorizationKey{}, authorization)
+}
+
+// Authenticate tells who the caller is. Call it before reading a body, so that
+// strangers cannot take up the room for requests.
+func (a *API) Authenticate(ctx context.Context) (*stintv1.Identity, error) {
+	response, err := a.Tokens.GetIdentity(ctx, &stintv1.GetIdentityRequest{})
+	return response.GetIdentity(), err
+}
+
+// Write sends part of a response, and gives up on a reader that has stopped.
+func Write(w http.ResponseWriter, data []byte) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(apiserver.DefaultLimits().WriteTime))
+	_, err := w.Write(data)
+	return err
+}

@@ -1,0 +1,131 @@
+package control
+
+import (
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+func (c *Controller) backOff(shortRuns uint8) time.Duration {
+	if shortRuns < 2 {
+		return 0
+	}
+	wait := c.options.LeastBackOff
+	for doublings := shortRuns - 2; doublings > 0 && wait < c.options.MostBackOff; doublings-- {
+		wait *= 2
+	}
+	return min(wait, c.options.MostBackOff)
+}
+
+// settleInstances gives each open instance a task, and moves on those that
+// wait. Keys are in ascending order.
+func (c *Controller) settleInstances(keys []state.InstanceKey) {
+	// Neighbours that launch alike share one command.
+	var pending state.Launch
+	flush := func() {
+		if len(pending.Instances) > 0 {
+			c.do(pending)
+			pending.Instances = nil
+		}
+	}
+	var j *state.Job
+	for _, key := range keys {
+		if j == nil || j.ID != key.Job() {
+			flush()
+		}
+		if j = c.state.Job(key.Job()); j == nil {
+			continue
+		}
+		instance := c.state.Instance(key)
+		task, _ := c.state.Task(instance.Task)
+		c.settleStep(j, key, task)
+		switch {
+		case !instance.Open():
+		case task.State.Active():
+			c.settleActive(j, instance, task)
+		case c.mayStillRun(task):
+		default:
+			if c.needsQuota(j, instance, task) {
+				flush()
+				if !c.affordable(c.state.Job(j.ID), key, c.state.Config(instance.Config)) {
+					c.unaffordable = append(c.unaffordable, key)
+					continue
+				}
+			}
+			if launch := c.launchAfter(j, instance, task); len(pending.Instances) == 0 ||
+				launch.Throttle != pending.Throttle || launch.NotBefore != pending.NotBefore || launch.KeepPlace != pending.KeepPlace {
+				flush()
+				pending = launch
+			}
+			pending.Instances.Append(key.Number())
+		}
+	}
+	flush()
+}
+
+func (c *Controller) settleActive(j *state.Job, instance state.Instance, task state.Task) {
+	switch {
+	case instance.Restart && !task.State.Stopping():
+		if isUp(j, task, c.now()) {
+			d := c.disrupt(j)
+			d.restarts = append(d.restarts, task.ID)
+			mark(&c.jobs, j.ID)
+		} else {
+			c.do(Replace(j.ID, job.OneInstance(task.Instance), job.ReasonRestarted))
+		}
+	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
+		if c.reached(instanceTimer, uint64(task.Key()), instance.NotBefore) {
+			c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Pending}}})
+		}
+	}
+}
+
+// mayStillRun reports whether an at-most-once task has ended only by a timeout,
+// on a node that is there to say when it is really gone.
+func (c *Controller) mayStillRun(task state.Task) bool {
+	return task.Lingering && task.Reason == job.ReasonTimedOut &&
+		c.state.Config(task.Config).AtMostOnce && c.state.Node(task.Node).Status < state.NodeLost
+}
+
+// FirstLaunch returns the command that starts instances afresh.
+func FirstLaunch(j *state.Job, instances job.Instances) state.Launch {
+	launch := state.Launch{Job: j.ID, Instances: instances}
+	if j.AwaitsJobs {
+		launch.Throttle = job.ReasonDependency
+	}
+	return launch
+}
+
+func (c *Controller) launchAfter(j *state.Job, instance state.Instance, previous state.Task) state.Launch {
+	launch, notBefore := FirstLaunch(j, nil), previous.Changed.Add(c.backOff(instance.ShortRuns))
+	switch {
+	case previous.ID == 0 || previous.Created < j.Submitted || previous.Before == job.Killing:
+	case !endedByItself(previous):
+		launch.KeepPlace = true
+	case notBefore > c.now() && !j.AwaitsJobs:
+		launch.Throttle, launch.NotBefore = job.ReasonBackOff, notBefore
+	}
+	return launch
+}
+
+// needsQuota reports whether a launch may add to what the role was admitted
+// for. A service's like-for-like replacement never waits.
+func (c *Controller) needsQuota(j *state.Job, instance state.Instance, previous state.Task) bool {
+	return j.Kind != job.Cron && c.state.Config(instance.Config).Class == quota.ProdShared &&
+		(j.Kind != job.Service || previous.Config != instance.Config || !endedByItself(previous) && c.state.Covered(j, previous.Instance))
+}
+
+func (c *Controller) affordable(j *state.Job, key state.InstanceKey, config *state.Config) bool {
+	excess := config.Vector
+	if c.state.Covered(j, key.Number()) {
+		excess = excess.Clone()
+		excess.Add(j.ClaimedTasks()[quota.ProdShared])
+		excess.Sub(c.state.Claim(j)[quota.ProdShared])
+		excess.Raise(make(resource.Vector, len(excess)))
+	}
+	used := c.state.RoleAccount(j.Key.Role).Charged[quota.ProdShared]
+	return excess.IsZero() || len(quota.Short(c.state.Role(j.Key.Role).Quota, c.state.Names(), used, excess)) == 0
+}

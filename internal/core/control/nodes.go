@@ -1,0 +1,218 @@
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+const (
+	// A node that is at fault in faultLimit launches in a row takes no task for asideFor.
+	faultLimit = 3
+	asideFor   = 5 * time.Minute
+	// fetchAllowance is the further time to start that images and downloads get.
+	fetchAllowance = 25 * time.Minute
+)
+
+// link is what this leader knows of a node beyond the state.
+type link struct {
+	connected bool
+	silentAt  state.Time
+	// admittedLost is set once a silence has had its turn to be given up.
+	admittedLost bool
+	draining     bool
+	faults       int
+}
+
+func (c *Controller) link(id state.NodeID) *link {
+	l := c.links[id]
+	if l == nil {
+		l = &link{silentAt: c.graceUntil}
+		c.links[id] = l
+	}
+	return l
+}
+
+// Connected records that a node's agent has connected to this leader.
+func (c *Controller) Connected(id state.NodeID) {
+	l := c.link(id)
+	l.connected, l.admittedLost = true, false
+}
+
+// Disconnected records that a node's agent has gone.
+func (c *Controller) Disconnected(id state.NodeID, lastHeard state.Time) {
+	l := c.link(id)
+	l.connected, l.silentAt = false, lastHeard.Add(c.options.SilentAfter)
+	c.nodes = append(c.nodes, id)
+}
+
+// IsConnected reports whether a node's agent is connected to this leader.
+func (c *Controller) IsConnected(id state.NodeID) bool {
+	l := c.links[id]
+	return l != nil && l.connected
+}
+
+func (c *Controller) observeVacancy(id state.NodeID) {
+	if n := c.state.Node(id); n != nil && n.ActiveTasks == 0 && (n.Mode == state.Draining || n.Status == state.NodeSilent) {
+		mark(&c.nodes, id)
+	}
+}
+
+func (c *Controller) observeOnNode(task state.Task) {
+	switch {
+	case task.Node == 0:
+	case task.State == job.Running:
+		c.link(task.Node).faults = 0
+	case task.Reason == job.ReasonNodeFault:
+		c.link(task.Node).faults++
+		mark(&c.nodes, task.Node)
+	case task.State.Placed():
+		// No timeout is shorter; settleNode works out the real one.
+		c.timers.set(nodeTimer, uint64(task.Node), task.Changed.Add(c.options.PassingTimeout))
+	}
+}
+
+func (c *Controller) settleNode(id state.NodeID) {
+	n := c.state.Node(id)
+	if n == nil {
+		return
+	}
+	l := c.link(id)
+	reached := func(at state.Time) bool { return c.reached(nodeTimer, uint64(id), at) }
+	switch {
+	case n.Status == state.NodeUp && l.connected:
+		c.timeOutTasks(id)
+		c.settleFaults(c.state.Node(id), l)
+	case n.Status == state.NodeUp && reached(l.silentAt):
+		c.do(state.SetNodeStatus{Node: id, Status: state.NodeSilent})
+		c.moveOnNode(id, func(task state.Task) state.Transition { return state.Transition{To: job.Partitioned} })
+	case n.Status == state.NodeSilent:
+		c.giveUpTasks(n, l)
+	case n.Status == state.NodeLost && reached(n.StatusSince.Add(c.options.HistoryAge)):
+		c.do(RemoveNode(c.state, id)...)
+	case n.Status == state.NodeRemoved && reached(n.StatusSince.Add(c.options.HistoryAge)):
+		c.do(state.ForgetNode{Node: id})
+		delete(c.links, id)
+		return
+	}
+	c.settleDrain(c.state.Node(id), l)
+}
+
+// moveOnNode makes the transition that choose gives for each of a node's tasks,
+// where the state machine has it.
+func (c *Controller) moveOnNode(id state.NodeID, choose func(state.Task) state.Transition) {
+	if move := movesOnNode(c.state, id, choose); len(move.Transitions) > 0 {
+		c.do(move)
+	}
+}
+
+func movesOnNode(s *state.State, id state.NodeID, choose func(state.Task) state.Transition) state.Move {
+	var move state.Move
+	for task := range s.NodeTasks(id) {
+		if !task.State.Active() {
+			continue
+		}
+		if t := choose(task); task.State.CanBecome(t.To) {
+			t.Task = task.ID
+			move.Transitions = append(move.Transitions, t)
+		}
+	}
+	return move
+}
+
+// abandon ends a task without word from its node, where it keeps its room.
+func abandon(task state.Task, reason job.Reason, message string) state.Transition {
+	t := state.Transition{To: job.Lost, Reason: reason, Message: message, Linger: true}
+	if task.State == job.Killing {
+		t.To = job.Killed
+	}
+	return t
+}
+
+func (c *Controller) timeOutTasks(id state.NodeID) {
+	c.moveOnNode(id, func(task state.Task) state.Transition {
+		if task.State == job.Running {
+			return state.Transition{}
+		}
+		limit, config := c.options.PassingTimeout, c.state.Config(task.Config)
+		if task.State.Stopping() {
+			limit += config.KillGrace
+		} else {
+			limit += startAllowance(config)
+		}
+		switch {
+		case !c.reached(nodeTimer, uint64(id), task.Changed.Add(limit)):
+			return state.Transition{}
+		case task.State.Stopping():
+			return abandon(task, job.ReasonTimedOut, fmt.Sprintf("its processes were not gone %s after it was told to stop", limit))
+		}
+		return state.Transition{To: job.Restarting, Reason: job.ReasonTimedOut, Message: fmt.Sprintf("it was still %s after %s", task.State, limit)}
+	})
+}
+
+func startAllowance(config *state.Config) time.Duration {
+	var allowance time.Duration
+	if h := config.Health; h != nil {
+		allowance = h.Grace + min(h.Interval, 24*time.Hour)*time.Duration(max(h.Failures, h.Successes))
+	}
+	if config.Image != "" || len(config.Downloads) > 0 {
+		allowance += fetchAllowance
+	}
+	return allowance
+}
+
+func (c *Controller) settleFaults(n *state.Node, l *link) {
+	switch {
+	case n.Fault != "":
+		if c.reached(nodeTimer, uint64(n.ID), n.AsideUntil) {
+			l.faults = 0
+			c.do(state.SetAside{Node: n.ID})
+		}
+	case l.faults >= faultLimit:
+		c.do(state.SetAside{Node: n.ID, Fault: fmt.Sprintf("it failed to launch %d tasks in a row", l.faults), Until: c.now().Add(asideFor)})
+	}
+}
+
+// giveUpTasks ends the tasks of a silent node as their delays pass. The node
+// was last heard SilentAfter before its silence began, so by then an
+// at-most-once task's lease has run out with that much to spare.
+func (c *Controller) giveUpTasks(n *state.Node, l *link) {
+	id, since, message := n.ID, n.StatusSince, "node "+n.Name+" is silent"
+	c.moveOnNode(id, func(task state.Task) state.Transition {
+		due := max(since.Add(c.state.Config(task.Config).LostAfter), c.graceUntil)
+		if !c.reached(nodeTimer, uint64(id), due) || !c.admitLost(id, l) {
+			return state.Transition{}
+		}
+		return abandon(task, job.ReasonNodeLost, message)
+	})
+	if c.state.Node(id).ActiveTasks > 0 {
+		return
+	}
+	c.do(state.SetNodeStatus{Node: id, Status: state.NodeLost})
+	for task := range c.state.NodeTasks(id) {
+		c.instances = append(c.instances, task.Key())
+	}
+}
+
+// admitLost gives each silent node a turn, no sooner than the rate allows.
+func (c *Controller) admitLost(id state.NodeID, l *link) bool {
+	burst := time.Duration(c.options.LostBurst-1) * c.options.LostEvery
+	if !l.admittedLost && c.reached(nodeTimer, uint64(id), c.lostBusyUntil.Add(-burst)) {
+		l.admittedLost, c.lostBusyUntil = true, max(c.lostBusyUntil, c.now()).Add(c.options.LostEvery)
+	}
+	return l.admittedLost
+}
+
+// RemoveNode returns the commands that drop a node with all that it held.
+func RemoveNode(s *state.State, id state.NodeID) []state.Command {
+	var release state.Release
+	for task := range s.NodeTasks(id) {
+		release.Tasks = append(release.Tasks, task.ID)
+	}
+	lose := movesOnNode(s, id, func(task state.Task) state.Transition {
+		return abandon(task, job.ReasonNodeLost, "node "+s.NodeName(id)+" was removed")
+	})
+	return []state.Command{lose, release, state.SetNodeStatus{Node: id, Status: state.NodeRemoved}}
+}

@@ -1,0 +1,224 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// rollout is the order of an active update's waiting steps. Its lists may hold
+// steps that no longer wait.
+type rollout struct {
+	number int
+	state  state.UpdateState
+	// todo is in the order of the plan, or retraces it.
+	todo []uint32
+	// down are instances that may be down, and so cost no availability to replace.
+	down []uint32
+	// stepEnded and failure tell settleUpdate what settleStep found.
+	stepEnded bool
+	failure   string
+}
+
+func (c *Controller) newRollout(j *state.Job, u *state.Update) *rollout {
+	r := &rollout{number: u.Number, state: u.State}
+	type ranked struct {
+		number uint32
+		rank   int64
+	}
+	var waiting []ranked
+	for number, step := range c.state.Steps(j.ID, 0) {
+		switch {
+		case step.Status == state.StepInFlight:
+			c.instances = append(c.instances, state.KeyOf(j.ID, number))
+		case step.Status != state.StepWaiting:
+		case u.State.Backward():
+			waiting = append(waiting, ranked{number, -int64(step.Taken)})
+		default:
+			waiting = append(waiting, ranked{number, int64(step.Rank)})
+		}
+	}
+	slices.SortFunc(waiting, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
+	for _, w := range waiting {
+		r.todo = append(r.todo, w.number)
+		if task, active := c.state.ActiveTask(state.KeyOf(j.ID, w.number)); active && !isUp(j, task, c.now()) {
+			r.down = append(r.down, w.number)
+		}
+	}
+	return r
+}
+
+func (c *Controller) settleUpdate(j *state.Job, d *disruption) {
+	u := j.ActiveUpdate()
+	if d.rollout == nil || d.rollout.number != u.Number || d.rollout.state != u.State {
+		d.rollout = c.newRollout(j, u)
+	}
+	r := d.rollout
+	stepEnded := r.stepEnded
+	r.stepEnded = false
+	finished := u.Steps[state.StepDone] + u.Steps[state.StepFailed]
+	batch, batchEnd := u.Batch(max(finished, 1))
+	moveTo := func(next state.UpdateState, message string) {
+		c.do(state.SetUpdateState{Job: j.ID, State: next, Message: message})
+	}
+	switch {
+	case u.State == u.State.Paused():
+	case u.Steps[state.StepFailed] > u.Policy.MaxFailedInstances:
+		c.failUpdate(j, cmp.Or(r.failure, "too many instances failed"))
+	case u.Steps[state.StepWaiting]+u.Steps[state.StepInFlight] == 0:
+		c.finishUpdate(j)
+	case stepEnded && u.Policy.PauseAfterBatch && !u.State.Backward() && finished == batchEnd:
+		moveTo(u.State.Paused(), fmt.Sprintf("paused after batch %d", batch+1))
+	case u.Policy.Pulse > 0 && c.reached(jobTimer, uint64(j.ID), u.PulsedUntil):
+		if u.State != u.State.AwaitingPulse() {
+			moveTo(u.State.AwaitingPulse(), "")
+		}
+	case u.State == u.State.AwaitingPulse():
+		moveTo(u.State.Rolling(), "")
+	default:
+		c.takeSteps(j.ID, d)
+	}
+}
+
+func (c *Controller) finishUpdate(j *state.Job) {
+	u := *j.ActiveUpdate()
+	if u.State.Backward() {
+		c.do(state.SetUpdateState{Job: j.ID, State: state.RolledBack})
+		return
+	}
+	message := "all instances are updated"
+	if failed := u.Steps[state.StepFailed]; failed > 0 {
+		message = fmt.Sprintf("%d instances failed, which the update allows", failed)
+	} else if u.Partial {
+		message = "the chosen instances are updated; the others, and new ones, stay as they were"
+	}
+	c.do(state.SetUpdateState{Job: j.ID, State: state.RolledForward, Message: message})
+	if u.Partial {
+		c.do(state.UseVersion{Job: j.ID, Version: u.From})
+	}
+}
+
+func (c *Controller) failUpdate(j *state.Job, cause string) {
+	switch u := j.ActiveUpdate(); {
+	case u.State.Backward():
+		c.do(state.SetUpdateState{Job: j.ID, State: state.UpdateFailed, Message: u.Message + "; the rollback failed too: " + cause})
+	case u.Policy.Rollback:
+		c.do(RollBack(j, cause)...)
+	default:
+		c.do(state.SetUpdateState{Job: j.ID, State: state.UpdateFailed, Message: cause})
+	}
+}
+
+// RollBack returns the commands that turn a job's active update back.
+func RollBack(j *state.Job, cause string) []state.Command {
+	return []state.Command{
+		state.SetUpdateState{Job: j.ID, State: state.RollingBack, Message: cause},
+		state.UseVersion{Job: j.ID, Version: j.ActiveUpdate().From},
+	}
+}
+
+// openSlots returns how many more steps the strategy lets an update begin.
+func openSlots(u *state.Update) int {
+	waiting, inFlight := u.Steps[state.StepWaiting], u.Steps[state.StepInFlight]
+	switch {
+	case !u.Policy.InBatches():
+		return min(u.BatchSize()-inFlight, waiting)
+	case u.State.Backward():
+		_, batchEnd := u.Batch(waiting + inFlight)
+		return waiting - (batchEnd - u.BatchSize())
+	}
+	_, batchEnd := u.Batch(u.Steps[state.StepDone] + u.Steps[state.StepFailed] + 1)
+	return min(batchEnd-int(u.Taken), waiting)
+}
+
+func (c *Controller) takeSteps(id state.JobID, d *disruption) {
+	j := c.state.Job(id)
+	for range openSlots(j.ActiveUpdate()) {
+		number, ok := c.nextStep(j, d)
+		if !ok {
+			break
+		}
+		step, _ := c.state.Step(state.KeyOf(id, number))
+		target, one := step.Target(j.ActiveUpdate().State), job.OneInstance(number)
+		stop := Replace(id, one, job.ReasonUpdated)
+		if target == 0 {
+			stop = Kill(id, one, job.ReasonUpdated, "")
+		}
+		c.do(state.SetSteps{Job: id, Instances: one, Status: state.StepInFlight}, state.SetInstances{Job: id, Instances: one, Config: target}, stop)
+		mark(&c.instances, state.KeyOf(id, number))
+		j = c.state.Job(id)
+	}
+	// With nothing in flight no step's deadline runs, so the wait has its own.
+	if u := j.ActiveUpdate(); u.Steps[state.StepInFlight] == 0 && c.reached(jobTimer, uint64(id), max(u.Progressed, u.Changed).Add(u.Policy.Deadline)) {
+		c.failUpdate(j, fmt.Sprintf("for %s its availability allowed no instance to be replaced (%d down, at most %d allowed)",
+			u.Policy.Deadline, c.down(j, d), j.AllowedDown()))
+	}
+}
+
+// nextStep returns the next step in order if availability allows it, or else
+// that of an instance which is down anyway.
+func (c *Controller) nextStep(j *state.Job, d *disruption) (uint32, bool) {
+	r := d.rollout
+	inspect := func(number uint32) (waits, up bool) {
+		key := state.KeyOf(j.ID, number)
+		step, ok := c.state.Step(key)
+		task, _ := c.state.ActiveTask(key)
+		return ok && step.Status == state.StepWaiting, isUp(j, task, c.now())
+	}
+	for ; len(r.todo) > 0; r.todo = r.todo[1:] {
+		if waits, up := inspect(r.todo[0]); waits {
+			if !up || c.budget(j, d) > 0 {
+				return r.todo[0], true
+			}
+			break
+		}
+	}
+	for ; len(r.down) > 0; r.down = r.down[1:] {
+		if waits, up := inspect(r.down[0]); waits && !up {
+			return r.down[0], true
+		}
+	}
+	return 0, false
+}
+
+// settleStep ends an instance's step once it has succeeded or failed.
+func (c *Controller) settleStep(j *state.Job, key state.InstanceKey, task state.Task) {
+	u, d := j.ActiveUpdate(), c.disruptions[j.ID]
+	if u == nil || u.State != u.State.Rolling() || d == nil || d.rollout == nil {
+		return
+	}
+	step, _ := c.state.Step(key)
+	if step.Status != state.StepInFlight {
+		return
+	}
+	end := state.SetSteps{Job: j.ID, Instances: job.OneInstance(key.Number()), Status: state.StepFailed}
+	switch target := step.Target(u.State); {
+	case target == 0 && task.State.Active():
+		return
+	case int(step.Failures) > u.Policy.MaxInstanceFailures:
+		failed := c.lastFailed(key)
+		end.FailedTask = failed.ID
+		d.rollout.failure = fmt.Sprintf("instance %d failed: %s", key.Number(), DescribeEnd(c.state, failed))
+	case target == 0, task.State == job.Running && task.Config == target && c.reached(instanceTimer, uint64(key), task.Changed.Add(u.Policy.Watch)):
+		end.Status = state.StepDone
+	case c.reached(instanceTimer, uint64(key), max(step.Since, u.Changed).Add(u.Policy.Deadline)):
+		end.FailedTask = task.ID
+		d.rollout.failure = fmt.Sprintf("instance %d was not up within the deadline of %s; its task is %s", key.Number(), u.Policy.Deadline, task.State)
+	default:
+		return
+	}
+	c.do(end)
+	d.rollout.stepEnded = true
+}
+
+func (c *Controller) lastFailed(key state.InstanceKey) state.Task {
+	for task := range c.state.History(c.state.Instance(key)) {
+		if endedByItself(task) {
+			return task
+		}
+	}
+	return state.Task{State: job.Failed}
+}

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Action is what applying a document did.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Scaled    Action = "scaled"
+	Unchanged Action = "unchanged"
+)
+
+// Outcome is the result of one document.
+type Outcome struct {
+	// Kind is the document's, and Name is its job or role.
+	Kind, Name string
+	Action     Action
+	Job        state.JobID
+	// Update is the number of the update that was started or is still active, or 0.
+	Update   int
+	Warnings []string
+}
+
+// Apply admits documents, all or none, and returns an outcome for each. Their
+// order does not matter: queues, roles and quota go before the jobs that need them.
+func (e *Engine) Apply(caller access.Caller, documents []document.Document) ([]Outcome, error) {
+	if err := checkDocuments(documents); err != nil {
+		return nil, err
+	}
+	outcomes := make([]Outcome, len(documents))
+	together := map[job.Key]*job.Spec{}
+	for _, d := range documents {
+		if d.Job != nil {
+			together[d.Job.Key] = d.Job
+		}
+	}
+	applyAll := func() error {
+		for _, i := range inTurn(documents) {
+			var err error
+			switch d := documents[i]; {
+			case d.Queues != nil:
+				outcomes[i], err = e.applyQueues(caller, *d.Queues)
+			case d.Role != nil:
+				outcomes[i], err = e.applyRole(caller, d.Role)
+			case d.Quota != nil:
+				outcomes[i], err = e.applyQuota(caller, d.Quota)
+			default:
+				outcomes[i], err = e.applyJob(caller, *d.Job, together)
+			}
+			if err != nil {
+				return refusal.InDocument(err, i)
+			}
+		}
+		return nil
+	}
+	// Each document is checked before it changes anything, so one alone needs no way back.
+	var err error
+	if len(documents) == 1 {
+		err = applyAll()
+	} else {
+		err = e.writer.Atomically(applyAll)
+	}
+	if err := e.conclude(err); err != nil {
+		return nil, err
+	}
+	return outcomes, nil
+}
+
+func inTurn(documents []document.Document) []int {
+	order := make([]int, 0, len(documents))
+	for _, jobs := range []bool{false, true} {
+		for i, d := range documents {
+			if (d.Job != nil) == jobs {
+				order = append(order, i)
+			}
+		}
+	}
+	return order
+}
+
+func checkDocuments(documents []document.Document) error {
+	if len(documents) == 0 || len(documents) > document.MaxPerRequest {
+		return refusal.New(refusal.Invalid, "the request has %d documents; apply from 1 to %d at a time", len(documents), document.MaxPerRequest)
+	}
+	seen := map[string]bool{}
+	for i, d := range documents {
+		if err := d.Validate(); err != nil {
+			return refusal.InDocument(err, i)
+		}
+		subject := d.Subject()
+		if seen[subject] {
+			return refusal.InDocument(refusal.New(refusal.Invalid, "%s is stated twice; keep one of the two documents", subject), i)
+		}
+		seen[subject] = true
+	}
+	return nil
+}
+
+func (e *Engine) applyQueues(caller access.Caller, config queue.Config) (Outcome, error) {
+	outcome := Outcome{Kind: "queues", Name: queue.RootName, Action: Unchanged}
+	if !caller.Administers(e.state.Queues().Root()) {
+		return outcome, caller.RequireAdmin("change the queue tree")
+	}
+	if config.Equal(e.state.Queues().Config()) {
+		return outcome, nil
+	}
+	if err := e.writer.Do(state.SetQueues{Config: config}); err != nil {
+		return outcome, err
+	}
+	outcome.Action = Updated
+	if total := e.state.Capacity(""); total != nil {
+		outcome.Warnings = e.state.Queues().Warnings(e.state.Names().Quantities(total))
+	}
+	return outcome, nil
+}
+
+func (e *Engine) applyRole(caller access.Caller, d *document.Role) (Outcome, error) {
+	outcome := Outcome{Kind: "role", Name: d.Name, Action: Unchanged}
+	if err := caller.RequireAdmin("change a role"); err != nil {
+		return outcome, err
+	}
+	if role := e.state.Role(d.Name); role.Account != d.Account || !slices.Equal(role.Members, d.Members) {
+		outcome.Action = Updated
+		e.must(state.SetRole{Name: d.Name, Members: d.Members, Account: d.Account})
+	}
+	return outcome, nil
+}
+
+func (e *Engine) applyQuota(caller access.Caller, d *document.Quota) (Outcome, error) {
+	outcome := Outcome{Kind: "quota", Name: d.Role, Action: Unchanged}
+	if err := caller.RequireAdmin("change a quota"); err != nil {
+		return outcome, err
+	}
+	role := e.state.Role(d.Role)
+	set := state.SetQuota{Role: d.Role, Quota: d.Quota, Limit: d.Limit}
+	if d.KeepQuota {
+		set.Quota = role.Quota
+	}
+	if d.KeepLimit {
+		set.Limit = role.Limit
+	}
+	if maps.Equal(set.Quota, role.Quota) && maps.Equal(set.Limit, role.Limit) {
+		return outcome, nil
+	}
+	if !d.KeepQuota {
+		if err := quota.CheckNew(d.Role, set.Quota, e.state.Names(), e.state.RoleAccount(d.Role).Charged[quota.ProdShared]); err != nil {
+			return outcome, err
+		}
+	}
+	e.must(set)
+	outcome.Action = Updated
+	if unknown := e.onNoNode(slices.Concat(d.Quota.Names(), d.Limit.Names())); len(unknown) > 0 {
+		outcome.Warnings = []string{"no node has " + strings.Join(unknown, " or ") + "; check the spelling"}
+	}
+	return outcome, nil
+}
+
+// onNoNode returns the resources among names that the cluster lacks, unless it
+// has no nodes at all.
+func (e *Engine) onNoNode(names []string) []string {
+	pools := e.state.Pools()
+	return slices.DeleteFunc(names, func(name string) bool {
+		i := e.state.Names().Index(name)
+		return len(pools) == 0 || i >= 0 && slices.ContainsFunc(pools, func(pool string) bool { return e.state.Capacity(pool).At(i) > 0 })
+	})
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// FindJob returns a job, or the refusal of an unknown one.
+func FindJob(s *state.State, key job.Key) (*state.Job, error) {
+	if j := s.JobByKey(key); j != nil {
+		return j, nil
+	}
+	return nil, refusal.New(refusal.NotFound, "there is no job %s; `stint job list` shows those that exist", key)
+}
+
+// onJob runs a request of someone with the right to a job.
+func (e *Engine) onJob(caller access.Caller, key job.Key, request func(*state.Job) error) error {
+	j, err := FindJob(e.state, key)
+	if err != nil {
+		return err
+	}
+	if err := caller.RequireJob(e.state, j); err != nil {
+		return err
+	}
+	return e.conclude(request(j))
+}
+
+// chosen returns the instances that a request names, or all if it names none.
+func (e *Engine) chosen(j *state.Job, instances job.Instances) (job.Instances, error) {
+	if len(instances) == 0 {
+		return e.state.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool { return instance.Config != 0 }), nil
+	}
+	instances, err := job.NewInstances(instances)
+	if err != nil {
+		return nil, err
+	}
+	for number := range instances.All() {
+		if isAbsent(e.state.Instance(state.KeyOf(j.ID, number))) {
+			return nil, refusal.New(refusal.NotFound, "job %s has no instance %d; `stint task list %s` shows those that it has", j.Key, number, j.Key)
+		}
+	}
+	if j.Policy.Gang && instances.Len() < j.Instances {
+		return nil, refusal.New(refusal.Conflict, "job %s is a gang, which stops and starts as a whole; name no instances", j.Key)
+	}
+	return instances, nil
+}
+
+// Restart replaces the tasks of instances, or with none of all, as the job's
+// availability allows. Instances that failed or were killed run again, and so
+// does a job that has ended.
+func (e *Engine) Restart(caller access.Caller, key job.Key, instances job.Instances) error {
+	return e.onJob(caller, key, func(j *state.Job) error {
+		named := len(instances) > 0
+		instances, err := e.chosen(j, instances)
+		if err != nil {
+			return err
+		}
+		var again job.Instances
+		for number := range instances.All() {
+			instance := e.state.Instance(state.KeyOf(j.ID, number))
+			if !instance.Open() && int(number) < j.Instances && (named || instance.Outcome != state.Succeeded) {
+				again.Append(number)
+			}
+		}
+		if j.Outcome == state.Open && (len(again) == 0 || j.Kind == job.Cron) {
+			if j.Kind == job.Cron && j.OpenInstances() == 0 {
+				return refusal.New(refusal.Conflict, "cron job %s has no run to restart; start one with `stint cron run %s`", key, key)
+			}
+			e.must(state.MarkRestart{Job: j.ID, Instances: instances})
+			return nil
+		}
+		s, err := e.resubmit(caller, j, j.Definition)
+		switch {
+		case err != nil:
+			return err
+		case j.Outcome != state.Open && named:
+			return s.start(again)
+		case j.Outcome != state.Open:
+			return s.start(job.FirstInstances(j.Instances))
+		}
+		if err := cmp.Or(refuseDuringUpdate(j), s.admitQueue(true), s.admitInstances(again)); err != nil {
+			return err
+		}
+		e.must(state.MarkRestart{Job: j.ID, Instances: instances})
+		s.open(again)
+		return nil
+	})
+}
+
+// Scale sets the number of a job's instances. The highest go first.
+func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
+	return e.onJob(caller, key, func(j *state.Job) error {
+		if j.Outcome != state.Open {
+			return refusal.New(refusal.Conflict, "job %s has ended (%s); apply it again, or use `stint job restart %s`", key, j.Outcome, key)
+		}
+		s, err := e.resubmit(caller, j, j.Definition)
+		if err != nil {
+			return err
+		}
+		s.spec.Instances = instances
+		if err := cmp.Or(refuseDuringUpdate(j), s.spec.Validate()); err != nil {
+			return err
+		}
+		if j.Kind == job.Service {
+			_, err = s.resizeService()
+		} else {
+			_, err = s.apply(caller)
+		}
+		return err
+	})
+}
+
+func requireSchedule(j *state.Job) error {
+	if j.Kind != job.Cron || j.Outcome != state.Open || j.Policy.Cron.Schedule == "" {
+		return refusal.New(refusal.Conflict, "job %s is not a scheduled cron job; `stint cron list` shows those that are", j.Key)
+	}
+	return nil
+}
+
+// RunCron starts a run of a cron job now, under its overlap policy.
+func (e *Engine) RunCron(caller access.Caller, key job.Key) error {
+	return e.onJob(caller, key, func(j *state.Job) error {
+		if err := requireSchedule(j); err != nil {
+			return err
+		}
+		if reason := control.SkipReason(e.state, j); reason != "" {
+			return refusal.New(refusal.Conflict, "job %s cannot run now: %s; try again once that has changed", key, reason)
+		}
+		e.must(control.Fire(e.state, j, e.Now(), true)...)
+		return nil
+	})
+}

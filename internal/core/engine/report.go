@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Report is what an agent knows of one task.
+type Report struct {
+	Task state.TaskID
+	// State is STARTING, RUNNING or an ended one.
+	State  job.State
+	Reason job.Reason
+	// ExitCode is -1 if the task has none.
+	ExitCode int
+	Message  string
+	// EndedAgo is set for an end that the agent could not report at the time.
+	EndedAgo time.Duration
+}
+
+// Report takes in an agent's word on its tasks. Reports may come late, twice
+// or in any order; those that say nothing new change nothing.
+func (e *Engine) Report(node state.NodeID, epoch uint64, reports []Report) error {
+	if !e.isCurrent(node, epoch) {
+		return ErrStaleEpoch
+	}
+	e.report(node, reports)
+	return e.settle()
+}
+
+func (e *Engine) report(node state.NodeID, reports []Report) {
+	inOrder := func(a, b Report) int { return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.State, b.State)) }
+	if !slices.IsSortedFunc(reports, inOrder) {
+		reports = slices.Clone(reports)
+		slices.SortStableFunc(reports, inOrder)
+	}
+	move := state.Move{Transitions: make([]state.Transition, 0, len(reports))}
+	var release state.Release
+	var task state.Task
+	for _, r := range reports {
+		if r.Task != task.ID {
+			task, _ = e.state.Task(r.Task)
+		}
+		switch {
+		case task.Node != node:
+		case task.Lingering && r.State.Ended():
+			release.Tasks, task.Lingering = append(release.Tasks, task.ID), false
+		default:
+			if t := transitionFor(task, r, e.Now()); task.State.CanBecome(t.To) {
+				move.Transitions, task.State = append(move.Transitions, t), t.To
+			}
+		}
+	}
+	if len(move.Transitions) > 0 {
+		e.must(move)
+	}
+	if len(release.Tasks) > 0 {
+		e.must(release)
+	}
+}
+
+func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
+	t := state.Transition{Task: task.ID}
+	if !r.State.Ended() {
+		if r.State == job.Starting || r.State == job.Running {
+			t.To = r.State
+		}
+		return t
+	}
+	if t.Exited = r.ExitCode >= 0 && r.State != job.Lost; t.Exited {
+		t.ExitCode = int16(min(r.ExitCode, math.MaxInt16))
+	}
+	if r.EndedAgo > 0 {
+		t.EndedAt = max(now.Add(-r.EndedAgo), task.PlacedAt)
+	}
+	// However a task took being told to stop, it did not finish or fail by itself.
+	switch {
+	case task.State == job.Restarting && task.Reason == job.ReasonTimedOut:
+		t.To = job.Lost
+	case task.State.Stopping():
+		t.To = job.Killed
+	default:
+		t.To, t.Message = r.State, strings.ToValidUTF8(r.Message[:min(len(r.Message), maxTextBytes)], "?")
+		if r.Reason.Valid() {
+			t.Reason = r.Reason
+		}
+	}
+	return t
+}
+
+// reconcile brings a node's tasks in line with all that its agent knows.
+func (e *Engine) reconcile(node state.NodeID, known []Report) {
+	var heal state.Move
+	listed := make(map[state.TaskID]bool, len(known))
+	for _, r := range known {
+		listed[r.Task] = true
+	}
+	reports := slices.Clone(known)
+	for task := range e.state.NodeTasks(node) {
+		unsent := task.State == job.Assigned || task.State == job.Partitioned && task.Before == job.Assigned
+		if !listed[task.ID] && !unsent {
+			reports = append(reports, Report{Task: task.ID, State: job.Lost, Reason: job.ReasonMissing, Message: "its node came back without it"})
+		}
+	}
+	// Ends go first, so that a task which ended meanwhile is never shown as back.
+	e.report(node, slices.DeleteFunc(reports, func(r Report) bool { return !r.State.Ended() }))
+	for task := range e.state.NodeTasks(node) {
+		if task.State == job.Partitioned {
+			heal.Transitions = append(heal.Transitions, state.Transition{Task: task.ID, To: task.Before})
+		}
+	}
+	if len(heal.Transitions) > 0 {
+		e.must(heal)
+	}
+	e.report(node, known)
+}

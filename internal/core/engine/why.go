@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/sched"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// The parts of an answer to Why.
+type (
+	Explanation = sched.Explanation
+	Cause       = sched.Cause
+	Shortfall   = sched.Shortfall
+	NodeCount   = sched.NodeCount
+)
+
+// maxInstancesRead bounds the search for an instance that shows why others like it wait.
+const maxInstancesRead = 20_000
+
+// Why says what a job's tasks wait for, or else how the job stands. It changes nothing.
+func (e *Engine) Why(key job.Key) (Explanation, error) {
+	j, err := FindJob(e.state, key)
+	if err != nil {
+		return Explanation{}, err
+	}
+	why := Explanation{Job: key, Placed: j.PlacedTasks()}
+	why.Causes, why.ExpectedStart = e.scheduler.Why(j.ID)
+	if j.AwaitsJobs {
+		why.Causes = append(why.Causes, e.explainDependency(j))
+	} else if j.Tasks[job.Throttled] > 0 {
+		cause, until := e.explainBackOff(j)
+		why.Causes, why.ExpectedStart = append(why.Causes, cause), min(until, cmp.Or(why.ExpectedStart, until))
+	}
+	if cause, short := e.explainQuota(j); short {
+		why.Causes = append(why.Causes, cause)
+	}
+	slices.SortStableFunc(why.Causes, func(a, b Cause) int { return b.Tasks - a.Tasks })
+	for _, cause := range why.Causes {
+		why.Waiting += cause.Tasks
+	}
+	why.Waiting = max(why.Waiting, j.Tasks.Sum(job.State.Waiting))
+	if len(why.Causes) == 0 {
+		why.Summary = e.describeJob(j)
+	} else {
+		why.Summary = fmt.Sprintf("%d of %d tasks waiting: %s", why.Waiting, why.Waiting+why.Placed, why.Causes[0].Message)
+	}
+	return why, nil
+}
+
+// Impossible says why no node could ever take a job's pending tasks. It is quick where one could.
+func (e *Engine) Impossible(id state.JobID) (reason string, impossible bool) {
+	return e.scheduler.Impossible(id)
+}
+
+// Holds lists the room and headroom that is held for waiting work. It changes nothing.
+func (e *Engine) Holds() []sched.Holding { return e.scheduler.Holds() }
+
+func (e *Engine) explainDependency(j *state.Job) Cause {
+	var open []string
+	for _, key := range j.Policy.After {
+		if before := e.state.JobByKey(key); before != nil && !before.Ended {
+			open = append(open, key.String())
+		}
+	}
+	return Cause{
+		Kind: sched.Dependency, Tasks: int(j.Tasks[job.Throttled]),
+		Message: "it comes after " + strings.Join(open, " and ") + ", which must succeed first",
+		Remedy:  fmt.Sprintf("wait, or see what holds that up with `stint why %s`", cmp.Or(open...)),
+	}
+}
+
+// explainBackOff also returns when the first back-off ends, or 0.
+func (e *Engine) explainBackOff(j *state.Job) (cause Cause, until state.Time) {
+	cause = Cause{
+		Kind: sched.BackOff, Tasks: int(j.Tasks[job.Throttled]), Message: "its tasks keep ending soon after they start, so restarts are delayed",
+		Remedy: fmt.Sprintf("see what goes wrong with `stint logs %s`; `stint job restart %s` tries again at once", j.Key, j.Key),
+	}
+	var last string
+	for number, instance := range e.state.Instances(j.ID, 0) {
+		if number >= maxInstancesRead {
+			break
+		}
+		if task, _ := e.state.Task(instance.Task); task.State == job.Throttled && (until == 0 || instance.NotBefore < until) {
+			until = instance.NotBefore
+			last = fmt.Sprintf("; instance %d tries again in %s", number, until.Sub(e.Now()).Round(time.Second))
+			if previous, ok := e.state.Task(task.Previous); ok {
+				last += "; the task before it: " + control.DescribeEnd(e.state, previous)
+			}
+		}
+	}
+	cause.Message += last
+	return cause, until
+}
+
+// explainQuota covers instances that get no task until the role has quota for it.
+func (e *Engine) explainQuota(j *state.Job) (Cause, bool) {
+	taskless, c := j.OpenInstances()-j.ActiveTasks(), e.state.Config(j.Config)
+	if taskless <= 0 || c.Class != quota.ProdShared {
+		return Cause{}, false
+	}
+	role := j.Key.Role
+	cause := Cause{Kind: sched.Quota, Tasks: taskless, Queue: c.Queue}
+	for _, short := range quota.Short(e.state.Role(role).Quota, e.state.Names(), e.state.RoleAccount(role).Charged[quota.ProdShared], c.Vector) {
+		cause.Shortfalls = append(cause.Shortfalls, Shortfall(short))
+	}
+	cause.Message = fmt.Sprintf("role %s lacks the quota for %s", role, sched.DescribeShortfalls(cause.Shortfalls, "quota"))
+	cause.Remedy = fmt.Sprintf("raise it with `stint quota set %s`, end other production work of the role, or use tier preemptible", role)
+	return cause, len(cause.Shortfalls) > 0
+}
+
+// describeJob is for a job of which nothing waits.
+func (e *Engine) describeJob(j *state.Job) string {
+	var counts []string
+	for s := job.Assigned; s.Placed(); s++ {
+		if n := j.Tasks[s]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, s))
+		}
+	}
+	placed := strings.Join(counts, ", ")
+	switch u := j.ActiveUpdate(); {
+	case j.Ended:
+		return strings.TrimSuffix(fmt.Sprintf("it ended as %s at %s: %s", j.Outcome, j.EndedAt.UTC().Format(time.RFC3339), j.Message), ": ")
+	case j.Outcome != state.Open:
+		return fmt.Sprintf("it ends as %s once its tasks have stopped: %s", j.Outcome, placed)
+	case u != nil:
+		return fmt.Sprintf("no task waits: %s; update %d is %s", cmp.Or(placed, "none runs"), u.Number, u.State)
+	case placed != "":
+		return "no task waits: " + placed
+	case j.Kind == job.Cron:
+		return fmt.Sprintf("it waits for its schedule, %s in %s", j.Policy.Cron.Schedule, j.Policy.Cron.TimeZone)
+	case j.OpenInstances() > 0:
+		return "its last tasks may still be running, and it is at most once: it starts again when their nodes say that they are gone"
+	}
+	return "it has no instances"
+}
+
+// BorrowWarnings says where documents that have just been applied leave
+// production work on borrowed capacity, from which other queues may evict it.
+func (e *Engine) BorrowWarnings(documents []document.Document) (warnings []string) {
+	const remedy = "other queues may preempt it; raise the queue's capacity, or ask for less"
+	for _, d := range documents {
+		if d.Queues != nil {
+			for _, b := range e.scheduler.QueueBorrowing() {
+				warnings = append(warnings, fmt.Sprintf("production work in queue %s runs on borrowed capacity, above the guarantee in %s, so %s",
+					b.Queue, sched.DescribeShortfalls(b.Shortfalls, "guarantee"), remedy))
+			}
+		}
+		if d.Job == nil || d.Job.Config.Tier != job.Production {
+			continue
+		}
+		if j := e.state.JobByKey(d.Job.Key); j != nil {
+			if b, borrows := e.scheduler.JobBorrowing(j.ID); borrows {
+				warnings = append(warnings, fmt.Sprintf("production job %s would run on borrowed capacity, above the guarantee of queue %s in %s, so %s",
+					j.Key, b.Queue, sched.DescribeShortfalls(b.Shortfalls, "guarantee"), remedy))
+			}
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,127 @@
+package job
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+)
+
+// MaxInstances bounds the instances of one job.
+const MaxInstances = 1_000_000
+
+// Span is the instances from First to Last, both included.
+type Span struct {
+	First uint32 `cbor:"1,keyasint,omitempty"`
+	Last  uint32 `cbor:"2,keyasint,omitempty"`
+}
+
+// Instances is a set of instance numbers, as ascending spans that do not touch.
+type Instances []Span
+
+// FirstInstances returns the instances from 0 to n-1.
+func FirstInstances(n int) Instances {
+	if n <= 0 {
+		return nil
+	}
+	return Instances{{0, uint32(n - 1)}}
+}
+
+// OneInstance returns the set of a single instance.
+func OneInstance(n uint32) Instances { return Instances{{n, n}} }
+
+// NewInstances joins spans that come in any order and may overlap.
+func NewInstances(spans []Span) (Instances, error) {
+	var set Instances
+	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.First, b.First) }) {
+		switch last := len(set) - 1; {
+		case span.First > span.Last || span.Last >= MaxInstances:
+			return nil, refusal.New(refusal.Invalid, "instances %d-%d: a range must ascend and stay below %d", span.First, span.Last, MaxInstances)
+		case last >= 0 && span.First <= set[last].Last+1:
+			set[last].Last = max(set[last].Last, span.Last)
+		default:
+			set = append(set, span)
+		}
+	}
+	return set, nil
+}
+
+// Highest returns the n highest of the set, or all if it has fewer; n is at least 1.
+func (s Instances) Highest(n int) Instances {
+	for i, span := range slices.Backward(s) {
+		if n -= int(span.Last-span.First) + 1; n <= 0 {
+			span.First += uint32(-n)
+			return append(Instances{span}, s[i+1:]...)
+		}
+	}
+	return s
+}
+
+// ParseInstances reads a list such as "0-2,7".
+func ParseInstances(text string) (Instances, error) {
+	var spans []Span
+	for item := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
+		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
+		if firstErr != nil || lastErr != nil {
+			return nil, refusal.New(refusal.Invalid, "%.40q is not an instance number or range; write them as 0-2,7", item)
+		}
+		spans = append(spans, Span{uint32(first), uint32(last)})
+	}
+	return NewInstances(spans)
+}
+
+// Append adds an instance that is above all those in the set.
+func (s *Instances) Append(n uint32) {
+	if last := len(*s) - 1; last >= 0 && (*s)[last].Last+1 == n {
+		(*s)[last].Last = n
+		return
+	}
+	*s = append(*s, Span{n, n})
+}
+
+// Contains reports whether the set holds an instance.
+func (s Instances) Contains(n uint32) bool {
+	i, _ := slices.BinarySearchFunc(s, n, func(span Span, n uint32) int { return cmp.Compare(span.Last, n) })
+	return i < len(s) && s[i].First <= n
+}
+
+// Len returns the number of instances.
+func (s Instances) Len() int {
+	n := 0
+	for _, span := range s {
+		n += int(span.Last-span.First) + 1
+	}
+	return n
+}
+
+// All yields the instances in ascending order.
+func (s Instances) All() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for _, span := range s {
+			for n := span.First; n <= span.Last; n++ {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s Instances) String() string {
+	items := make([]string, len(s))
+	for i, span := range s {
+		items[i] = strconv.Itoa(int(span.First))
+		if span.Last > span.First {
+			items[i] += "-" + strconv.Itoa(int(span.Last))
+		}
+	}
+	return strings.Join(items, ",")
+}

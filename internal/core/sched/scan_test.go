@@ -1,0 +1,299 @@
+package sched
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// TestIndexesAgreeWithAPlainScan changes a cluster at random. After each change
+// the mirror must equal a recount of the state, and each search must give what
+// looking at every node does. At rest, a pass that forgets nothing must find
+// nothing to do.
+func TestIndexesAgreeWithAPlainScan(t *testing.T) {
+	for seed := range uint64(40) {
+		w := newWorld(t, seed)
+		for step := range 150 {
+			w.at = fmt.Sprintf("seed %d, step %d", seed, step)
+			w.change()
+			w.s.Sync()
+			w.check()
+			if w.IntN(2) == 0 {
+				w.rest()
+				w.check()
+			}
+		}
+	}
+}
+
+type world struct {
+	*rand.Rand
+	t  *testing.T
+	at string
+	w  *state.Writer
+	s  *Scheduler
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, w: state.NewWriter(state.New(), 1000)}
+	w.s = New(w.w, Options{PassSize: 1 + w.IntN(8)})
+	w.setQueues()
+	for range 4 {
+		w.putNode()
+	}
+	return w
+}
+
+func oneOf[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
+
+func (w *world) failf(format string, args ...any) {
+	w.t.Helper()
+	w.t.Fatalf("%s: %s", w.at, fmt.Sprintf(format, args...))
+}
+
+func (w *world) do(commands ...state.Command) {
+	for _, command := range commands {
+		if err := w.w.Do(command); err != nil {
+			w.failf("%T: %v", command, err)
+		}
+	}
+}
+
+func (w *world) setQueues() {
+	spec := func(name string, children ...queue.Spec) queue.Spec {
+		return queue.Spec{
+			Name: name, Capacity: queue.Weight(queue.Whole * queue.Decimal(1+w.IntN(3))), Max: queue.Percent(queue.Whole * oneOf[queue.Decimal](w, 100, 100, 60)),
+			Queues: children, Ordering: new(queue.Ordering(w.IntN(3))), MinUserLimitPercent: new(queue.Whole * oneOf[queue.Decimal](w, 0, 0, 0, 40)),
+			MaxRunningJobs: oneOf(w, nil, nil, nil, nil, new(int32(3))),
+		}
+	}
+	w.do(state.SetQueues{Config: queue.Config{Root: queue.Spec{Queues: []queue.Spec{spec("a"), spec("p", spec("b"), spec("c"))}}}})
+}
+
+func (w *world) putNode() {
+	resources, _ := resource.ParseResources(fmt.Sprintf("cpus:%d;mem:%d;gpus:%d;ports:[1000-1005]%s",
+		4+w.IntN(12), 8+w.IntN(24), oneOf(w, 0, 0, 2, 4), oneOf(w, "", "", "", ";cpus(ann):3")), "")
+	m := state.Machine{Name: fmt.Sprint("n", w.IntN(10)), Resources: resources, Pool: oneOf(w, "", "", "", "", "", "fast")}
+	m.Attributes = oneOf(w, nil, map[string]string{"rack": "a"}, map[string]string{"rack": "b"}, map[string]string{"rack": "a,c"},
+		map[string]string{"rack": "c"}, map[string]string{"dedicated": "ann/db"})
+	w.do(state.PutNode{Machine: m})
+	w.s.SetReachable(w.w.State().NodeByName(m.Name).ID, w.IntN(8) > 0)
+}
+
+func (w *world) submit() {
+	st := w.w.State()
+	spec := job.NewSpec(job.Key{Role: oneOf(w, "ann", "bob"), Env: "dev", Name: fmt.Sprint("j", st.Version())}, oneOf(w, job.Batch, job.Batch, job.Batch, job.Service))
+	c := &spec.Config
+	c.Queue, c.Pool = oneOf(w, "root.a", "root.p.b", "root.p.c"), oneOf(w, "", "", "", "", "", "fast")
+	c.Tier, c.Priority = oneOf(w, job.Preemptible, job.Preemptible, job.Preemptible, job.Production, job.Revocable), w.IntN(2)
+	c.TimeLimit, c.Ports = time.Duration(w.IntN(4))*time.Minute, oneOf(w, nil, nil, nil, []string{"a", "b"})
+	c.Resources, _ = resource.ParseQuantities(fmt.Sprintf("cpus:%v;mem:%d;gpus:%v", oneOf(w, 0.5, 1, 1.1, 2, 4, 7), 1+w.IntN(6), oneOf(w, 0, 0, 0, 0.3, 0.5, 1, 2)))
+	c.Constraints = oneOf(w, nil, nil, nil, nil, []job.Constraint{{Attribute: "rack", In: []string{"a", "b"}}}, []job.Constraint{{Attribute: "rack", NotIn: []string{"c"}}},
+		[]job.Constraint{{Attribute: "rack", Limit: 2}}, []job.Constraint{{Attribute: "host", Limit: 1}}, []job.Constraint{{Attribute: "dedicated", In: []string{"ann/db"}}})
+	spec.Policy.Gang = w.IntN(5) == 0
+	w.do(state.DefineConfig{Role: spec.Key.Role, User: spec.Key.Role, Config: *c})
+	config, n := st.Counters().LastConfig, 1+w.IntN(5)
+	w.do(state.PutJob{Key: spec.Key, JobKind: spec.Kind, Config: config, Instances: n, Policy: spec.Policy})
+	id, all := st.Counters().LastJob, job.FirstInstances(n)
+	w.do(state.SetInstances{Job: id, Instances: all, Config: config}, state.Launch{Job: id, Instances: all})
+}
+
+func (w *world) change() {
+	st := w.w.State()
+	w.w.SetTime(w.w.Now() + state.Time(w.IntN(20_000)))
+	node := 1 + state.NodeID(w.IntN(st.NodeCount()))
+	switch roll := w.IntN(40); {
+	case roll < 14:
+		w.submit()
+	case roll < 16:
+		w.putNode()
+	case roll < 17:
+		w.setQueues()
+	case roll < 18:
+		w.do(state.SetQuota{Role: "bob", Limit: oneOf(w, nil, resource.Limits{"cpus": 9 * resource.One})})
+	case roll < 19:
+		w.do(state.SetMaintenance{Node: node, Mode: oneOf(w, state.InService, state.Scheduled, state.Draining)})
+	case roll < 21:
+		w.do(state.SetRevocable{Node: node, Revocable: resource.Quantities{"cpus": resource.One * resource.Amount(1+w.IntN(5))}})
+	default:
+		w.endTasks()
+	}
+}
+
+func (w *world) endTasks() {
+	for _, task := range slices.Collect(w.w.State().Tasks(0)) {
+		switch {
+		case task.Lingering && w.IntN(2) == 0:
+			w.do(state.Release{Tasks: []state.TaskID{task.ID}})
+		case task.State == job.Preempting && w.IntN(2) == 0:
+			w.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Killed, Linger: w.IntN(10) == 0}}},
+				state.Launch{Job: task.Job, Instances: job.OneInstance(task.Instance), KeepPlace: true})
+		case task.State.Active() && w.IntN(15) == 0:
+			w.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Killed}}},
+				state.CloseInstances{Job: task.Job, Instances: job.OneInstance(task.Instance), Outcome: state.Killed})
+		}
+	}
+}
+
+func (w *world) rest() {
+	w.passes()
+	placed := w.w.State().TaskCounts()[job.Assigned]
+	w.s.wakeAll()
+	for _, p := range w.s.pools {
+		for _, sh := range p.shapes {
+			sh.full = false
+		}
+	}
+	if w.passes(); w.w.State().TaskCounts()[job.Assigned] != placed {
+		w.failf("the scheduler rested with work to do")
+	}
+}
+
+func (w *world) passes() {
+	for range 1000 {
+		at, due := w.s.NextPass()
+		if !due {
+			return
+		}
+		w.w.SetTime(at)
+		if err := w.s.Pass(); err != nil {
+			w.failf("%v", err)
+		}
+	}
+	w.failf("the scheduler does not rest")
+}
+
+func (w *world) check() {
+	for _, p := range w.s.pools {
+		p.reshare()
+		for _, leaf := range p.leaves {
+			w.checkAccount(leaf)
+			for _, l := range leaf.lanes {
+				w.checkSearch(l)
+			}
+		}
+	}
+	for record := range w.w.State().Nodes() {
+		n, future := w.s.nodes[record.ID], record.Clone()
+		for task := range w.w.State().NodeTasks(record.ID) {
+			if task.State.Stopping() {
+				future.Give(w.w.State().Config(task.Config), task.GPUs, nil)
+			}
+		}
+		for _, c := range n.claims {
+			future.Take(c.request.variant.config, c.gpus, nil)
+		}
+		if !sameRoom(&n.free, &record.Room) || !sameRoom(&n.future, future) {
+			w.failf("node %s is mirrored as %+v and %+v, and is %+v", n.name, n.free, n.future, record.Room)
+		}
+	}
+}
+
+func sameRoom(a, b *state.Room) bool {
+	return a.Free.Equal(b.Free) && a.RevocableFree.Equal(b.RevocableFree) && slices.Equal(a.Devices, b.Devices)
+}
+
+func (w *world) checkAccount(leaf *branch) {
+	st := w.w.State()
+	var future resource.Vector
+	for task := range st.Tasks(0) {
+		if c := st.Config(task.Config); task.State == job.Assigned && c.Queue == leaf.queue.Path && c.Pool == leaf.pool.name {
+			future.Add(c.Vector)
+		}
+	}
+	for _, r := range leaf.pool.claimants {
+		future.AddTimes(r.variant.config.Vector, int64(len(r.claims)*count(r.variant.cohort.leaf == leaf)))
+	}
+	if used := st.QueueAccount(leaf.queue.Path, leaf.pool.name).Used; !leaf.used.Equal(used) || !leaf.future.Equal(future) {
+		w.failf("%s is mirrored as using %v, then %v; it uses %v, then %v", leaf.queue.Path, leaf.used, leaf.future, used, future)
+	}
+}
+
+func (w *world) checkSearch(l *lane) {
+	r, p := l.first(), l.shape.pool
+	c, a := r.variant.config, w.s.attempt(r, false)
+	var best *node
+	var bestRank []float64
+	hasRoom := false
+	for _, n := range p.nodes {
+		record := w.w.State().Node(n.id)
+		if !record.Open() || !w.s.reachable[n.id] || !meets(record, c) {
+			continue
+		}
+		hasRoom = hasRoom || n.fits(c)
+		if _, ok := a.admits(n); !ok || !w.belowLimits(record, r) {
+			continue
+		}
+		if rank := plainRank(n, record, r); best == nil || slices.Compare(rank, bestRank) < 0 {
+			best, bestRank = n, rank
+		}
+	}
+	if got := l.shape.hasRoom(); got != hasRoom {
+		w.failf("hasRoom is %t for %+v", got, c)
+	}
+	if got := a.bestNode(); got != best {
+		w.failf("the index finds %+v, and a scan %+v, for %+v", got, best, c)
+	}
+}
+
+// plainRank spells out the order in which nodes are preferred.
+func plainRank(n *node, record *state.Node, r *request) []float64 {
+	sh := r.variant.shape
+	rank := []float64{float64(count(record.Mode == state.Scheduled)), float64(count(!slices.Contains(record.Resources.Roles(), sh.config.Role)))}
+	offer := func(i int) resource.Amount { return min(most(nil, &n.free).At(i), most(nil, &n.future).At(i)) }
+	if offer(resource.GPUsAt) > 0 {
+		return append(rank, math.MaxInt, n.pool.packer.Prices(sh.demand).At(n.index))
+	}
+	by := count(sh.config.Tier == job.Revocable) * resource.MemAt
+	return append(rank, float64(count(slices.Contains(r.job.spread, n))), float64(nodeset.Level(offer(by))))
+}
+
+func meets(n *state.Node, c *state.Config) bool {
+	if dedicated := n.Attributes["dedicated"]; dedicated != "" && (!c.Dedicated() || !strings.HasPrefix(dedicated, c.Role+"/")) {
+		return false
+	}
+	return !slices.ContainsFunc(c.Constraints, func(constraint job.Constraint) bool {
+		values := n.Values(constraint.Attribute)
+		among := func(list []string) bool {
+			return slices.ContainsFunc(values, func(value string) bool { return slices.Contains(list, value) })
+		}
+		return len(constraint.In) > 0 && !among(constraint.In) || among(constraint.NotIn) || constraint.Limit > 0 && len(values) == 0
+	})
+}
+
+func (w *world) belowLimits(n *state.Node, r *request) bool {
+	st := w.w.State()
+	var on []state.NodeID
+	for task := range st.ActiveTasks(r.job.id) {
+		if task.State.Placed() {
+			on = append(on, task.Node)
+		}
+	}
+	for _, other := range r.job.requests {
+		for _, c := range other.claims {
+			on = append(on, c.node.id)
+		}
+	}
+	for _, constraint := range r.variant.limits {
+		for _, value := range n.Values(constraint.Attribute) {
+			tasks := 0
+			for _, id := range on {
+				tasks += count(slices.Contains(st.Node(id).Values(constraint.Attribute), value))
+			}
+			if tasks >= constraint.Limit {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,21 @@
+package state
+
+import "github.com/stint-scheduler/stint/internal/core/job"
+
+// Down returns how many of the instances that are still to run are not RUNNING.
+func (j *Job) Down() int { return j.OpenInstances() - int(j.Tasks[job.Running]) }
+
+// AllowedDown returns how many instances may be down once updates, restarts and
+// drains have all taken their turn.
+func (j *Job) AllowedDown() int {
+	if j.Policy.Gang {
+		return j.OpenInstances()
+	}
+	unset := 1
+	if u := j.ActiveUpdate(); u != nil {
+		// Failed instances that the update tolerates must not bring it to a halt.
+		unset = u.BatchSize() + u.Steps[StepFailed]
+	}
+	// A job that has shrunk below its minUp can still lose one at a time.
+	return max(j.Policy.Availability.AllowedDown(j.OpenInstances(), unset), 1)
+}

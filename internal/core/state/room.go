@@ -1,0 +1,232 @@
+package state
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+)
+
+// MaxDevices is the most GPUs that a node can have.
+const MaxDevices = 64
+
+// Room is the ledger of one node, and holds the one test of whether a task
+// fits, which the scheduler and Place share. A Clone can be tried out freely.
+type Room struct {
+	// Total is all that the node has, reserved or not.
+	Total resource.Vector
+	// Used is what its tasks hold of that; revocable resources are not in it.
+	Used resource.Vector
+	// Free is what any role can still take. It is negative where a node came
+	// back smaller than its tasks.
+	Free resource.Vector
+	// RevocableFree is the node's estimate less what revocable tasks hold of it.
+	RevocableFree resource.Vector
+	// Devices holds how much of each GPU is taken, out of resource.One.
+	Devices      []resource.Amount
+	Reservations []Reservation
+
+	revocableMem bool
+	sharedPorts  resource.Ranges
+	// usedPorts is sorted.
+	usedPorts []uint16
+}
+
+// Reservation is the part of a node that serves only one role. The role uses
+// it first, so only what Used has beyond Total comes out of the shared part.
+type Reservation struct {
+	Role        string
+	Total, Used resource.Vector
+	ports       resource.Ranges
+}
+
+func newRoom(names resource.Names, n *Node) Room {
+	shared := n.Resources.ForRole("")
+	room := Room{
+		Total:         names.Total(n.Resources),
+		Free:          names.Total(shared),
+		RevocableFree: names.Vector(n.Revocable),
+		revocableMem:  n.RevocableMem,
+		sharedPorts:   shared.RangesOf(resource.Ports),
+	}
+	room.Devices = make([]resource.Amount, min(room.Total.At(resource.GPUsAt)/resource.One, MaxDevices))
+	for _, role := range n.Resources.Roles() {
+		reserved := n.Resources.ForRole(role)
+		room.Reservations = append(room.Reservations, Reservation{Role: role, Total: names.Total(reserved), ports: reserved.RangesOf(resource.Ports)})
+	}
+	return room
+}
+
+// Clone returns a copy that can be written to.
+func (r *Room) Clone() *Room {
+	clone := *r
+	clone.unshare()
+	return &clone
+}
+
+func (r *Room) unshare() {
+	resource.Unshare(&r.Used, &r.Free, &r.RevocableFree)
+	r.Devices, r.usedPorts, r.Reservations = slices.Clone(r.Devices), slices.Clone(r.usedPorts), slices.Clone(r.Reservations)
+	for i := range r.Reservations {
+		r.Reservations[i].Used = r.Reservations[i].Used.Clone()
+	}
+}
+
+func (r *Room) reservation(role string) *Reservation {
+	for i := range r.Reservations {
+		if r.Reservations[i].Role == role {
+			return &r.Reservations[i]
+		}
+	}
+	return nil
+}
+
+// TakesRevocable reports whether a task takes the resource at position i from
+// the node's revocable estimate.
+func (r *Room) TakesRevocable(c *Config, i int) bool {
+	return c.Tier == job.Revocable && (i == resource.CPUsAt || i == resource.MemAt && r.revocableMem)
+}
+
+// Available returns how much of the resource at position i a task could take.
+func (r *Room) Available(c *Config, i int) resource.Amount {
+	if r.TakesRevocable(c, i) {
+		return r.RevocableFree.At(i)
+	}
+	if own := r.reservation(c.Role); own != nil {
+		return max(r.Free.At(i), 0) + max(own.Total.At(i)-own.Used.At(i), 0)
+	}
+	return r.Free.At(i)
+}
+
+// Short returns the position of the first resource that a task would be short
+// of, devices and ports included, or -1 if it fits.
+func (r *Room) Short(c *Config) int {
+	for i, amount := range c.Vector {
+		if amount > 0 && amount > r.Available(c, i) {
+			return i
+		}
+	}
+	if devices, each := c.Devices(); devices > 0 && bits.OnesCount64(r.DevicesWith(each)) < devices {
+		return resource.GPUsAt
+	}
+	// With reservations, the count of free ports can include another role's.
+	if len(c.Ports) > 0 && len(r.Reservations) > 0 && r.PickPorts(c, 0) == nil {
+		return resource.PortsAt
+	}
+	return -1
+}
+
+// Take enters a task with its devices and ports.
+func (r *Room) Take(c *Config, gpus uint64, ports []uint16) {
+	r.post(c, gpus, 1)
+	for _, port := range ports {
+		i, _ := slices.BinarySearch(r.usedPorts, port)
+		r.usedPorts = slices.Insert(r.usedPorts, i, port)
+	}
+}
+
+// Give undoes Take.
+func (r *Room) Give(c *Config, gpus uint64, ports []uint16) {
+	r.post(c, gpus, -1)
+	for _, port := range ports {
+		if i, found := slices.BinarySearch(r.usedPorts, port); found {
+			r.usedPorts = slices.Delete(r.usedPorts, i, i+1)
+		}
+	}
+}
+
+func (r *Room) post(c *Config, gpus uint64, sign resource.Amount) {
+	own := r.reservation(c.Role)
+	for i, amount := range slices.Backward(c.Vector) {
+		amount *= sign
+		if amount == 0 {
+			continue
+		}
+		if r.TakesRevocable(c, i) {
+			r.RevocableFree.Set(i, r.RevocableFree.At(i)-amount)
+			continue
+		}
+		r.Used.Set(i, r.Used.At(i)+amount)
+		if own != nil {
+			beyond := own.Used.At(i) - own.Total.At(i)
+			own.Used.Set(i, own.Used.At(i)+amount)
+			amount = max(beyond+amount, 0) - max(beyond, 0)
+		}
+		r.Free.Set(i, r.Free.At(i)-amount)
+	}
+	_, each := c.Devices()
+	// A device that the node no longer has is left out.
+	for ; gpus != 0 && bits.TrailingZeros64(gpus) < len(r.Devices); gpus &= gpus - 1 {
+		r.Devices[bits.TrailingZeros64(gpus)] += sign * each
+	}
+}
+
+// Devices returns how many GPUs a task uses, and how much of each.
+func (c *Config) Devices() (n int, each resource.Amount) {
+	switch gpus := c.Vector.At(resource.GPUsAt); {
+	case gpus == 0:
+		return 0, 0
+	case gpus < resource.One:
+		return 1, gpus
+	default:
+		return int(gpus / resource.One), resource.One
+	}
+}
+
+// DevicesWith returns a bit for each device that has at least so much free.
+func (r *Room) DevicesWith(free resource.Amount) uint64 {
+	var devices uint64
+	for i, used := range r.Devices {
+		if used+free <= resource.One {
+			devices |= 1 << i
+		}
+	}
+	return devices
+}
+
+func (r *Room) hasDevices(c *Config, gpus uint64) bool {
+	n, each := c.Devices()
+	return bits.OnesCount64(gpus) == n && (n == 0 || gpus&^r.DevicesWith(each) == 0)
+}
+
+func (r *Room) portRanges(role string) [2]resource.Ranges {
+	if own := r.reservation(role); own != nil {
+		return [2]resource.Ranges{own.ports, r.sharedPorts}
+	}
+	return [2]resource.Ranges{nil, r.sharedPorts}
+}
+
+// PickPorts returns a free port for each of a task's port names, its role's
+// own first, or nil if there are too few. The search starts at a point that
+// follows from seed, so that a port just given up is not handed out at once.
+func (r *Room) PickPorts(c *Config, seed uint64) []uint16 {
+	var picked []uint16
+	for _, ranges := range r.portRanges(c.Role) {
+		for _, span := range ranges {
+			size := span.End - span.Begin + 1
+			for i := uint64(0); i < size && len(picked) < len(c.Ports); i++ {
+				port := uint16(span.Begin + (seed%size+i)%size)
+				if _, used := slices.BinarySearch(r.usedPorts, port); !used && !slices.Contains(picked, port) {
+					picked = append(picked, port)
+				}
+			}
+		}
+	}
+	if len(picked) < len(c.Ports) {
+		return nil
+	}
+	return picked
+}
+
+func (r *Room) hasPorts(c *Config, ports []uint16) bool {
+	ranges := r.portRanges(c.Role)
+	for i, port := range ports {
+		inside := func(span resource.Range) bool { return span.Begin <= uint64(port) && uint64(port) <= span.End }
+		_, used := slices.BinarySearch(r.usedPorts, port)
+		if used || slices.Contains(ports[:i], port) || !slices.ContainsFunc(ranges[0], inside) && !slices.ContainsFunc(ranges[1], inside) {
+			return false
+		}
+	}
+	return len(ports) == len(c.Ports)
+}

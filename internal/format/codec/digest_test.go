@@ -1,0 +1,30 @@
+package codec
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+func TestADigestFollowsEveryStoredField(t *testing.T) {
+	seen := map[state.Digest]string{state.DigestOf(&job.Config{}): "no field"}
+	for field := range reflect.TypeFor[job.Config]().Fields() {
+		var config job.Config
+		fill(reflect.ValueOf(&config).Elem().FieldByIndex(field.Index), new(int64), 0)
+		digest := state.DigestOf(&config)
+		if other, repeated := seen[digest]; repeated {
+			t.Errorf("%s has the digest of %s", field.Name, other)
+		}
+		seen[digest] = field.Name
+	}
+}
+
+func TestADigestSurvivesBeingStored(t *testing.T) {
+	for _, config := range []job.Config{filled[job.Config](), {Ports: []string{}, Env: map[string]string{}, Health: &job.Health{}}} {
+		if stored := must(reread(config)); state.DigestOf(&stored) != state.DigestOf(&config) {
+			t.Errorf("%+v has another digest once stored", config)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/format/strict"
+)
+
+// jobDocument is a job while it is read.
+type jobDocument struct {
+	job.Spec
+	priority *int
+}
+
+func jobType(kind job.Kind) strict.Type[jobDocument] {
+	type j = jobDocument
+	text, number, flag, duration := strict.String(), strict.Int(), strict.Bool(), strict.Duration()
+	key := strict.Scalar("job", job.ParseKey)
+	const (
+		notForServices = "a service runs until it is killed, so this field has no meaning for it; remove it, or use kind: batch"
+		onlyServices   = "only a service is updated in place; remove this field, or use kind: service"
+		onlyCron       = "only a cron job has a schedule; remove this field, or use kind: cron"
+	)
+	return strict.Object(func() j { return j{Spec: job.NewSpec(job.Key{}, kind)} },
+		kindField[j](string(kind)),
+		strict.NewField("job", key, func(j *j) *job.Key { return &j.Key },
+			"The job's name, as role/environment/name.").Required(),
+		strict.NewField("instances", number, func(j *j) *int { return &j.Instances },
+			"How many instances run, numbered from 0."),
+		strict.NewField("command", commandType(), func(j *j) *job.Command { return &j.Config.Command },
+			"What each task runs. Text runs in /bin/sh; a list runs as it is. With an image it may be left out."),
+		strict.NewField("env", strict.Map(text), func(j *j) *map[string]string { return &j.Config.Env },
+			"Environment variables. Values are taken as written, without expansion."),
+		strict.NewField("resources", Quantities(), func(j *j) *resource.Quantities { return &j.Config.Resources },
+			"What each task needs. Without cpus or mem it counts as 0.1 and 128MiB. A stated mem or disk is also a limit. Less than 1 of gpus is a share of one device."),
+		strict.NewField("ports", strict.List(text), func(j *j) *[]string { return &j.Config.Ports },
+			"Names of ports to assign. The task finds each number in STINT_PORT_NAME."),
+		strict.NewField("queue", text, func(j *j) *string { return &j.Config.Queue },
+			"A leaf queue, by its path or its unique name. Unset, the tree's mappings choose, or else root.default."),
+		strict.NewField("pool", text, func(j *j) *string { return &j.Config.Pool },
+			"The pool of nodes to run in. Unset, it is the queue's default."),
+		strict.NewField("tier", strict.Enum(job.Production, job.Preemptible, job.Revocable), func(j *j) *job.Tier { return &j.Config.Tier },
+			"How firmly tasks hold their resources. Production needs quota; revocable runs on what others reserve and leave idle."),
+		strict.NewField("priority", strict.Pointer(number), func(j *j) **int { return &j.priority },
+			"Higher goes first within the queue. Unset, it is the queue's default."),
+		strict.NewField("constraints", strict.List(constraintType()), func(j *j) *[]job.Constraint { return &j.Config.Constraints },
+			"Conditions on a task's node, all of which must hold."),
+		strict.NewField("health", healthType(), func(j *j) **job.Health { return &j.Config.Health },
+			"A check that a task must pass to be RUNNING, and keep passing: http with port, port alone for TCP, or command."),
+		strict.NewField("update", updateType(), func(j *j) *job.Spec { return &j.Spec },
+			"How a change reaches the running instances.").RefusedIf(kind != job.Service, onlyServices),
+		strict.NewField("availability", availabilityType(), func(j *j) *job.Availability { return &j.Policy.Availability },
+			"How much stays up through updates, restarts and drains. Give one of maxDown and minUp."),
+		strict.NewField("timeLimit", duration, func(j *j) *time.Duration { return &j.Config.TimeLimit },
+			"A task that runs longer fails. Stating it lets the job start early in gaps.").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("maxFailures", number, func(j *j) *int { return &j.Policy.MaxFailures },
+			"An instance is given up once it has failed this often; -1 retries for ever.").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("gang", flag, func(j *j) *bool { return &j.Policy.Gang },
+			"The instances start together or not at all, and restart as one.").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("after", strict.List(key), func(j *j) *[]job.Key { return &j.Policy.After },
+			"Jobs that must have succeeded first. If one fails, this job is cancelled.").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("schedule", text, func(j *j) *string { return &j.Policy.Cron.Schedule },
+			`When it runs: five cron fields in quotes, such as "30 2 * * *", or "@daily" and its kin.`).Required().RefusedIf(kind != job.Cron, onlyCron),
+		strict.NewField("timeZone", text, func(j *j) *string { return &j.Policy.Cron.TimeZone },
+			"The schedule's zone, such as Europe/Berlin.").RefusedIf(kind != job.Cron, onlyCron),
+		strict.NewField("onOverlap", strict.Enum(job.OverlapKill, job.OverlapSkip), func(j *j) *job.Overlap { return &j.Policy.Cron.OnOverlap },
+			"When a run is due while the last goes on: kill the old one first, or skip the new one.").RefusedIf(kind != job.Cron, onlyCron),
+		strict.NewField("killGrace", duration, func(j *j) *time.Duration { return &j.Config.KillGrace },
+			"The time between SIGTERM and SIGKILL."),
+		strict.NewField("lostAfter", duration, func(j *j) *time.Duration { return &j.Config.LostAfter },
+			"How long a task on a silent node stays PARTITIONED before it is replaced."),
+		strict.NewField("atMostOnce", flag, func(j *j) *bool { return &j.Config.AtMostOnce },
+			"A node that is cut off stops the task after lostAfter, and the replacement starts only after that."),
+		strict.NewField("cpuCap", flag, func(j *j) *bool { return &j.Config.CPUCap },
+			"Keeps a task from using idle cpus beyond those it asked for."),
+		strict.NewField("maxProcesses", number, func(j *j) *int { return &j.Config.MaxProcesses },
+			"The most processes and threads in a task. Unset, it is the node's default."),
+		strict.NewField("logs", logsType(), func(j *j) *job.Logs { return &j.Config.Logs },
+			"How much is kept of each of a task's two output streams."),
+		strict.NewField("image", text, func(j *j) *string { return &j.Config.Image },
+			"A container image to run in."),
+		strict.NewField("imageSecret", text, func(j *j) *string { return &j.Config.ImageSecret },
+			"The role's secret that holds user:password for the image's registry."),
+		strict.NewField("mounts", strict.List(mountType()), func(j *j) *[]job.Mount { return &j.Config.Mounts },
+			"Paths of the node to show inside the container."),
+		strict.NewField("files", strict.List(fileType()), func(j *j) *[]job.File { return &j.Config.Files },
+			"Files to write into the sandbox before the task starts."),
+		strict.NewField("downloads", strict.List(downloadType()), func(j *j) *[]job.Download { return &j.Config.Downloads },
+			"Files to fetch into the sandbox before the task starts."),
+		strict.NewField("secrets", strict.List(secretType()), func(j *j) *[]job.Secret { return &j.Config.Secrets },
+			"Secrets of the role to give the task, as a variable, a file or both."),
+		strict.NewField("annotations", strict.Map(text), func(j *j) *map[string]string { return &j.Config.Annotations },
+			"Notes for your own tools. Stint only keeps them."),
+	)
+}
+
+func (j jobDocument) finish() document.Document {
+	if j.priority != nil {
+		j.Config.Priority, j.UseQueuePriority = *j.priority, false
+	}
+	if health := j.Config.Health; health != nil && health.Port == "" && health.Command.IsZero() && len(j.Config.Ports) == 1 {
+		health.Port = j.Config.Ports[0]
+	}
+	return document.Document{Job: &j.Spec}
+}

@@ -1,0 +1,114 @@
+package spec
+
+import (
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/format/strict"
+)
+
+func commandType() strict.Type[job.Command] {
+	text, list := strict.String(), strict.List(strict.String())
+	return strict.Type[job.Command]{
+		Decode: func(n strict.Node, into *job.Command) error {
+			if n.IsList() {
+				return list.Decode(n, &into.Args)
+			}
+			return text.Decode(n, &into.Shell)
+		},
+		Schema: strict.Schema{Words: "text or list", AnyOf: list.Schema.AnyOf},
+	}
+}
+
+func healthType() strict.Type[*job.Health] {
+	type h = job.Health
+	text, number, duration := strict.String(), strict.Int(), strict.Duration()
+	return strict.Pointer(strict.Object(func() h { return *job.NewHealth() },
+		strict.NewField("http", text, func(h *h) *string { return &h.HTTP },
+			"A path to get, such as /healthz."),
+		strict.NewField("port", text, func(h *h) *string { return &h.Port },
+			"Which of the job's ports to check. It may be left out if there is only one."),
+		strict.NewField("command", commandType(), func(h *h) *job.Command { return &h.Command },
+			"A command to run beside the task; exit code 0 passes."),
+		strict.NewField("grace", duration, func(h *h) *time.Duration { return &h.Grace },
+			"How long after the start failures are not counted."),
+		strict.NewField("interval", duration, func(h *h) *time.Duration { return &h.Interval },
+			"The time between checks."),
+		strict.NewField("timeout", duration, func(h *h) *time.Duration { return &h.Timeout },
+			"How long one check may take."),
+		strict.NewField("failures", number, func(h *h) *int { return &h.Failures },
+			"This many failures in a row fail the task."),
+		strict.NewField("successes", number, func(h *h) *int { return &h.Successes },
+			"This many passes in a row make it RUNNING."),
+	))
+}
+
+func constraintType() strict.Type[job.Constraint] {
+	type c = job.Constraint
+	values := strict.List(strict.String())
+	return strict.Object(nil,
+		strict.NewField("attribute", strict.String(), func(c *c) *string { return &c.Attribute },
+			"The node attribute to look at, such as rack.").Required(),
+		strict.NewField("in", values, func(c *c) *[]string { return &c.In },
+			"It must have one of these values."),
+		strict.NewField("notIn", values, func(c *c) *[]string { return &c.NotIn },
+			"It must have none of these values. A node without the attribute passes."),
+		strict.NewField("limit", strict.Int(), func(c *c) *int { return &c.Limit },
+			"The most tasks of this job for each of its values."),
+	)
+}
+
+func logsType() strict.Type[job.Logs] {
+	return strict.Object(func() job.Logs { return job.NewSpec(job.Key{}, job.Batch).Config.Logs },
+		strict.NewField("files", strict.Int(), func(l *job.Logs) *int { return &l.Files },
+			"How many files are kept; the oldest is dropped."),
+		strict.NewField("fileSize", size(), func(l *job.Logs) *int64 { return &l.FileBytes },
+			"The size of each. A bare number is MiB."),
+	)
+}
+
+func mountType() strict.Type[job.Mount] {
+	return strict.Object(nil,
+		strict.NewField("source", strict.String(), func(m *job.Mount) *string { return &m.Source },
+			"An absolute path on the node, which its operator must allow.").Required(),
+		strict.NewField("target", strict.String(), func(m *job.Mount) *string { return &m.Target },
+			"Its absolute path in the container.").Required(),
+		strict.NewField("writable", strict.Bool(), func(m *job.Mount) *bool { return &m.Writable },
+			"Lets the task write to it."),
+	)
+}
+
+func fileType() strict.Type[job.File] {
+	return strict.Object(nil,
+		strict.NewField("path", strict.String(), func(f *job.File) *string { return &f.Path },
+			"Its path within the sandbox.").Required(),
+		strict.NewField("content", strict.String(), func(f *job.File) *string { return &f.Content },
+			"Its text."),
+		strict.NewField("executable", strict.Bool(), func(f *job.File) *bool { return &f.Executable },
+			"Lets the task run it."),
+	)
+}
+
+func downloadType() strict.Type[job.Download] {
+	return strict.Object(nil,
+		strict.NewField("url", strict.String(), func(d *job.Download) *string { return &d.URL },
+			"An http or https address.").Required(),
+		strict.NewField("path", strict.String(), func(d *job.Download) *string { return &d.Path },
+			"Its path within the sandbox.").Required(),
+		strict.NewField("sha256", strict.String(), func(d *job.Download) *string { return &d.SHA256 },
+			"Its checksum, as sha256sum prints it.").Required(),
+		strict.NewField("executable", strict.Bool(), func(d *job.Download) *bool { return &d.Executable },
+			"Lets the task run it."),
+	)
+}
+
+func secretType() strict.Type[job.Secret] {
+	return strict.Object(nil,
+		strict.NewField("name", strict.String(), func(s *job.Secret) *string { return &s.Name },
+			"The secret's name.").Required(),
+		strict.NewField("env", strict.String(), func(s *job.Secret) *string { return &s.Env },
+			"The variable to put it in."),
+		strict.NewField("path", strict.String(), func(s *job.Secret) *string { return &s.Path },
+			"The file within the sandbox to put it in."),
+	)
+}

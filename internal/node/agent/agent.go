@@ -1,0 +1,186 @@
+// Package agent makes a node run what the leader wants it to run, and reports
+// what becomes of it. The processes belong to the keeper, so the agent can stop
+// or die without disturbing them.
+//
+// It stops a task on the server's word only when that word comes from its own
+// cluster, in the present session, after a complete desired set. It forgets an
+// ended task only when the server has committed that end.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/node/runner"
+)
+
+// devStopGrace caps the kill grace of tasks that stop with a dev agent.
+const devStopGrace = 5 * time.Second
+
+// Agent is one node's agent.
+type Agent struct {
+	config Config
+	log    *slog.Logger
+	node   node
+	policy policy
+	binary string // what tasks see as STINT_BIN
+	runner *runner.Runner
+
+	ready     chan struct{}
+	readyOnce sync.Once
+	// workers counts all that uses the runner, so that it closes last.
+	workers sync.WaitGroup
+	// unsent and tasksChanged wake the session and the measurer of slack.
+	unsent, tasksChanged signal
+
+	mu       sync.Mutex
+	identity identity
+	term     uint64 // the highest seen
+	tasks    map[state.TaskID]*task
+	outbox   []report
+	lease    lease
+	slack    offer
+}
+
+// signal wakes one goroutine. Raising it twice is the same as once.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// New checks a configuration, and adopts the tasks that an earlier agent left
+// in its directory. Run must follow, which releases what New has taken.
+func New(config Config) (_ *Agent, err error) {
+	a := &Agent{
+		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		ready: make(chan struct{}), unsent: make(signal, 1), tasksChanged: make(signal, 1),
+		tasks: map[state.TaskID]*task{}, lease: lease{renewed: make(chan struct{})},
+	}
+	if a.policy, err = newPolicy(config, os.Geteuid()); err != nil {
+		return nil, err
+	}
+	if a.config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(os.MkdirAll(a.config.DataDir, 0o711), os.MkdirAll(a.path(healthyDir), 0o700)); err != nil {
+		return nil, err
+	}
+	if a.node, err = describeNode(a.config, os.DirFS("/")); err != nil {
+		return nil, err
+	}
+	options, err := a.config.runnerOptions(a.node)
+	if err != nil {
+		return nil, err
+	}
+	if a.identity, err = loadIdentity(a.path(identityFile), config.Name); err != nil {
+		return nil, err
+	}
+	if a.binary, err = lastingBinary(a.path("bin")); err != nil {
+		return nil, fmt.Errorf("keep a copy of the binary for tasks: %w", err)
+	}
+	if a.runner, err = runner.Open(options); err != nil {
+		return nil, err
+	}
+	if err := a.adopt(); err != nil {
+		return nil, errors.Join(err, a.runner.Close())
+	}
+	return a, nil
+}
+
+func (a *Agent) path(names ...string) string {
+	return filepath.Join(a.config.DataDir, filepath.Join(names...))
+}
+
+// Ready is closed once the cluster has first accepted the node.
+func (a *Agent) Ready() <-chan struct{} { return a.ready }
+
+// Notes says what this node does not enforce.
+func (a *Agent) Notes() []string { return a.runner.Unenforced() }
+
+// Run serves the cluster until ctx ends, or until the node turns out to belong
+// to another cluster or to be described wrongly. Tasks outlive it, unless this
+// is a dev agent.
+func (a *Agent) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	a.mu.Lock()
+	for _, t := range a.tasks {
+		if t.phase == started {
+			a.watch(ctx, t)
+		}
+	}
+	a.mu.Unlock()
+	var changes sync.WaitGroup
+	changes.Go(func() {
+		for status := range a.runner.Changes() {
+			a.observe(ctx, status)
+		}
+	})
+	a.workers.Go(func() { a.collectSandboxes(ctx) })
+	a.workers.Go(func() { a.measureSlack(ctx) })
+
+	err := a.stayConnected(ctx)
+
+	// Under the lock, so that no watcher is added once the wait has begun.
+	a.mu.Lock()
+	cancel()
+	a.mu.Unlock()
+	a.workers.Wait()
+	if a.config.Dev && !a.config.LeaveTasks {
+		a.stopEverything()
+	}
+	err = errors.Join(err, a.runner.Close())
+	changes.Wait()
+	return err
+}
+
+// stopEverything ends all tasks so that they run again. Their records wait for
+// the next start: reported now, they would only be placed here again.
+func (a *Agent) stopEverything() {
+	running := func() (count int) {
+		for _, status := range a.runner.Tasks() {
+			if status.Exit == nil {
+				count++
+			}
+		}
+		return count
+	}
+	a.mu.Lock()
+	for _, t := range a.tasks {
+		a.runner.Stop(t.id.String(), min(t.meta.KillGrace, devStopGrace), job.ReasonAgentStopped, "stint dev was stopped")
+	}
+	a.mu.Unlock()
+	unkillable := time.After(2 * devStopGrace)
+	for running() > 0 {
+		select {
+		case <-a.tasksChanged:
+		case <-unkillable:
+			a.log.Warn("some tasks have not gone, though they were killed", "tasks", running())
+			return
+		}
+	}
+}
+
+// sleep waits, and reports whether ctx has outlasted the wait.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

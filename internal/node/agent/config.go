@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/stint-scheduler/stint/internal/node/runner"
+)
+
+// The values of Config.Isolation.
+const (
+	IsolationAuto = "auto"
+	IsolationNone = "none"
+)
+
+// The defaults for ended tasks' sandboxes.
+const (
+	DefaultSandboxAge = 72 * time.Hour
+	DefaultSandboxes  = 10_000
+)
+
+// Config is what the operator decides about a node. Only Name, DataDir and
+// Dial are needed.
+type Config struct {
+	Name string
+	// DataDir and the directories above it must be searchable by the accounts
+	// that tasks run as.
+	DataDir string
+	// Dial gives the way to the leader for one session. Called again, it
+	// should try another server.
+	Dial func(context.Context) (connect.Transport, error)
+	// Dev runs every role's tasks as the agent's own user, and stops them when
+	// the agent stops, so that they run again at its next start.
+	Dev bool
+	// LeaveTasks makes a Dev agent leave its tasks running, as any other does.
+	LeaveTasks bool
+	Log        *slog.Logger
+
+	// Address is where the node's tasks are reached; empty detects it.
+	Address string
+	Pool    string
+	// Resources, in text form, replace those detected of the same names.
+	Resources string
+	// Attributes replace those detected of the same names.
+	Attributes map[string]string
+	// GPUs are device files, in the order of their numbers; nil detects them.
+	GPUs []string
+	// RevocableMem offers unused memory as revocable, as unused cpus always are.
+	RevocableMem bool
+
+	// Isolation is IsolationAuto, the default, or IsolationNone.
+	Isolation string
+	// Role is the only role that the node serves. An agent that is not root needs one.
+	Role string
+	// AllowRoot are the roles that may have an account with user id 0.
+	AllowRoot []string
+
+	// Runtime is runc's name or path.
+	Runtime string
+	// Mounts are the paths that containers may mount, each with ":rw" if writable.
+	Mounts          []string
+	ImageCacheBytes int64
+
+	// SandboxAge and Sandboxes bound the ended tasks whose files are kept.
+	SandboxAge time.Duration
+	Sandboxes  int
+}
+
+func (c *Config) runnerOptions(n node) (runner.Options, error) {
+	options := runner.Options{
+		Dir:        c.DataDir,
+		NoCgroups:  c.Isolation == IsolationNone,
+		GPUs:       map[int]string{},
+		Containers: runner.ContainerOptions{Runtime: c.Runtime, CacheBytes: c.ImageCacheBytes},
+	}
+	if c.Isolation != "" && c.Isolation != IsolationAuto && c.Isolation != IsolationNone {
+		return options, fmt.Errorf("--isolation %q is not known; use %s or %s", c.Isolation, IsolationAuto, IsolationNone)
+	}
+	if c.SandboxAge < 0 || c.Sandboxes < 0 {
+		return options, fmt.Errorf("--sandbox-age %v and --sandboxes %d may not be negative", c.SandboxAge, c.Sandboxes)
+	}
+	for number, gpu := range n.gpus {
+		options.GPUs[number] = gpu.Device
+	}
+	for _, mount := range c.Mounts {
+		path, writable := strings.CutSuffix(strings.TrimSuffix(mount, ":ro"), ":rw")
+		if !filepath.IsAbs(path) {
+			return options, fmt.Errorf("--allow-mount %q is not an absolute path; write it as /data or /data:rw", mount)
+		}
+		options.Containers.Mounts = append(options.Containers.Mounts, runner.MountRule{Path: filepath.Clean(path), Writable: writable})
+	}
+	return options, nil
+}

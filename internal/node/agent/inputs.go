@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/node/agent/fetch"
+	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/protocol"
+)
+
+const (
+	// defaultDownloadBytes bounds a task's inputs when its job states no disk.
+	defaultDownloadBytes = 10 << 30
+	peersFileName        = ".stint-peers"
+)
+
+// placeInputs fills a task's sandbox, if there is anything to put in it.
+func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Account) error {
+	files := slices.Clone(l.config.Files)
+	for _, secret := range l.config.Secrets {
+		if secret.Path != "" {
+			files = append(files, job.File{Path: secret.Path, Content: string(l.GetSecrets()[secret.Name])})
+		}
+	}
+	if len(l.GetPeers()) > 0 {
+		files = append(files, job.File{Path: peersFileName, Content: string(peersFile(l))})
+	}
+	if len(files) == 0 && len(l.config.Downloads) == 0 {
+		return nil
+	}
+	sandbox, err := a.runner.Prepare(l.id.String(), account)
+	if err != nil {
+		return err
+	}
+	// Files go first: until a process of the account has run here, nothing can
+	// have changed the sandbox beneath the agent.
+	for _, file := range files {
+		if err := sandbox.WriteFile(file.Path, strings.NewReader(file.Content), file.Executable); err != nil {
+			return fmt.Errorf("write %s: %w", file.Path, err)
+		}
+	}
+	for _, download := range l.config.Downloads {
+		if err := a.download(ctx, sandbox, l, download); err != nil {
+			return fmt.Errorf("download %s: %w", download.Path, err)
+		}
+	}
+	return nil
+}
+
+func (a *Agent) download(ctx context.Context, sandbox *runner.Sandbox, l launch, download job.Download) error {
+	used, err := a.runner.DiskUse(l.id.String())
+	if err != nil {
+		return fmt.Errorf("%w: %w", runner.ErrNodeFault, err)
+	}
+	limit := cmp.Or(toBytes(l.config.Resources[resource.Disk]), defaultDownloadBytes)
+	request, err := json.Marshal(fetch.Request{Download: download, MaxBytes: max(limit-used, 0)})
+	if err != nil {
+		return err
+	}
+	var complaint bytes.Buffer
+	code, err := sandbox.Run(ctx, runner.Command{
+		Argv: []string{runner.Self, fetch.Command}, Env: jobEnvironment(l),
+		Stdin: bytes.NewReader(request), Stderr: &limitedWriter{&complaint, protocol.MaxMessage},
+	})
+	if err != nil || code == 0 {
+		return err
+	}
+	cause := strings.TrimPrefix(strings.TrimSpace(complaint.String()), "stint: ")
+	return fmt.Errorf("%s", cmp.Or(cause, fmt.Sprint("the download ended with code ", code)))
+}
+
+// limitedWriter drops what would take its buffer past a limit.
+type limitedWriter struct {
+	buffer *bytes.Buffer
+	limit  int
+}
+
+func (w *limitedWriter) Write(data []byte) (int, error) {
+	w.buffer.Write(data[:min(len(data), w.limit-w.buffer.Len())])
+	return len(data), nil
+}

@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// receive acts on one message from the leader. Launches last as long as life,
+// and answers to calls as long as ctx. An error ends the session.
+func (s *session) receive(life, ctx context.Context, message *stintv1.SessionResponse) error {
+	templates := make([]*template, len(message.GetTemplates()))
+	for i, shared := range message.GetTemplates() {
+		templates[i] = readTemplate(shared)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.unsent.raise()
+	if !s.welcomed {
+		if err := s.welcome(message); err != nil {
+			return err
+		}
+	} else if message.GetTerm() != s.leaderTerm || message.GetEpoch() != s.epoch {
+		return fmt.Errorf("a message of term %d and epoch %d came in a session of term %d and epoch %d",
+			message.GetTerm(), message.GetEpoch(), s.leaderTerm, s.epoch)
+	}
+
+	for _, l := range message.GetLaunches() {
+		if int(l.GetTemplate()) >= len(templates) {
+			return fmt.Errorf("task %v came without its configuration", state.TaskID(l.GetTask()))
+		}
+		s.launch(life, newLaunch(l, templates[l.GetTemplate()]))
+	}
+	for _, id := range message.GetStop() {
+		if t := s.tasks[state.TaskID(id)]; t != nil {
+			s.stop(t)
+			continue
+		}
+		t := newTask(meta{Task: state.TaskID(id)})
+		s.tasks[t.id] = t
+		s.end(t, report{state: job.Killed, reason: job.ReasonKilled, exitCode: noExitCode})
+	}
+	for _, id := range message.GetDrop() {
+		if t := s.tasks[state.TaskID(id)]; t != nil {
+			s.stop(t)
+		}
+	}
+	if message.GetReportsCommitted() {
+		s.forget(s.uncommitted)
+		s.uncommitted = nil
+	}
+	if beat := message.GetHeartbeat(); beat != nil && beat.GetNumber() == s.heartbeat.number {
+		s.heartbeat.awaited = false
+		if beat.GetLease() {
+			s.renewLease(s.heartbeat.sent)
+		}
+	}
+	for _, call := range message.GetCalls() {
+		s.workers.Go(func() { s.answer(ctx, call) })
+	}
+	return nil
+}
+
+// welcome checks who is speaking, and only then applies the complete set.
+func (s *session) welcome(message *stintv1.SessionResponse) error {
+	welcome := message.GetWelcome()
+	restored := s.identity.Cluster != "" && welcome.GetRestore() != s.identity.Restore
+	switch {
+	case welcome.GetClusterId() == "":
+		return errors.New("the server sent changes before a complete set of tasks")
+	case s.identity.Cluster != "" && welcome.GetClusterId() != s.identity.Cluster:
+		return fmt.Errorf("the server is of cluster %s, and this node of cluster %s", welcome.GetClusterId(), s.identity.Cluster)
+	case message.GetTerm() < s.term && !restored:
+		return fmt.Errorf("the server leads in term %d, and this node has seen term %d", message.GetTerm(), s.term)
+	}
+	keep := make(map[state.TaskID]bool, len(welcome.GetKeep()))
+	for _, id := range welcome.GetKeep() {
+		keep[state.TaskID(id)] = true
+	}
+	if restored || s.identity.Cluster == "" {
+		if err := s.join(welcome, keep); err != nil {
+			return err
+		}
+	}
+	s.welcomed, s.term, s.leaderTerm, s.epoch = true, message.GetTerm(), message.GetTerm(), message.GetEpoch()
+
+	for _, t := range s.tasks {
+		if keep[t.id] {
+			s.claimStray(t)
+		} else if !s.isStray(t) {
+			s.stop(t)
+		}
+	}
+	s.forget(s.uncommitted)
+	s.uncommitted = nil
+	// Only a leader could commit the hello, so its answer renews the lease.
+	s.renewLease(s.heartbeat.sent)
+	s.log.Info("connected to the leader", "term", s.leaderTerm, "tasks", len(s.tasks))
+	s.readyOnce.Do(func() { close(s.ready) })
+	return nil
+}

@@ -1,0 +1,224 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/protocol"
+)
+
+const (
+	metaVersion = 1
+	// healthyDir has an empty file for each task that has passed its check, so
+	// that the task is still RUNNING after the agent restarts.
+	healthyDir = "healthy"
+	noExitCode = -1
+)
+
+type phase uint8
+
+const (
+	preparing phase = iota
+	started
+	ended
+)
+
+// task is a task from its launch until its end is committed. Its id and meta
+// never change; the rest is guarded by the agent's lock.
+type task struct {
+	id   state.TaskID
+	meta meta
+
+	phase   phase
+	status  report
+	pid     int
+	started time.Time
+	// stopping is set once the task has been told to stop.
+	stopping bool
+	// cancel ends its preparation, and later its checks.
+	cancel context.CancelFunc
+	// prepared is closed when it leaves the preparing phase.
+	prepared chan struct{}
+}
+
+// meta is what the agent must know of a task to watch it without a server. The
+// keeper stores it.
+type meta struct {
+	Version    int             `json:"version"`
+	Task       state.TaskID    `json:"task"`
+	Job        string          `json:"job"`
+	Instance   int             `json:"instance,omitempty"`
+	KillGrace  time.Duration   `json:"killGrace,omitempty"`
+	Lease      time.Duration   `json:"lease,omitempty"`
+	Health     *job.Health     `json:"health,omitempty"`
+	HealthPort int             `json:"healthPort,omitempty"`
+	Revocable  bool            `json:"revocable,omitempty"`
+	CPUs       resource.Amount `json:"cpus,omitempty"`
+	Mem        resource.Amount `json:"mem,omitempty"`
+	// Disk is the limit that the job states, if any.
+	Disk resource.Amount `json:"disk,omitempty"`
+}
+
+func readMeta(stored []byte) (meta, error) {
+	var m meta
+	err := json.Unmarshal(stored, &m)
+	if m.Version > metaVersion {
+		return m, fmt.Errorf("its record has format %d, and this Stint reads up to %d; run a newer Stint", m.Version, metaVersion)
+	} else if err != nil {
+		return m, fmt.Errorf("its record is damaged: %w", err)
+	}
+	return m, nil
+}
+
+// report is a task's state as the server is told it.
+type report struct {
+	task     state.TaskID
+	state    job.State
+	reason   job.Reason
+	exitCode int
+	message  string
+	// ended is when the keeper saw it end, if it did.
+	ended time.Time
+}
+
+func (r report) proto() *stintv1.AgentReport {
+	return &stintv1.AgentReport{
+		Task: uint64(r.task), State: uint32(r.state), Reason: uint32(r.reason), ExitCode: int32(r.exitCode),
+		Message: plainText(r.message),
+	}
+}
+
+// plainText makes a message, which may quote a task's output, fit to be sent.
+func plainText(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), protocol.MaxMessage)], "?")
+}
+
+func newTask(m meta) *task {
+	return &task{
+		id: m.Task, meta: m, cancel: func() {}, prepared: make(chan struct{}),
+		status: report{task: m.Task, state: job.Starting, exitCode: noExitCode},
+	}
+}
+
+// adopt takes over the tasks that the keeper already has.
+func (a *Agent) adopt() error {
+	for _, status := range a.runner.Tasks() {
+		m, err := readMeta(status.Meta)
+		if err != nil {
+			return fmt.Errorf("task %s in %s: %w", status.ID, a.config.DataDir, err)
+		}
+		t := newTask(m)
+		a.tasks[t.id] = t
+		if status.Exit != nil {
+			a.end(t, exitReport(status.Exit))
+		} else {
+			a.begin(t, status)
+		}
+	}
+	return nil
+}
+
+// observe takes the keeper's word that a task has started or ended.
+func (a *Agent) observe(ctx context.Context, status runner.Status) {
+	id, _ := state.ParseTaskID(status.ID)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch t := a.tasks[id]; {
+	case t == nil || t.phase == ended:
+	case status.Exit != nil:
+		a.end(t, exitReport(status.Exit))
+	case t.phase == preparing:
+		a.begin(t, status)
+		if t.stopping {
+			a.runner.Stop(status.ID, t.meta.KillGrace, job.ReasonKilled, "")
+		} else {
+			a.watch(ctx, t)
+		}
+	}
+}
+
+// begin records that a task's process exists.
+func (a *Agent) begin(t *task, status runner.Status) {
+	t.phase, t.pid, t.started = started, status.PID, status.Started
+	close(t.prepared)
+	next := job.Running
+	if t.meta.Health != nil {
+		if _, err := os.Stat(a.path(healthyDir, status.ID)); err != nil {
+			next = job.Starting
+		}
+	}
+	a.report(t, report{state: next, exitCode: noExitCode})
+	a.tasksChanged.raise()
+}
+
+// end records that nothing is left of a task, or that it never started.
+func (a *Agent) end(t *task, outcome report) {
+	if t.phase == preparing {
+		close(t.prepared)
+	}
+	t.phase = ended
+	t.cancel()
+	a.report(t, outcome)
+	a.tasksChanged.raise()
+}
+
+func (a *Agent) report(t *task, status report) {
+	status.task = t.id
+	t.status = status
+	a.outbox = append(a.outbox, status)
+	a.unsent.raise()
+}
+
+func exitReport(exit *runner.Exit) report {
+	outcome := report{reason: exit.Reason, exitCode: exit.Code, message: exit.Message, ended: exit.At}
+	switch exit.Reason {
+	case job.ReasonExited:
+		outcome.state = job.Failed
+		if exit.Code == 0 {
+			outcome.state = job.Finished
+		}
+	case job.ReasonTimeLimit, job.ReasonOutOfMemory, job.ReasonDiskLimit, job.ReasonUnhealthy, job.ReasonStartFailed:
+		outcome.state = job.Failed
+	case job.ReasonMissing, job.ReasonNodeFault:
+		outcome.state = job.Lost
+	default:
+		outcome.state = job.Killed
+	}
+	return outcome
+}
+
+// stop ends a task on the word of the server or the operator.
+func (a *Agent) stop(t *task) {
+	if t.stopping || t.phase == ended {
+		return
+	}
+	t.stopping = true
+	t.cancel()
+	if t.phase == started {
+		a.runner.Stop(t.id.String(), t.meta.KillGrace, job.ReasonKilled, "")
+	}
+}
+
+// forget drops the tasks whose ends are among reports that have been committed.
+func (a *Agent) forget(committed []report) {
+	for _, r := range committed {
+		t := a.tasks[r.task]
+		if t == nil || !r.state.Ended() {
+			continue
+		}
+		delete(a.tasks, t.id)
+		if t.meta.Health != nil {
+			_ = os.Remove(a.path(healthyDir, t.id.String())) // absent if it never passed
+		}
+		a.runner.Forget(t.id.String())
+	}
+}

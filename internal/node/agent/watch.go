@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/node/agent/health"
+	"github.com/stint-scheduler/stint/internal/node/runner"
+)
+
+// A sandbox is measured again after diskInterval, or diskDuty times as long as
+// the last measurement took if that is longer.
+const (
+	diskInterval = 2 * time.Second
+	diskDuty     = 50
+)
+
+// watch holds a started task to its health check and its disk limit. A task
+// with neither costs no goroutine. The caller holds the lock.
+func (a *Agent) watch(ctx context.Context, t *task) {
+	if t.meta.Health == nil && t.meta.Disk == 0 || ctx.Err() != nil {
+		return
+	}
+	ctx, t.cancel = context.WithCancel(ctx)
+	if t.meta.Health != nil {
+		monitor := health.Monitor{
+			Check: *t.meta.Health, Probe: a.probe(t), Started: t.started,
+			Passed: t.status.state == job.Running, OnPass: func() { a.passed(t) },
+		}
+		a.workers.Go(func() {
+			if err := monitor.Run(ctx); err != nil {
+				a.runner.Stop(t.id.String(), t.meta.KillGrace, job.ReasonUnhealthy, err.Error())
+			}
+		})
+	}
+	if t.meta.Disk > 0 {
+		a.workers.Go(func() { a.watchDisk(ctx, t) })
+	}
+}
+
+func (a *Agent) probe(t *task) health.Probe {
+	check := t.meta.Health
+	port := health.Port{Number: t.meta.HealthPort, Address: a.node.address}
+	switch {
+	case check.HTTP != "":
+		return health.HTTP(port, check.HTTP)
+	case check.Command.IsZero():
+		return health.TCP(port)
+	}
+	return health.Command(func(ctx context.Context, output io.Writer) (int, error) {
+		return a.runner.Exec(ctx, t.id.String(), runner.Command{Argv: check.Command.Argv(), Stdout: output, Stderr: output})
+	})
+}
+
+func (a *Agent) passed(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if t.phase != started {
+		return
+	}
+	if err := os.WriteFile(a.path(healthyDir, t.id.String()), nil, 0o600); err != nil {
+		a.log.Warn("cannot record that a task is healthy", "task", t.id, "error", err)
+	}
+	a.report(t, report{state: job.Running, exitCode: noExitCode})
+}
+
+func (a *Agent) watchDisk(ctx context.Context, t *task) {
+	for wait := diskInterval / 4; sleep(ctx, wait); {
+		began := time.Now()
+		used, err := a.runner.DiskUse(t.id.String())
+		wait = max(diskInterval, diskDuty*time.Since(began))
+		if err != nil {
+			a.log.Debug("cannot measure a sandbox", "task", t.id, "error", err)
+		}
+		if used > toBytes(t.meta.Disk) {
+			message := fmt.Sprintf("its sandbox holds %s, over its disk of %s; raise resources.disk or write less",
+				resource.Format(resource.Disk, fromBytes(used)), resource.Format(resource.Disk, t.meta.Disk))
+			// A task that is filling the disk is not given long to go on.
+			a.runner.Stop(t.id.String(), min(t.meta.KillGrace, diskInterval), job.ReasonDiskLimit, message)
+			return
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package keeper
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+// containerName is every container's name, since each has a runtime root of its own.
+const containerName = "task"
+
+// runtimeState is that root, within the bundle.
+const runtimeState = "state"
+
+// runtimeProgram returns a call of the runtime. All that the runtime keeps is in
+// the bundle, and all its mounts are in the container's namespace, so there is
+// nothing for it to clean up afterwards.
+func (k *keeper) runtimeProgram(launch protocol.Launch, args ...string) protocol.Program {
+	return protocol.Program{
+		Argv: append([]string{launch.Container.Runtime, "--root", filepath.Join(k.dir.Bundle(launch.ID), runtimeState)}, args...),
+		Env:  []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
+	}
+}
+
+// runContainer starts the runtime, which starts the container and exits. The
+// container's first process then falls to the keeper, as any orphan does.
+func (k *keeper) runContainer(launch protocol.Launch, stdio [3]*os.File) (process proc.ID, err error) {
+	bundle := k.dir.Bundle(launch.ID)
+	program := k.runtimeProgram(launch, "--log", filepath.Join(bundle, "runtime.log"), "--log-format", "json",
+		"run", "--detach", "--pid-file", "pid", containerName)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // for good: the thread and its mounts end with the goroutine
+		if err = mountAll(bundle, launch.Container); err == nil {
+			process, err = spawn{program: program, dir: bundle, stdio: stdio}.fork()
+		}
+	}()
+	<-done
+	return process, err
+}
+
+// mountAll lays a writable layer over the image and binds the pins, in a mount
+// namespace that only this thread and its children see.
+func mountAll(bundle string, container *protocol.Container) error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("create a mount namespace: %w", err)
+	}
+	// Relative names keep commas and colons in the paths out of the options.
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""), unix.Chdir(bundle)); err != nil {
+		return fmt.Errorf("prepare a mount namespace: %w", err)
+	}
+	if err := errors.Join(os.Symlink(container.Image, "image"), os.Mkdir("work", 0o700),
+		os.Mkdir(protocol.BundleLayer, 0o755), os.Mkdir(protocol.BundleRoot, 0o755)); err != nil {
+		return err
+	}
+	if err := unix.Mount("overlay", protocol.BundleRoot, "overlay", 0, "lowerdir=image,workdir=work,upperdir="+protocol.BundleLayer); err != nil {
+		return fmt.Errorf("mount an overlay in %s (%w); containers need the data directory on a local file system such as ext4 or XFS", bundle, err)
+	}
+	for i, source := range container.Pins {
+		if err := pin(source, protocol.BundlePin(i)); err != nil {
+			return jobFault{fmt.Errorf("cannot mount %s: %w", source, err)}
+		}
+	}
+	return nil
+}
+
+// pin binds a file or directory, provided that no link led to it.
+func pin(source, target string) error {
+	file, err := os.OpenFile(source, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	handle := "/proc/thread-self/fd/" + strconv.Itoa(int(file.Fd()))
+	if opened, err := os.Readlink(handle); err != nil || opened != source {
+		return errors.New("it was replaced after it had been checked")
+	}
+	if info, statErr := file.Stat(); statErr == nil && info.IsDir() {
+		err = os.Mkdir(target, 0o700)
+	} else {
+		err = os.WriteFile(target, nil, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Mount(handle, target, "", unix.MS_BIND, "")
+}
+
+// awaitContainer finishes the start once the runtime has exited.
+func (k *keeper) awaitContainer(t *task, runtimePID int, expected expectation) {
+	bundle := k.dir.Bundle(t.Launch.ID)
+	expected.watch(runtimePID, func(code int) {
+		text, _ := os.ReadFile(filepath.Join(bundle, "pid"))
+		pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+		if code != 0 || err != nil {
+			expected.done()
+			k.failStart(t, jobFault{runtimeFailure(bundle, code)})
+			return
+		}
+		process, _ := proc.Read(pid) // fails only if it is gone already
+		k.started(t, proc.ID{PID: pid, Start: process.Start}, expected)
+	})
+}
+
+// runtimeFailure returns the last error in the runtime's log.
+func runtimeFailure(bundle string, code int) error {
+	cause := "its runtime " + describeCode(code)
+	log, _ := os.ReadFile(filepath.Join(bundle, "runtime.log"))
+	for line := range bytes.Lines(log) {
+		var entry struct{ Level, Msg string }
+		if json.Unmarshal(line, &entry) == nil && entry.Level == "error" {
+			cause = entry.Msg
+		}
+	}
+	return errors.New("cannot start the container: " + cause)
+}
+
+func (k *keeper) containerCommand(launch protocol.Launch, request protocol.Command) protocol.Program {
+	args := []string{"exec"}
+	if request.Terminal {
+		args = append(args, "--tty")
+	}
+	for _, pair := range request.Program.Env {
+		args = append(args, "--env", pair)
+	}
+	return k.runtimeProgram(launch, append(append(args, containerName), request.Program.Argv...)...)
+}
+
+// scrubBundle deletes the files that hold an ended container's environment.
+func (k *keeper) scrubBundle(id string) {
+	_ = os.Remove(filepath.Join(k.dir.Bundle(id), protocol.BundleConfig))
+	_ = os.RemoveAll(filepath.Join(k.dir.Bundle(id), runtimeState))
+}

@@ -1,0 +1,147 @@
+//go:build linux
+
+package runner
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+func TestTasksAreFoundAgainAfterTheKeeperDies(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		// More than a pipe holds, so that the task has to wait for the next keeper.
+		n.start(shell("talks", "echo before; "+untilGo+"; touch begun; head -c 200000 /dev/zero; echo after"))
+		n.start(shell("stays", daemonize+"sleep 600"))
+		orphan, main := n.process("stays", "orphan"), n.status("stays").PID
+		n.awaitOutput("talks", "before")
+		keeper := n.keeper()
+		must(t, n.Close())
+		n.killKeeper(keeper)
+		n.release("talks")
+		eventually(t, "the task writes with no keeper", func() bool { return exists(filepath.Join(n.SandboxDir("talks"), "begun")) })
+
+		n.open()
+		n.wantExit("talks", job.ReasonMissing, -1)
+		wantEqual(t, len(n.log("talks", Stdout)), len("before\n")+200000+len("after\n"))
+		wantEqual(t, n.status("stays").PID, main)
+
+		n.killKeeper(n.keeper()) // this time with the agent watching
+		n.Stop("stays", 50*time.Millisecond, job.ReasonKilled, "")
+		n.wantExit("stays", job.ReasonKilled, -1)
+		wantEqual(t, orphan.Alive(), false)
+	})
+}
+
+func TestLeasedTaskDoesNotOutliveItsKeeper(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	task := shell("a", daemonize+"exec sleep 600")
+	task.Lease = time.Hour
+	n.RenewLeases(time.Now())
+	main, orphan, keeper := identify(t, n.start(task).PID), n.process("a", "orphan"), n.keeper()
+	must(t, n.Close())
+	n.killKeeper(keeper)
+	eventually(t, "the main process dies too", func() bool { return !main.Alive() })
+	n.open()
+	wantEqual(t, n.exit("a").Reason, job.ReasonLeaseExpired)
+	wantEqual(t, orphan.Alive(), false)
+}
+
+func TestKeeperDyingAmidStartsRunsNoTaskTwice(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		const count = 40
+		var starting sync.WaitGroup
+		for i := range count {
+			starting.Go(func() {
+				if err := n.Start(t.Context(), shell(fmt.Sprint(i), "echo ran >>runs")); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		<-n.Changes()
+		n.killKeeper(n.keeper())
+		starting.Wait()
+		for i := range count {
+			exit := n.exit(fmt.Sprint(i))
+			runs, _ := os.ReadFile(filepath.Join(n.SandboxDir(fmt.Sprint(i)), "runs"))
+			if string(runs) != "ran\n" && (len(runs) > 0 || exit.Reason != job.ReasonMissing) {
+				t.Errorf("task %d wrote %q and ended with %+v", i, runs, exit)
+			}
+		}
+	})
+}
+
+func TestReusedPidGetsNoSignal(t *testing.T) {
+	t.Parallel()
+	stranger := exec.Command("sleep", "600")
+	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as a task's main process is
+	must(t, stranger.Start())
+	defer func() { _, _ = stranger.Process.Kill(), stranger.Wait() }()
+	living := identify(t, stranger.Process.Pid)
+	boot, err := proc.BootID()
+	must(t, err)
+
+	dir, err := makeDirs(t.TempDir())
+	must(t, err)
+	for id, record := range map[string]protocol.Record{
+		"same-boot":    {Boot: boot, Start: &protocol.Start{Main: proc.ID{PID: living.PID, Start: living.Start - 1}}},
+		"earlier-boot": {Boot: "earlier", Start: &protocol.Start{Main: living}},
+		"never-forked": {Boot: boot},
+	} {
+		record.Launch.ID, record.Mark = id, proc.NewMark()
+		must(t, dir.CreateRecord(record))
+	}
+	must(t, os.WriteFile(dir.Record("damaged"), make([]byte, 100), 0o600))
+	n := newNode(t, Options{Dir: string(dir), NoCgroups: true})
+	for _, id := range []string{"same-boot", "earlier-boot", "never-forked", "damaged"} {
+		n.Stop(id, 0, job.ReasonKilled, "")
+		n.wantExit(id, job.ReasonMissing, -1)
+	}
+	wantEqual(t, living.Alive(), true)
+}
+
+func TestNewerFormatsAreRefused(t *testing.T) {
+	t.Parallel()
+	t.Run("record", func(t *testing.T) {
+		dir, err := makeDirs(t.TempDir())
+		must(t, err)
+		must(t, os.WriteFile(dir.Record("a"), nil, 0o600))
+		must(t, dir.AppendRecord("a", protocol.Record{Version: protocol.RecordVersion + 1}))
+		_, err = Open(Options{Dir: string(dir), NoCgroups: true})
+		wantError(t, err, "has format version 2, and this release reads up to 1")
+	})
+	t.Run("keeper", func(t *testing.T) {
+		dir, err := makeDirs(t.TempDir())
+		must(t, err)
+		lock, err := lockFile(filepath.Join(dir.Keeper(), "lock"))
+		must(t, err)
+		defer lock.Close()
+		socket, err := dir.Listen()
+		must(t, err)
+		defer socket.Close()
+		listener, err := net.FileListener(socket)
+		must(t, err)
+		defer listener.Close()
+		go func() {
+			if accepted, err := listener.Accept(); err == nil {
+				defer accepted.Close()
+				conn := &protocol.Conn{UnixConn: accepted.(*net.UnixConn)}
+				_, _, _ = conn.Greeting()
+				_ = conn.Send(protocol.Welcome{Version: protocol.Version + 1})
+			}
+		}()
+		_, err = Open(Options{Dir: string(dir), NoCgroups: true})
+		wantError(t, err, "speaks protocol version 2, and this release only 1")
+	})
+}

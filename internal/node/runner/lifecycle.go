@@ -1,0 +1,191 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+// entry is a task from the call of Start until Forget.
+type entry struct {
+	status protocol.Status
+	// known is set once the task shows in Tasks; until then, verdict is for Start.
+	known   bool
+	verdict chan error
+	// launch and stop are the requests that the keeper may not have seen.
+	launch *protocol.Launch
+	stop   *protocol.Stop
+	ended  chan struct{}
+}
+
+func newEntry() *entry { return &entry{verdict: make(chan error, 1), ended: make(chan struct{})} }
+
+func (e *entry) public() Status {
+	status := Status{ID: e.status.ID, Meta: e.status.Meta}
+	if start := e.status.Start; start != nil {
+		status.PID, status.Started = start.Main.PID, time.UnixMilli(start.UnixMilli)
+	}
+	if exit := e.status.Exit; exit != nil {
+		status.Exit = &Exit{Reason: exit.Reason, Code: exit.Code, Message: exit.Message, At: time.UnixMilli(exit.UnixMilli)}
+	}
+	return status
+}
+
+// Tasks lists, by id, the tasks that have been started and not forgotten.
+func (r *Runner) Tasks() []Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var statuses []Status
+	for _, id := range slices.Sorted(maps.Keys(r.tasks)) {
+		if e := r.tasks[id]; e.known {
+			statuses = append(statuses, e.public())
+		}
+	}
+	return statuses
+}
+
+// Start starts a task, in the sandbox that Prepare made or else in an empty one.
+// After an error other than ErrClosed nothing of the task has run, and there is
+// nothing to forget. The context bounds only the pulling of an image.
+func (r *Runner) Start(ctx context.Context, task Task) error {
+	e, prepared, err := r.reserve(task.ID)
+	if err != nil {
+		return err
+	}
+	launch, err := r.stage(ctx, task, prepared)
+	if err == nil {
+		r.mu.Lock()
+		e.launch = launch
+		r.requests.Add(protocol.Request{Start: launch})
+		r.mu.Unlock()
+		select {
+		case err = <-e.verdict:
+		case <-r.closing:
+			return ErrClosed
+		}
+		if err != nil {
+			_ = os.Remove(r.dir.Record(task.ID))
+		}
+	}
+	if err != nil {
+		r.mu.Lock()
+		delete(r.tasks, task.ID)
+		r.mu.Unlock()
+		close(e.ended)
+	}
+	return err
+}
+
+func (r *Runner) reserve(id string) (e *entry, prepared bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.checkUnstarted(id); err != nil {
+		return nil, false, err
+	}
+	e, prepared = newEntry(), r.prepared[id]
+	r.tasks[id] = e
+	delete(r.prepared, id)
+	return e, prepared, nil
+}
+
+// checkUnstarted needs the lock.
+func (r *Runner) checkUnstarted(id string) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	if r.closed {
+		return ErrClosed
+	}
+	if _, err := os.Lstat(r.dir.Forgotten(id)); err == nil || r.tasks[id] != nil {
+		return ErrStarted
+	}
+	return nil
+}
+
+// observe takes in what the keeper says of a task. It needs the lock.
+func (r *Runner) observe(status protocol.Status) {
+	e := r.tasks[status.ID]
+	if e == nil || e.status.Exit != nil {
+		return
+	}
+	exit := status.Exit
+	if !e.known && status.Start == nil && exit != nil && (exit.Reason == job.ReasonStartFailed || exit.Reason == job.ReasonNodeFault) {
+		e.status, e.launch = status, nil
+		if exit.Reason == job.ReasonNodeFault {
+			e.verdict <- nodeFault(errors.New(exit.Message))
+		} else {
+			e.verdict <- errors.New(exit.Message)
+		}
+		return
+	}
+	if status.Start != nil && e.status.Start == nil {
+		e.status = status
+		e.status.Exit = nil
+		r.pending.Add(e.public())
+	}
+	if e.status = status; exit != nil {
+		r.pending.Add(e.public())
+		close(e.ended)
+	}
+	if !e.known && (status.Start != nil || exit != nil) {
+		e.known, e.launch = true, nil
+		e.verdict <- nil
+	}
+}
+
+// Stop begins to end a task: SIGTERM now, and SIGKILL after the grace, for each
+// of its processes. The first reason stands, and a repeat can only shorten the
+// grace. It does nothing to a task that is not in Tasks.
+func (r *Runner) Stop(id string, grace time.Duration, reason job.Reason, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.tasks[id]
+	if e == nil || !e.known || e.status.Exit != nil {
+		return
+	}
+	stop := protocol.Stop{ID: id, Grace: grace, Reason: reason, Message: message}
+	if e.stop != nil {
+		stop = *e.stop
+		stop.Grace = min(stop.Grace, grace)
+	}
+	e.stop = &stop
+	r.requests.Add(protocol.Request{Stop: e.stop})
+}
+
+// RenewLeases makes every lease count from the given time, which must come from
+// time.Now in this process. A task whose lease has run out stays ended.
+func (r *Runner) RenewLeases(from time.Time) {
+	now := uptime() // read first, so that a delay here shortens the lease
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.leasesFrom = max(r.leasesFrom, now-time.Since(from))
+	r.requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
+}
+
+// Forget drops the record of a task that has ended. Its sandbox and logs stay
+// until Remove.
+func (r *Runner) Forget(id string) {
+	r.mu.Lock()
+	e := r.tasks[id]
+	ended := e != nil && e.known && e.status.Exit != nil && !r.closed
+	r.mu.Unlock()
+	if !ended {
+		return
+	}
+	// Emptied, because the record holds the task's environment.
+	if os.Rename(r.dir.Record(id), r.dir.Forgotten(id)) == nil {
+		_ = os.Truncate(r.dir.Forgotten(id), 0)
+	} else if err := os.Remove(r.dir.Record(id)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		slog.Warn("cannot delete a task's record", "task", id, "error", err)
+	}
+	r.mu.Lock()
+	delete(r.tasks, id)
+	r.mu.Unlock()
+}

@@ -1,0 +1,153 @@
+//go:build linux
+
+package runner
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+)
+
+// hog fills a buffer of 200 MiB.
+const hog = "dd if=/dev/zero of=/dev/null bs=209715200 count=1"
+
+func (n *node) group(id string) cgroup.Group {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tasks[id].status.Group
+}
+
+func wantGone(t *testing.T, group cgroup.Group) {
+	t.Helper()
+	for _, dir := range append(slices.Collect(maps.Values(group.Dirs)), group.Others...) {
+		if exists(dir) {
+			t.Errorf("cgroup %s is left", dir)
+		}
+	}
+}
+
+func TestOutOfMemoryIsReportedWithLimitAndPeakEvenIfOnlyAChildDies(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	task := shell("a", hog+"; exit 0")
+	task.Limits.MemoryBytes = 16 << 20
+	n.start(task)
+	exit := n.exit("a")
+	// The kernel lets a dying process go a little over.
+	if exit.Reason != job.ReasonOutOfMemory || !regexp.MustCompile(`limit 16 MiB, peak 1[5-9] MiB`).MatchString(exit.Message) {
+		t.Fatalf("ended with %+v", exit)
+	}
+	n.output(shell("unlimited", "dd if=/dev/zero of=/dev/null bs=33554432 count=1"))
+}
+
+func TestProcessLimitStopsForks(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	task := shell("a", untilGo+"; for i in 1 2 3 4 5 6 7 8; do sleep 600 & echo $i; done")
+	task.Limits.Processes = 4
+	n.start(task)
+	n.release("a")
+	n.exit("a")
+	wantEqual(t, n.log("a", Stdout), "1\n2\n3\n")
+
+	n.output(Task{ID: "alone", Argv: []string{"true"}, Limits: Limits{Processes: 1}})
+}
+
+func TestCPUWeightFollowsTheRequestAndIsLowestForRevocableTasks(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	for id, c := range map[string]struct {
+		limits Limits
+		v1, v2 map[string]string
+	}{
+		"half": {Limits{MilliCPUs: 500}, map[string]string{"cpu.shares": "512", "cpu.cfs_quota_us": "-1"}, map[string]string{"cpu.weight": "50", "cpu.max": "max 100000"}},
+		"tiny": {Limits{MilliCPUs: 1}, map[string]string{"cpu.shares": "2"}, map[string]string{"cpu.weight": "1"}},
+		"huge": {Limits{MilliCPUs: 512_000, Processes: 1 << 30}, map[string]string{"cpu.shares": "262144"}, map[string]string{"cpu.weight": "10000"}},
+		"cap":  {Limits{MilliCPUs: 1500, CPUCap: true}, map[string]string{"cpu.cfs_quota_us": "150000"}, map[string]string{"cpu.max": "150000 100000"}},
+		// Where the kernel has cpu.idle, the weight then reads as its own least.
+		"revocable": {Limits{MilliCPUs: 4000, Revocable: true}, map[string]string{"cpu.shares": "[23]"}, map[string]string{"cpu.weight": "[01]"}},
+	} {
+		n.start(Task{ID: id, Argv: []string{"sleep", "600"}, Limits: c.limits})
+		group, want := n.group(id), c.v1
+		if group.Unified != "" {
+			want = c.v2
+		}
+		for file, pattern := range want {
+			value, err := os.ReadFile(filepath.Join(group.Dirs["cpu"], file))
+			if err != nil || !regexp.MustCompile("^"+pattern+"\n$").Match(value) {
+				t.Errorf("%s: %s is %q (%v), want %s", id, file, value, err, pattern)
+			}
+		}
+	}
+}
+
+func TestGroupsLieBeneathTheAgentsOwnAndAreRemoved(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	own, err := os.ReadFile("/proc/self/cgroup")
+	must(t, err)
+	// With no shell before it, cat sees where the task's first instructions ran.
+	got := strings.Split(n.output(Task{ID: "a", Argv: []string{"cat", "/proc/self/cgroup"}}), "\n")
+	moved := 0
+	for i, line := range strings.Split(string(own), "\n") {
+		if got[i] == line {
+			continue
+		}
+		moved++
+		parent := strings.TrimSuffix(strings.TrimSuffix(line, "/"), "/stint-daemons")
+		if !regexp.MustCompile("^" + regexp.QuoteMeta(parent) + "/stint-[0-9a-f]+/task-a$").MatchString(got[i]) {
+			t.Errorf("the task is in %s, and the agent in %s", got[i], line)
+		}
+	}
+	if moved == 0 {
+		t.Error("the task is in the agent's own groups")
+	}
+	wantGone(t, n.cgroups.Group("a", false))
+	must(t, n.Close())
+	wantGone(t, n.cgroups.Root)
+}
+
+func TestTaskCanOpenOnlyItsOwnGPUs(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	n := newCgroupNode(t, Options{GPUs: map[int]string{0: "/dev/zero", 1: "/dev/full"}})
+	const probe = "for d in zero full urandom; do head -c 1 /dev/$d >/dev/null && echo $d; done"
+	task := shell("one", probe)
+	task.GPUs = []int{1}
+	wantEqual(t, n.output(task), "full\nurandom\n")
+	wantEqual(t, n.output(shell("none", probe)), "urandom\n")
+}
+
+func TestWithoutCgroupsTasksRunAndTheNodeSaysWhatIsNotEnforced(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true, GPUs: map[int]string{0: "/dev/zero"}})
+	task := shell("a", "head -c 1 /dev/zero | wc -c")
+	task.Limits = Limits{MemoryBytes: 1, Processes: 1}
+	wantEqual(t, n.output(task), "1\n")
+	notes := strings.Join(n.Unenforced(), "\n")
+	if !strings.Contains(notes, "memory and process limits are not enforced") || !strings.Contains(notes, "GPUs") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestUsageCountsAllOfATasksProcesses(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		n.start(shell("busy", `(setsid sh -c 'x=$(yes | head -c 1000000); while :; do :; done' &); exec sleep 600`))
+		n.start(Task{ID: "idle", Argv: []string{"sleep", "600"}})
+		var all map[string]Usage
+		eventually(t, "the orphan's use shows", func() bool {
+			all = n.Usage()
+			return all["busy"].CPU > all["idle"].CPU+50*time.Millisecond && all["busy"].Processes == 2 &&
+				all["busy"].MemoryBytes > all["idle"].MemoryBytes+900_000
+		})
+		wantEqual(t, all["idle"].Processes, 1)
+	})
+}

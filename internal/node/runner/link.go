@@ -1,0 +1,229 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
+	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+const (
+	// keeperTimeout bounds the wait for a keeper to answer, or to make way for the next.
+	keeperTimeout = 30 * time.Second
+	// partingTimeout bounds how long Close waits for the keeper.
+	partingTimeout = 10 * time.Second
+	keeperLogBytes = 1 << 20
+)
+
+var errLocked = errors.New("locked by another process")
+
+func lockFile(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		return file, nil
+	} else if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = errLocked
+	}
+	return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), file.Close())
+}
+
+// unlock frees the lock even if a child that is being forked shares the file.
+func unlock(file *os.File) error {
+	return errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close())
+}
+
+// connect greets the keeper, starting one if there is none.
+func (r *Runner) connect() (*protocol.Conn, protocol.Welcome, error) {
+	const mostLaunches = 3
+	deadline := time.Now().Add(keeperTimeout)
+	for launches := 0; ; {
+		switch err := r.launchKeeper(); {
+		case err == nil:
+			launches++
+		case !errors.Is(err, errLocked):
+			return nil, protocol.Welcome{}, fmt.Errorf("start the keeper: %w", err)
+		}
+		conn, welcome, err := r.greet(deadline)
+		switch {
+		case err == nil && welcome.Version > protocol.Version:
+			_ = conn.Close()
+			return nil, welcome, fmt.Errorf("the keeper of %s (pid %d) speaks protocol version %d, and this release only %d; run the newer release until the node is drained",
+				r.dir, welcome.PID, welcome.Version, protocol.Version)
+		case err == nil && welcome.Refusal != "":
+			return nil, welcome, errors.Join(errors.New(welcome.Refusal), conn.Close())
+		case err == nil:
+			return conn, welcome, nil
+		case launches == mostLaunches || time.Now().After(deadline):
+			return nil, welcome, fmt.Errorf("the keeper does not answer (%w); see %s", err, r.keeperLog())
+		}
+		select { // the last keeper is on its way out
+		case <-time.After(5 * time.Millisecond):
+		case <-r.closing:
+			return nil, welcome, ErrClosed
+		}
+	}
+}
+
+func (r *Runner) greet(deadline time.Time) (conn *protocol.Conn, welcome protocol.Welcome, err error) {
+	r.mu.Lock()
+	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom}
+	r.mu.Unlock()
+	if conn, err = r.dir.Dial(hello); err != nil {
+		return nil, welcome, err
+	}
+	_ = conn.SetReadDeadline(deadline)
+	if err := conn.Receive(&welcome); err != nil {
+		_ = conn.Close()
+		return nil, welcome, err
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	return conn, welcome, nil
+}
+
+func (r *Runner) keeperLog() string { return filepath.Join(r.dir.Keeper(), "log") }
+
+// launchKeeper starts a keeper unless one holds the lock. The keeper inherits
+// the lock and a socket that already listens, so there is no moment at which it
+// runs but cannot be reached.
+func (r *Runner) launchKeeper() error {
+	lock, err := lockFile(filepath.Join(r.dir.Keeper(), "lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	socket, err := r.dir.Listen()
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	if info, err := os.Stat(r.keeperLog()); err == nil && info.Size() > keeperLogBytes {
+		_ = os.Rename(r.keeperLog(), r.keeperLog()+".old")
+	}
+	log, err := os.OpenFile(r.keeperLog(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	isolation := "cgroups"
+	if r.options.NoCgroups {
+		isolation = "no-cgroups"
+	}
+	cmd := &exec.Cmd{
+		Path: Self, // works even if the binary has been deleted or replaced
+		Args: []string{"stint", keeper.Command, string(r.dir), r.build, isolation},
+		// A fork holds a processor until the exec, so one would be too few.
+		Env: []string{"GOMAXPROCS=4"}, Dir: "/", Stdout: log, Stderr: log,
+		ExtraFiles:  []*os.File{protocol.LockFD - 3: lock, protocol.SocketFD - 3: socket},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }()
+	return nil
+}
+
+// attach makes conn the way to the keeper, and repeats what it may have missed.
+func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
+	requests := backlog.New[protocol.Request]()
+	go func() {
+		for request := range requests.All() {
+			if conn.Send(request) != nil {
+				break
+			}
+		}
+		_ = conn.CloseWrite()
+	}()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests, r.keeperPID, r.cgroups = requests, welcome.PID, welcome.Cgroups
+	requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
+	listed := map[string]bool{}
+	for _, status := range welcome.Tasks {
+		listed[status.ID] = true
+		r.observe(status)
+	}
+	for id, e := range r.tasks {
+		switch {
+		case e.status.Exit != nil:
+		case e.known && !listed[id]:
+			status := e.status
+			status.Exit = &protocol.Exit{
+				Reason: job.ReasonMissing, Code: protocol.UnknownCode,
+				Message: "its record was deleted from the node", UnixMilli: time.Now().UnixMilli(),
+			}
+			r.observe(status)
+		case e.launch != nil || e.stop != nil:
+			requests.Add(protocol.Request{Start: e.launch, Stop: e.stop})
+		}
+	}
+	if r.closed {
+		requests.Close()
+	}
+}
+
+// stayAttached listens to the keeper, and replaces it when it goes, until Close.
+func (r *Runner) stayAttached(conn *protocol.Conn) {
+	defer close(r.detached)
+	for {
+		r.listen(conn)
+		var welcome protocol.Welcome
+		for pause := time.Duration(0); ; pause = min(2*pause+100*time.Millisecond, 10*time.Second) {
+			select {
+			case <-r.closing:
+				return
+			default:
+			}
+			select {
+			case <-r.closing:
+				return
+			case <-time.After(pause):
+			}
+			var err error
+			if conn, welcome, err = r.connect(); err == nil {
+				break
+			} else if !errors.Is(err, ErrClosed) {
+				slog.Error("cannot reach the keeper", "error", err)
+			}
+		}
+		r.attach(conn, welcome)
+	}
+}
+
+// listen returns when the keeper hangs up, or fails to after Close.
+func (r *Runner) listen(conn *protocol.Conn) {
+	done := make(chan struct{})
+	go func() {
+		select {
+		case <-r.closing:
+			_ = conn.SetDeadline(time.Now().Add(partingTimeout))
+		case <-done:
+		}
+	}()
+	for {
+		var status protocol.Status
+		if conn.Receive(&status) != nil {
+			break
+		}
+		r.mu.Lock()
+		r.observe(status)
+		r.mu.Unlock()
+	}
+	close(done)
+	_ = conn.Close()
+	r.mu.Lock()
+	r.requests.Close()
+	r.mu.Unlock()
+}

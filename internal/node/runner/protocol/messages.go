@@ -1,0 +1,151 @@
+// Package protocol is all that an agent and a keeper of different releases must
+// agree on: the files in their directory, the messages on the keeper's socket
+// and the records of tasks. Within a version, fields are only ever added, and
+// only such as an older reader may safely ignore.
+package protocol
+
+import (
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+)
+
+// Version is that of the messages.
+const Version = 1
+
+// Hello opens a connection. With a Command the answer is one Result, and
+// hanging up kills the command. Without, the connection is the agent's and
+// replaces any earlier one: a Welcome comes back, and then Requests go in and
+// Statuses come out.
+type Hello struct {
+	Version int      `cbor:"1,keyasint"`
+	Command *Command `cbor:"2,keyasint,omitempty"`
+	// Build identifies the agent's binary and its options for the keeper. A
+	// keeper of another build exits as soon as it has no tasks.
+	Build string `cbor:"3,keyasint,omitempty"`
+	// LeasesFrom is as in a Request.
+	LeasesFrom time.Duration `cbor:"4,keyasint,omitempty"`
+}
+
+// Welcome answers an agent's Hello.
+type Welcome struct {
+	Version int `cbor:"1,keyasint"`
+	// Refusal, if set, says why the keeper will not serve this agent.
+	Refusal string      `cbor:"2,keyasint,omitempty"`
+	PID     int         `cbor:"3,keyasint,omitempty"`
+	Cgroups cgroup.Tree `cbor:"4,keyasint,omitzero"`
+	// Tasks has every task that has a record.
+	Tasks []Status `cbor:"5,keyasint,omitempty"`
+}
+
+// Request holds one of its fields. Repeating a request changes nothing.
+type Request struct {
+	Start *Launch `cbor:"1,keyasint,omitempty"`
+	Stop  *Stop   `cbor:"2,keyasint,omitempty"`
+	// LeasesFrom is the uptime from which all leases count.
+	LeasesFrom time.Duration `cbor:"3,keyasint,omitempty"`
+}
+
+// Launch describes a task whose directory is ready.
+type Launch struct {
+	ID        string          `cbor:"1,keyasint"`
+	Program   Program         `cbor:"2,keyasint,omitzero"`
+	Container *Container      `cbor:"3,keyasint,omitempty"`
+	Limits    cgroup.Limits   `cbor:"4,keyasint,omitzero"`
+	Denied    []cgroup.Device `cbor:"5,keyasint,omitempty"`
+	Logs      job.Logs        `cbor:"6,keyasint,omitzero"`
+	KillGrace time.Duration   `cbor:"7,keyasint,omitempty"`
+	TimeLimit time.Duration   `cbor:"8,keyasint,omitempty"`
+	Lease     time.Duration   `cbor:"9,keyasint,omitempty"`
+	Meta      []byte          `cbor:"10,keyasint,omitempty"`
+	// Supervised keeps SIGTERM from all but the main process while that runs.
+	Supervised bool `cbor:"11,keyasint,omitempty"`
+}
+
+// LeaseGrace caps the kill grace of a task whose lease has run out.
+const LeaseGrace = 5 * time.Second
+
+// Program is what to run in a sandbox, and as whom.
+type Program struct {
+	Argv []string `cbor:"1,keyasint,omitempty"`
+	Env  []string `cbor:"2,keyasint,omitempty"`
+	// User is nil for the keeper's own.
+	User *User `cbor:"3,keyasint,omitempty"`
+}
+
+// User is a Unix account's numbers.
+type User struct {
+	UID    uint32   `cbor:"1,keyasint"`
+	GID    uint32   `cbor:"2,keyasint"`
+	Groups []uint32 `cbor:"3,keyasint,omitempty"`
+}
+
+// Container runs the task's bundle in place of a Program.
+type Container struct {
+	Runtime string `cbor:"1,keyasint"`
+	// Image is the directory of the unpacked image, which is never written to.
+	Image string `cbor:"2,keyasint"`
+	// Pins are paths without links, which the keeper binds to the BundlePin of
+	// each, so that a link swapped in after they were checked leads nowhere.
+	Pins []string `cbor:"3,keyasint,omitempty"`
+}
+
+// Stop asks for a task's end.
+type Stop struct {
+	ID      string        `cbor:"1,keyasint"`
+	Grace   time.Duration `cbor:"2,keyasint,omitempty"`
+	Reason  job.Reason    `cbor:"3,keyasint,omitempty"`
+	Message string        `cbor:"4,keyasint,omitempty"`
+}
+
+// Status is sent when a task has started, and when it has ended or failed to start.
+type Status struct {
+	ID   string `cbor:"1,keyasint"`
+	Meta []byte `cbor:"2,keyasint,omitempty"`
+	// Start is nil until the main process runs.
+	Start *Start       `cbor:"3,keyasint,omitempty"`
+	Exit  *Exit        `cbor:"4,keyasint,omitempty"`
+	Group cgroup.Group `cbor:"5,keyasint,omitzero"`
+	Mark  proc.Mark    `cbor:"6,keyasint,omitempty"`
+	// Image is that of the task's Container.
+	Image string `cbor:"7,keyasint,omitempty"`
+}
+
+// Start tells of a task's main process.
+type Start struct {
+	Main      proc.ID       `cbor:"1,keyasint"`
+	UnixMilli int64         `cbor:"2,keyasint"`
+	Uptime    time.Duration `cbor:"3,keyasint"`
+}
+
+// UnknownCode stands for an exit code that nobody saw.
+const UnknownCode = -1
+
+// Exit is how a task ended.
+type Exit struct {
+	Reason    job.Reason `cbor:"1,keyasint"`
+	Code      int        `cbor:"2,keyasint"`
+	Message   string     `cbor:"3,keyasint,omitempty"`
+	UnixMilli int64      `cbor:"4,keyasint"`
+}
+
+// Command runs a further program in a task's sandbox. Its three standard
+// descriptors come with the connection.
+type Command struct {
+	Task string `cbor:"1,keyasint"`
+	// Program takes its user, and the base of its environment, from the
+	// running task, unless BeforeStart is set.
+	Program     Program `cbor:"2,keyasint"`
+	BeforeStart bool    `cbor:"3,keyasint,omitempty"`
+	// Terminal says that the descriptors are a terminal for the program to control.
+	Terminal bool `cbor:"4,keyasint,omitempty"`
+}
+
+// Result is how a Command ended.
+type Result struct {
+	Code       int    `cbor:"1,keyasint"`
+	NotRunning bool   `cbor:"2,keyasint,omitempty"`
+	Error      string `cbor:"3,keyasint,omitempty"`
+}

@@ -1,0 +1,155 @@
+// Package runner is the agent's hold on its tasks' processes: it prepares their
+// sandboxes, has the keeper start and end them, and reads their logs and use.
+//
+// Tasks belong to the keeper, a process of its own, and outlive any Runner. A
+// task never starts twice, and its end is reported only when all its processes
+// are gone and its logs are complete, and again after each restart of the agent
+// until it is forgotten.
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+// Runner runs the tasks of one node. Its methods may be called concurrently.
+type Runner struct {
+	options Options
+	dir     protocol.Dir
+	build   string
+	lock    *os.File
+	images  images
+
+	pending *backlog.Backlog[Status]
+	changes chan Status
+	closing chan struct{}
+	// detached is closed once the connection to the keeper has ended for good.
+	detached chan struct{}
+
+	mu     sync.Mutex
+	closed bool
+	// requests goes to the present keeper. What is lost with one is sent again to the next.
+	requests   *backlog.Backlog[protocol.Request]
+	keeperPID  int
+	cgroups    cgroup.Tree
+	leasesFrom time.Duration
+	tasks      map[string]*entry
+	// prepared holds the sandboxes that Prepare made, until their tasks start.
+	prepared map[string]bool
+}
+
+// Open connects to the directory's keeper, starting one if there is none. The
+// binary must run keeper.Run when its first argument is keeper.Command.
+func Open(options Options) (*Runner, error) {
+	build, err := buildID(options)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := makeDirs(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockFile(filepath.Join(dir.Keeper(), "agent.lock"))
+	if errors.Is(err, errLocked) {
+		return nil, fmt.Errorf("another agent is using %s; stop it, or give this one a directory of its own", dir)
+	} else if err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		options: options, dir: dir, build: build, lock: lock,
+		pending: backlog.New[Status](), changes: make(chan Status, 64),
+		closing: make(chan struct{}), detached: make(chan struct{}),
+		tasks: map[string]*entry{}, prepared: map[string]bool{},
+	}
+	conn, welcome, err := r.connect()
+	if err != nil {
+		return nil, errors.Join(err, unlock(lock))
+	}
+	for _, status := range welcome.Tasks {
+		e := newEntry()
+		e.status, e.known = status, true
+		if status.Exit != nil {
+			close(e.ended)
+		}
+		r.tasks[status.ID] = e
+	}
+	r.attach(conn, welcome)
+	go r.stayAttached(conn)
+	go r.deliverChanges()
+	return r, nil
+}
+
+func makeDirs(path string) (protocol.Dir, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(path, searchable)
+	}
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", err
+	}
+	dir := protocol.Dir(path)
+	for path, mode := range map[string]os.FileMode{dir.Keeper(): private, dir.Records(): private, dir.Tasks(): searchable, path: searchable} {
+		if err := errors.Join(os.MkdirAll(path, mode), os.Chmod(path, mode)); err != nil {
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
+// Close lets go of the keeper and leaves the tasks running. If there are none,
+// the keeper has exited by the time that it returns.
+func (r *Runner) Close() error {
+	r.mu.Lock()
+	if r.closed {
+		r.mu.Unlock()
+		return nil
+	}
+	r.closed = true
+	close(r.closing)
+	r.requests.Close()
+	r.mu.Unlock()
+	<-r.detached
+	r.pending.Close()
+	return unlock(r.lock)
+}
+
+// Changes delivers each task's start and then its end, from Open until Close.
+// Nothing waits for the receiver.
+func (r *Runner) Changes() <-chan Status { return r.changes }
+
+func (r *Runner) deliverChanges() {
+	defer close(r.changes)
+	for status := range r.pending.All() {
+		select {
+		case r.changes <- status:
+		case <-r.closing:
+			return
+		}
+	}
+}
+
+// Unenforced says, a sentence each, which limits this node cannot enforce and why.
+func (r *Runner) Unenforced() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	notes := slices.Clone(r.cgroups.Unenforced)
+	if len(r.options.GPUs) > 0 && !controlsDevices(r.cgroups) {
+		notes = append(notes, "tasks can open GPUs that are not theirs: the device controller needs cgroups and a root agent")
+	}
+	return notes
+}
+
+// nodeFault adds ErrNodeFault to an error's chain, but not to its text.
+func nodeFault(err error) error { return fmt.Errorf("%w%.0w", err, ErrNodeFault) }

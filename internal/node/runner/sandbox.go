@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+// The modes of directories.
+const (
+	private    = 0o700
+	searchable = 0o711
+)
+
+// Sandbox is the working directory of a task that has yet to start.
+type Sandbox struct {
+	Dir string
+
+	runner  *Runner
+	id      string
+	account *Account
+	user    *protocol.User
+}
+
+// Prepare makes an empty sandbox that only the account can enter, to be filled
+// before Start. Whatever an interrupted attempt left there is deleted.
+func (r *Runner) Prepare(id string, account *Account) (*Sandbox, error) {
+	user, err := account.user()
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	err = r.checkUnstarted(id)
+	r.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.makeSandbox(id, user); err != nil {
+		return nil, nodeFault(err)
+	}
+	r.mu.Lock()
+	r.prepared[id] = true
+	r.mu.Unlock()
+	return &Sandbox{Dir: r.dir.Sandbox(id), runner: r, id: id, account: account, user: user}, nil
+}
+
+func (r *Runner) makeSandbox(id string, user *protocol.User) error {
+	dir := r.dir.Task(id)
+	err := os.Mkdir(dir, searchable)
+	if errors.Is(err, fs.ErrExist) {
+		err = errors.Join(removeTree(dir), os.Mkdir(dir, searchable))
+	}
+	if err == nil && user != nil {
+		err = os.Chmod(dir, searchable) // whatever the agent's umask
+	}
+	if err == nil {
+		err = os.Mkdir(r.dir.Sandbox(id), private)
+	}
+	if err != nil {
+		return err
+	}
+	return give(os.Lchown, r.dir.Sandbox(id), user)
+}
+
+func give(chown func(string, int, int) error, path string, user *protocol.User) error {
+	if user == nil {
+		return nil
+	}
+	return chown(path, int(user.UID), int(user.GID))
+}
+
+// WriteFile puts a new file in the sandbox, with any directories above it.
+func (s *Sandbox) WriteFile(path string, content io.Reader, executable bool) error {
+	if !filepath.IsLocal(path) {
+		return fmt.Errorf("path %q leads out of the sandbox", path)
+	}
+	root, err := os.OpenRoot(s.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	path = filepath.Clean(path)
+	if err := root.MkdirAll(filepath.Dir(path), private); err != nil {
+		return err
+	}
+	mode := os.FileMode(0o600)
+	if executable {
+		mode = 0o700
+	}
+	// Exclusive, so as never to write through a link that someone put there.
+	file, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if s.user != nil {
+		err = errors.Join(err, file.Chown(int(s.user.UID), int(s.user.GID)))
+	}
+	err = errors.Join(err, file.Close())
+	for dir := filepath.Dir(path); dir != "." && err == nil; dir = filepath.Dir(dir) {
+		err = give(root.Lchown, dir, s.user)
+	}
+	return err
+}
+
+// Run runs a program in the sandbox as its account, and returns its exit code.
+// It is killed when the context ends.
+func (s *Sandbox) Run(ctx context.Context, command Command) (int, error) {
+	program := protocol.Program{Argv: command.Argv, Env: protocol.MergeEnv(s.account.baseEnv(s.Dir), command.Env), User: s.user}
+	return s.runner.run(ctx, protocol.Command{Task: s.id, Program: program, BeforeStart: true}, command)
+}
+
+// SandboxDir returns the path of a task's sandbox on the node.
+func (r *Runner) SandboxDir(id string) string { return r.dir.Sandbox(id) }
+
+// openSandbox goes by way of the task's directory, because a task that runs as
+// the agent's own user can replace its sandbox with a link.
+func (r *Runner) openSandbox(id string) (*os.Root, error) {
+	task, err := os.OpenRoot(r.dir.Task(id))
+	if err != nil {
+		return nil, err
+	}
+	defer task.Close()
+	return task.OpenRoot(filepath.Base(r.dir.Sandbox(id)))
+}
+
+func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }

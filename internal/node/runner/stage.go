@@ -1,0 +1,96 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+const (
+	defaultLogFiles     = 5
+	defaultLogFileBytes = 10 << 20
+)
+
+// stage makes ready all that the keeper needs in order to start the task.
+func (r *Runner) stage(ctx context.Context, task Task, prepared bool) (*protocol.Launch, error) {
+	if slices.ContainsFunc(slices.Concat(task.Argv, task.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
+		return nil, errors.New("an argument or a variable holds a NUL byte, which no program can be given")
+	}
+	user, err := task.Account.user()
+	if err != nil {
+		return nil, err
+	}
+	if !prepared {
+		err = r.makeSandbox(task.ID, user)
+	}
+	if err == nil {
+		err = r.makePipes(task.ID, user)
+	}
+	if err != nil {
+		return nil, nodeFault(err)
+	}
+	launch := &protocol.Launch{
+		ID: task.ID, Limits: cgroup.Limits(task.Limits), Meta: task.Meta,
+		KillGrace: task.KillGrace, TimeLimit: task.TimeLimit, Lease: task.Lease, Supervised: task.Supervised,
+		Logs: job.Logs{Files: cmp.Or(task.Logs.Files, defaultLogFiles), FileBytes: cmp.Or(task.Logs.FileBytes, defaultLogFileBytes)},
+	}
+	if task.Image != nil {
+		launch.Container, err = r.stageContainer(ctx, task, user)
+		return launch, err
+	}
+	env := protocol.MergeEnv(task.Account.baseEnv(r.dir.Sandbox(task.ID)), task.Env)
+	launch.Program = protocol.Program{Argv: task.Argv, Env: env, User: user}
+	launch.Denied = r.othersGPUs(task.GPUs)
+	return launch, nil
+}
+
+// makePipes gives the FIFOs to the user, so that the task can open /dev/stdout.
+func (r *Runner) makePipes(id string, user *protocol.User) error {
+	for _, stream := range protocol.Streams {
+		path := r.dir.Pipe(id, stream)
+		if err := syscall.Mkfifo(path, 0o600); err != nil {
+			return &os.PathError{Op: "mkfifo", Path: path, Err: err}
+		}
+		if err := give(os.Lchown, path, user); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// othersGPUs returns the node's GPUs apart from the given ones.
+func (r *Runner) othersGPUs(own []int) []cgroup.Device {
+	var devices []cgroup.Device
+	for _, number := range slices.Sorted(maps.Keys(r.options.GPUs)) {
+		var stat unix.Stat_t
+		if !slices.Contains(own, number) && unix.Stat(r.options.GPUs[number], &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFCHR {
+			device := uint64(stat.Rdev) //nolint:unconvert // its type differs between systems
+			devices = append(devices, cgroup.Device{Major: unix.Major(device), Minor: unix.Minor(device)})
+		}
+	}
+	return devices
+}
+
+func checkID(id string) error {
+	valid := id != "" && len(id) <= 128
+	for i, c := range id {
+		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		valid = valid && (alphanumeric || i > 0 && strings.ContainsRune("-_.", c))
+	}
+	if !valid {
+		return fmt.Errorf("%q is not a task's id", id)
+	}
+	return nil
+}

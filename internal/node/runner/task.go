@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+)
+
+// Options configures a Runner.
+type Options struct {
+	// Dir holds the keeper's files, sandboxes, logs and images. Accounts that
+	// tasks run as must be able to search every directory above it.
+	Dir string
+	// NoCgroups leaves cgroups alone, and so enforces no limits.
+	NoCgroups bool
+	// GPUs maps the number of each of the node's GPUs to its device file.
+	GPUs map[int]string
+	// Containers configures tasks that have an image.
+	Containers ContainerOptions
+}
+
+// ContainerOptions is what the operator decides about containers.
+type ContainerOptions struct {
+	// Runtime is runc's name or path; empty is "runc".
+	Runtime string
+	// Mounts are the paths from which, or from beneath which, tasks may mount.
+	Mounts []MountRule
+	// CacheBytes bounds the unpacked images that are kept; 0 is 20 GiB.
+	CacheBytes int64
+	// CDIDirs hold the specifications of GPUs; nil is /etc/cdi and /var/run/cdi.
+	CDIDirs []string
+}
+
+// MountRule allows mounts from one path of the node.
+type MountRule struct {
+	Path     string
+	Writable bool
+}
+
+// Task is all that is needed to start a task's processes.
+type Task struct {
+	// ID names the task on this node: at most 128 letters, digits, '-', '_'
+	// and '.', the first a letter or digit.
+	ID string
+	// Argv is the program and its arguments. With an Image it may be empty.
+	Argv []string
+	// Env is NAME=value pairs, over defaults for PATH, HOME, USER, LOGNAME and
+	// STINT_SANDBOX. The last of a name wins.
+	Env []string
+	// Account is whom to run as; nil is the agent's own user.
+	Account *Account
+	Limits  Limits
+	// GPUs are the devices that the task may open, of those in Options.GPUs.
+	GPUs  []int
+	Image *Image
+	// Logs bounds each output stream; zero fields are 5 files of 10 MiB.
+	Logs job.Logs
+	// KillGrace is the time from SIGTERM to SIGKILL when the keeper ends the
+	// task, or what its main process left behind.
+	KillGrace time.Duration
+	// Supervised says that the main process stops the others by itself, so they
+	// get SIGTERM only once it has exited.
+	Supervised bool
+	// TimeLimit, if set, counts from the start of the process.
+	TimeLimit time.Duration
+	// Lease, if set, ends the task that long after the time last given to
+	// RenewLeases. It is gone at most LeaseGrace later.
+	Lease time.Duration
+	// Meta is kept for the caller and comes back in every Status.
+	Meta []byte
+}
+
+// LeaseGrace caps the kill grace of a task whose lease has run out.
+const LeaseGrace = protocol.LeaseGrace
+
+// Limits is what cgroups hold a task to. A zero field sets no limit.
+type Limits struct {
+	// MilliCPUs sets the task's weight, and with CPUCap its ceiling.
+	MilliCPUs int64
+	CPUCap    bool
+	// Revocable gives the lowest weight, whatever MilliCPUs says.
+	Revocable   bool
+	MemoryBytes int64
+	Processes   int
+}
+
+// Image makes a task a container.
+type Image struct {
+	Reference string
+	// Credentials is user:password for the registry, or empty.
+	Credentials string
+	Mounts      []job.Mount
+	// Binary, if set, is the node's file that the container sees as ContainerBinary.
+	Binary string
+}
+
+// ContainerBinary is where a container finds stint.
+const ContainerBinary = "/.stint/stint"
+
+// Status is what is known of a task that was started and not yet forgotten.
+type Status struct {
+	ID   string
+	Meta []byte
+	// PID is the main process, for display only.
+	PID     int
+	Started time.Time
+	// Exit is nil until every process is gone and the logs are complete.
+	Exit *Exit
+}
+
+// Exit is how a task ended.
+type Exit struct {
+	// Reason is the one given to Stop, if that came first. Otherwise it is
+	// ReasonExited, ReasonTimeLimit, ReasonOutOfMemory, ReasonLeaseExpired, or
+	// ReasonMissing when the outcome was lost with a keeper or a reboot.
+	Reason job.Reason
+	// Code is the main process's exit code, 128+n for signal n, or -1 if unknown.
+	Code    int
+	Message string
+	At      time.Time
+}
+
+// Usage is a running task's measured use.
+type Usage struct {
+	// CPU is the total since the task started.
+	CPU time.Duration
+	// MemoryBytes leaves out file cache that the kernel can readily drop.
+	MemoryBytes int64
+	Processes   int
+}
+
+// Stream is one of a task's two outputs.
+type Stream string
+
+// The streams.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
+)
+
+// LogQuery selects part of a task's output.
+type LogQuery struct {
+	Stream Stream
+	// Offset counts from the first byte ever written. What rotation has
+	// dropped is skipped.
+	Offset int64
+	// TailLines, if positive, starts that many lines before the end instead.
+	TailLines int
+	// Follow waits for more until the task has ended.
+	Follow bool
+}
+
+// Self, as a Command's program outside a container, is Stint's own binary.
+const Self = "/proc/self/exe"
+
+// Command is a further program to run in a task's context.
+type Command struct {
+	Argv []string
+	// Env is added to the task's.
+	Env []string
+	// Nil streams are /dev/null. Exec does not wait for a blocked read of Stdin.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal, if set, runs the program on a terminal of that size, whose
+	// output all goes to Stdout. Resize brings later sizes.
+	Terminal *WindowSize
+	Resize   <-chan WindowSize
+}
+
+// WindowSize is a terminal's size in characters.
+type WindowSize struct{ Rows, Columns uint16 }
+
+var (
+	// ErrStarted means that a task of that id has been started here before.
+	ErrStarted = errors.New("the task has already been started on this node")
+	// ErrNotRunning means that the task has ended, or never started here.
+	ErrNotRunning = errors.New("the task is not running on this node")
+	// ErrClosed means that the Runner has been closed.
+	ErrClosed = errors.New("the runner is closed")
+	// ErrNodeFault is in the chain of a failure to start that is the node's
+	// fault and not the job's, such as a full disk.
+	ErrNodeFault = errors.New("node fault")
+)

@@ -1,0 +1,73 @@
+package apiserver
+
+// This file has the calls that say what to do, where a document says what should be.
+
+import (
+	"context"
+	"fmt"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/wire"
+)
+
+func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobRequest) (*stintv1.CreateJobResponse, error) {
+	spec, err := wire.ToJobSpec(request.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	return Change(ctx, request, Subject{spec.Key.String(), string(spec.Kind)}, func(e *engine.Engine, caller access.Caller) (*stintv1.CreateJobResponse, error) {
+		outcome, err := e.Create(caller, *spec)
+		if err != nil {
+			return nil, err
+		}
+		return &stintv1.CreateJobResponse{Warnings: append(outcome.Warnings, e.BorrowWarnings([]document.Document{{Job: spec}})...)}, nil
+	})
+}
+
+func (s *Server) StartUpdate(ctx context.Context, request *stintv1.StartUpdateRequest) (*stintv1.StartUpdateResponse, error) {
+	spec, err := wire.ToJobSpec(request.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	return Change(ctx, request, Subject{spec.Key.String(), request.GetNote()}, func(e *engine.Engine, caller access.Caller) (*stintv1.StartUpdateResponse, error) {
+		started, err := e.StartUpdate(caller, *spec, request.GetNote(), request.GetAnnotations())
+		if !started || err != nil {
+			return &stintv1.StartUpdateResponse{}, err
+		}
+		j := e.State().JobByKey(spec.Key)
+		return &stintv1.StartUpdateResponse{
+			Update: reader{e.State(), caller}.update(j, j.LastUpdate()), Warnings: e.BorrowWarnings([]document.Document{{Job: spec}}),
+		}, nil
+	})
+}
+
+func (s *Server) AddInstances(ctx context.Context, request *stintv1.AddInstancesRequest) (*stintv1.AddInstancesResponse, error) {
+	detail := fmt.Sprintf("%d like instance %d", request.GetCount(), request.GetLike())
+	return changeJob(ctx, request, detail, &stintv1.AddInstancesResponse{}, func(e *engine.Engine, caller access.Caller, key job.Key) error {
+		return e.AddInstances(caller, key, request.GetLike(), int(request.GetCount()))
+	})
+}
+
+func (s *Server) UnscheduleCronJob(ctx context.Context, request *stintv1.UnscheduleCronJobRequest) (*stintv1.UnscheduleCronJobResponse, error) {
+	return changeJob(ctx, request, "", &stintv1.UnscheduleCronJobResponse{}, (*engine.Engine).Unschedule)
+}
+
+func (s *Server) ForgetTasks(ctx context.Context, request *stintv1.ForgetTasksRequest) (*stintv1.ForgetTasksResponse, error) {
+	ids := make([]state.TaskID, len(request.GetIds()))
+	for i, text := range request.GetIds() {
+		var ok bool
+		if ids[i], ok = state.ParseTaskID(text); !ok {
+			return nil, refusal.Field("ids", "%.40q is not a task's id; write one such as t12, as `stint task list` shows", text)
+		}
+	}
+	return Change(ctx, request, Subject{Target: fmt.Sprint(len(ids), " tasks")}, func(e *engine.Engine, caller access.Caller) (*stintv1.ForgetTasksResponse, error) {
+		forgotten, err := e.Forget(caller, ids)
+		return &stintv1.ForgetTasksResponse{Forgotten: int32(forgotten)}, err
+	})
+}

@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/durable"
+	"github.com/stint-scheduler/stint/internal/pki"
+	"github.com/stint-scheduler/stint/internal/server/replica"
+)
+
+// keepAnnounced tells the leader where this server is and what it can apply: at
+// the start, and whenever the leader falls silent, which is also how a server
+// learns that it has been removed.
+func (s *Server) keepAnnounced() {
+	ready := sync.OnceFunc(func() { close(s.ready) })
+	for failures := 0; s.ctx.Err() == nil; {
+		status, changed := s.replica.WatchStatus()
+		err := s.becomeVoter()
+		if code := connect.CodeOf(err); code == connect.CodePermissionDenied || code == connect.CodeFailedPrecondition {
+			s.stop(errors.New(messageOf(err)))
+			return
+		}
+		if err != nil {
+			if failures++; failures%20 == 3 {
+				s.config.Logger.Warn("waiting for a leader", "error", messageOf(err))
+			}
+			if status.Leader != "" {
+				changed = nil // the trouble lies elsewhere, and Raft's events are no news
+			}
+			select {
+			case <-changed:
+			case <-time.After(min(time.Duration(failures)*100*time.Millisecond, 2*time.Second)):
+			case <-s.ctx.Done():
+			}
+			continue
+		}
+		failures = 0
+		ready()
+		_, _ = s.replica.Await(s.ctx, func(now replica.Status) bool { return now.Leader == "" })
+	}
+}
+
+func (s *Server) becomeVoter() error {
+	request := &stintv1.AnnounceRequest{Address: s.config.Advertise, LastCommandKind: uint32(state.LastKind)}
+	for {
+		response, err := s.announceToLeader(request)
+		if err != nil {
+			return err
+		}
+		if response.GetVoter() && !exists(s.config.Dir, voterFile) {
+			if err := durable.WriteFile(filepath.Join(s.config.Dir, voterFile), nil); err != nil {
+				return err
+			}
+		}
+		// A voter waits too: until it has replayed its log, its view is an old one, or empty.
+		if err := s.catchUp(response.GetStateVersion()); err != nil || response.GetVoter() {
+			return err
+		}
+		request.CaughtUp = true
+	}
+}
+
+func (s *Server) catchUp(version uint64) error {
+	for view, next := s.replica.Watch(); view.Version() < version; view, next = s.replica.Watch() {
+		select {
+		case <-next:
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		case <-time.After(callTimeout):
+			if trouble := s.replica.Status().Trouble; trouble != nil {
+				return trouble
+			}
+			return fmt.Errorf("the leader has sent nothing lately; check that it can reach %s, or set --advertise", s.config.Advertise)
+		}
+	}
+	return nil
+}
+
+func (s *Server) announceToLeader(request *stintv1.AnnounceRequest) (*stintv1.AnnounceResponse, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
+	defer cancel()
+	status := s.replica.Status()
+	if _, listed := status.Member(status.Name); listed && len(status.Servers) == 1 {
+		status, _ = s.replica.Await(ctx, func(now replica.Status) bool { return now.Leading })
+	}
+	if status.Leading {
+		response, err := s.announce(ctx, s.credentials.Identity(), request)
+		s.link.remember(Addresses(s.replica.Status()))
+		return response, apiError(err)
+	}
+	if len(status.Servers) > 0 {
+		s.link.remember(Addresses(status))
+	}
+	leader, err := s.link.Leader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return peerAt(leader).Announce(ctx, request)
+}
+
+// announce is the leader's side. A new server follows the log without a vote
+// until it has caught up, so that it never weakens the majority.
+func (s *Server) announce(ctx context.Context, peer pki.Identity, request *stintv1.AnnounceRequest) (*stintv1.AnnounceResponse, error) {
+	if _, _, err := net.SplitHostPort(request.GetAddress()); err != nil {
+		return nil, refusal.New(refusal.Invalid, "%q is not a host and port", request.GetAddress())
+	}
+	s.changingMembers.Lock()
+	defer s.changingMembers.Unlock()
+	status := s.replica.Status()
+	for _, other := range status.Servers {
+		if other.Address == request.GetAddress() && other.Name != peer.Name {
+			return nil, refusal.New(refusal.Conflict, "%s is the address of server %s; remove that with `stint server remove %s`, or choose another", other.Address, other.Name, other.Name)
+		}
+	}
+	err := s.replica.Do(ctx, func(e *engine.Engine) error {
+		view := e.State()
+		known, bound := get[member](view, memberRecords(pki.Server), peer.Name)
+		// Only a founder is admitted without having joined.
+		if known.Key != peer.Key && (bound || peer != s.credentials.Identity()) {
+			return removed(peer)
+		}
+		last := state.Kind(min(request.GetLastCommandKind(), math.MaxUint16))
+		if usable, ok := LastUsableKind(view); ok && last < usable {
+			return refusal.New(refusal.Conflict, "server %s runs an older release than the cluster's log needs; upgrade it", peer.Name)
+		}
+		var commands []state.Command
+		if _, ok := OriginOf(view); !ok {
+			commands = append(commands, put(clusterRecords, originName, Origin{ID: rand.Text(), Pin: s.authority.Pin()}))
+		}
+		if known.LastKind != last {
+			commands = append(commands, put(memberRecords(pki.Server), peer.Name, member{peer.Key, last}))
+		}
+		return e.Do(commands...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	present, _ := status.Member(peer.Name)
+	wanted := replica.Member{Name: peer.Name, Address: request.GetAddress(), Voter: present.Voter || request.GetCaughtUp()}
+	if wanted != present {
+		if err := s.replica.PutMember(ctx, wanted); err != nil {
+			return nil, err
+		}
+		s.config.Logger.Info("placed a server", "server", wanted.Name, "address", wanted.Address, "voter", wanted.Voter)
+	}
+	return &stintv1.AnnounceResponse{Voter: wanted.Voter, StateVersion: s.replica.View().Version()}, nil
+}
+
+// LastUsableKind returns the newest kind of command that every server has said
+// it can apply. It reports false before the first has said anything.
+func LastUsableKind(view *state.State) (last state.Kind, ok bool) {
+	for _, m := range all[member](view, memberRecords(pki.Server)) {
+		// One that has said nothing is not yet sent the log.
+		if m.LastKind != 0 && (!ok || m.LastKind < last) {
+			last, ok = m.LastKind, true
+		}
+	}
+	return last, ok
+}
+
+// admit keeps out of the log what would halt a server that is not yet upgraded.
+func admit(batch engine.Batch) error {
+	usable, ok := LastUsableKind(batch.View)
+	for _, command := range batch.Entry.Commands {
+		if ok && command.Kind() > usable {
+			return refusal.New(refusal.Conflict, "not every server runs a release that can do this (%T); finish the upgrade, which `stint server list` shows", command)
+		}
+	}
+	return nil
+}
+
+// Addresses lists where the servers are.
+func Addresses(status replica.Status) []string {
+	addresses := make([]string, len(status.Servers))
+	for i, server := range status.Servers {
+		addresses[i] = server.Address
+	}
+	return addresses
+}

@@ -1,0 +1,179 @@
+//go:build linux
+
+package hub_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect/v2"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/node/agent"
+	"github.com/stint-scheduler/stint/internal/server/secret"
+)
+
+func TestASessionShowsAndAcknowledgesOnlyWhatIsCommitted(t *testing.T) {
+	c := newCluster(t)
+	s := c.addStandIn("n1")
+	spec := batch("work", "work")
+	spec.Instances = 3
+	first := c.submit(spec)
+	message := s.until(hasLaunches)
+	equal(t, "launches and templates", fmt.Sprint(len(message.GetLaunches()), len(message.GetTemplates())), "3 1")
+	equal(t, "when it is launched", c.task(first).State, job.Assigned)
+	s.report(first, job.Running)
+	equal(t, "when it is acknowledged", c.task(first).State, job.Running)
+
+	version := c.replica.View().Version()
+	for _, lease := range []bool{false, true} {
+		must(t, s.stream.Send(&stintv1.SessionRequest{Heartbeat: &stintv1.AgentHeartbeat{Number: 9, Lease: lease}}))
+		beat := s.until(func(m *stintv1.SessionResponse) bool { return m.GetHeartbeat() != nil }).GetHeartbeat()
+		equal(t, "the heartbeat's answer", beat.GetNumber() == 9 && beat.GetLease() == lease, true)
+	}
+	equal(t, "the log after heartbeats", c.replica.View().Version(), version)
+
+	c.kill("work")
+	equal(t, "stops", len(s.until(func(m *stintv1.SessionResponse) bool { return m.GetStop() != nil }).GetStop()), 3)
+}
+
+func TestANewSessionGetsTheCompleteSetAndEndsTheOld(t *testing.T) {
+	c := newCluster(t)
+	old := c.addStandIn("n1")
+	running, unheard, doomed, vanished := c.submit(batch("a", "x")), c.submit(batch("b", "x")), c.submit(batch("c", "x")), c.submit(batch("d", "x"))
+	c.awaitTask(vanished, job.Assigned)
+	for _, id := range []state.TaskID{running, doomed, vanished} {
+		old.report(id, job.Running)
+	}
+	c.kill("c")
+
+	const unknown = 999
+	_, first, err := c.open(helloOf("n1", reportOf(running, job.Running), reportOf(doomed, job.Running), reportOf(unknown, job.Running)))
+	must(t, err)
+	for id, want := range map[state.TaskID]bool{running: true, unheard: true, doomed: false, vanished: false, unknown: false} {
+		equal(t, "keeps "+id.String(), slices.Contains(first.GetWelcome().GetKeep(), uint64(id)), want)
+	}
+	equal(t, "launched again", state.TaskID(first.GetLaunches()[0].GetTask()), unheard)
+	equal(t, "epoch", first.GetEpoch(), 2)
+	equal(t, "the task that the node does not know", c.task(vanished).State, job.Lost)
+	for err == nil {
+		_, err = old.stream.Receive()
+	}
+	failsWith(t, err, "another session")
+	equal(t, "agents", c.hub.Agents(), 1)
+}
+
+func TestHellosThatAreRefusedChangeNothing(t *testing.T) {
+	c := newCluster(t)
+	for want, change := range map[string]func(*stintv1.AgentHello){
+		"not your node":             func(h *stintv1.AgentHello) { h.Node = "impostor" },
+		"belongs to cluster theirs": func(h *stintv1.AgentHello) { h.ClusterId = "theirs" },
+		"upgrade the servers":       func(h *stintv1.AgentHello) { h.Protocol++ },
+		"cpus":                      func(h *stintv1.AgentHello) { h.Resources = "cpus:-1" },
+		"../n1":                     func(h *stintv1.AgentHello) { h.Node = "../n1" },
+		"which no agent sends":      func(h *stintv1.AgentHello) { h.Tasks = append(h.Tasks, reportOf(1, job.Pending)) },
+	} {
+		hello := helloOf("n1")
+		change(hello)
+		_, _, err := c.open(hello)
+		failsWith(t, err, want)
+	}
+	equal(t, "nodes", c.replica.View().NodeCount(), 0)
+}
+
+func TestAnAgentThatOnlyItsOperatorCanMendStops(t *testing.T) {
+	c := newCluster(t)
+	a, err := agent.New(agent.Config{
+		Name: "n1", DataDir: t.TempDir(), Dev: true, Isolation: agent.IsolationNone, Pool: "no/such",
+		Dial: func(context.Context) (connect.Transport, error) { return c.transport(), nil },
+	})
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	failsWith(t, a.Run(ctx), "the cluster refuses node n1")
+}
+
+func TestAnAgentSpeaksOnlyForItsOwnTasks(t *testing.T) {
+	c := newCluster(t)
+	c.addStandIn("n1")
+	id := c.submit(batch("work", "work"))
+	c.awaitTask(id, job.Assigned)
+	c.addStandIn("n2").report(id, job.Finished)
+	equal(t, "state", c.task(id).State, job.Assigned)
+}
+
+func TestAnAgentThatDoesNotReadHoldsUpNobodyAndMissesNothing(t *testing.T) {
+	c := newCluster(t)
+	slow := c.addStandIn("slow")
+	const jobs = 35 // more than a stream's window holds
+	for i := range jobs {
+		spec := batch(fmt.Sprint("large", i), "work")
+		spec.Config.Files = []job.File{{Path: "data", Content: strings.Repeat("x", 200<<10) + fmt.Sprint(i)}}
+		c.awaitTask(c.submit(spec), job.Assigned)
+	}
+	launched := map[uint64]bool{}
+	slow.until(func(message *stintv1.SessionResponse) bool {
+		for _, launch := range message.GetLaunches() {
+			launched[launch.GetTask()] = true
+		}
+		return len(launched) == jobs
+	})
+}
+
+func TestANodeIsSentOnlyTheSecretsThatItsTasksName(t *testing.T) {
+	c := newCluster(t)
+	s := c.addStandIn("n1")
+	for _, name := range []secret.Name{{Role: "shop", Name: "db"}, {Role: "shop", Name: "unused"}, {Role: "ml", Name: "key"}} {
+		c.do(func(e *engine.Engine) error {
+			command, err := secret.Put(e.State(), clusterKey, name, []byte("value of "+name.String()), "ann")
+			if err != nil {
+				return err
+			}
+			return e.Do(command)
+		})
+	}
+	templateWith := func(name string) *stintv1.AgentTemplate {
+		spec := batch(name, "work")
+		spec.Config.Secrets = []job.Secret{{Name: name, Env: "SECRET"}}
+		c.submit(spec)
+		return s.until(hasLaunches).GetTemplates()[0]
+	}
+	equal(t, "secrets", fmt.Sprintf("%s", templateWith("db").GetSecrets()), "map[db:value of shop/db]")
+	equal(t, "another role's", templateWith("key").GetFailure(), "role shop has no secret key; create it with `stint secret set shop/key`")
+}
+
+func TestAGangsMembersAreAllToldTheSamePeers(t *testing.T) {
+	c := newCluster(t)
+	for i, address := range []string{"127.0.0.1", "127.0.0.2"} {
+		c.addNode(fmt.Sprint("n", i), func(config *agent.Config) { config.Address = address })
+	}
+	spec := batch("gang", `printf '%s' "$STINT_PEERS_RPC"; printf '%s' "$STINT_ADDRESS:$STINT_PORT_RPC" >&2`)
+	spec.Instances, spec.Policy.Gang = 2, true
+	spec.Config.Ports, spec.Config.Resources = []string{"rpc"}, resource.Quantities{resource.CPUs: 3 * resource.One}
+	id := c.submit(spec)
+	peers0, self0, _ := strings.Cut(receive(t, c.follow(id, nil), "logs"), "|")
+	peers1, self1, _ := strings.Cut(receive(t, c.follow(id+1, nil), "logs"), "|")
+	equal(t, "member 0", peers0, self0+","+self1)
+	equal(t, "member 1", peers1, peers0)
+	equal(t, "on two nodes", strings.Contains(peers0, "127.0.0.1:") && strings.Contains(peers0, "127.0.0.2:"), true)
+}
+
+func TestRevocableWorkRunsOnSlackUntilItsOwnerLeaves(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("n1")
+	owner, borrower := batch("owner", "exec sleep 100"), batch("borrower", "exec sleep 100")
+	owner.Config.Resources = resource.Quantities{resource.CPUs: 4 * resource.One}
+	borrower.Config.Resources, borrower.Config.Tier = resource.Quantities{resource.CPUs: 2 * resource.One}, job.Revocable
+	c.submit(owner)
+	id := c.submit(borrower)
+	c.awaitTask(id, job.Running)
+	c.kill("owner")
+	equal(t, "reason", c.awaitTask(id, job.Killed).Reason, job.ReasonRevoked)
+}

@@ -1,0 +1,110 @@
+package hub
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/secret"
+)
+
+// maxCachedBytes bounds the configurations that are kept encoded.
+const maxCachedBytes = 4 << 20
+
+// configCache saves encoding a configuration again for each node that runs it.
+type configCache struct {
+	mu      sync.Mutex
+	encoded map[state.ConfigID][]byte
+	bytes   int
+}
+
+func (c *configCache) encode(config *state.Config) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if encoded, ok := c.encoded[config.ID]; ok {
+		return encoded, nil
+	}
+	encoded, err := cbor.Marshal(&config.Config)
+	if err != nil {
+		return nil, err
+	}
+	if c.encoded == nil || c.bytes > maxCachedBytes {
+		c.encoded, c.bytes = map[state.ConfigID][]byte{}, 0
+	}
+	c.encoded[config.ID] = encoded
+	c.bytes += len(encoded)
+	return encoded, nil
+}
+
+// template returns what an agent needs to start a task and others like it.
+func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplate {
+	j, config := view.Job(task.Job), view.Config(task.Config)
+	template := &stintv1.AgentTemplate{Job: j.Key.String(), Account: view.Role(config.Role).Account}
+	if j.Policy.Gang {
+		template.Peers = peers(view, j)
+	}
+	var err error
+	if template.Config, err = h.configs.encode(config); err == nil {
+		template.Secrets, err = h.secrets(view, config)
+	}
+	if err != nil {
+		template.Failure = err.Error()
+	}
+	return template
+}
+
+func templateSize(template *stintv1.AgentTemplate) int {
+	const peerSize = 64
+	size := len(template.GetConfig()) + peerSize*len(template.GetPeers())
+	for _, value := range template.GetSecrets() {
+		size += len(value)
+	}
+	return size
+}
+
+// peers lists all of a gang's members, even those that have already ended, so
+// that every member is told the same.
+func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
+	for number, instance := range view.Instances(j.ID, 0) {
+		if instance.Config == 0 {
+			continue
+		}
+		member := &stintv1.AgentPeer{Instance: number}
+		if task, _ := view.Task(instance.Task); view.Node(task.Node) != nil {
+			member.Address, member.Ports = view.Node(task.Node).Address, ports(view, task.ID)
+		}
+		members = append(members, member)
+	}
+	return members
+}
+
+// secrets opens the secrets that a configuration names, and no others.
+func (h *Hub) secrets(view *state.State, config *state.Config) (map[string][]byte, error) {
+	var names []string
+	for _, use := range config.Secrets {
+		names = append(names, use.Name)
+	}
+	if config.ImageSecret != "" {
+		names = append(names, config.ImageSecret)
+	}
+	if names == nil {
+		return nil, nil
+	}
+	key, err := h.Key()
+	if err != nil {
+		return nil, fmt.Errorf("open the job's secrets: %w", err)
+	}
+	values := make(map[string][]byte, len(names))
+	for _, name := range names {
+		if values[name], err = secret.Open(view, key, secret.Name{Role: config.Role, Name: name}); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// Key returns the key with which secrets must be sealed for tasks to get them.
+func (h *Hub) Key() ([]byte, error) { return h.options.Key() }

@@ -1,0 +1,147 @@
+// Package secret seals the values that roles keep for their tasks. The log,
+// snapshots and backups hold only the sealed form, which opens under the
+// cluster's key and its own role and name, and under no other.
+package secret
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// The limits on a secret's value, and on the secrets of one role.
+const (
+	MaxBytes   = 64 << 10
+	MaxPerRole = 1000
+)
+
+const (
+	recordKind = "secret"
+	version    = 1
+)
+
+// stored is a record's value.
+type stored struct {
+	Version int `cbor:"1,keyasint"`
+	// Sealed is a random nonce, and then the value under AES-256-GCM.
+	Sealed []byte `cbor:"2,keyasint"`
+	By     string `cbor:"3,keyasint,omitempty"`
+}
+
+// Name identifies a secret.
+type Name struct{ Role, Name string }
+
+func (n Name) String() string { return n.Role + "/" + n.Name }
+
+// Validate checks both parts of the name.
+func (n Name) Validate() error {
+	if err := job.CheckName("role", "role", n.Role); err != nil {
+		return err
+	}
+	return job.CheckName("name", "secret name", n.Name)
+}
+
+// Info is what may be shown of a secret.
+type Info struct {
+	Name    string
+	Updated state.Time
+	By      string
+}
+
+func sealer(clusterKey []byte) (cipher.AEAD, error) {
+	if len(clusterKey) < 32 {
+		return nil, fmt.Errorf("the cluster's key has %d bytes, not 32", len(clusterKey))
+	}
+	key, err := hkdf.Key(sha256.New, clusterKey, nil, "stint secrets v1", 32)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// Put returns the command that creates or replaces a secret on behalf of a user.
+func Put(view *state.State, clusterKey []byte, name Name, value []byte, by string) (state.Command, error) {
+	if err := name.Validate(); err != nil {
+		return nil, err
+	}
+	if len(value) == 0 || len(value) > MaxBytes {
+		return nil, refusal.Field("value", "secret %s has %d bytes; give it from 1 to %d", name, len(value), MaxBytes)
+	}
+	others := 0
+	for record := range view.Records(recordKind, name.Role+"/") {
+		if record.Name != name.String() {
+			others++
+		}
+	}
+	if others >= MaxPerRole {
+		return nil, refusal.New(refusal.Exhausted, "role %s has %d secrets, which is the limit; delete one first", name.Role, others)
+	}
+	aead, err := sealer(clusterKey)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := cbor.Marshal(stored{Version: version, Sealed: aead.Seal(nil, nil, value, []byte(name.String())), By: by})
+	return state.PutRecord{RecordKind: recordKind, Name: name.String(), Value: encoded}, err
+}
+
+// Delete returns the command that drops a secret.
+func Delete(view *state.State, name Name) (state.Command, error) {
+	if err := name.Validate(); err != nil {
+		return nil, err
+	}
+	if _, ok := view.Record(recordKind, name.String()); !ok {
+		return nil, refusal.New(refusal.NotFound, "there is no secret %s; see `stint secret list %s`", name, name.Role)
+	}
+	return state.DeleteRecord{RecordKind: recordKind, Name: name.String()}, nil
+}
+
+// Open returns a secret's value.
+func Open(view *state.State, clusterKey []byte, name Name) ([]byte, error) {
+	record, ok := view.Record(recordKind, name.String())
+	if !ok {
+		return nil, refusal.New(refusal.NotFound, "role %s has no secret %s; create it with `stint secret set %s`", name.Role, name.Name, name)
+	}
+	var s stored
+	err := cbor.Unmarshal(record.Value, &s)
+	if s.Version > version {
+		return nil, fmt.Errorf("secret %s has format %d, and this server reads up to %d; upgrade the server", name, s.Version, version)
+	} else if err != nil {
+		return nil, fmt.Errorf("secret %s is damaged; set it again: %w", name, err)
+	}
+	aead, err := sealer(clusterKey)
+	if err != nil {
+		return nil, err
+	}
+	value, err := aead.Open(nil, nil, s.Sealed, []byte(name.String()))
+	if err != nil {
+		return nil, fmt.Errorf("secret %s does not open with this cluster's key; set it again", name)
+	}
+	return value, nil
+}
+
+// List yields a role's secrets in order of name.
+func List(view *state.State, role string) iter.Seq[Info] {
+	return func(yield func(Info) bool) {
+		for record := range view.Records(recordKind, role+"/") {
+			var s stored
+			_ = cbor.Unmarshal(record.Value, &s) // a damaged one is listed, so that it can be replaced
+			if !yield(Info{strings.TrimPrefix(record.Name, role+"/"), record.Changed, s.By}) {
+				return
+			}
+		}
+	}
+}
