@@ -13,6 +13,12 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 )
 
+func linesOf(t *table) []string {
+	var text bytes.Buffer
+	t.write(&text)
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+}
+
 func TestUsersTextCannotActOnATerminalOrBreakATable(t *testing.T) {
 	table := newTable("NAME", "NOTE", "END")
 	table.row("é", "a\nb\t\x1b[2J\u202e\u009b\xff", 1)
@@ -22,7 +28,7 @@ func TestUsersTextCannotActOnATerminalOrBreakATable(t *testing.T) {
 		`é       a\nb\t\x1b[2J\u202e\u009b\xff  1`,
 		`longer  -                              2`,
 	}
-	if diff := cmp.Diff(want, table.lines()); diff != "" {
+	if diff := cmp.Diff(want, linesOf(table)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
+	"text/tabwriter"
 )
 
 // table prints rows in aligned columns. Its cells may hold users' text.
 type table struct {
-	rows [][]string
+	rows   [][]string
+	indent string
 }
 
 // newTable starts a table; without headings it is a plain list of aligned rows.
@@ -32,31 +33,9 @@ func (t *table) row(cells ...any) {
 }
 
 func (t *table) write(w io.Writer) {
-	for _, line := range t.lines() {
-		fmt.Fprintln(w, line)
-	}
-}
-
-func (t *table) lines() []string {
-	var widths []int
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range t.rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
+		fmt.Fprintln(columns, t.indent+strings.TrimRight(strings.Join(row, "\t"), " \t"))
 	}
-	lines := make([]string, len(t.rows))
-	for n, row := range t.rows {
-		var line strings.Builder
-		for i, cell := range row {
-			line.WriteString(cell)
-			if i < len(row)-1 {
-				line.WriteString(strings.Repeat(" ", widths[i]+2-utf8.RuneCountInString(cell)))
-			}
-		}
-		lines[n] = strings.TrimRight(line.String(), " ")
-	}
-	return lines
+	_ = columns.Flush() // w keeps its own error
 }

@@ -23,7 +23,7 @@ func usageOf(user string, used, borrowed, preempted float64) *stintv1.Usage {
 
 func TestUsageShowsBorrowedAndPreemptedHoursApart(t *testing.T) {
 	report := &stintv1.GetUsageResponse{Rows: []*stintv1.Usage{usageOf("ann", 120, 20, 1.5), usageOf("bo", 0.0004, 0, 0)}, Total: usageOf("", 120, 20, 1.5)}
-	got := strings.Join(usageReportTable(report, ownerColumns([]string{"User", "role"})).lines(), "\n")
+	got := strings.Join(linesOf(usageReportTable(report, ownerColumns([]string{"User", "role"}))), "\n")
 	const want = `ROLE     USER                       CPU HOURS  MEM GiB HOURS  GPU HOURS
 ml       ann   used                 120.00     480.00         -
                borrowed             20.00      -              -

@@ -46,9 +46,8 @@ func writeExplanation(w io.Writer, why *stintv1.Explanation) {
 			for _, s := range cause.Shortfalls {
 				t.row(s.Resource, amountText(s.Resource, s.Asked), amountText(s.Resource, s.Used), amountText(s.Resource, s.Allowed))
 			}
-			for _, line := range t.lines() {
-				linef(w, "    %s", line)
-			}
+			t.indent = "    "
+			t.write(w)
 		}
 		for _, nodes := range cause.Nodes {
 			linef(w, "    %s: %s", count(nodes.Count, "node"), nodes.Reason)

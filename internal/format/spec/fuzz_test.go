@@ -13,7 +13,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/testing/fuzztest"
 )
 
-var placed = regexp.MustCompile(`^stdin(:[1-9]\d*|: there are no documents|: the file is compressed)`)
+var placed = regexp.MustCompile(`^stdin(:[1-9]\d*|: there are no documents)`)
 
 func FuzzDocuments(f *testing.F) {
 	text, err := os.ReadFile(everything)

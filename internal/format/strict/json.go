@@ -12,7 +12,8 @@ import (
 )
 
 // parseJSON reads text that is one or more JSON objects or arrays. The YAML
-// library reads most JSON too, but not surrogate pairs or one value after another.
+// library reads most JSON too, but not one value after another, nor the surrogate
+// pairs that Python writes by default, and it takes U+0085 in a string for a line break.
 func parseJSON(text string) (roots []*yaml.Node, ok bool) {
 	if start := strings.TrimSpace(text); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		return nil, false

@@ -2,9 +2,9 @@ package strict
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -47,6 +47,11 @@ func Parse(file, text string) ([]Node, error) {
 }
 
 func parseYAML(file, text string) ([]*yaml.Node, error) {
+	// The library refuses these too, but does not say where they are.
+	if at := strings.IndexFunc(text, forbiddenInYAML); at >= 0 {
+		return nil, errorAt(Position{File: file, Line: lineAt(text, at)},
+			"not valid YAML or JSON: control characters are not allowed; remove this one, or write it as an escape in double quotes")
+	}
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
@@ -61,43 +66,23 @@ func parseYAML(file, text string) ([]*yaml.Node, error) {
 	}
 }
 
-// syntaxError restates the YAML library's error, which is only text, with a
-// line and a likely fix.
+// syntaxError restates the library's error, which is only text. It leaves out
+// line 1, counts some lines from 0, and gives none for an alias.
 func syntaxError(file, text string, err error) error {
-	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	problem := parts[2]
-	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
-	if regexp.MustCompile(`^did not find expected (key|node|'-'|','|<document)`).MatchString(problem) {
-		line++ // the library counts these from 0, and the others from 1
+	at, problem := Position{File: file, Line: 1}, strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(problem, "line %d:", &at.Line); err == nil {
+		_, problem, _ = strings.Cut(problem, ": ")
+		if regexp.MustCompile(`^did not find expected (key|node|'-'|','|<document)`).MatchString(problem) {
+			at.Line = min(at.Line+1, lineAt(text, len(text)))
+		}
+	} else if anchor, unknown := strings.CutPrefix(problem, "unknown anchor '"); unknown {
+		at.Line = lineAt(text, strings.Index(text, "*"+strings.TrimSuffix(anchor, "' referenced")))
 	}
-	line = min(max(line, 1), lineOf(len(text)))
-	// The library often notices a fault one line late.
-	near := strings.Join(strings.SplitAfterN(text, "\n", line+1)[max(line-2, 0):line], "")
-	fix := "check the indentation, brackets and quotes from this line on"
-	switch anchor, unknown := strings.CutPrefix(problem, "unknown anchor '"); {
-	case strings.Contains(problem, "exceeded max depth"):
-		return tooDeep(Position{File: file, Line: line})
-	case unknown:
-		anchor, _, _ = strings.Cut(anchor, "'")
-		line, fix = lineOf(strings.Index(text, "*"+anchor)), "put a value that starts with * in quotes"
-	case strings.Contains(problem, "control characters"):
-		line, fix = lineOf(strings.IndexFunc(text, forbiddenInYAML)), "remove it, or write it as an escape in double quotes"
-	case strings.Contains(near, ":\u00a0"):
-		line, fix = lineOf(strings.Index(text, ":\u00a0")), "replace the no-break space after the colon by a plain one"
-	case strings.HasPrefix(near, "```") || strings.Contains(near, "\n```"):
-		fix = "remove the lines of ``` around the document"
-	case strings.HasPrefix(strings.TrimSpace(near), "//"):
-		fix = "start a comment with #, not //"
-	case strings.Contains(problem, "alphabetic or numeric"):
-		fix = "put a value that starts with * or & in quotes"
-	case strings.Contains(problem, "cannot start any token"), strings.Contains(problem, "tab character"):
-		fix = "indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"
-	case strings.Contains(problem, "mapping values are not allowed"):
-		fix = `check the indentation, and put a value that contains ": " in quotes`
-	}
-	return errorAt(Position{File: file, Line: line}, "not valid YAML or JSON: %.200s; %s", problem, fix)
+	return errorAt(at, "not valid YAML or JSON: %.200s; indent with plain spaces, close brackets and quotes, "+
+		`and put a value in quotes if it starts with a symbol or contains ": "`, problem)
 }
+
+func lineAt(text string, offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
 
 func forbiddenInYAML(r rune) bool {
 	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || 0x7f <= r && r < 0xa0 && r != 0x85 || r == 0xfffe || r == 0xffff
