@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,11 @@ func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string
 	if j.Update != 0 {
 		update = fmt.Sprintf("under way; see `stint update status %s`", j.Job)
 	}
+	each := amountsText(j.Resources)
+	var groups []string
+	for _, g := range j.Groups {
+		each, groups = "", append(groups, fmt.Sprintf("%s is %s, each with %s", g.Name, g.Instances, amountsText(g.Resources)))
+	}
 	writeFacts(w,
 		"Job", fmt.Sprintf("%s (%s, version %d)", j.Job, j.Kind, j.Version),
 		"State", joinText(": ", j.State, j.Message),
@@ -58,15 +64,16 @@ func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string
 		"Update", update,
 		"Schedule", joinText(" in ", spec.GetSchedule(), spec.GetTimeZone()),
 		"Queue", fmt.Sprintf("%s, %s, priority %d", j.Queue, j.Tier, j.Priority),
-		"Each task", amountsText(j.Resources),
+		"Each task", each,
+		"Groups", strings.Join(groups, "; "),
 		"Image", spec.GetImage(),
 		"Submitted", joinText(" by ", fullTime(j.Created), j.User),
 		"Ended", fullTime(j.Ended),
 	)
 }
 
-// tellingTasks returns each instance's newest task, with the one before if that
-// went wrong. Of a large job it returns the first few, live ones if it has any.
+// tellingTasks returns each instance's newest task, with any older one that is active
+// and the one before if that went wrong. Of a large job it returns the first few, live ones if it has any.
 func tellingTasks(ctx context.Context, c *client.Client, j *stintv1.Job) (tasks []*stintv1.Task, more bool, err error) {
 	if j.Instances > tasksInStatus {
 		return firstTasks(ctx, c, &stintv1.ListTasksRequest{Job: j.Job, Active: len(j.Tasks) > 0})
@@ -76,8 +83,10 @@ func tellingTasks(ctx context.Context, c *client.Client, j *stintv1.Job) (tasks 
 	set.update(&stintv1.WatchTasksResponse{Tasks: all})
 	for _, history := range set.byInstance() {
 		tasks = append(tasks, history[0])
-		if len(history) > 1 && (taskState(history[1]) == job.Failed || taskState(history[1]) == job.Lost) {
-			tasks = append(tasks, history[1])
+		for i, task := range history[1:] {
+			if s := taskState(task); s.Active() || i == 0 && (s == job.Failed || s == job.Lost) {
+				tasks = append(tasks, task)
+			}
 		}
 	}
 	return tasks, len(tasks) < len(all), err

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/engine"
@@ -61,9 +62,25 @@ func (r *run) apply(e *engine.Engine, apply workload.Apply, groups []string) err
 		if outcome.Update != 0 {
 			applied = j.VersionNumbered(j.LastUpdate().To)
 		}
-		r.behaviours[version{j.ID, applied.Config}] = apply.Behaviour
+		for _, g := range applied.Groups {
+			r.behaviours[version{j.ID, g.Config}] = apply.Behaviour
+		}
 	}
 	return err
+}
+
+// conduct returns what a task does. One that has an older template under newer
+// scheduling attributes does as the template's version did.
+func (r *run) conduct(view *state.State, task state.Task) workload.Conduct {
+	behaviour, known := r.behaviours[version{task.Job, task.Config}]
+	for _, d := range slices.Backward(view.Job(task.Job).Versions) {
+		for _, g := range d.Groups {
+			if !known && view.Config(g.Config).Digest.Template == view.Config(task.Config).Digest.Template {
+				behaviour, known = r.behaviours[version{task.Job, g.Config}]
+			}
+		}
+	}
+	return behaviour.Of(task.Instance)
 }
 
 func (r *run) submit(e *engine.Engine, submit *workload.Submit) error {

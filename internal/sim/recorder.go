@@ -87,6 +87,8 @@ func (r *recorder) observe(now time.Duration, batch engine.Batch) {
 			r.observeJob(batch.View.Job(change.Job))
 		case state.TaskChanged:
 			r.observeTask(now, batch.View, change.From, &change.Task)
+		case state.TaskReconfigured:
+			r.moveTask(now, batch.View, change)
 		case state.NodeChanged:
 			nodesChanged = true
 		}
@@ -130,16 +132,34 @@ func lengthen[T any](items []T, index int) []T {
 	return items
 }
 
-func (r *recorder) addTask(view *state.State, task *state.Task) {
-	r.pendingAt, r.burdens = lengthen(r.pendingAt, int(task.ID)), lengthen(r.burdens, int(task.Config))
-	if b := &r.burdens[task.Config]; b.queue == nil {
-		if config := view.Config(task.Config); config != nil {
+func (r *recorder) burden(view *state.State, id state.ConfigID) burden {
+	r.burdens = lengthen(r.burdens, int(id))
+	if b := &r.burdens[id]; b.queue == nil {
+		if config := view.Config(id); config != nil {
 			*b = burden{r.queue(config.Queue), config.Vector}
 		} else {
-			b.queue = &queueRecord{} // the task came and was forgotten in one batch
+			b.queue = &queueRecord{} // the configuration came and went in one batch
 		}
 	}
+	return r.burdens[id]
+}
+
+func (r *recorder) addTask(view *state.State, task *state.Task) {
+	r.pendingAt = lengthen(r.pendingAt, int(task.ID))
+	r.burden(view, task.Config)
 	r.summary.Tasks.Total++
+}
+
+// moveTask counts a reconfigured task in its new queue.
+func (r *recorder) moveTask(now time.Duration, view *state.State, change *state.Change) {
+	from, to := r.burden(view, change.Was), r.burden(view, change.Task.Config)
+	if change.Task.State == job.Pending {
+		from.queue.waiting.Add(now, -1)
+		to.queue.waiting.Add(now, 1)
+	} else if change.Task.State.Placed() {
+		from.queue.used.add(now, from.demand, -1)
+		to.queue.used.add(now, to.demand, 1)
+	}
 }
 
 func (r *recorder) observeTask(now time.Duration, view *state.State, from job.State, task *state.Task) {

@@ -58,9 +58,7 @@ func Run(ctx context.Context, load *workload.Workload, options Options) (*result
 		Start:   load.Start,
 		Options: engine.DefaultOptions(),
 		Durable: slices.ContainsFunc(load.Events, needsLog),
-		Conduct: func(_ *state.State, task state.Task) workload.Conduct {
-			return r.behaviours[version{task.Job, task.Config}].Of(task.Instance)
-		},
+		Conduct: r.conduct,
 		Observe: func(batch engine.Batch) error {
 			r.recorder.observe(r.cluster.Now(), batch)
 			if err := events.write(batch); err != nil || options.Check == nil {

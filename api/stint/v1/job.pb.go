@@ -48,7 +48,7 @@ type Job struct {
 	Succeeded int32 `protobuf:"varint,11,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	// Instances that have been given up.
 	Failed int32 `protobuf:"varint,12,opt,name=failed,proto3" json:"failed,omitempty"`
-	// What each task is charged.
+	// What each task is charged; with groups, each of the first.
 	Resources map[string]float64 `protobuf:"bytes,13,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// When its present run began.
 	Created *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created,proto3" json:"created,omitempty"`
@@ -63,7 +63,9 @@ type Job struct {
 	// Jobs are numbered from 1 in the order in which they were first submitted.
 	Number uint64 `protobuf:"varint,18,opt,name=number,proto3" json:"number,omitempty"`
 	// Set with spec: the ended tasks that history keeps, by state.
-	EndedTasks    map[string]int32 `protobuf:"bytes,31,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	EndedTasks map[string]int32 `protobuf:"bytes,31,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Empty for a job that states none.
+	Groups        []*JobGroup `protobuf:"bytes,19,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +240,76 @@ func (x *Job) GetEndedTasks() map[string]int32 {
 	return nil
 }
 
+func (x *Job) GetGroups() []*JobGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+// JobGroup is one of a job's groups.
+type JobGroup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The numbers of its instances, such as "1-4".
+	Instances string `protobuf:"bytes,2,opt,name=instances,proto3" json:"instances,omitempty"`
+	// What each of its tasks is charged.
+	Resources     map[string]float64 `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobGroup) Reset() {
+	*x = JobGroup{}
+	mi := &file_stint_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobGroup) ProtoMessage() {}
+
+func (x *JobGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobGroup.ProtoReflect.Descriptor instead.
+func (*JobGroup) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *JobGroup) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JobGroup) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+func (x *JobGroup) GetResources() map[string]float64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 // Every filter that is set must match.
 type ListJobsRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -265,7 +337,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[1]
+	mi := &file_stint_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +349,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[1]
+	mi := &file_stint_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +362,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ListJobsRequest) GetRole() string {
@@ -381,7 +453,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[2]
+	mi := &file_stint_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +465,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[2]
+	mi := &file_stint_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +478,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -434,7 +506,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[3]
+	mi := &file_stint_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +518,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[3]
+	mi := &file_stint_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +531,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetJobRequest) GetJob() string {
@@ -489,7 +561,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[4]
+	mi := &file_stint_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +573,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[4]
+	mi := &file_stint_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +586,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -547,7 +619,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[5]
+	mi := &file_stint_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +631,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[5]
+	mi := &file_stint_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +644,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchJobRequest) GetJob() string {
@@ -591,7 +663,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[6]
+	mi := &file_stint_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +675,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[6]
+	mi := &file_stint_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +688,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchJobResponse) GetJob() *Job {
@@ -637,7 +709,7 @@ type GetInstanceGridRequest struct {
 
 func (x *GetInstanceGridRequest) Reset() {
 	*x = GetInstanceGridRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[7]
+	mi := &file_stint_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +721,7 @@ func (x *GetInstanceGridRequest) String() string {
 func (*GetInstanceGridRequest) ProtoMessage() {}
 
 func (x *GetInstanceGridRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[7]
+	mi := &file_stint_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +734,7 @@ func (x *GetInstanceGridRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceGridRequest.ProtoReflect.Descriptor instead.
 func (*GetInstanceGridRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetInstanceGridRequest) GetJob() string {
@@ -691,7 +763,7 @@ type GetInstanceGridResponse struct {
 
 func (x *GetInstanceGridResponse) Reset() {
 	*x = GetInstanceGridResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[8]
+	mi := &file_stint_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +775,7 @@ func (x *GetInstanceGridResponse) String() string {
 func (*GetInstanceGridResponse) ProtoMessage() {}
 
 func (x *GetInstanceGridResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[8]
+	mi := &file_stint_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +788,7 @@ func (x *GetInstanceGridResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceGridResponse.ProtoReflect.Descriptor instead.
 func (*GetInstanceGridResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetInstanceGridResponse) GetSpans() []*InstanceSpan {
@@ -749,7 +821,7 @@ type InstanceSpan struct {
 
 func (x *InstanceSpan) Reset() {
 	*x = InstanceSpan{}
-	mi := &file_stint_v1_job_proto_msgTypes[9]
+	mi := &file_stint_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +833,7 @@ func (x *InstanceSpan) String() string {
 func (*InstanceSpan) ProtoMessage() {}
 
 func (x *InstanceSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[9]
+	mi := &file_stint_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +846,7 @@ func (x *InstanceSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceSpan.ProtoReflect.Descriptor instead.
 func (*InstanceSpan) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *InstanceSpan) GetFirst() uint32 {
@@ -814,7 +886,7 @@ type ExplainJobRequest struct {
 
 func (x *ExplainJobRequest) Reset() {
 	*x = ExplainJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[10]
+	mi := &file_stint_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +898,7 @@ func (x *ExplainJobRequest) String() string {
 func (*ExplainJobRequest) ProtoMessage() {}
 
 func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[10]
+	mi := &file_stint_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +911,7 @@ func (x *ExplainJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobRequest.ProtoReflect.Descriptor instead.
 func (*ExplainJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExplainJobRequest) GetJob() string {
@@ -858,7 +930,7 @@ type ExplainJobResponse struct {
 
 func (x *ExplainJobResponse) Reset() {
 	*x = ExplainJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[11]
+	mi := &file_stint_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +942,7 @@ func (x *ExplainJobResponse) String() string {
 func (*ExplainJobResponse) ProtoMessage() {}
 
 func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[11]
+	mi := &file_stint_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +955,7 @@ func (x *ExplainJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainJobResponse.ProtoReflect.Descriptor instead.
 func (*ExplainJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExplainJobResponse) GetExplanation() *Explanation {
@@ -913,7 +985,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_stint_v1_job_proto_msgTypes[12]
+	mi := &file_stint_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +997,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[12]
+	mi := &file_stint_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1010,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Explanation) GetJob() string {
@@ -1007,7 +1079,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_stint_v1_job_proto_msgTypes[13]
+	mi := &file_stint_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1091,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[13]
+	mi := &file_stint_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1104,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Cause) GetKind() string {
@@ -1104,7 +1176,7 @@ type Shortfall struct {
 
 func (x *Shortfall) Reset() {
 	*x = Shortfall{}
-	mi := &file_stint_v1_job_proto_msgTypes[14]
+	mi := &file_stint_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1188,7 @@ func (x *Shortfall) String() string {
 func (*Shortfall) ProtoMessage() {}
 
 func (x *Shortfall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[14]
+	mi := &file_stint_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1201,7 @@ func (x *Shortfall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
 func (*Shortfall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Shortfall) GetResource() string {
@@ -1171,7 +1243,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_stint_v1_job_proto_msgTypes[15]
+	mi := &file_stint_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1255,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[15]
+	mi := &file_stint_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1268,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *NodeCount) GetReason() string {
@@ -1225,7 +1297,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_stint_v1_job_proto_msgTypes[16]
+	mi := &file_stint_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1309,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[16]
+	mi := &file_stint_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1322,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FieldChange) GetPath() string {
@@ -1288,7 +1360,7 @@ type KillJobRequest struct {
 
 func (x *KillJobRequest) Reset() {
 	*x = KillJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[17]
+	mi := &file_stint_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1372,7 @@ func (x *KillJobRequest) String() string {
 func (*KillJobRequest) ProtoMessage() {}
 
 func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[17]
+	mi := &file_stint_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1385,7 @@ func (x *KillJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobRequest.ProtoReflect.Descriptor instead.
 func (*KillJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *KillJobRequest) GetRequestId() string {
@@ -1352,7 +1424,7 @@ type KillJobResponse struct {
 
 func (x *KillJobResponse) Reset() {
 	*x = KillJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[18]
+	mi := &file_stint_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1436,7 @@ func (x *KillJobResponse) String() string {
 func (*KillJobResponse) ProtoMessage() {}
 
 func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[18]
+	mi := &file_stint_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1449,7 @@ func (x *KillJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillJobResponse.ProtoReflect.Descriptor instead.
 func (*KillJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 type RestartJobRequest struct {
@@ -1392,7 +1464,7 @@ type RestartJobRequest struct {
 
 func (x *RestartJobRequest) Reset() {
 	*x = RestartJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[19]
+	mi := &file_stint_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1476,7 @@ func (x *RestartJobRequest) String() string {
 func (*RestartJobRequest) ProtoMessage() {}
 
 func (x *RestartJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[19]
+	mi := &file_stint_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1489,7 @@ func (x *RestartJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartJobRequest.ProtoReflect.Descriptor instead.
 func (*RestartJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RestartJobRequest) GetRequestId() string {
@@ -1449,7 +1521,7 @@ type RestartJobResponse struct {
 
 func (x *RestartJobResponse) Reset() {
 	*x = RestartJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[20]
+	mi := &file_stint_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1533,7 @@ func (x *RestartJobResponse) String() string {
 func (*RestartJobResponse) ProtoMessage() {}
 
 func (x *RestartJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[20]
+	mi := &file_stint_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1546,7 @@ func (x *RestartJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartJobResponse.ProtoReflect.Descriptor instead.
 func (*RestartJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 type ScaleJobRequest struct {
@@ -1489,7 +1561,7 @@ type ScaleJobRequest struct {
 
 func (x *ScaleJobRequest) Reset() {
 	*x = ScaleJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[21]
+	mi := &file_stint_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1573,7 @@ func (x *ScaleJobRequest) String() string {
 func (*ScaleJobRequest) ProtoMessage() {}
 
 func (x *ScaleJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[21]
+	mi := &file_stint_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1586,7 @@ func (x *ScaleJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleJobRequest.ProtoReflect.Descriptor instead.
 func (*ScaleJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ScaleJobRequest) GetRequestId() string {
@@ -1546,7 +1618,7 @@ type ScaleJobResponse struct {
 
 func (x *ScaleJobResponse) Reset() {
 	*x = ScaleJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[22]
+	mi := &file_stint_v1_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1630,7 @@ func (x *ScaleJobResponse) String() string {
 func (*ScaleJobResponse) ProtoMessage() {}
 
 func (x *ScaleJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[22]
+	mi := &file_stint_v1_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1643,7 @@ func (x *ScaleJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScaleJobResponse.ProtoReflect.Descriptor instead.
 func (*ScaleJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
 type CreateJobRequest struct {
@@ -1584,7 +1656,7 @@ type CreateJobRequest struct {
 
 func (x *CreateJobRequest) Reset() {
 	*x = CreateJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[23]
+	mi := &file_stint_v1_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1668,7 @@ func (x *CreateJobRequest) String() string {
 func (*CreateJobRequest) ProtoMessage() {}
 
 func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[23]
+	mi := &file_stint_v1_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1681,7 @@ func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobRequest.ProtoReflect.Descriptor instead.
 func (*CreateJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{23}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateJobRequest) GetRequestId() string {
@@ -1635,7 +1707,7 @@ type CreateJobResponse struct {
 
 func (x *CreateJobResponse) Reset() {
 	*x = CreateJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[24]
+	mi := &file_stint_v1_job_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1719,7 @@ func (x *CreateJobResponse) String() string {
 func (*CreateJobResponse) ProtoMessage() {}
 
 func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[24]
+	mi := &file_stint_v1_job_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1732,7 @@ func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobResponse.ProtoReflect.Descriptor instead.
 func (*CreateJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{24}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CreateJobResponse) GetWarnings() []string {
@@ -1683,7 +1755,7 @@ type AddInstancesRequest struct {
 
 func (x *AddInstancesRequest) Reset() {
 	*x = AddInstancesRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[25]
+	mi := &file_stint_v1_job_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1767,7 @@ func (x *AddInstancesRequest) String() string {
 func (*AddInstancesRequest) ProtoMessage() {}
 
 func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[25]
+	mi := &file_stint_v1_job_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +1780,7 @@ func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesRequest.ProtoReflect.Descriptor instead.
 func (*AddInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{25}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AddInstancesRequest) GetRequestId() string {
@@ -1747,7 +1819,7 @@ type AddInstancesResponse struct {
 
 func (x *AddInstancesResponse) Reset() {
 	*x = AddInstancesResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1831,7 @@ func (x *AddInstancesResponse) String() string {
 func (*AddInstancesResponse) ProtoMessage() {}
 
 func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,14 +1844,14 @@ func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesResponse.ProtoReflect.Descriptor instead.
 func (*AddInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{27}
 }
 
 var File_stint_v1_job_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xc5\x06\n" +
+	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf1\x06\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -1802,7 +1874,8 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x04spec\x18\x1e \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x16\n" +
 	"\x06number\x18\x12 \x01(\x04R\x06number\x12>\n" +
 	"\vended_tasks\x18\x1f \x03(\v2\x1d.stint.v1.Job.EndedTasksEntryR\n" +
-	"endedTasks\x1a8\n" +
+	"endedTasks\x12*\n" +
+	"\x06groups\x18\x13 \x03(\v2\x12.stint.v1.JobGroupR\x06groups\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1812,7 +1885,14 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +
 	"\x0fEndedTasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xaa\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xbb\x01\n" +
+	"\bJobGroup\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tinstances\x18\x02 \x01(\tR\tinstances\x12?\n" +
+	"\tresources\x18\x03 \x03(\v2!.stint.v1.JobGroup.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xaa\x02\n" +
 	"\x0fListJobsRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12 \n" +
 	"\venvironment\x18\x02 \x01(\tR\venvironment\x12\x14\n" +
@@ -1948,84 +2028,88 @@ func file_stint_v1_job_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_proto_rawDescData
 }
 
-var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_stint_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                     // 0: stint.v1.Job
-	(*ListJobsRequest)(nil),         // 1: stint.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),        // 2: stint.v1.ListJobsResponse
-	(*GetJobRequest)(nil),           // 3: stint.v1.GetJobRequest
-	(*GetJobResponse)(nil),          // 4: stint.v1.GetJobResponse
-	(*WatchJobRequest)(nil),         // 5: stint.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),        // 6: stint.v1.WatchJobResponse
-	(*GetInstanceGridRequest)(nil),  // 7: stint.v1.GetInstanceGridRequest
-	(*GetInstanceGridResponse)(nil), // 8: stint.v1.GetInstanceGridResponse
-	(*InstanceSpan)(nil),            // 9: stint.v1.InstanceSpan
-	(*ExplainJobRequest)(nil),       // 10: stint.v1.ExplainJobRequest
-	(*ExplainJobResponse)(nil),      // 11: stint.v1.ExplainJobResponse
-	(*Explanation)(nil),             // 12: stint.v1.Explanation
-	(*Cause)(nil),                   // 13: stint.v1.Cause
-	(*Shortfall)(nil),               // 14: stint.v1.Shortfall
-	(*NodeCount)(nil),               // 15: stint.v1.NodeCount
-	(*FieldChange)(nil),             // 16: stint.v1.FieldChange
-	(*KillJobRequest)(nil),          // 17: stint.v1.KillJobRequest
-	(*KillJobResponse)(nil),         // 18: stint.v1.KillJobResponse
-	(*RestartJobRequest)(nil),       // 19: stint.v1.RestartJobRequest
-	(*RestartJobResponse)(nil),      // 20: stint.v1.RestartJobResponse
-	(*ScaleJobRequest)(nil),         // 21: stint.v1.ScaleJobRequest
-	(*ScaleJobResponse)(nil),        // 22: stint.v1.ScaleJobResponse
-	(*CreateJobRequest)(nil),        // 23: stint.v1.CreateJobRequest
-	(*CreateJobResponse)(nil),       // 24: stint.v1.CreateJobResponse
-	(*AddInstancesRequest)(nil),     // 25: stint.v1.AddInstancesRequest
-	(*AddInstancesResponse)(nil),    // 26: stint.v1.AddInstancesResponse
-	nil,                             // 27: stint.v1.Job.TasksEntry
-	nil,                             // 28: stint.v1.Job.ResourcesEntry
-	nil,                             // 29: stint.v1.Job.EndedTasksEntry
-	(*timestamppb.Timestamp)(nil),   // 30: google.protobuf.Timestamp
-	(*JobSpec)(nil),                 // 31: stint.v1.JobSpec
+	(*JobGroup)(nil),                // 1: stint.v1.JobGroup
+	(*ListJobsRequest)(nil),         // 2: stint.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),        // 3: stint.v1.ListJobsResponse
+	(*GetJobRequest)(nil),           // 4: stint.v1.GetJobRequest
+	(*GetJobResponse)(nil),          // 5: stint.v1.GetJobResponse
+	(*WatchJobRequest)(nil),         // 6: stint.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),        // 7: stint.v1.WatchJobResponse
+	(*GetInstanceGridRequest)(nil),  // 8: stint.v1.GetInstanceGridRequest
+	(*GetInstanceGridResponse)(nil), // 9: stint.v1.GetInstanceGridResponse
+	(*InstanceSpan)(nil),            // 10: stint.v1.InstanceSpan
+	(*ExplainJobRequest)(nil),       // 11: stint.v1.ExplainJobRequest
+	(*ExplainJobResponse)(nil),      // 12: stint.v1.ExplainJobResponse
+	(*Explanation)(nil),             // 13: stint.v1.Explanation
+	(*Cause)(nil),                   // 14: stint.v1.Cause
+	(*Shortfall)(nil),               // 15: stint.v1.Shortfall
+	(*NodeCount)(nil),               // 16: stint.v1.NodeCount
+	(*FieldChange)(nil),             // 17: stint.v1.FieldChange
+	(*KillJobRequest)(nil),          // 18: stint.v1.KillJobRequest
+	(*KillJobResponse)(nil),         // 19: stint.v1.KillJobResponse
+	(*RestartJobRequest)(nil),       // 20: stint.v1.RestartJobRequest
+	(*RestartJobResponse)(nil),      // 21: stint.v1.RestartJobResponse
+	(*ScaleJobRequest)(nil),         // 22: stint.v1.ScaleJobRequest
+	(*ScaleJobResponse)(nil),        // 23: stint.v1.ScaleJobResponse
+	(*CreateJobRequest)(nil),        // 24: stint.v1.CreateJobRequest
+	(*CreateJobResponse)(nil),       // 25: stint.v1.CreateJobResponse
+	(*AddInstancesRequest)(nil),     // 26: stint.v1.AddInstancesRequest
+	(*AddInstancesResponse)(nil),    // 27: stint.v1.AddInstancesResponse
+	nil,                             // 28: stint.v1.Job.TasksEntry
+	nil,                             // 29: stint.v1.Job.ResourcesEntry
+	nil,                             // 30: stint.v1.Job.EndedTasksEntry
+	nil,                             // 31: stint.v1.JobGroup.ResourcesEntry
+	(*timestamppb.Timestamp)(nil),   // 32: google.protobuf.Timestamp
+	(*JobSpec)(nil),                 // 33: stint.v1.JobSpec
 }
 var file_stint_v1_job_proto_depIdxs = []int32{
-	27, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
-	28, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
-	30, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
-	30, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	31, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
-	29, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
-	0,  // 6: stint.v1.ListJobsResponse.jobs:type_name -> stint.v1.Job
-	0,  // 7: stint.v1.GetJobResponse.job:type_name -> stint.v1.Job
-	31, // 8: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
-	0,  // 9: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
-	9,  // 10: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
-	12, // 11: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
-	13, // 12: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
-	30, // 13: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	14, // 14: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
-	15, // 15: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
-	31, // 16: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
-	1,  // 17: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	3,  // 18: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	5,  // 19: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	7,  // 20: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	10, // 21: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	17, // 22: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	19, // 23: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	21, // 24: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	23, // 25: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	25, // 26: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	2,  // 27: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	4,  // 28: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	6,  // 29: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	8,  // 30: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	11, // 31: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	18, // 32: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	20, // 33: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	22, // 34: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	24, // 35: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	26, // 36: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	28, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
+	29, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
+	32, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
+	32, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	33, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
+	30, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
+	1,  // 6: stint.v1.Job.groups:type_name -> stint.v1.JobGroup
+	31, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
+	0,  // 8: stint.v1.ListJobsResponse.jobs:type_name -> stint.v1.Job
+	0,  // 9: stint.v1.GetJobResponse.job:type_name -> stint.v1.Job
+	33, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
+	0,  // 11: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
+	10, // 12: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
+	13, // 13: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
+	14, // 14: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
+	32, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	15, // 16: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
+	16, // 17: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
+	33, // 18: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
+	2,  // 19: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
+	4,  // 20: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 21: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 22: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 23: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 24: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 25: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 26: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 27: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	26, // 28: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 29: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	5,  // 30: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 31: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 32: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 33: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 34: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 35: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 36: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 37: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	27, // 38: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	29, // [29:39] is the sub-list for method output_type
+	19, // [19:29] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_proto_init() }
@@ -2034,14 +2118,14 @@ func file_stint_v1_job_proto_init() {
 		return
 	}
 	file_stint_v1_job_spec_proto_init()
-	file_stint_v1_job_proto_msgTypes[21].OneofWrappers = []any{}
+	file_stint_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_proto_rawDesc), len(file_stint_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

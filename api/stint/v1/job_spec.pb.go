@@ -30,7 +30,7 @@ type JobSpec struct {
 	Job string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// service, batch or cron.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Default 1.
+	// Default 1. A job with groups states it for each of those instead.
 	Instances *int32 `protobuf:"varint,3,opt,name=instances,proto3,oneof" json:"instances,omitempty"`
 	// A leaf's path, or its name if that is unique. Default: the mapping rules choose.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -84,7 +84,9 @@ type JobSpec struct {
 	// Default UTC.
 	TimeZone string `protobuf:"bytes,34,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// kill (the default) or skip.
-	OnOverlap     string `protobuf:"bytes,35,opt,name=on_overlap,json=onOverlap,proto3" json:"on_overlap,omitempty"`
+	OnOverlap string `protobuf:"bytes,35,opt,name=on_overlap,json=onOverlap,proto3" json:"on_overlap,omitempty"`
+	// Instances that differ, such as a head and its workers; not for a service.
+	Groups        []*Group `protobuf:"bytes,36,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +366,125 @@ func (x *JobSpec) GetOnOverlap() string {
 	return ""
 }
 
+func (x *JobSpec) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+// Group is like instances of a job. It states only how they differ from the job:
+// resources, env and constraints add to the job's, and the rest replace them.
+type Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Default 1.
+	Instances *int32             `protobuf:"varint,2,opt,name=instances,proto3,oneof" json:"instances,omitempty"`
+	Resources map[string]float64 `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Command   *Command           `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	Env       map[string]string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Ports     []string           `protobuf:"bytes,6,rep,name=ports,proto3" json:"ports,omitempty"`
+	Image     string             `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
+	// Without a limit, which only the job can state.
+	Constraints   []*Constraint        `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	TimeLimit     *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Group) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Group) GetInstances() int32 {
+	if x != nil && x.Instances != nil {
+		return *x.Instances
+	}
+	return 0
+}
+
+func (x *Group) GetResources() map[string]float64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Group) GetCommand() *Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Group) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Group) GetPorts() []string {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Group) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Group) GetConstraints() []*Constraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
+func (x *Group) GetTimeLimit() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLimit
+	}
+	return nil
+}
+
 // Command is a line for the shell or a program with its arguments, never both.
 type Command struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -375,7 +496,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[1]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +508,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[1]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +521,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{1}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Command) GetShell() string {
@@ -441,7 +562,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +574,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +587,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{2}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Health) GetHttp() string {
@@ -539,7 +660,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +672,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +685,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Constraint) GetAttribute() string {
@@ -608,7 +729,7 @@ type LogRetention struct {
 
 func (x *LogRetention) Reset() {
 	*x = LogRetention{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +741,7 @@ func (x *LogRetention) String() string {
 func (*LogRetention) ProtoMessage() {}
 
 func (x *LogRetention) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +754,7 @@ func (x *LogRetention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRetention.ProtoReflect.Descriptor instead.
 func (*LogRetention) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LogRetention) GetFiles() int32 {
@@ -662,7 +783,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +795,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +808,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Mount) GetSource() string {
@@ -723,7 +844,7 @@ type InlineFile struct {
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +856,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +869,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -785,7 +906,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +918,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +931,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Download) GetUrl() string {
@@ -854,7 +975,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +987,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1000,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SecretUse) GetName() string {
@@ -932,7 +1053,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1065,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1078,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1031,22 +1152,25 @@ func (x *UpdatePolicy) GetInstances() string {
 }
 
 // Availability is how much of a job must stay up through updates, restarts and
-// drains. At most one of the first three fields is set.
+// drains. At most one of max_down, min_up, min_up_percent and surge is set.
 type Availability struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	MaxDown int32                  `protobuf:"varint,1,opt,name=max_down,json=maxDown,proto3" json:"max_down,omitempty"`
-	MinUp   int32                  `protobuf:"varint,2,opt,name=min_up,json=minUp,proto3" json:"min_up,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 is unset; a document's `maxDown: 0` is surge here.
+	MaxDown int32 `protobuf:"varint,1,opt,name=max_down,json=maxDown,proto3" json:"max_down,omitempty"`
+	MinUp   int32 `protobuf:"varint,2,opt,name=min_up,json=minUp,proto3" json:"min_up,omitempty"`
 	// To two decimals.
 	MinUpPercent float64 `protobuf:"fixed64,3,opt,name=min_up_percent,json=minUpPercent,proto3" json:"min_up_percent,omitempty"`
 	// How long a task must have been RUNNING to count as up.
-	UpFor         *durationpb.Duration `protobuf:"bytes,4,opt,name=up_for,json=upFor,proto3" json:"up_for,omitempty"`
+	UpFor *durationpb.Duration `protobuf:"bytes,4,opt,name=up_for,json=upFor,proto3" json:"up_for,omitempty"`
+	// Lets none be down: a new task is up before the old one stops, for so many instances at a time.
+	Surge         int32 `protobuf:"varint,5,opt,name=surge,proto3" json:"surge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1182,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1195,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1102,11 +1226,18 @@ func (x *Availability) GetUpFor() *durationpb.Duration {
 	return nil
 }
 
+func (x *Availability) GetSurge() int32 {
+	if x != nil {
+		return x.Surge
+	}
+	return 0
+}
+
 var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xab\f\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd4\f\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
@@ -1148,7 +1279,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\bschedule\x18! \x01(\tR\bschedule\x12\x1b\n" +
 	"\ttime_zone\x18\" \x01(\tR\btimeZone\x12\x1d\n" +
 	"\n" +
-	"on_overlap\x18# \x01(\tR\tonOverlap\x1a<\n" +
+	"on_overlap\x18# \x01(\tR\tonOverlap\x12'\n" +
+	"\x06groups\x18$ \x03(\v2\x0f.stint.v1.GroupR\x06groups\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
@@ -1161,7 +1293,26 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"_instancesB\v\n" +
 	"\t_priorityB\x0f\n" +
-	"\r_max_failures\"3\n" +
+	"\r_max_failures\"\xf7\x03\n" +
+	"\x05Group\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\tinstances\x18\x02 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12<\n" +
+	"\tresources\x18\x03 \x03(\v2\x1e.stint.v1.Group.ResourcesEntryR\tresources\x12+\n" +
+	"\acommand\x18\x04 \x01(\v2\x11.stint.v1.CommandR\acommand\x12*\n" +
+	"\x03env\x18\x05 \x03(\v2\x18.stint.v1.Group.EnvEntryR\x03env\x12\x14\n" +
+	"\x05ports\x18\x06 \x03(\tR\x05ports\x12\x14\n" +
+	"\x05image\x18\a \x01(\tR\x05image\x126\n" +
+	"\vconstraints\x18\b \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x128\n" +
+	"\n" +
+	"time_limit\x18\t \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
+	"\n" +
+	"_instances\"3\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05shell\x18\x01 \x01(\tR\x05shell\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\"\xd9\x02\n" +
@@ -1223,12 +1374,13 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x05pulse\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05pulse\x12\x1c\n" +
 	"\tinstances\x18\n" +
 	" \x01(\tR\tinstancesB\v\n" +
-	"\t_rollback\"\x98\x01\n" +
+	"\t_rollback\"\xae\x01\n" +
 	"\fAvailability\x12\x19\n" +
 	"\bmax_down\x18\x01 \x01(\x05R\amaxDown\x12\x15\n" +
 	"\x06min_up\x18\x02 \x01(\x05R\x05minUp\x12$\n" +
 	"\x0emin_up_percent\x18\x03 \x01(\x01R\fminUpPercent\x120\n" +
-	"\x06up_for\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05upForB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
+	"\x06up_for\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05upFor\x12\x14\n" +
+	"\x05surge\x18\x05 \x01(\x05R\x05surgeB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
 var (
 	file_stint_v1_job_spec_proto_rawDescOnce sync.Once
@@ -1242,54 +1394,63 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),             // 0: stint.v1.JobSpec
-	(*Command)(nil),             // 1: stint.v1.Command
-	(*Health)(nil),              // 2: stint.v1.Health
-	(*Constraint)(nil),          // 3: stint.v1.Constraint
-	(*LogRetention)(nil),        // 4: stint.v1.LogRetention
-	(*Mount)(nil),               // 5: stint.v1.Mount
-	(*InlineFile)(nil),          // 6: stint.v1.InlineFile
-	(*Download)(nil),            // 7: stint.v1.Download
-	(*SecretUse)(nil),           // 8: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),        // 9: stint.v1.UpdatePolicy
-	(*Availability)(nil),        // 10: stint.v1.Availability
-	nil,                         // 11: stint.v1.JobSpec.ResourcesEntry
-	nil,                         // 12: stint.v1.JobSpec.EnvEntry
-	nil,                         // 13: stint.v1.JobSpec.AnnotationsEntry
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*Group)(nil),               // 1: stint.v1.Group
+	(*Command)(nil),             // 2: stint.v1.Command
+	(*Health)(nil),              // 3: stint.v1.Health
+	(*Constraint)(nil),          // 4: stint.v1.Constraint
+	(*LogRetention)(nil),        // 5: stint.v1.LogRetention
+	(*Mount)(nil),               // 6: stint.v1.Mount
+	(*InlineFile)(nil),          // 7: stint.v1.InlineFile
+	(*Download)(nil),            // 8: stint.v1.Download
+	(*SecretUse)(nil),           // 9: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),        // 10: stint.v1.UpdatePolicy
+	(*Availability)(nil),        // 11: stint.v1.Availability
+	nil,                         // 12: stint.v1.JobSpec.ResourcesEntry
+	nil,                         // 13: stint.v1.JobSpec.EnvEntry
+	nil,                         // 14: stint.v1.JobSpec.AnnotationsEntry
+	nil,                         // 15: stint.v1.Group.ResourcesEntry
+	nil,                         // 16: stint.v1.Group.EnvEntry
+	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	11, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	1,  // 1: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	12, // 2: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
-	2,  // 3: stint.v1.JobSpec.health:type_name -> stint.v1.Health
-	3,  // 4: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	14, // 5: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	14, // 6: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	14, // 7: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
-	4,  // 8: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	5,  // 9: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	6,  // 10: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	7,  // 11: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	8,  // 12: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	13, // 13: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
-	9,  // 14: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	10, // 15: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
-	1,  // 16: stint.v1.Health.command:type_name -> stint.v1.Command
-	14, // 17: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	14, // 18: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	14, // 19: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	14, // 20: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	14, // 21: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	14, // 22: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	14, // 23: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	12, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	2,  // 1: stint.v1.JobSpec.command:type_name -> stint.v1.Command
+	13, // 2: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	3,  // 3: stint.v1.JobSpec.health:type_name -> stint.v1.Health
+	4,  // 4: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
+	17, // 5: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	17, // 6: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	17, // 7: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	5,  // 8: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
+	6,  // 9: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	7,  // 10: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	8,  // 11: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	9,  // 12: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	14, // 13: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	10, // 14: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	11, // 15: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	1,  // 16: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
+	15, // 17: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	2,  // 18: stint.v1.Group.command:type_name -> stint.v1.Command
+	16, // 19: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	4,  // 20: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	17, // 21: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	2,  // 22: stint.v1.Health.command:type_name -> stint.v1.Command
+	17, // 23: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	17, // 24: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	17, // 25: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	17, // 26: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	17, // 27: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	17, // 28: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	17, // 29: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -1298,16 +1459,17 @@ func file_stint_v1_job_spec_proto_init() {
 		return
 	}
 	file_stint_v1_job_spec_proto_msgTypes[0].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[2].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[4].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[9].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[3].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[5].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -58,7 +58,11 @@ type Task struct {
 	// How often its instance had failed by its end, or has so far.
 	Failures uint32 `protobuf:"varint,32,opt,name=failures,proto3" json:"failures,omitempty"`
 	// In a list with specs, the position of its own among them, from 0.
-	Spec          uint32 `protobuf:"varint,33,opt,name=spec,proto3" json:"spec,omitempty"`
+	Spec uint32 `protobuf:"varint,33,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Empty in a job that states no groups.
+	Group string `protobuf:"bytes,16,opt,name=group,proto3" json:"group,omitempty"`
+	// Its instance has a newer task, which takes over once it is up.
+	Outgoing      bool `protobuf:"varint,17,opt,name=outgoing,proto3" json:"outgoing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +228,20 @@ func (x *Task) GetSpec() uint32 {
 		return x.Spec
 	}
 	return 0
+}
+
+func (x *Task) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Task) GetOutgoing() bool {
+	if x != nil {
+		return x.Outgoing
+	}
+	return false
 }
 
 // Every filter that is set must match.
@@ -884,7 +902,7 @@ var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xa9\x05\n" +
+	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xdb\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -905,7 +923,9 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x06placed\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x06placed\x12\x1a\n" +
 	"\bprevious\x18\x1f \x01(\tR\bprevious\x12\x1a\n" +
 	"\bfailures\x18  \x01(\rR\bfailures\x12\x12\n" +
-	"\x04spec\x18! \x01(\rR\x04spec\x1a8\n" +
+	"\x04spec\x18! \x01(\rR\x04spec\x12\x14\n" +
+	"\x05group\x18\x10 \x01(\tR\x05group\x12\x1a\n" +
+	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -69,7 +69,7 @@ func (c Caller) RequireSubmit(leaf *queue.Queue, priority int) error {
 // RequireJob refuses anyone but the members of a job's role and the
 // administrators of its queue, who alone may stop it or see inside it.
 func (c Caller) RequireJob(s *state.State, j *state.Job) error {
-	path := s.Config(j.Config).Queue
+	path := s.Config(j.Config()).Queue
 	if c.IsMember(s, j.Key.Role) || c.Administers(s.Queues().Get(path)) {
 		return nil
 	}

@@ -44,6 +44,12 @@ func isUp(j *state.Job, task state.Task, now state.Time) bool {
 	return task.State == job.Running && upFrom(j, task) <= now
 }
 
+// guarded reports whether a task must wait for its turn to be stopped. One that
+// is not up costs no availability, unless none may be down.
+func (c *Controller) guarded(j *state.Job, task state.Task) bool {
+	return isUp(j, task, c.now()) || c.startsFirst(j, task)
+}
+
 // youngTasks returns a job's tasks that are RUNNING and do not count as up yet.
 func youngTasks(s *state.State, j *state.Job, now state.Time) []state.TaskID {
 	if j.Policy.Availability.UpFor == 0 {
@@ -73,8 +79,11 @@ func (c *Controller) down(j *state.Job, d *disruption) int {
 	return j.Down() + len(d.young)
 }
 
-// budget returns how many more of a job's instances may be taken down.
-func (c *Controller) budget(j *state.Job, d *disruption) int { return j.AllowedDown() - c.down(j, d) }
+// budget returns how many more of a job's instances may be taken down. Where none
+// may be down, what is removed for good still goes, once all others are up.
+func (c *Controller) budget(j *state.Job, d *disruption) int {
+	return max(j.AllowedDown(), 1) - c.down(j, d)
+}
 
 func (c *Controller) settleDisruptions(id state.JobID) {
 	j := c.state.Job(id)
@@ -98,6 +107,9 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 		return c.state.Instance(task.Key()).Restart
 	})
 	if c.state.Job(id).ActiveUpdate() == nil {
+		if d.rollout != nil && j.Outgoing > 0 {
+			c.markInstances(id, func(instance state.Instance) bool { return instance.Outgoing != 0 })
+		}
 		if d.rollout = nil; len(d.drains)+len(d.restarts) == 0 {
 			delete(c.disruptions, id)
 		}
@@ -109,14 +121,22 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.TaskID, to job.State, reason job.Reason, wanted func(state.Task) bool) []state.TaskID {
 	for ; len(tasks) > 0; tasks = tasks[1:] {
 		task, _ := c.state.Task(tasks[0])
-		if !task.State.Placed() || task.State.Stopping() || !wanted(task) {
+		instance := c.state.Instance(task.Key())
+		if !task.State.Placed() || task.State.Stopping() || instance.Task != task.ID || !wanted(task) {
 			continue
 		}
-		// Batch work serves nobody, so unless it states an availability its restart need not wait.
 		j := c.state.Job(id)
 		if reason == job.ReasonDrained {
 			j = drainedFrom(c.state.Node(task.Node), j)
 		}
+		if c.startsFirst(j, task) {
+			if !c.maySurge(j, task.Key(), c.state.Config(instance.Config)) {
+				break
+			}
+			c.do(launchBeside(task))
+			continue
+		}
+		// Batch work serves nobody, so unless it states an availability its restart need not wait.
 		unguarded := reason == job.ReasonRestarted && j.Kind != job.Service && j.Policy.Availability == job.Availability{}
 		if !unguarded && isUp(j, task, c.now()) && c.budget(j, d) <= 0 {
 			break

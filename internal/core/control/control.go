@@ -101,7 +101,7 @@ func New(writer *state.Writer, options Options) *Controller {
 			continue
 		}
 		c.jobs = append(c.jobs, j.ID)
-		if j.OpenInstances() == j.ActiveTasks() && j.Tasks[job.Throttled] == 0 && j.Tasks.Sum(job.State.Stopping) == 0 {
+		if j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled] == 0 && j.Tasks.Sum(job.State.Stopping) == 0 {
 			c.markInstances(j.ID, func(instance state.Instance) bool { return instance.Restart })
 		} else {
 			c.markInstances(j.ID, state.Instance.Open)
@@ -178,6 +178,9 @@ func (c *Controller) Settle() error {
 			c.settleInstances(takeSorted(&c.instances))
 		case c.quotaFreed:
 			c.instances, c.unaffordable, c.quotaFreed = c.unaffordable, nil, false
+			for _, key := range c.instances {
+				mark(&c.jobs, key.Job())
+			}
 		case len(c.nodes) > 0:
 			for _, id := range takeSorted(&c.nodes) {
 				c.settleNode(id)
@@ -224,7 +227,7 @@ func (c *Controller) observe(change state.Change) {
 	case state.JobChanged:
 		mark(&c.jobs, change.Job)
 		c.quotaFreed = len(c.unaffordable) > 0
-	case state.RoleChanged:
+	case state.RoleChanged, state.TaskReconfigured:
 		c.quotaFreed = len(c.unaffordable) > 0
 	case state.NodeChanged:
 		mark(&c.nodes, change.Node)
@@ -239,6 +242,8 @@ func (c *Controller) observeTask(task state.Task) {
 		mark(&c.jobs, task.Job)
 		c.observeVacancy(task.Node)
 	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
+		mark(&c.instances, task.Key())
+	case task.State == job.Running && task.Previous != 0:
 		mark(&c.instances, task.Key())
 	case task.State.Stopping():
 		if j := c.state.Job(task.Job); j != nil && j.Policy.Gang && task.State != job.Killing && task.Reason != job.ReasonGang {

@@ -29,13 +29,11 @@ func (c *Controller) settleCron(id state.JobID) {
 	}
 	j = c.state.Job(id)
 	if f := j.OpenFiring(); f != nil && f.Status == state.FiringWaiting && j.ActiveTasks() == 0 {
-		surplus := c.state.InstancesWhere(id, func(number uint32, _ state.Instance) bool { return int(number) >= j.Instances })
-		c.do(
-			state.StartRun{Job: id, AwaitsJobs: len(j.Policy.After) > 0},
-			state.SetInstances{Job: id, Instances: surplus},
-			state.SetInstances{Job: id, Instances: job.FirstInstances(j.Instances), Config: j.Config},
-			state.SetFiring{Job: id, Status: state.FiringRunning},
-		)
+		c.do(state.StartRun{Job: id, AwaitsJobs: len(j.Policy.After) > 0}, state.SetInstances{Job: id, Instances: c.state.AllInstances(id).Without(j.Instances())})
+		for _, g := range j.Groups {
+			c.do(state.SetInstances{Job: id, Instances: g.Instances, Config: g.Config})
+		}
+		c.do(state.SetFiring{Job: id, Status: state.FiringRunning})
 	}
 }
 
@@ -64,7 +62,7 @@ func (c *Controller) latestDue(j *state.Job) (state.Time, bool) {
 
 // SkipReason returns why a cron job would not run now, or "".
 func SkipReason(s *state.State, j *state.Job) string {
-	if leaf := s.Queues().Get(s.Config(j.Config).Queue); leaf.Stopped {
+	if leaf := s.Queues().Get(s.Config(j.Config()).Queue); leaf.Stopped {
 		return "queue " + leaf.Path + " is stopped"
 	}
 	if j.OpenFiring() != nil && j.Policy.Cron.OnOverlap == job.OverlapSkip {

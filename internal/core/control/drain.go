@@ -10,6 +10,9 @@ import (
 func (c *Controller) settleDrain(n *state.Node, l *link) {
 	begun := l.draining
 	if l.draining = n.Mode == state.Draining; !l.draining {
+		if begun {
+			c.withdrawSuccessors(n.ID)
+		}
 		return
 	}
 	if n.ActiveTasks == 0 {
@@ -23,7 +26,7 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		j := drainedFrom(n, c.state.Job(task.Job))
 		switch {
 		case task.State.Stopping():
-		case !isUp(j, task, c.now()):
+		case !c.guarded(j, task):
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case forced:
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout passed"}

@@ -42,6 +42,7 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 		instance := c.state.Instance(key)
 		task, _ := c.state.Task(instance.Task)
 		c.settleStep(j, key, task)
+		c.settleOutgoing(j, instance, task)
 		switch {
 		case !instance.Open():
 		case task.State.Active():
@@ -69,7 +70,7 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 func (c *Controller) settleActive(j *state.Job, instance state.Instance, task state.Task) {
 	switch {
 	case instance.Restart && !task.State.Stopping():
-		if isUp(j, task, c.now()) {
+		if c.guarded(j, task) {
 			d := c.disrupt(j)
 			d.restarts = append(d.restarts, task.ID)
 			mark(&c.jobs, j.ID)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -18,13 +19,14 @@ type rollout struct {
 	todo []uint32
 	// down are instances that may be down, and so cost no availability to replace.
 	down []uint32
+	stay *fit.Stay
 	// stepEnded and failure tell settleUpdate what settleStep found.
 	stepEnded bool
 	failure   string
 }
 
 func (c *Controller) newRollout(j *state.Job, u *state.Update) *rollout {
-	r := &rollout{number: u.Number, state: u.State}
+	r := &rollout{number: u.Number, state: u.State, stay: fit.NewStay(c.state, j.ID)}
 	type ranked struct {
 		number uint32
 		rank   int64
@@ -125,7 +127,7 @@ func openSlots(u *state.Update) int {
 	waiting, inFlight := u.Steps[state.StepWaiting], u.Steps[state.StepInFlight]
 	switch {
 	case !u.Policy.InBatches():
-		return min(u.BatchSize()-inFlight, waiting)
+		return min(max(u.BatchSize(), u.Surge)-inFlight, waiting)
 	case u.State.Backward():
 		_, batchEnd := u.Batch(waiting + inFlight)
 		return waiting - (batchEnd - u.BatchSize())
@@ -135,22 +137,12 @@ func openSlots(u *state.Update) int {
 }
 
 func (c *Controller) takeSteps(id state.JobID, d *disruption) {
-	j := c.state.Job(id)
-	for range openSlots(j.ActiveUpdate()) {
-		number, ok := c.nextStep(j, d)
-		if !ok {
+	for range openSlots(c.state.Job(id).ActiveUpdate()) {
+		if !c.takeNextStep(c.state.Job(id), d) {
 			break
 		}
-		step, _ := c.state.Step(state.KeyOf(id, number))
-		target, one := step.Target(j.ActiveUpdate().State), job.OneInstance(number)
-		stop := Replace(id, one, job.ReasonUpdated)
-		if target == 0 {
-			stop = Kill(id, one, job.ReasonUpdated, "")
-		}
-		c.do(state.SetSteps{Job: id, Instances: one, Status: state.StepInFlight}, state.SetInstances{Job: id, Instances: one, Config: target}, stop)
-		mark(&c.instances, state.KeyOf(id, number))
-		j = c.state.Job(id)
 	}
+	j := c.state.Job(id)
 	// With nothing in flight no step's deadline runs, so the wait has its own.
 	if u := j.ActiveUpdate(); u.Steps[state.StepInFlight] == 0 && c.reached(jobTimer, uint64(id), max(u.Progressed, u.Changed).Add(u.Policy.Deadline)) {
 		c.failUpdate(j, fmt.Sprintf("for %s its availability allowed no instance to be replaced (%d down, at most %d allowed)",
@@ -158,30 +150,59 @@ func (c *Controller) takeSteps(id state.JobID, d *disruption) {
 	}
 }
 
-// nextStep returns the next step in order if availability allows it, or else
+// takeNextStep takes the next step in order if availability allows it, or else
 // that of an instance which is down anyway.
-func (c *Controller) nextStep(j *state.Job, d *disruption) (uint32, bool) {
+func (c *Controller) takeNextStep(j *state.Job, d *disruption) bool {
 	r := d.rollout
-	inspect := func(number uint32) (waits, up bool) {
-		key := state.KeyOf(j.ID, number)
-		step, ok := c.state.Step(key)
-		task, _ := c.state.ActiveTask(key)
-		return ok && step.Status == state.StepWaiting, isUp(j, task, c.now())
+	waits := func(number uint32) bool {
+		step, ok := c.state.Step(state.KeyOf(j.ID, number))
+		return ok && step.Status == state.StepWaiting
 	}
-	for ; len(r.todo) > 0; r.todo = r.todo[1:] {
-		if waits, up := inspect(r.todo[0]); waits {
-			if !up || c.budget(j, d) > 0 {
-				return r.todo[0], true
-			}
-			break
-		}
+	for len(r.todo) > 0 && !waits(r.todo[0]) {
+		r.todo = r.todo[1:]
+	}
+	if len(r.todo) > 0 && c.takeStep(j, d, r.todo[0]) {
+		return true
 	}
 	for ; len(r.down) > 0; r.down = r.down[1:] {
-		if waits, up := inspect(r.down[0]); waits && !up {
-			return r.down[0], true
+		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !c.guarded(j, task) {
+			return c.takeStep(c.state.Job(j.ID), d, r.down[0])
 		}
 	}
-	return 0, false
+	return false
+}
+
+// takeStep begins an instance's step in the gentlest way that there is: in
+// place, beside the old task, or after it. It reports whether it could.
+func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
+	key, one := state.KeyOf(j.ID, number), job.OneInstance(number)
+	step, _ := c.state.Step(key)
+	begin := state.SetSteps{Job: j.ID, Instances: one, Status: state.StepInFlight}
+	set := state.SetInstances{Job: j.ID, Instances: one, Config: step.Target(j.ActiveUpdate().State)}
+	target := c.state.Config(set.Config)
+	if old, active := c.state.OutgoingTask(c.state.Instance(key)); active && !old.State.Stopping() && target != nil && c.state.Config(old.Config).Digest == target.Digest {
+		c.reinstate(old, job.ReasonUpdated)
+		j = c.state.Job(j.ID)
+	}
+	switch task, active := c.state.ActiveTask(key); {
+	case active && target != nil && c.state.Config(task.Config).Digest.Template == target.Digest.Template && len(d.rollout.stay.Among(one, target)) > 0:
+		set.KeepFailures = true
+		c.do(begin, set, state.Reconfigure{Job: j.ID, Instances: one, Config: target.ID}, state.SetSteps{Job: j.ID, Instances: one, Status: state.StepDone})
+		d.rollout.stepEnded = true
+	case target != nil && c.startsFirst(j, task):
+		if !c.maySurge(j, key, target) {
+			return false
+		}
+		c.do(begin, set, launchBeside(task))
+	case c.guarded(j, task) && c.budget(j, d) <= 0:
+		return false
+	case target == nil:
+		c.do(begin, set, Kill(j.ID, one, job.ReasonUpdated, ""))
+	default:
+		c.do(begin, set, Replace(j.ID, one, job.ReasonUpdated))
+	}
+	mark(&c.instances, key)
+	return true
 }
 
 // settleStep ends an instance's step once it has succeeded or failed.

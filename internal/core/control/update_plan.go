@@ -74,6 +74,19 @@ func (p UpdatePlan) Sides(s *state.State, each quota.Use) (before, after quota.U
 	return before, after
 }
 
+// Charge returns what the update is charged, where each is what one new task
+// uses and surge is how many may run beside old ones.
+func (p UpdatePlan) Charge(s *state.State, each quota.Use, surge int) quota.Use {
+	largest, replacements := each, 0
+	for _, group := range p.Groups {
+		if group.From != 0 && !group.Removal {
+			largest, replacements = quota.Larger(largest, s.Config(group.From).Use(1)), replacements+group.Instances.Len()
+		}
+	}
+	before, after := p.Sides(s, each)
+	return quota.OfUpdate(before, after, largest, min(surge, replacements))
+}
+
 // Steps puts the plan in order. A step that would take the job above what the
 // update is charged goes after those that free room.
 func (p UpdatePlan) Steps(s *state.State, to state.ConfigID) []state.StepGroup {

@@ -93,12 +93,20 @@ func inTurn(documents []document.Document) []int {
 	return order
 }
 
+// maxGroupBytes keeps a small request from making a large log entry.
+const maxGroupBytes = 32 << 20
+
 func checkDocuments(documents []document.Document) error {
 	if len(documents) == 0 || len(documents) > document.MaxPerRequest {
 		return refusal.New(refusal.Invalid, "the request has %d documents; apply from 1 to %d at a time", len(documents), document.MaxPerRequest)
 	}
-	seen := map[string]bool{}
+	seen, groupBytes := map[string]bool{}, 0
 	for i, d := range documents {
+		if d.Job != nil && len(d.Job.Groups) > 0 {
+			if groupBytes += d.Job.GroupBytes(); groupBytes > maxGroupBytes {
+				return refusal.InDocument(refusal.Field("groups", "each group stores its job's text again, and by this job that comes to more than %d MiB; apply fewer at a time", maxGroupBytes>>20), i)
+			}
+		}
 		if err := d.Validate(); err != nil {
 			return refusal.InDocument(err, i)
 		}

@@ -44,7 +44,7 @@ func (e *Engine) chosen(j *state.Job, instances job.Instances) (job.Instances, e
 			return nil, refusal.New(refusal.NotFound, "job %s has no instance %d; `stint task list %s` shows those that it has", j.Key, number, j.Key)
 		}
 	}
-	if j.Policy.Gang && instances.Len() < j.Instances {
+	if j.Policy.Gang && instances.Len() < j.Size() {
 		return nil, refusal.New(refusal.Conflict, "job %s is a gang, which stops and starts as a whole; name no instances", j.Key)
 	}
 	return instances, nil
@@ -63,7 +63,7 @@ func (e *Engine) Restart(caller access.Caller, key job.Key, instances job.Instan
 		var again job.Instances
 		for number := range instances.All() {
 			instance := e.state.Instance(state.KeyOf(j.ID, number))
-			if !instance.Open() && int(number) < j.Instances && (named || instance.Outcome != state.Succeeded) {
+			if !instance.Open() && j.ConfigOf(number) != 0 && (named || instance.Outcome != state.Succeeded) {
 				again.Append(number)
 			}
 		}
@@ -81,7 +81,7 @@ func (e *Engine) Restart(caller access.Caller, key job.Key, instances job.Instan
 		case j.Outcome != state.Open && named:
 			return s.start(again)
 		case j.Outcome != state.Open:
-			return s.start(job.FirstInstances(j.Instances))
+			return s.start(j.Instances())
 		}
 		if err := cmp.Or(refuseDuringUpdate(j), s.admitQueue(true), s.admitInstances(again)); err != nil {
 			return err
@@ -98,12 +98,19 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 		if j.Outcome != state.Open {
 			return refusal.New(refusal.Conflict, "job %s has ended (%s); apply it again, or use `stint job restart %s`", key, j.Outcome, key)
 		}
-		s, err := e.resubmit(caller, j, j.Definition)
-		if err != nil {
+		spec := e.state.Spec(j, j.Definition)
+		switch spec.Instances = instances; len(spec.Groups) {
+		case 0:
+		case 1:
+			spec.Groups[0].Instances = instances
+		default:
+			return refuseGroups(j)
+		}
+		if err := cmp.Or(refuseDuringUpdate(j), spec.Validate()); err != nil {
 			return err
 		}
-		s.spec.Instances = instances
-		if err := cmp.Or(refuseDuringUpdate(j), s.spec.Validate()); err != nil {
+		s, err := e.resubmitAs(caller, j, j.Config(), spec)
+		if err != nil {
 			return err
 		}
 		if j.Kind == job.Service {
@@ -113,6 +120,10 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 		}
 		return err
 	})
+}
+
+func refuseGroups(j *state.Job) error {
+	return refusal.New(refusal.Conflict, "job %s has %d groups, each with a number of its own; change that in its document, and apply it", j.Key, len(j.Groups))
 }
 
 func requireSchedule(j *state.Job) error {

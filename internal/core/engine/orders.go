@@ -122,6 +122,8 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 		switch {
 		case j.Kind == job.Cron || j.Policy.Gang:
 			return refusal.New(refusal.Conflict, "job %s is a cron job or a gang, whose instances start together; apply it with more", key)
+		case len(j.Groups) > 1:
+			return refuseGroups(j)
 		case j.ActiveUpdate() != nil:
 			return refuseDuringUpdate(j)
 		case !template.Open():
@@ -133,15 +135,15 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 			return refusal.Field("count", "count is %d; job %s can take from 1 to %d more instances", count, key, job.MaxInstances-first)
 		}
 		added := job.Instances{{First: uint32(first), Last: uint32(first + count - 1)}}
-		s, err := e.resubmit(caller, j, &state.Definition{Config: template.Config})
+		s, err := e.resubmit(caller, j, &state.Definition{Groups: state.OneGroup(template.Config, first+count)})
 		if err != nil {
 			return err
 		}
 		if err := cmp.Or(s.admitQueue(true), s.admitInstances(added)); err != nil {
 			return err
 		}
-		if first+count > j.Instances {
-			e.must(state.PutJob{Key: key, JobKind: j.Kind, Config: j.Config, Instances: first + count, Policy: j.Policy})
+		if first+count > j.Size() {
+			e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: state.OneGroup(j.Config(), first+count), Policy: j.Policy})
 		}
 		e.must(state.SetInstances{Job: j.ID, Instances: added, Config: template.Config})
 		return nil
@@ -156,7 +158,7 @@ func (e *Engine) Unschedule(caller access.Caller, key job.Key) error {
 		}
 		policy := j.Policy
 		policy.Cron.Schedule = ""
-		e.must(state.PutJob{Key: key, JobKind: j.Kind, Config: j.Config, Instances: j.Instances, Policy: policy})
+		e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: j.Groups, Policy: policy})
 		return nil
 	})
 }

@@ -93,8 +93,8 @@ func TestAddedInstancesCopyTheChosenOneAndNeedQuota(t *testing.T) {
 	c.ok(c.AddInstances(operator, keyOf("web"), 1, 2))
 	c.run(time.Second)
 	c.expectStates("web", "KILLED RUNNING RUNNING RUNNING")
-	if line := c.state.Config(c.task("web", 3).Config).Command.Shell; line != "new" || c.job("web").Instances != 4 {
-		t.Errorf("the last of %d instances runs %q", c.job("web").Instances, line)
+	if line := c.state.Config(c.task("web", 3).Config).Command.Shell; line != "new" || c.job("web").Size() != 4 {
+		t.Errorf("the last of %d instances runs %q", c.job("web").Size(), line)
 	}
 }
 

@@ -75,6 +75,14 @@ func (f fields) addJob(spec job.Spec) {
 	f["kind"], f["instances"] = string(spec.Kind), strconv.Itoa(spec.Instances)
 	f.add("", spec.Config)
 	f.add("", spec.Policy)
+	for _, g := range spec.Groups {
+		name := g.Name
+		g.Name = ""
+		f.add("groups."+name, g)
+	}
+	if spec.Policy.Availability.StartsFirst() {
+		f["availability.maxDown"] = "0"
+	}
 	f["update.rollback"] = strconv.FormatBool(spec.Policy.Update.Rollback)
 }
 
@@ -100,7 +108,7 @@ func (f fields) addQueues(s *state.State) {
 // documentNames holds the fields whose name in documents is not their own in
 // lower camel case. One that maps to "" has its fields in its parent.
 var documentNames = map[string]string{
-	"CPUCap": "cpuCap", "HTTP": "http", "URL": "url", "SHA256": "sha256", "Cron": "", "Access": "poolAccess",
+	"CPUCap": "cpuCap", "HTTP": "http", "URL": "url", "SHA256": "sha256", "Cron": "", "Scheduling": "", "Template": "", "Access": "poolAccess",
 }
 
 // add enters a value and all in it. It goes by reflection so that a field added

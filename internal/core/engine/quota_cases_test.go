@@ -100,7 +100,7 @@ func (b caseBuilder) config(spec job.Spec) state.ConfigID {
 
 func (b caseBuilder) job(spec job.Spec) *state.Job {
 	if b.state.JobByKey(spec.Key) == nil {
-		b.must(state.PutJob{Key: spec.Key, JobKind: spec.Kind, Config: b.config(spec), Instances: spec.Instances, Policy: spec.Policy})
+		b.must(state.PutJob{Key: spec.Key, JobKind: spec.Kind, Groups: state.OneGroup(b.config(spec), spec.Instances), Policy: spec.Policy})
 	}
 	return b.state.JobByKey(spec.Key)
 }

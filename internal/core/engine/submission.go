@@ -3,7 +3,6 @@ package engine
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -14,10 +13,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// MaxActiveTasks bounds a cluster. With resource.MaxPerHolder it keeps every
-// ledger inside an int64.
-const MaxActiveTasks = 4_000_000
-
 // submission is a job on its way in, resolved against the cluster. Its admit
 // methods only check; nothing changes before define.
 type submission struct {
@@ -26,11 +21,18 @@ type submission struct {
 	user string
 	leaf *queue.Queue
 	// job is the one that the submission replaces, or nil.
-	job   *state.Job
-	names resource.Names
+	job    *state.Job
+	names  resource.Names
+	groups []group
+}
+
+// group is one group of a submission, with the numbers that its instances get.
+type group struct {
+	config    job.Config
+	digest    state.Digest
+	instances job.Instances
 	// each is what one of its tasks is charged.
-	each   quota.Use
-	digest state.Digest
+	each quota.Use
 }
 
 // resolve gives a spec its leaf, pool and priority, and checks the caller's rights.
@@ -58,7 +60,11 @@ func (e *Engine) resolve(caller access.Caller, spec job.Spec) (*submission, erro
 
 // resubmit returns the submission of a definition that a job already has.
 func (e *Engine) resubmit(caller access.Caller, j *state.Job, d *state.Definition) (*submission, error) {
-	spec := e.state.Spec(j, d)
+	return e.resubmitAs(caller, j, d.Config(), e.state.Spec(j, d))
+}
+
+// resubmitAs submits a spec in the name of a stored configuration's user.
+func (e *Engine) resubmitAs(caller access.Caller, j *state.Job, config state.ConfigID, spec job.Spec) (*submission, error) {
 	if err := caller.RequireJob(e.state, j); err != nil {
 		return nil, err
 	}
@@ -69,7 +75,7 @@ func (e *Engine) resubmit(caller access.Caller, j *state.Job, d *state.Definitio
 	if err := caller.RequireSubmit(leaf, int(leaf.MaxPriority)); err != nil {
 		return nil, err
 	}
-	return e.submit(e.state.Config(d.Config).User, spec, leaf)
+	return e.submit(e.state.Config(config).User, spec, leaf)
 }
 
 func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue) (*submission, error) {
@@ -80,25 +86,78 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue) (*submiss
 	if !leaf.CanUsePool(spec.Config.Pool) {
 		return nil, refusal.New(refusal.Denied, "queue %s may not use pool %s; choose another, or add it to the queue's poolAccess", leaf.Path, spec.Config.Pool).At("pool")
 	}
-	names, err := e.state.Names().With(spec.Config.Resources)
-	if err != nil {
-		return nil, refusal.New(refusal.Exhausted, "%v", err).At("resources")
+	s := &submission{Engine: e, spec: spec, user: user, leaf: leaf, job: e.state.JobByKey(spec.Key), names: e.state.Names()}
+	members := spec.Members()
+	s.groups = make([]group, len(members))
+	for i, m := range members {
+		var err error
+		if s.names, err = s.names.With(m.Config.Resources); err != nil {
+			return nil, refusal.New(refusal.Exhausted, "%v", err).At("resources")
+		}
+		g := &s.groups[i]
+		g.config = m.Config
+		g.each[quota.ClassOf(&g.config)], g.digest = g.config.DemandIn(s.names), state.DigestOf(&g.config)
 	}
-	s := &submission{Engine: e, spec: spec, user: user, leaf: leaf, job: e.state.JobByKey(spec.Key), names: names}
-	config := &s.spec.Config
-	s.each[quota.ClassOf(config)], s.digest = config.DemandIn(names), state.DigestOf(config)
+	if s.number(members); s.instances().Len() != spec.Instances {
+		return nil, refusal.Field("groups", "one group cannot grow into the instances that another gives up at the same time; shrink the one, then grow the other")
+	}
 	return s, nil
 }
 
-// isCurrent reports whether a stored configuration is the submitted one,
+// number gives the groups their instances, in order from 0. But while a batch job
+// keeps the names of its groups, each keeps its numbers and grows into ones that
+// no other had, so that no instance turns into another. A gang only ever changes
+// as a whole, and its members count on numbers without gaps.
+func (s *submission) number(members []job.Members) {
+	if len(members) == 1 {
+		s.groups[0].instances = job.FirstInstances(members[0].Count)
+		return
+	}
+	free := job.FirstInstances(job.MaxInstances)
+	if j := s.job; j != nil && j.Kind == job.Batch && !s.spec.Policy.Gang && len(j.Groups) == len(members) &&
+		!slices.ContainsFunc(j.Groups, func(had state.Group) bool { return s.groupOf(had.Config) < 0 }) {
+		for _, had := range j.Groups {
+			i := s.groupOf(had.Config)
+			s.groups[i].instances = had.Instances.Lowest(members[i].Count)
+		}
+		free = free.Without(j.Instances())
+	}
+	for i, m := range members {
+		g := &s.groups[i]
+		added := free.Lowest(m.Count - g.instances.Len())
+		g.instances, free = g.instances.With(added), free.Without(added)
+	}
+}
+
+// groupOf returns the position of the group that a stored configuration is of, or -1.
+func (s *submission) groupOf(id state.ConfigID) int {
+	name := s.state.Config(id).Group
+	return slices.IndexFunc(s.groups, func(g group) bool { return g.config.Group == name })
+}
+
+// instances returns those of all its groups.
+func (s *submission) instances() job.Instances {
+	all := s.groups[0].instances
+	for _, g := range s.groups[1:] {
+		all = all.With(g.instances)
+	}
+	return all
+}
+
+// isCurrent reports whether a stored configuration is one of those submitted,
 // whoever submitted it.
-func (s *submission) isCurrent(id state.ConfigID) bool { return s.state.Config(id).Digest == s.digest }
+func (s *submission) isCurrent(id state.ConfigID) bool {
+	digest := s.state.Config(id).Digest
+	return slices.ContainsFunc(s.groups, func(g group) bool { return g.digest == digest })
+}
 
 func (s *submission) matches(d *state.Definition) bool {
 	a, b := s.spec.Policy, d.Policy
 	sameAfter := slices.Equal(a.After, b.After)
 	a.After, b.After = nil, nil
-	return s.job.Kind == s.spec.Kind && d.Instances == s.spec.Instances && sameAfter && reflect.DeepEqual(a, b) && s.isCurrent(d.Config)
+	return s.job.Kind == s.spec.Kind && sameAfter && reflect.DeepEqual(a, b) && slices.EqualFunc(s.groups, d.Groups, func(g group, had state.Group) bool {
+		return slices.Equal(g.instances, had.Instances) && s.state.Config(had.Config).Digest == g.digest
+	})
 }
 
 // define makes the submission the job's definition, unless it already is.
@@ -106,120 +165,25 @@ func (s *submission) define() {
 	if s.job != nil && s.matches(s.job.Definition) {
 		return
 	}
-	config := s.state.ConfigByDigest(s.spec.Key.Role, s.user, s.digest)
-	if s.job != nil && s.isCurrent(s.job.Config) {
-		config = s.job.Config
-	} else if config == 0 {
-		s.must(state.DefineConfig{Role: s.spec.Key.Role, User: s.user, Config: s.spec.Config})
-		config = s.state.Counters().LastConfig
+	// A job that keeps its configurations keeps its user, whoever scales it or sets its policy.
+	if j := s.job; j != nil && len(j.Groups) == len(s.groups) && !slices.ContainsFunc(j.Groups, func(had state.Group) bool { return !s.isCurrent(had.Config) }) {
+		s.user = s.state.Config(j.Config()).User
 	}
-	s.must(state.PutJob{Key: s.spec.Key, JobKind: s.spec.Kind, Config: config, Instances: s.spec.Instances, Policy: s.spec.Policy})
+	groups := make([]state.Group, len(s.groups))
+	for i := range s.groups {
+		g := &s.groups[i]
+		groups[i] = state.Group{Config: s.store(&g.config, g.digest), Instances: g.instances}
+	}
+	s.must(state.PutJob{Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy})
 	s.job = s.state.JobByKey(s.spec.Key)
 }
 
-// admitQueue refuses new work in a stopped queue, and a further job in a full one.
-func (s *submission) admitQueue(newWork bool) error {
-	current := ""
-	if s.job != nil && !s.job.Ended {
-		current = s.state.Config(s.job.Config).Queue
+// store returns the id of the submitter's configuration with that content. One
+// that is new lasts only if something comes to use it.
+func (s *submission) store(config *job.Config, digest state.Digest) state.ConfigID {
+	if id := s.state.ConfigByDigest(s.spec.Key.Role, s.user, digest); id != 0 {
+		return id
 	}
-	if s.leaf.Stopped && (newWork || current != s.leaf.Path) {
-		return refusal.New(refusal.Conflict, "queue %s is stopped and takes no new work; choose another, or have its state set to running", s.leaf.Path).At("queue")
-	}
-	for q := s.leaf; q != nil && !strings.HasPrefix(current+".", q.Path+"."); q = q.Parent {
-		if q.MaxJobs != queue.NoLimit && s.state.JobsIn(q.Path).Jobs >= q.MaxJobs {
-			return refusal.New(refusal.Exhausted, "queue %s has reached its limit of %d jobs; wait for one to end, or have its maxJobs raised", q.Path, q.MaxJobs).At("queue")
-		}
-	}
-	return nil
-}
-
-func (s *submission) admitTasks(n int) error {
-	if active := s.state.TaskCounts().Sum(job.State.Active); active+n > MaxActiveTasks {
-		return refusal.New(refusal.Exhausted, "the cluster has %d active tasks, and %d more would pass its limit of %d; wait for some to end", active, n, MaxActiveTasks).At("instances")
-	}
-	return nil
-}
-
-// admitQuota checks the role's use with asked in place of replaced. Only
-// production work on shared nodes is checked.
-func (s *submission) admitQuota(replaced, asked quota.Use) error {
-	if quota.ClassOf(&s.spec.Config) != quota.ProdShared {
-		return nil
-	}
-	role := s.spec.Key.Role
-	used := s.state.RoleAccount(role).Charged[quota.ProdShared].Clone()
-	used.Sub(replaced[quota.ProdShared])
-	return quota.Admit(role, s.state.Role(role).Quota, s.names, used, asked[quota.ProdShared])
-}
-
-// admitInstances checks instances that are to run the submitted configuration.
-// One that still has a task runs the new only after it, so is charged the larger.
-func (s *submission) admitInstances(instances job.Instances) error {
-	var replaced, asked quota.Use
-	fresh := instances.Len()
-	if s.job != nil && s.job.ActiveTasks() > 0 {
-		for number := range instances.All() {
-			if task, active := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); active {
-				old := s.state.Config(task.Config).Use(1)
-				replaced.AddTimes(old, 1)
-				asked.AddTimes(quota.Larger(old, s.each), 1)
-				fresh--
-			}
-		}
-	}
-	asked.AddTimes(s.each, int64(fresh))
-	if err := s.admitTasks(fresh); err != nil || len(instances) == 0 {
-		return err
-	}
-	return s.admitQuota(replaced, asked)
-}
-
-// admitAfter refuses a dependency that is unknown, can never succeed, or closes a cycle.
-func (s *submission) admitAfter(together map[job.Key]*job.Spec) error {
-	lookUp := func(key job.Key) (job.Kind, []job.Key) {
-		if spec := together[key]; spec != nil {
-			return spec.Kind, spec.Policy.After
-		}
-		if j := s.state.JobByKey(key); j != nil {
-			return j.Kind, j.Policy.After
-		}
-		return "", nil
-	}
-	// via holds, for each job reached, the one that comes after it.
-	via := map[job.Key]job.Key{}
-	for next := []job.Key{s.spec.Key}; len(next) > 0; next = next[1:] {
-		_, after := lookUp(next[0])
-		if next[0] == s.spec.Key {
-			after = s.spec.Policy.After
-		}
-		for _, key := range after {
-			if key == s.spec.Key {
-				return cycleRefusal(key, next[0], via)
-			}
-			if _, seen := via[key]; !seen {
-				via[key] = next[0]
-				next = append(next, key)
-			}
-		}
-	}
-	for _, key := range s.spec.Policy.After {
-		switch kind, _ := lookUp(key); {
-		case kind == "" && (s.job == nil || !slices.Contains(s.job.Policy.After, key)):
-			return refusal.New(refusal.NotFound, "job %s comes after %s, which does not exist; apply that first, or both together", s.spec.Key, key).At("after")
-		case kind != "" && kind != job.Batch:
-			return refusal.Field("after", "job %s is a %s job, which never succeeds; only a batch job can be waited for", key, kind)
-		}
-	}
-	return nil
-}
-
-func cycleRefusal(first, last job.Key, via map[job.Key]job.Key) error {
-	path := []string{first.String()}
-	for key := last; key != first; key = via[key] {
-		path = append(path, key.String())
-	}
-	path = append(path, first.String())
-	slices.Reverse(path)
-	return refusal.Field("after", "these jobs form a cycle: %s; remove one of the dependencies", strings.Join(path, " after "))
+	s.must(state.DefineConfig{Role: s.spec.Key.Role, User: s.user, Config: *config})
+	return s.state.Counters().LastConfig
 }

@@ -103,7 +103,7 @@ func (e *Engine) explainBackOff(j *state.Job) (cause Cause, until state.Time) {
 
 // explainQuota covers instances that get no task until the role has quota for it.
 func (e *Engine) explainQuota(j *state.Job) (Cause, bool) {
-	taskless, c := j.OpenInstances()-j.ActiveTasks(), e.state.Config(j.Config)
+	taskless, c := j.OpenInstances()-j.ActiveTasks()+int(j.Outgoing), e.state.Config(j.Config())
 	if taskless <= 0 || c.Class != quota.ProdShared {
 		return Cause{}, false
 	}

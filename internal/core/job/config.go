@@ -26,27 +26,42 @@ const (
 	DefaultMem  = 128 * resource.One
 )
 
-// Config is all that one task needs in order to be placed and run. Changing it
-// replaces the task.
+// Config is all that one task needs in order to be placed and run. Its two
+// parts are stored as one map, so their fields share one series of numbers.
 type Config struct {
+	Scheduling
+	Template
+}
+
+// Scheduling is what decides where and when a task runs. It can change while
+// the task goes on.
+type Scheduling struct {
 	// Queue is as the user wrote it in a Spec, and a leaf's full path once admitted.
 	Queue string `cbor:"1,keyasint,omitempty"`
 	// Pool is the pool of nodes to run in; empty is the queue's default.
-	Pool     string `cbor:"2,keyasint,omitempty"`
-	Tier     Tier   `cbor:"3,keyasint,omitempty"`
-	Priority int    `cbor:"4,keyasint,omitempty"`
+	Pool        string       `cbor:"2,keyasint,omitempty"`
+	Tier        Tier         `cbor:"3,keyasint,omitempty"`
+	Priority    int          `cbor:"4,keyasint,omitempty"`
+	Constraints []Constraint `cbor:"11,keyasint,omitempty"`
+	// TimeLimit, if set, fails a task that runs longer.
+	TimeLimit time.Duration `cbor:"12,keyasint,omitempty"`
+	// Annotations are kept for their writer, and mean nothing to Stint.
+	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
+}
+
+// Template is what is launched. Only a new task can have another.
+type Template struct {
+	// Group is the name of the task's group; it is empty in a job that states none.
+	Group string `cbor:"26,keyasint,omitempty"`
 	// Resources are those stated, and so enforced. Demand adds the defaults.
 	Resources resource.Quantities `cbor:"5,keyasint,omitempty"`
 	// NoDefaultResources is set on jobs from traces, which count as recorded.
 	NoDefaultResources bool     `cbor:"6,keyasint,omitempty"`
 	Ports              []string `cbor:"7,keyasint,omitempty"`
 	// Command is empty only with an Image, whose entry point then runs.
-	Command     Command           `cbor:"8,keyasint,omitzero"`
-	Env         map[string]string `cbor:"9,keyasint,omitempty"`
-	Health      *Health           `cbor:"10,keyasint,omitempty"`
-	Constraints []Constraint      `cbor:"11,keyasint,omitempty"`
-	// TimeLimit, if set, fails a task that runs longer.
-	TimeLimit time.Duration `cbor:"12,keyasint,omitempty"`
+	Command Command           `cbor:"8,keyasint,omitzero"`
+	Env     map[string]string `cbor:"9,keyasint,omitempty"`
+	Health  *Health           `cbor:"10,keyasint,omitempty"`
 	// KillGrace is the time between SIGTERM and SIGKILL.
 	KillGrace time.Duration `cbor:"13,keyasint,omitempty"`
 	// LostAfter is how long a task stays PARTITIONED before it is replaced.
@@ -65,8 +80,6 @@ type Config struct {
 	CPUCap bool `cbor:"23,keyasint,omitempty"`
 	// MaxProcesses bounds its processes and threads; 0 is the node's default.
 	MaxProcesses int `cbor:"24,keyasint,omitempty"`
-	// Annotations are kept for their writer, and mean nothing to Stint.
-	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
 }
 
 // Demand returns what a task is charged: its resources, defaults and ports.

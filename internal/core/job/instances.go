@@ -60,6 +60,58 @@ func (s Instances) Highest(n int) Instances {
 	return s
 }
 
+// Lowest returns the n lowest of the set, or all if it has fewer.
+func (s Instances) Lowest(n int) Instances {
+	var lowest Instances
+	for _, span := range s {
+		if n <= 0 {
+			break
+		}
+		span.Last = min(span.Last, span.First+uint32(n-1))
+		lowest, n = append(lowest, span), n-int(span.Last-span.First)-1
+	}
+	return lowest
+}
+
+// With returns the instances that are in either set.
+func (s Instances) With(other Instances) Instances {
+	both, _ := NewInstances(slices.Concat(s, other)) // sets have no invalid span
+	return both
+}
+
+// Without returns the instances that are not in the other set.
+func (s Instances) Without(other Instances) Instances {
+	var rest Instances
+	for _, span := range s {
+		for len(other) > 0 && other[0].First <= span.Last && span.First <= span.Last {
+			cut := other[0]
+			if cut.First > span.First {
+				rest = append(rest, Span{span.First, cut.First - 1})
+			}
+			if span.First = max(span.First, cut.Last+1); cut.Last <= span.Last {
+				other = other[1:]
+			}
+		}
+		if span.First <= span.Last {
+			rest = append(rest, span)
+		}
+	}
+	return rest
+}
+
+// Within returns the instances that are in both sets.
+func (s Instances) Within(other Instances) Instances { return s.Without(s.Without(other)) }
+
+// Valid reports whether the spans ascend, do not overlap and are in range.
+func (s Instances) Valid() bool {
+	for i, span := range s {
+		if span.First > span.Last || span.Last >= MaxInstances || i > 0 && span.First <= s[i-1].Last {
+			return false
+		}
+	}
+	return true
+}
+
 // ParseInstances reads a list such as "0-2,7".
 func ParseInstances(text string) (Instances, error) {
 	var spans []Span

@@ -15,10 +15,13 @@ const (
 // Spec is a job as its user states it. Start from NewSpec: a zero field means
 // zero, not the default.
 type Spec struct {
-	Key       Key
-	Kind      Kind
+	Key  Key
+	Kind Kind
+	// Instances and Config are those of the job's one group, unless it states
+	// Groups. Instances is then their sum, and Config what they start from.
 	Instances int
 	Config    Config
+	Groups    []Group
 	Policy    Policy
 	// UseQueuePriority replaces Config.Priority by the queue's default.
 	// A reader clears it when the user states a priority.
@@ -35,10 +38,8 @@ func NewSpec(key Key, kind Kind) Spec {
 		Instances:        1,
 		UseQueuePriority: true,
 		Config: Config{
-			Tier:      Preemptible,
-			KillGrace: 30 * time.Second,
-			LostAfter: time.Minute,
-			Logs:      Logs{Files: 3, FileBytes: 10 << 20},
+			Scheduling: Scheduling{Tier: Preemptible},
+			Template:   Template{KillGrace: 30 * time.Second, LostAfter: time.Minute, Logs: Logs{Files: 3, FileBytes: 10 << 20}},
 		},
 		Policy: Policy{
 			MaxFailures: 1,
@@ -103,21 +104,29 @@ func (p UpdatePolicy) InBatches() bool {
 func (p UpdatePolicy) BatchSize(n int) int { return p.Batch[min(n, len(p.Batch)-1)] }
 
 // Availability is how much of a job must stay up through updates, restarts and
-// drains. At most one of the first three fields is set; with none, one instance
+// drains. At most one of the first four fields is set; with none, one instance
 // may be down, or a whole batch during an update.
 type Availability struct {
 	MaxDown int `cbor:"1,keyasint,omitempty"`
 	MinUp   int `cbor:"2,keyasint,omitempty"`
 	// MinUpPercent is of the job's instances, in hundredths of a percent.
 	MinUpPercent int `cbor:"3,keyasint,omitempty"`
+	// Surge lets none be down: a new task is up before the old one stops, for
+	// so many instances at a time. Documents write it with maxDown: 0.
+	Surge int `cbor:"5,keyasint,omitempty"`
 	// UpFor is how long a task must have been RUNNING to count as up.
 	UpFor time.Duration `cbor:"4,keyasint,omitempty"`
 }
+
+// StartsFirst reports whether a new task starts beside the one that it replaces.
+func (a Availability) StartsFirst() bool { return a.Surge > 0 }
 
 // AllowedDown returns how many of the instances may be down at once, or unset
 // if the job states no bound.
 func (a Availability) AllowedDown(instances, unset int) int {
 	switch {
+	case a.Surge > 0:
+		return 0
 	case a.MaxDown > 0:
 		return a.MaxDown
 	case a.MinUp > 0:

@@ -26,6 +26,9 @@ func (s *Spec) Validate() error {
 	if s.Kind != Service && s.Kind != Batch && s.Kind != Cron {
 		return refusal.Field("kind", "kind %.40q is unknown; use service, batch or cron", s.Kind)
 	}
+	if err := s.validateGroups(); err != nil {
+		return err
+	}
 	fewest := 1
 	if s.Kind == Service {
 		fewest = 0
@@ -33,7 +36,7 @@ func (s *Spec) Validate() error {
 	if err := checkRange("instances", s.Instances, fewest, MaxInstances); err != nil {
 		return err
 	}
-	return cmp.Or(s.Config.validate(s.Key.Role), s.validateKind(), s.validateAfter(), s.Policy.Update.validate(), s.validateAvailability())
+	return cmp.Or(s.validateKind(), s.validateAfter(), s.Policy.Update.validate(), s.validateAvailability())
 }
 
 func (s *Spec) validateKind() error {
@@ -104,6 +107,7 @@ func (a Availability) Validate() error {
 	if err := cmp.Or(
 		checkRange("availability.maxDown", a.MaxDown, 0, MaxInstances),
 		checkRange("availability.minUp", a.MinUp, 0, MaxInstances),
+		checkRange("availability.surge", a.Surge, 0, MaxInstances),
 		checkDuration("availability.upFor", a.UpFor, 0),
 	); err != nil {
 		return err
@@ -113,6 +117,8 @@ func (a Availability) Validate() error {
 		return refusal.Field("availability.minUp", "availability.minUp must be from 0%% to 100%%")
 	case a.MaxDown > 0 && a.MinUp+a.MinUpPercent > 0 || a.MinUp > 0 && a.MinUpPercent > 0:
 		return refusal.Field("availability", "availability has more than one bound; keep either maxDown or minUp")
+	case a.Surge > 0 && a.MaxDown+a.MinUp+a.MinUpPercent > 0:
+		return refusal.Field("availability", "maxDown: 0 and surge keep every instance up; remove the other bound, or remove them")
 	}
 	return nil
 }
@@ -122,9 +128,14 @@ func (s *Spec) validateAvailability() error {
 	if err := a.Validate(); err != nil {
 		return err
 	}
-	if s.Instances > 0 && !s.Policy.Gang && a.AllowedDown(s.Instances, 1) < 1 {
+	switch {
+	case a.StartsFirst() && s.Kind != Service:
+		return refusal.Field("availability", "maxDown: 0 starts a new task beside the old one, which would do a %s job's work twice; use 1 or more", s.Kind)
+	case a.StartsFirst() && s.Config.AtMostOnce:
+		return refusal.Field("availability", "maxDown: 0 starts a new task beside the old one, which atMostOnce forbids; keep one of the two")
+	case !a.StartsFirst() && s.Instances > 0 && !s.Policy.Gang && a.AllowedDown(s.Instances, 1) < 1:
 		return refusal.Field("availability",
-			"availability keeps all %d instances up, so it allows no eviction and no update or drain could proceed; lower minUp or add instances", s.Instances)
+			"availability keeps all %d instances up, so it allows no eviction and no update or drain could proceed; lower minUp, add instances, or use maxDown: 0 to start new tasks first", s.Instances)
 	}
 	return nil
 }

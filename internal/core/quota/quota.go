@@ -91,6 +91,14 @@ func Larger(a, b Use) Use {
 	return larger
 }
 
+// OfUpdate returns what an update is charged: the larger of its sides, and the
+// largest of its tasks once more for each that it may run beside an old one.
+func OfUpdate(from, to, largest Use, surge int) Use {
+	charge := Larger(from, to)
+	charge.AddTimes(largest, int64(surge))
+	return charge
+}
+
 // Shortfall is one resource that a quota has too little of.
 type Shortfall struct {
 	Resource             string

@@ -19,14 +19,16 @@ type Borrowing struct {
 func (s *Scheduler) JobBorrowing(id state.JobID) (Borrowing, bool) {
 	s.Sync()
 	record := s.state.Job(id)
-	c := s.state.Config(record.Config)
+	c := s.state.Config(record.Config())
 	q := s.state.Queues().Get(c.Queue)
 	if c.Tier != job.Production || record.Outcome != state.Open || q == nil {
 		return Borrowing{}, false
 	}
 	leaf := s.pool(c.Pool).branch(q)
 	var asked resource.Vector
-	asked.AddTimes(c.Vector, int64(record.Instances))
+	for _, g := range record.Groups {
+		asked.AddTimes(s.state.Config(g.Config).Vector, int64(g.Instances.Len()))
+	}
 	others := leaf.allProduction()
 	discount := func(v *variant) {
 		if v.cohort.leaf == leaf && v.cohort.tier == production {

@@ -58,6 +58,11 @@ func (s *Scheduler) follow(change *state.Change) {
 	switch change.Kind {
 	case state.TaskChanged:
 		s.followTask(&change.Task, change.From)
+	case state.TaskReconfigured:
+		was := change.Task
+		was.Config, was.State = change.Was, job.Killed
+		s.followTask(&was, change.From)
+		s.followTask(&change.Task, 0)
 	case state.TaskReleased:
 		if n := s.nodes[change.Task.Node]; n != nil {
 			n.release(change.Task.ID)

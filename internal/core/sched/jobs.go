@@ -57,9 +57,9 @@ func (s *Scheduler) job(id state.JobID) *jobEntry {
 func (j *jobEntry) idle() bool { return len(j.requests) == 0 && len(j.occupants) == 0 }
 
 func (s *Scheduler) redefine(j *jobEntry, record *state.Job) {
-	j.instances = record.Instances
+	j.instances = record.Size()
 	if s.running.limited {
-		c := s.state.Config(record.Config)
+		c := s.state.Config(record.Config())
 		j.home = home{s.running.tree.Get(c.Queue), c.User}
 		if s.countRunning(j) {
 			s.wakeAll()

@@ -103,7 +103,7 @@ func (w *world) submit() {
 	spec.Policy.Gang = w.IntN(5) == 0
 	w.do(state.DefineConfig{Role: spec.Key.Role, User: spec.Key.Role, Config: *c})
 	config, n := st.Counters().LastConfig, 1+w.IntN(5)
-	w.do(state.PutJob{Key: spec.Key, JobKind: spec.Kind, Config: config, Instances: n, Policy: spec.Policy})
+	w.do(state.PutJob{Key: spec.Key, JobKind: spec.Kind, Groups: state.OneGroup(config, n), Policy: spec.Policy})
 	id, all := st.Counters().LastJob, job.FirstInstances(n)
 	w.do(state.SetInstances{Job: id, Instances: all, Config: config}, state.Launch{Job: id, Instances: all})
 }

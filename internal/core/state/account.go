@@ -151,7 +151,7 @@ func (s *State) Claim(j *Job) quota.Use {
 	case j.Outcome != Open:
 		return j.ClaimedTasks().Clone()
 	}
-	return quota.Larger(s.Config(j.Config).Use(j.Instances), j.ClaimedTasks())
+	return quota.Larger(s.UseOf(j.Definition), j.ClaimedTasks())
 }
 
 func count(b bool) int {

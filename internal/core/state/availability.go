@@ -3,13 +3,17 @@ package state
 import "github.com/stint-scheduler/stint/internal/core/job"
 
 // Down returns how many of the instances that are still to run are not RUNNING.
-func (j *Job) Down() int { return j.OpenInstances() - int(j.Tasks[job.Running]) }
+// One that still has an outgoing task counts as down, to err on the safe side.
+func (j *Job) Down() int { return j.OpenInstances() - int(j.Tasks[job.Running]-j.Outgoing) }
 
 // AllowedDown returns how many instances may be down once updates, restarts and
 // drains have all taken their turn.
 func (j *Job) AllowedDown() int {
 	if j.Policy.Gang {
 		return j.OpenInstances()
+	}
+	if j.Policy.Availability.StartsFirst() {
+		return 0
 	}
 	unset := 1
 	if u := j.ActiveUpdate(); u != nil {

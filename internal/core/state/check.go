@@ -30,6 +30,10 @@ func (s *State) Check() error {
 	}
 	r.checkNodes()
 	r.checkAccounts()
+	for a := range s.Allocations() {
+		r.wantUsers[a.Config]++
+		r.expect(s.checkAllocation(a) == nil, "allocation %+v has lost its instance, node or configuration", a)
+	}
 	for c := range s.Configs() {
 		r.expect(r.wantUsers[c.ID] > 0 && r.wantUsers[c.ID] == s.configUsers.at(c.ID),
 			"configuration %d has %d users, recounted %d", c.ID, s.configUsers.at(c.ID), r.wantUsers[c.ID])
@@ -90,7 +94,7 @@ func (r *recount) checkTask(task Task) {
 		return
 	}
 	instance, leaf := r.Instance(task.Key()), r.queues.Get(c.Queue)
-	r.expect(instance.Task == task.ID, "task %s is active but its instance has task %s", task.ID, instance.Task)
+	r.expect(instance.Task == task.ID || instance.Outgoing == task.ID, "task %s is active but its instance has task %s", task.ID, instance.Task)
 	r.expect(instance.Open() || task.State == job.Killing, "task %s is %s but its instance is closed", task.ID, task.State)
 	r.expect(leaf != nil && leaf.IsLeaf(), "task %s is in %s, which is not a leaf", task.ID, c.Queue)
 	keys := []string{roleAccount(c.Role)}
@@ -112,6 +116,7 @@ func (r *recount) checkJob(j *Job) {
 	var want tally
 	for _, task := range r.tasksOf[j.ID] {
 		want.Tasks[task.State]++
+		want.Outgoing += int32(count(task.State.Active() && r.Instance(task.Key()).Outgoing == task.ID))
 	}
 	for _, instance := range r.Instances(j.ID, 0) {
 		if instance.Config != 0 {
@@ -120,7 +125,9 @@ func (r *recount) checkJob(j *Job) {
 		}
 	}
 	for _, d := range j.Versions {
-		r.wantUsers[d.Config]++
+		for _, g := range d.Groups {
+			r.wantUsers[g.Config]++
+		}
 	}
 	var steps [numStepStatuses]int
 	for _, step := range r.Steps(j.ID, 0) {
@@ -129,12 +136,13 @@ func (r *recount) checkJob(j *Job) {
 		r.wantUsers[step.To]++
 	}
 	r.expect(want.Tasks == j.Tasks && want.Outcomes == j.Outcomes, "job %s counts %v and %v, recounted %v and %v", j.Key, j.Tasks, j.Outcomes, want.Tasks, want.Outcomes)
+	r.expect(want.Outgoing == j.Outgoing, "job %s counts %d outgoing tasks, recounted %d", j.Key, j.Outgoing, want.Outgoing)
 	r.expect(j.LastUpdate() == nil || j.LastUpdate().Steps == steps, "the update of job %s has miscounted its steps %v", j.Key, steps)
 	r.expect(j.Ended == (j.Outcome != Open && want.Tasks.Sum(job.State.Active) == 0), "job %s is %s and ended is %t", j.Key, j.Outcome, j.Ended)
 	r.expect(r.JobByKey(j.Key) == j && j.Definition == j.VersionNumbered(j.Current), "job %s is wrongly indexed", j.Key)
 
 	r.want(roleAccount(j.Key.Role)).Charged.AddTimes(r.chargeOf(j), 1)
-	if c := r.Config(j.Config); !j.Ended {
+	if c := r.Config(j.Config()); !j.Ended {
 		for _, path := range pathsDownTo(c.Queue) {
 			key := jobsAccount(path)
 			r.want(key).Jobs++
@@ -145,7 +153,7 @@ func (r *recount) checkJob(j *Job) {
 
 // chargeOf follows the rules of quota word for word.
 func (r *recount) chargeOf(j *Job) quota.Use {
-	var outside, claimed, old, next quota.Use
+	var outside, claimed, old, next, largest quota.Use
 	add := func(use *quota.Use, id ConfigID, n int) {
 		if id != 0 {
 			use.AddTimes(r.Config(id).Use(n), 1)
@@ -162,15 +170,23 @@ func (r *recount) chargeOf(j *Job) quota.Use {
 		}
 	}
 	r.expect(claimed.Equal(j.ClaimedTasks()), "job %s claims tasks of %v, recounted %v", j.Key, j.ClaimedTasks(), claimed)
-	if j.ActiveUpdate() != nil {
+	if u := j.ActiveUpdate(); u != nil {
+		replacements := 0
 		for _, step := range r.Steps(j.ID, 0) {
 			add(&old, step.From, 1)
 			add(&next, step.To, 1)
+			if step.From != 0 && step.To != 0 {
+				replacements++
+				largest = quota.Larger(largest, quota.Larger(r.Config(step.From).Use(1), r.Config(step.To).Use(1)))
+			}
 		}
+		outside.AddTimes(largest, int64(min(u.Surge, replacements)))
 	}
 	if j.Kind == job.Cron {
 		old = claimed
-		add(&next, j.Config, j.Instances*count(j.Outcome == Open))
+		for _, g := range j.Groups {
+			add(&next, g.Config, g.Instances.Len()*count(j.Outcome == Open))
+		}
 	}
 	outside.AddTimes(quota.Larger(old, next), 1)
 	return outside

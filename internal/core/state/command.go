@@ -56,6 +56,11 @@ const (
 	kindRemember
 	kindAudit
 	kindNoteUpdate
+	kindReconfigure
+	kindReinstate
+	kindBind
+	kindAllocate
+	kindDeallocate
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -102,6 +107,11 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindRemember:       decodeAs[Remember],
 	kindAudit:          decodeAs[Audit],
 	kindNoteUpdate:     decodeAs[NoteUpdate],
+	kindReconfigure:    decodeAs[Reconfigure],
+	kindReinstate:      decodeAs[Reinstate],
+	kindBind:           decodeAs[Bind],
+	kindAllocate:       decodeAs[Allocate],
+	kindDeallocate:     decodeAs[Deallocate],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

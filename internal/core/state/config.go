@@ -57,8 +57,15 @@ func (s *State) ConfigByDigest(role, user string, digest Digest) ConfigID {
 // Use returns what n tasks are charged.
 func (c *Config) Use(n int) quota.Use { return quota.Of(c.Class, c.Vector, n) }
 
-func (s *State) addConfig(c *Config) {
+// Draft returns a configuration that is not stored, to ask questions about.
+func (s *State) Draft(role, user string, config job.Config) *Config {
+	c := &Config{Role: role, User: user, Config: config}
 	c.Vector, c.Class, c.Digest = c.DemandIn(s.names), quota.ClassOf(&c.Config), DigestOf(&c.Config)
+	return c
+}
+
+func (s *State) addConfig(id ConfigID, c *Config) {
+	c.ID = id
 	accounts := strings.Count(c.Queue, ".") + 2
 	c.useAccounts, c.jobAccounts = make([]accountID, 0, accounts), make([]accountID, 0, accounts)
 	for path := c.Queue; path != ""; path = path[:max(strings.LastIndexByte(path, '.'), 0)] {
@@ -117,6 +124,6 @@ func (c DefineConfig) apply(s *State) error {
 	}
 	s.setNames(names)
 	s.counters.LastConfig++
-	s.addConfig(&Config{ID: s.counters.LastConfig, Role: c.Role, User: c.User, Config: c.Config})
+	s.addConfig(s.counters.LastConfig, s.Draft(c.Role, c.User, c.Config))
 	return nil
 }

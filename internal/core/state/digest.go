@@ -11,12 +11,16 @@ import (
 
 // Digest identifies a configuration by its content. It is not stored, and may
 // differ between releases.
-type Digest [sha256.Size]byte
+type Digest struct{ Scheduling, Template [sha256.Size]byte }
 
 // DigestOf returns a configuration's digest. An empty list or map counts as
 // none, as it does once stored.
 func DigestOf(config *job.Config) Digest {
-	return sha256.Sum256(appendValue(make([]byte, 0, 256), reflect.ValueOf(config).Elem()))
+	text := make([]byte, 0, 256)
+	sum := func(part any) [sha256.Size]byte {
+		return sha256.Sum256(appendValue(text, reflect.ValueOf(part).Elem()))
+	}
+	return Digest{sum(&config.Scheduling), sum(&config.Template)}
 }
 
 // appendValue spells a value so that no other of its type is spelled alike.

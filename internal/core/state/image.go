@@ -22,19 +22,20 @@ type Head struct {
 // from it. Each sequence is in ascending order, and Restore reads each once,
 // in the order of the fields.
 type Image struct {
-	Head      Head
-	Configs   iter.Seq[*Config]
-	Roles     iter.Seq[*Role]
-	Nodes     iter.Seq[*Node]
-	Jobs      iter.Seq[*Job]
-	Instances iter.Seq2[InstanceKey, Instance]
-	Steps     iter.Seq2[InstanceKey, Step]
-	Details   iter.Seq2[TaskID, Detail]
-	Tasks     iter.Seq[Task]
-	Records   iter.Seq[Record]
-	Replies   iter.Seq[Reply]
-	Events    iter.Seq[Event]
-	Audit     iter.Seq[AuditLine]
+	Head        Head
+	Configs     iter.Seq[*Config]
+	Roles       iter.Seq[*Role]
+	Nodes       iter.Seq[*Node]
+	Jobs        iter.Seq[*Job]
+	Instances   iter.Seq2[InstanceKey, Instance]
+	Steps       iter.Seq2[InstanceKey, Step]
+	Details     iter.Seq2[TaskID, Detail]
+	Tasks       iter.Seq[Task]
+	Records     iter.Seq[Record]
+	Replies     iter.Seq[Reply]
+	Events      iter.Seq[Event]
+	Audit       iter.Seq[AuditLine]
+	Allocations iter.Seq[Allocation]
 }
 
 // Image returns the content of a frozen state.
@@ -44,6 +45,7 @@ func (s *State) Image() Image {
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(0),
+		Allocations: s.Allocations(),
 	}
 }
 
@@ -79,6 +81,12 @@ func Restore(image Image) (*State, error) {
 	for line := range image.Audit {
 		s.audit.append(line, KeptAuditLines)
 	}
+	for a := range image.Allocations {
+		if err := s.checkAllocation(a); err != nil || !s.allocations.add(a.Instance, a) {
+			return nil, errors.New("an allocation is repeated, or without its instance, node or configuration")
+		}
+		s.retain(a.Config, 1)
+	}
 	return s, nil
 }
 
@@ -87,7 +95,7 @@ func (s *State) restoreConfigs(image Image) error {
 		if c == nil || c.ID == 0 || c.ID > s.counters.LastConfig || s.Config(c.ID) != nil || c.Queue == "" {
 			return errors.New("a configuration is empty, repeated or out of range")
 		}
-		s.addConfig(&Config{ID: c.ID, Role: c.Role, User: c.User, Config: c.Config})
+		s.addConfig(c.ID, s.Draft(c.Role, c.User, c.Config))
 	}
 	for role := range image.Roles {
 		if role == nil {
@@ -134,9 +142,10 @@ func (s *State) restoreJobs(image Image) error {
 		j.Definition, j.tally = j.VersionNumbered(j.Current), tally{}
 		j.unshare()
 		for _, d := range j.Versions {
-			if err := s.restoreUse(d.Config, &j); err != nil {
+			if err := s.checkGroups(j.Key, d.Groups); err != nil {
 				return err
 			}
+			s.retainGroups(d.Groups, 1)
 		}
 		insert(&s.jobs, j.ID, &j)
 		s.jobByKey.Set(j.Key.String(), j.ID)
@@ -172,7 +181,7 @@ func (s *State) restoreInstances(image Image) error {
 	}
 	for j := range s.Jobs() {
 		if j.ActiveUpdate() != nil {
-			j.editClaim().update = s.sidesOf(j.ID)
+			j.editClaim().update = s.sidesOf(j)
 		}
 		s.postJob(j, 1)
 	}
@@ -192,8 +201,12 @@ func (s *State) restoreTasks(image Image) error {
 		if err := s.restoreUse(task.Config, j); err != nil {
 			return err
 		}
-		if task.State.Active() && (j.Ended || s.Instance(task.Key()).Task != task.ID) {
-			return fmt.Errorf("task %s is active but is not its instance's task", task.ID)
+		if task.State.Active() {
+			instance := s.Instance(task.Key())
+			if j.Ended || (instance.Task == task.ID) == (instance.Outgoing == task.ID) {
+				return fmt.Errorf("task %s is active but is not its instance's task", task.ID)
+			}
+			j.Outgoing += int32(count(instance.Outgoing == task.ID))
 		}
 		c := s.Config(task.Config)
 		if task.HoldsNode() {

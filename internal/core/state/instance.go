@@ -12,11 +12,14 @@ type Instance struct {
 	// Config is what its next task runs. It is 0 once the job no longer wants
 	// the instance, which is then kept only as long as its history.
 	Config ConfigID
-	// Task is its newest task, which history may have dropped; each names the one before.
-	Task TaskID
+	// Task is its current task. Outgoing is one that Task is to take over from,
+	// which goes on meanwhile. Either may have ended, and history may have dropped it.
+	Task, Outgoing TaskID
 	// NotBefore is when a THROTTLED task's back-off ends.
 	NotBefore Time
-	Failures  uint32
+	// Node, if set, binds it: its tasks run there or nowhere.
+	Node     NodeID
+	Failures uint32
 	// ShortRuns is how many of its tasks in a row ended soon after starting.
 	ShortRuns uint8
 	Outcome   Outcome
@@ -26,6 +29,10 @@ type Instance struct {
 
 // Open reports whether the instance is still to run.
 func (i Instance) Open() bool { return i.Config != 0 && i.Outcome == Open }
+
+// Newest returns its newest task, from which each names the one before. That is
+// the outgoing one only after a Reinstate.
+func (i Instance) Newest() TaskID { return max(i.Task, i.Outgoing) }
 
 // Instance returns an instance, which is zero if there is none.
 func (s *State) Instance(key InstanceKey) Instance { return s.instances.at(key) }
@@ -85,6 +92,9 @@ func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*In
 			s.retain(after.Config, 1)
 			s.retain(before.Config, -1)
 		}
+		if !after.Open() {
+			s.deallocate(key)
+		}
 		s.putInstance(key, after)
 		changed.Append(number)
 	}
@@ -93,7 +103,8 @@ func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*In
 
 func (s *State) putInstance(key InstanceKey, instance Instance) {
 	if instance.Config == 0 {
-		if _, remembered := s.Task(instance.Task); !remembered {
+		_, hasTask := s.Task(instance.Task)
+		if _, hasOutgoing := s.Task(instance.Outgoing); !hasTask && !hasOutgoing {
 			s.instances.remove(key)
 			return
 		}
@@ -102,10 +113,8 @@ func (s *State) putInstance(key InstanceKey, instance Instance) {
 }
 
 func (s *State) findInstances(id JobID, numbers job.Instances) (*Job, error) {
-	for i, span := range numbers {
-		if span.First > span.Last || span.Last >= job.MaxInstances || i > 0 && span.First <= numbers[i-1].Last {
-			return nil, fmt.Errorf("instances %s are out of order or range", numbers)
-		}
+	if !numbers.Valid() {
+		return nil, fmt.Errorf("instances %s are out of order or range", numbers)
 	}
 	return s.findJob(id)
 }
@@ -137,9 +146,11 @@ func (c SetInstances) apply(s *State) error {
 	}
 	s.changeInstances(c.Job, c.Instances, func(instance *Instance) {
 		if !c.KeepFailures {
-			*instance = Instance{Task: instance.Task}
+			*instance = Instance{Task: instance.Task, Outgoing: instance.Outgoing, Node: instance.Node}
 		}
-		instance.Config, instance.Outcome = c.Config, Open
+		if instance.Config, instance.Outcome = c.Config, Open; c.Config == 0 {
+			instance.Node = 0
+		}
 	})
 	return nil
 }
@@ -186,6 +197,22 @@ func (c MarkRestart) apply(s *State) error {
 			instance.Restart, instance.ShortRuns = true, 0
 		}
 	})
+	return nil
+}
+
+// Bind ties an open instance to a node, or with Node 0 frees it. It moves no task.
+type Bind struct {
+	Instance InstanceKey `cbor:"1,keyasint"`
+	Node     NodeID      `cbor:"2,keyasint,omitempty"`
+}
+
+func (Bind) Kind() Kind { return kindBind }
+
+func (c Bind) apply(s *State) error {
+	if !s.Instance(c.Instance).Open() || c.Node != 0 && s.Node(c.Node) == nil {
+		return fmt.Errorf("instance %d of job %d cannot be bound to node %d", c.Instance.Number(), c.Instance.Job(), c.Node)
+	}
+	s.changeInstances(c.Instance.Job(), job.OneInstance(c.Instance.Number()), func(instance *Instance) { instance.Node = c.Node })
 	return nil
 }
 

@@ -38,16 +38,6 @@ func nameOf[N ~uint8](n N, names ...string) string {
 	return "UNKNOWN"
 }
 
-// Definition is one version of a job.
-type Definition struct {
-	Version int `cbor:"1,keyasint"`
-	// Config is what new instances get.
-	Config    ConfigID   `cbor:"2,keyasint"`
-	Instances int        `cbor:"3,keyasint,omitempty"`
-	Policy    job.Policy `cbor:"4,keyasint,omitzero"`
-	At        Time       `cbor:"5,keyasint,omitempty"`
-}
-
 // TaskCounts are numbers of tasks by state.
 type TaskCounts [job.NumStates]int32
 
@@ -97,6 +87,8 @@ type tally struct {
 	Tasks TaskCounts
 	// Outcomes counts the instances that it wants by their Outcome.
 	Outcomes [numOutcomes]int32
+	// Outgoing counts its outgoing tasks that have not ended.
+	Outgoing int32
 
 	// claim is nil for the many jobs that have never had a schedule or an update.
 	claim *claim
@@ -174,29 +166,29 @@ func (s *State) JobsNamed(prefix, after string) iter.Seq[*Job] {
 // JobCount returns the number of jobs, ended ones included.
 func (s *State) JobCount() int { return s.jobs.size }
 
-// Spec returns one of a job's definitions as a user would state it.
-func (s *State) Spec(j *Job, d *Definition) job.Spec {
-	return job.Spec{Key: j.Key, Kind: j.Kind, Instances: d.Instances, Config: s.Config(d.Config).Config, Policy: d.Policy}
-}
-
 // configsInUse yields each configuration that a job runs or may yet run.
 func (s *State) configsInUse(j *Job) iter.Seq[ConfigID] {
 	return func(yield func(ConfigID) bool) {
-		if j.Ended || !yield(j.Config) {
+		inGroups := func(d *Definition) bool {
+			return d == nil || !slices.ContainsFunc(d.Groups, func(g Group) bool { return !yield(g.Config) })
+		}
+		if j.Ended || !inGroups(j.Definition) {
 			return
 		}
+		for task := range s.ActiveTasks(j.ID) {
+			if !yield(task.Config) {
+				return
+			}
+		}
 		for number, instance := range s.Instances(j.ID, 0) {
-			task, _ := s.Task(instance.Task)
 			step, _ := s.Step(KeyOf(j.ID, number))
-			if instance.Open() && !yield(instance.Config) || task.State.Active() && !yield(task.Config) ||
-				j.ActiveUpdate() != nil && !yield(step.From) {
+			allocation, _ := s.Allocation(KeyOf(j.ID, number))
+			if instance.Open() && !yield(instance.Config) || !yield(allocation.Config) || j.ActiveUpdate() != nil && !yield(step.From) {
 				return
 			}
 		}
 		if u := j.ActiveUpdate(); u != nil {
-			if previous := j.VersionNumbered(u.From); previous != nil {
-				yield(previous.Config)
-			}
+			inGroups(j.VersionNumbered(u.From))
 		}
 	}
 }
@@ -211,10 +203,10 @@ func (s *State) findJob(id JobID) (*Job, error) {
 // postJob enters a job as a whole into the ledgers, or takes it out.
 func (s *State) postJob(j *Job, sign int) {
 	if !j.Ended {
-		s.postJobs(s.Config(j.Config), sign, sign*count(j.PlacedTasks() > 0))
+		s.postJobs(s.Config(j.Config()), sign, sign*count(j.PlacedTasks() > 0))
 	}
 	if j.Kind == job.Cron || j.ActiveUpdate() != nil {
-		s.charged(s.Config(j.Config)).AddTimes(s.Claim(j), int64(sign))
+		s.charged(s.Config(j.Config())).AddTimes(s.Claim(j), int64(sign))
 	}
 }
 

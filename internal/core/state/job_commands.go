@@ -9,30 +9,27 @@ import (
 
 // PutJob creates a job, or gives it a new version. It touches no instance.
 type PutJob struct {
-	Key       job.Key    `cbor:"1,keyasint"`
-	JobKind   job.Kind   `cbor:"2,keyasint"`
-	Config    ConfigID   `cbor:"3,keyasint"`
-	Instances int        `cbor:"4,keyasint,omitempty"`
-	Policy    job.Policy `cbor:"5,keyasint,omitzero"`
+	Key     job.Key    `cbor:"1,keyasint"`
+	JobKind job.Kind   `cbor:"2,keyasint"`
+	Groups  []Group    `cbor:"6,keyasint"`
+	Policy  job.Policy `cbor:"5,keyasint,omitzero"`
 }
 
 func (PutJob) Kind() Kind { return kindPutJob }
 
 func (c PutJob) apply(s *State) error {
-	if _, err := s.configOfRole(c.Config, c.Key.Role); err != nil {
+	if err := s.checkGroups(c.Key, c.Groups); err != nil {
 		return err
 	}
 	j := s.JobByKey(c.Key)
 	switch {
-	case c.Instances < 0 || c.Instances > job.MaxInstances:
-		return fmt.Errorf("job %s cannot have %d instances", c.Key, c.Instances)
 	case j != nil && j.ActiveUpdate() != nil:
 		return fmt.Errorf("job %s is being updated", c.Key)
 	case j != nil && j.Kind != c.JobKind && !j.Ended:
 		return fmt.Errorf("job %s is a %s that has not ended", c.Key, j.Kind)
 	}
-	s.retain(c.Config, 1)
-	d := &Definition{Version: 1, Config: c.Config, Instances: c.Instances, Policy: c.Policy, At: s.Now()}
+	s.retainGroups(c.Groups, 1)
+	d := &Definition{Version: 1, Groups: c.Groups, Policy: c.Policy, At: s.Now()}
 	if j == nil {
 		s.counters.LastJob++
 		j = insert(&s.jobs, s.counters.LastJob, &Job{
@@ -46,13 +43,13 @@ func (c PutJob) apply(s *State) error {
 		return nil
 	}
 	d.Version = j.Versions[len(j.Versions)-1].Version + 1
-	var dropped ConfigID
+	var dropped []Group
 	s.changeJob(j.ID, func(j *Job) {
 		j.Versions = append(slices.Clone(j.Versions), d)
 		if len(j.Versions) > keptVersions {
 			// The version in force stays, however old, for an update to return to.
 			oldest := count(j.Versions[0] == j.Definition)
-			dropped = j.Versions[oldest].Config
+			dropped = j.Versions[oldest].Groups
 			j.Versions = slices.Delete(j.Versions, oldest, oldest+1)
 		}
 		if j.Outcome != Open || j.Policy.Cron.Schedule != c.Policy.Cron.Schedule || j.Policy.Cron.TimeZone != c.Policy.Cron.TimeZone {
@@ -60,7 +57,7 @@ func (c PutJob) apply(s *State) error {
 		}
 		j.Kind, j.Definition, j.Current = c.JobKind, d, d.Version
 	})
-	s.retain(dropped, -1)
+	s.retainGroups(dropped, -1)
 	s.emit(Event{Kind: JobEvent, Job: j.ID, Status: "CHANGED"})
 	return nil
 }
@@ -169,7 +166,7 @@ func (c ForgetJob) apply(s *State) error {
 	}
 	s.dropSteps(j.ID)
 	for _, d := range j.Versions {
-		s.retain(d.Config, -1)
+		s.retainGroups(d.Groups, -1)
 	}
 	s.jobs.remove(j.ID)
 	s.jobByKey.Delete(j.Key.String())

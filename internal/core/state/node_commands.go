@@ -93,6 +93,9 @@ func (c SetNodeStatus) apply(s *State) error {
 	if c.Status <= n.Status || c.Status > NodeRemoved || c.Status >= NodeLost && n.ActiveTasks > 0 || c.Status == NodeRemoved && n.LingeringTasks > 0 {
 		return fmt.Errorf("node %s cannot go from %s to %s with %d tasks", n.Name, n.Status, c.Status, n.ActiveTasks+n.LingeringTasks)
 	}
+	if c.Status == NodeRemoved {
+		s.deallocateNode(c.Node)
+	}
 	return s.changeNode(c.Node, func(n *Node) { n.Status = c.Status })
 }
 

@@ -39,6 +39,7 @@ func (c Place) apply(s *State) error {
 		if len(p.Ports) > 0 {
 			s.details.set(task.ID, Detail{Ports: p.Ports})
 		}
+		s.deallocate(task.Key())
 		edit(&s.nodes, p.Node).occupy(config, task, p.Ports)
 		s.putTask(edit(&s.jobs, task.Job), config, task, "")
 	}
@@ -74,6 +75,9 @@ func (c Place) check(s *State) error {
 		config := s.Config(task.Config)
 		if n == nil || n.Epoch != p.Epoch || !n.Open() || n.Pool != config.Pool {
 			return fmt.Errorf("node %d at epoch %d takes no task of pool %q", p.Node, p.Epoch, config.Pool)
+		}
+		if bound := s.Instance(task.Key()).Node; bound != 0 && bound != p.Node {
+			return fmt.Errorf("task %s is bound to node %d, not %d", p.Task, bound, p.Node)
 		}
 		room := taken.rooms[p.Node]
 		if room == nil {

@@ -34,18 +34,19 @@ type State struct {
 	names    resource.Names
 	queues   *queue.Tree
 
-	configs   trie[ConfigID, *Config]
-	roles     table[*Role]
-	nodes     trie[NodeID, *Node]
-	jobs      trie[JobID, *Job]
-	instances trie[InstanceKey, Instance]
-	steps     trie[InstanceKey, Step]
-	tasks     trie[TaskID, Task]
-	details   trie[TaskID, Detail]
-	records   table[Record]
-	replies   tail[Reply]
-	events    tail[keptEvent]
-	audit     tail[AuditLine]
+	configs     trie[ConfigID, *Config]
+	roles       table[*Role]
+	nodes       trie[NodeID, *Node]
+	jobs        trie[JobID, *Job]
+	instances   trie[InstanceKey, Instance]
+	steps       trie[InstanceKey, Step]
+	tasks       trie[TaskID, Task]
+	details     trie[TaskID, Detail]
+	allocations trie[InstanceKey, Allocation]
+	records     table[Record]
+	replies     tail[Reply]
+	events      tail[keptEvent]
+	audit       tail[AuditLine]
 
 	// The rest follows from the above, and is rebuilt from a snapshot.
 	configByContent index[configContent, ConfigID]
@@ -102,7 +103,7 @@ func (s *State) Freeze() *State {
 func (s *State) detach() {
 	s.owner = new(owner)
 	for _, t := range [...]interface{ detach(*owner) }{
-		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details,
+		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
 		&s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
 		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.accounts, &s.accountByName,
 	} {

@@ -41,7 +41,10 @@ func (f fixture) do(commands ...Command) {
 // launch makes a job of n pending tasks, and returns the first.
 func (f fixture) launch(role string, n int, resources string, edits ...func(*job.Config)) TaskID {
 	f.t.Helper()
-	config := job.Config{Queue: "root.default", NoDefaultResources: true, Resources: must(resource.ParseQuantities(resources))}
+	config := job.Config{
+		Scheduling: job.Scheduling{Queue: "root.default"},
+		Template:   job.Template{NoDefaultResources: true, Resources: must(resource.ParseQuantities(resources))},
+	}
 	for _, edit := range edits {
 		edit(&config)
 	}
@@ -50,7 +53,7 @@ func (f fixture) launch(role string, n int, resources string, edits ...func(*job
 	if err := f.Do(DefineConfig{Role: role, User: "ann", Config: config}); err != nil {
 		f.t.Fatal(err)
 	}
-	f.do(PutJob{Key: job.Key{Role: role, Env: "dev", Name: TaskID(id).String()}, JobKind: job.Batch, Config: configID, Instances: n},
+	f.do(PutJob{Key: job.Key{Role: role, Env: "dev", Name: TaskID(id).String()}, JobKind: job.Batch, Groups: OneGroup(configID, n)},
 		SetInstances{Job: id, Instances: all, Config: configID}, Launch{Job: id, Instances: all})
 	return last.LastTask + 1
 }

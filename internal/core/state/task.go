@@ -66,18 +66,41 @@ func (s *State) Tasks(first TaskID) iter.Seq[Task] { return s.tasks.values(first
 // TaskCounts returns the number of tasks in each state.
 func (s *State) TaskCounts() *TaskCounts { return &s.taskCounts }
 
-// ActiveTask returns the task of an instance that has not ended.
+// ActiveTask returns the current task of an instance, and whether it has not ended.
 func (s *State) ActiveTask(key InstanceKey) (Task, bool) {
 	task, _ := s.Task(s.Instance(key).Task)
 	return task, task.State.Active()
+}
+
+// OutgoingTask returns the outgoing task of an instance, and whether it has not ended.
+func (s *State) OutgoingTask(instance Instance) (Task, bool) {
+	if instance.Outgoing == 0 {
+		return Task{}, false
+	}
+	task, _ := s.Task(instance.Outgoing)
+	return task, task.State.Active()
+}
+
+// TasksOf yields an instance's tasks that have not ended, the outgoing one first.
+func (s *State) TasksOf(instance Instance) iter.Seq[Task] {
+	return func(yield func(Task) bool) {
+		if task, active := s.OutgoingTask(instance); active && !yield(task) {
+			return
+		}
+		if task, _ := s.Task(instance.Task); task.State.Active() {
+			yield(task)
+		}
+	}
 }
 
 // ActiveTasks yields a job's tasks that have not ended, in order of instance.
 func (s *State) ActiveTasks(id JobID) iter.Seq[Task] {
 	return func(yield func(Task) bool) {
 		for _, instance := range s.Instances(id, 0) {
-			if task, _ := s.Task(instance.Task); task.State.Active() && !yield(task) {
-				return
+			for task := range s.TasksOf(instance) {
+				if !yield(task) {
+					return
+				}
 			}
 		}
 	}
@@ -86,7 +109,7 @@ func (s *State) ActiveTasks(id JobID) iter.Seq[Task] {
 // History yields the tasks of an instance that are remembered, newest first.
 func (s *State) History(instance Instance) iter.Seq[Task] {
 	return func(yield func(Task) bool) {
-		for task, ok := s.Task(instance.Task); ok && yield(task); {
+		for task, ok := s.Task(instance.Newest()); ok && yield(task); {
 			task, ok = s.Task(task.Previous)
 		}
 	}
@@ -120,7 +143,7 @@ func (s *State) postTask(j *Job, c *Config, task Task, from job.State) {
 	}
 	// A job starts to run with its first placed task, and stops with its last.
 	if change := count(task.State.Placed()) - count(from.Placed()); change != 0 && j.PlacedTasks() == count(change > 0) {
-		s.postJobs(s.Config(j.Config), 0, change)
+		s.postJobs(s.Config(j.Config()), 0, change)
 	}
 }
 

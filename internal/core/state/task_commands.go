@@ -8,8 +8,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
-// Launch makes a new task for each of the instances, which must be open and
-// have no active one. The tasks are PENDING unless a reason throttles them.
+// Launch makes a new current task for each of the instances, which must be open
+// and have no active one. The tasks are PENDING unless a reason throttles them.
 type Launch struct {
 	Job       JobID         `cbor:"1,keyasint"`
 	Instances job.Instances `cbor:"2,keyasint"`
@@ -17,6 +17,8 @@ type Launch struct {
 	NotBefore Time          `cbor:"4,keyasint,omitempty"`
 	// KeepPlace gives each task the place in line of the one it replaces.
 	KeepPlace bool `cbor:"5,keyasint,omitempty"`
+	// Beside is for instances that have one active task, which becomes their outgoing one.
+	Beside bool `cbor:"6,keyasint,omitempty"`
 }
 
 func (Launch) Kind() Kind { return kindLaunch }
@@ -31,8 +33,9 @@ func (c Launch) apply(s *State) error {
 	}
 	for number := range c.Instances.All() {
 		instance := s.Instance(KeyOf(c.Job, number))
-		if !instance.Open() || instance.Task != 0 && s.tasks.at(instance.Task).State.Active() {
-			return fmt.Errorf("instance %d of job %s is not open, or has a task", number, j.Key)
+		_, hasOutgoing := s.OutgoingTask(instance)
+		if hasTask := instance.Task != 0 && s.tasks.at(instance.Task).State.Active(); !instance.Open() || hasTask != c.Beside || c.Beside && hasOutgoing {
+			return fmt.Errorf("instance %d of job %s is not open, or has no place for a task", number, j.Key)
 		}
 	}
 	j = edit(&s.jobs, c.Job)
@@ -42,7 +45,7 @@ func (c Launch) apply(s *State) error {
 		instance := s.Instance(key)
 		s.counters.LastTask++
 		task := Task{
-			ID: s.counters.LastTask, Job: c.Job, Instance: number, Config: instance.Config, Previous: instance.Task,
+			ID: s.counters.LastTask, Job: c.Job, Instance: number, Config: instance.Config, Previous: instance.Newest(),
 			Since: s.Now(), Created: s.Now(), State: job.Pending, Reason: c.Throttle,
 		}
 		if c.Throttle != job.NoReason {
@@ -53,11 +56,36 @@ func (c Launch) apply(s *State) error {
 				task.Since = previous.Since
 			}
 		}
+		if c.Beside {
+			instance.Outgoing = instance.Task
+			j.Outgoing++
+		}
 		instance.Task, instance.NotBefore, instance.Restart = task.ID, c.NotBefore, false
 		s.instances.set(key, instance)
 		s.retain(task.Config, 1)
 		s.putTask(j, s.Config(task.Config), task, "")
 	}
+	return nil
+}
+
+// Reinstate makes an instance's outgoing task its current one again, and the
+// current one outgoing. It stops neither.
+type Reinstate struct {
+	Instance InstanceKey `cbor:"1,keyasint"`
+}
+
+func (Reinstate) Kind() Kind { return kindReinstate }
+
+func (c Reinstate) apply(s *State) error {
+	if _, active := s.OutgoingTask(s.Instance(c.Instance)); !active {
+		return fmt.Errorf("instance %d of job %d has no outgoing task", c.Instance.Number(), c.Instance.Job())
+	}
+	if _, active := s.ActiveTask(c.Instance); !active {
+		edit(&s.jobs, c.Instance.Job()).Outgoing--
+	}
+	s.changeInstances(c.Instance.Job(), job.OneInstance(c.Instance.Number()), func(instance *Instance) {
+		instance.Task, instance.Outgoing = instance.Outgoing, instance.Task
+	})
 	return nil
 }
 
@@ -131,6 +159,9 @@ func (s *State) move(t Transition) {
 		task.Started, task.StartedAt = true, s.Now()
 	}
 	j, c := edit(&s.jobs, task.Job), s.Config(task.Config)
+	if j.Outgoing > 0 && t.To.Ended() && s.Instance(task.Key()).Outgoing == task.ID {
+		j.Outgoing--
+	}
 	if task.Before.Placed() && t.To.Ended() {
 		n := edit(&s.nodes, task.Node)
 		n.ActiveTasks--
@@ -144,9 +175,10 @@ func (s *State) move(t Transition) {
 	s.endIfStopped(j)
 }
 
-// MoveInstances is a short form of Move for many tasks of one job. The active
+// MoveInstances is a short form of Move for many tasks of one job. The current
 // task of each instance goes to Waiting if it has no node and to Placed if it
-// has one; where the state machine has no such edge, it stays.
+// has one; where the state machine has no such edge, it stays. KILLING ends an
+// instance's work, and so takes its outgoing task too.
 type MoveInstances struct {
 	Job       JobID         `cbor:"1,keyasint"`
 	Instances job.Instances `cbor:"2,keyasint"`
@@ -166,13 +198,15 @@ func (c MoveInstances) apply(s *State) error {
 		return fmt.Errorf("instances cannot go to %s or %s (%s)", c.Waiting, c.Placed, c.Reason)
 	}
 	for number := range c.Instances.All() {
-		task, _ := s.ActiveTask(KeyOf(c.Job, number))
-		to := c.Placed
-		if task.State.Waiting() {
-			to = c.Waiting
-		}
-		if task.State.CanBecome(to) {
-			s.move(Transition{Task: task.ID, To: to, Reason: c.Reason, Message: c.Message})
+		instance := s.Instance(KeyOf(c.Job, number))
+		for task := range s.TasksOf(instance) {
+			to := c.Placed
+			if task.State.Waiting() {
+				to = c.Waiting
+			}
+			if task.State.CanBecome(to) && (task.ID == instance.Task || c.Placed == job.Killing) {
+				s.move(Transition{Task: task.ID, To: to, Reason: c.Reason, Message: c.Message})
+			}
 		}
 	}
 	return nil
@@ -241,8 +275,8 @@ func (c ForgetTasks) apply(s *State) error {
 		edit(&s.jobs, task.Job).Tasks[task.State]--
 		s.taskCounts[task.State]--
 		s.retain(task.Config, -1)
-		if instance := s.Instance(task.Key()); instance.Config == 0 && instance.Task == id {
-			s.instances.remove(task.Key())
+		if instance := s.Instance(task.Key()); instance.Config == 0 {
+			s.putInstance(task.Key(), instance)
 		}
 	}
 	return nil

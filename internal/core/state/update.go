@@ -81,6 +81,8 @@ type Update struct {
 	History []UpdateChange `cbor:"16,keyasint,omitempty"`
 	// Annotations are kept for whoever started it, and mean nothing to Stint.
 	Annotations map[string]string `cbor:"17,keyasint,omitempty"`
+	// Surge is how many new tasks it may run beside old ones, for which it is charged.
+	Surge int `cbor:"18,keyasint,omitempty"`
 }
 
 // StepStatus is where one instance stands in an update.
@@ -162,23 +164,30 @@ func (s *State) Covered(j *Job, instance uint32) bool {
 }
 
 // sidesOf returns what a job's newest update is charged.
-func (s *State) sidesOf(id JobID) quota.Use {
-	var from, to quota.Use
-	for _, step := range s.Steps(id, 0) {
-		if c := s.Config(step.From); c != nil {
-			from[c.Class].Add(c.Vector)
+func (s *State) sidesOf(j *Job) quota.Use {
+	var from, to, largest quota.Use
+	replacements := 0
+	for _, step := range s.Steps(j.ID, 0) {
+		old, next := s.Config(step.From), s.Config(step.To)
+		if old != nil {
+			from[old.Class].Add(old.Vector)
 		}
-		if c := s.Config(step.To); c != nil {
-			to[c.Class].Add(c.Vector)
+		if next != nil {
+			to[next.Class].Add(next.Vector)
+		}
+		if old != nil && next != nil {
+			replacements++
+			largest[old.Class].Raise(old.Vector)
+			largest[next.Class].Raise(next.Vector)
 		}
 	}
-	return quota.Larger(from, to)
+	return quota.OfUpdate(from, to, largest, min(j.LastUpdate().Surge, replacements))
 }
 
 // chargeStepTasks charges the active tasks of a job's steps, or takes that back.
 func (s *State) chargeStepTasks(j *Job, sign int) {
 	for number := range s.Steps(j.ID, 0) {
-		if task, ok := s.ActiveTask(KeyOf(j.ID, number)); ok {
+		for task := range s.TasksOf(s.Instance(KeyOf(j.ID, number))) {
 			s.chargeTasks(j, number, s.Config(task.Config), sign)
 		}
 	}

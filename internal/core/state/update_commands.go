@@ -22,7 +22,8 @@ type StartUpdate struct {
 	Partial bool        `cbor:"4,keyasint,omitempty"`
 	State   UpdateState `cbor:"5,keyasint,omitempty"`
 	// Plan is in the order in which the steps are to be taken.
-	Plan []StepGroup `cbor:"6,keyasint"`
+	Plan  []StepGroup `cbor:"6,keyasint"`
+	Surge int         `cbor:"7,keyasint,omitempty"`
 }
 
 func (StartUpdate) Kind() Kind { return kindStartUpdate }
@@ -68,7 +69,7 @@ func (c StartUpdate) apply(s *State) error {
 	}
 	s.changeJob(c.Job, func(j *Job) {
 		u := Update{
-			Number: 1, From: c.From, To: j.Version, User: c.User, Policy: j.Policy.Update, Partial: c.Partial,
+			Number: 1, From: c.From, To: j.Version, User: c.User, Policy: j.Policy.Update, Partial: c.Partial, Surge: c.Surge,
 			State: c.State, Started: s.Now(), Changed: s.Now(), Progressed: s.Now(),
 		}
 		u.Steps[StepWaiting] = int(rank)
@@ -78,7 +79,7 @@ func (c StartUpdate) apply(s *State) error {
 		}
 		s.chargeStepTasks(j, -1)
 		j.Updates = appendKept(j.Updates, u)
-		j.editClaim().update = s.sidesOf(j.ID)
+		j.editClaim().update = s.sidesOf(j)
 		s.chargeStepTasks(j, 1)
 	})
 	s.emit(Event{Kind: UpdateEvent, Job: c.Job, Status: c.State.String()})

@@ -19,7 +19,9 @@ const (
 	NodeChanged                           // anything but its tasks: Node
 	RoleChanged                           // Name
 	QueuesChanged
-	RecordChanged // Name is kind/name
+	RecordChanged     // Name is kind/name
+	TaskReconfigured  // it took another configuration in place: Task and Was
+	AllocationChanged // made or ended: Instance and Node
 )
 
 // Change is one line of a Writer's journal, so that indexes and agents can
@@ -32,7 +34,9 @@ type Change struct {
 	Following uint16
 	Node      NodeID
 	// Task is the task right after the change.
-	Task     Task
+	Task Task
+	// Was is the configuration that a reconfigured task had.
+	Was      ConfigID
 	Job      JobID
 	Instance InstanceKey
 	Name     string

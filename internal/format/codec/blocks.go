@@ -10,7 +10,7 @@ import (
 )
 
 // SnapshotVersion is that of the snapshots that this release writes.
-const SnapshotVersion = 1
+const SnapshotVersion = 2
 
 const (
 	snapshotMagic = "STINTSNP"
@@ -84,6 +84,7 @@ func (w *blockWriter) write(b block) error {
 
 type blockReader struct {
 	in           io.Reader
+	version      uint32
 	decompressor *zstd.Decoder
 	sum          uint32
 	stats        *Stats
@@ -95,11 +96,11 @@ func newBlockReader(in io.Reader, stats *Stats) (*blockReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch version := binary.BigEndian.Uint32(start[len(snapshotMagic):]); {
-	case string(start[:len(snapshotMagic)]) != snapshotMagic || version == 0:
+	switch r.version = binary.BigEndian.Uint32(start[len(snapshotMagic):]); {
+	case string(start[:len(snapshotMagic)]) != snapshotMagic || r.version == 0:
 		return nil, damaged("it does not start as one")
-	case version > SnapshotVersion:
-		return nil, fmt.Errorf("the snapshot has format version %d, and this release reads up to %d; upgrade stint", version, SnapshotVersion)
+	case r.version > SnapshotVersion:
+		return nil, fmt.Errorf("the snapshot has format version %d, and this release reads up to %d; upgrade stint", r.version, SnapshotVersion)
 	}
 	r.decompressor, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
 	return r, err

@@ -62,7 +62,7 @@ func (c *crowdBuilder) submit(instances int) {
 		spec.Config.Ports = []string{"http"}
 	}
 	c.do(state.DefineConfig{Role: spec.Key.Role, User: "ann", Config: spec.Config},
-		state.PutJob{Key: spec.Key, JobKind: spec.Kind, Config: config, Instances: instances, Policy: spec.Policy},
+		state.PutJob{Key: spec.Key, JobKind: spec.Kind, Groups: state.OneGroup(config, instances), Policy: spec.Policy},
 		state.SetInstances{Job: id, Instances: all, Config: config}, state.Launch{Job: id, Instances: all},
 		state.Audit{User: "ann", Action: "Apply", Target: spec.Key.String()},
 		state.Remember{Request: fmt.Sprintf("%x", c.random.Uint64()), Body: []byte(spec.Key.String())})

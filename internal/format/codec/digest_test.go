@@ -10,7 +10,10 @@ import (
 
 func TestADigestFollowsEveryStoredField(t *testing.T) {
 	seen := map[state.Digest]string{state.DigestOf(&job.Config{}): "no field"}
-	for field := range reflect.TypeFor[job.Config]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[job.Config]()) {
+		if field.Anonymous {
+			continue
+		}
 		var config job.Config
 		fill(reflect.ValueOf(&config).Elem().FieldByIndex(field.Index), new(int64), 0)
 		digest := state.DigestOf(&config)
@@ -22,7 +25,7 @@ func TestADigestFollowsEveryStoredField(t *testing.T) {
 }
 
 func TestADigestSurvivesBeingStored(t *testing.T) {
-	for _, config := range []job.Config{filled[job.Config](), {Ports: []string{}, Env: map[string]string{}, Health: &job.Health{}}} {
+	for _, config := range []job.Config{filled[job.Config](), {Template: job.Template{Ports: []string{}, Env: map[string]string{}, Health: &job.Health{}}}} {
 		if stored := must(reread(config)); state.DigestOf(&stored) != state.DigestOf(&config) {
 			t.Errorf("%+v has another digest once stored", config)
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // EntryVersion is that of the log entries that this release writes.
-const EntryVersion = 1
+const EntryVersion = 2
 
 var errDamagedEntry = errors.New("the log entry is damaged")
 
@@ -76,6 +76,9 @@ func DecodeEntry(data []byte) (state.Entry, error) {
 	fill := func(command any) (err error) {
 		rest, err = decoding.UnmarshalFirst(rest, command)
 		return explain(err, command)
+	}
+	if data[0] == 1 {
+		fill = fillV1(fill)
 	}
 	for len(rest) > 0 {
 		kind, size := binary.Uvarint(rest)

@@ -35,7 +35,7 @@ func sealed(body ...byte) []byte {
 func TestEntriesFromANewerReleaseAreRefused(t *testing.T) {
 	tick := byte(state.Tick{}.Kind())
 	for want, data := range map[string][]byte{
-		"format version 2":                      sealed(EntryVersion+1, 0),
+		"format version 3":                      sealed(EntryVersion+1, 0),
 		"command kind 127 is unknown":           sealed(EntryVersion, 0, 127, 0xa0),
 		"field that this release does not know": sealed(EntryVersion, 0, tick, 0xa1, 23, 1),
 	} {

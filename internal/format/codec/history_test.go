@@ -42,6 +42,10 @@ func (d *driver) advance(by time.Duration) {
 	for at, due := d.NextStep(); due && at <= d.Now(); at, due = d.NextStep() {
 		check(d.t, d.Step())
 	}
+	d.flush()
+}
+
+func (d *driver) flush() {
 	if batch, ok := d.Flush(); ok {
 		d.view, d.log.Commands = batch.View, append(d.log.Commands, batch.Entry.Commands...)
 	}
@@ -85,11 +89,16 @@ func history(t testing.TB) (state.Entry, *state.State) {
 	}
 	d.advance(time.Minute)
 	changed := *web
+	changed.Policy.Availability.Surge = 1
 	changed.Config.Env, changed.Policy.After = map[string]string{"MODE": "live", "A": "b"}, []job.Key{}
 	d.apply(document.Document{Job: &changed})
 	check(t, d.Do(state.PutRecord{RecordKind: "token", Name: "a", Value: []byte{1, 2}}))
 	check(t, d.Do(state.Remember{Request: "r1", Body: []byte{3}}))
 	check(t, d.Do(state.Audit{User: "ann", Action: "Apply", Target: "shop/prod/web"}))
 	d.advance(time.Second)
+	instance := state.KeyOf(d.State().JobByKey(train.Key).ID, 0)
+	check(t, d.Do(state.Bind{Instance: instance, Node: d.nodes[0].ID}))
+	check(t, d.Do(state.Allocate{Allocations: []state.Allocation{{Instance: instance, Node: d.nodes[0].ID, Config: d.State().Instance(instance).Config, GPUs: 2}}}))
+	d.flush()
 	return d.log, d.view
 }

@@ -24,13 +24,14 @@ const (
 	replySection
 	eventSection
 	auditSection
+	allocationSection
 
 	endSection section = 255
 )
 
 func (s section) String() string {
 	names := [...]string{"", "counters and queues", "configurations", "roles", "nodes", "jobs", "instances", "update steps",
-		"task details", "tasks", "records", "replies", "events", "audit lines"}
+		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations"}
 	if s == 0 || int(s) >= len(names) {
 		return fmt.Sprintf("section %d", uint8(s))
 	}

@@ -73,6 +73,7 @@ func (w *sectionWriter) writeAll(image state.Image) error {
 	writeRecords(w, replySection, image.Replies)
 	writeRecords(w, eventSection, image.Events)
 	writeRecords(w, auditSection, image.Audit)
+	writeRecords(w, allocationSection, image.Allocations)
 	w.put(block{section: endSection})
 	return w.err
 }

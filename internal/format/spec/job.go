@@ -24,12 +24,15 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		onlyServices   = "only a service is updated in place; remove this field, or use kind: service"
 		onlyCron       = "only a cron job has a schedule; remove this field, or use kind: cron"
 	)
-	return strict.Object(func() j { return j{Spec: job.NewSpec(job.Key{}, kind)} },
+	object := strict.Object(func() j { return j{Spec: job.NewSpec(job.Key{}, kind)} },
 		kindField[j](string(kind)),
 		strict.NewField("job", key, func(j *j) *job.Key { return &j.Key },
 			"The job's name, as role/environment/name.").Required(),
 		strict.NewField("instances", number, func(j *j) *int { return &j.Instances },
 			"How many instances run, numbered from 0."),
+		strict.NewField("groups", strict.List(groupType()), func(j *j) *[]job.Group { return &j.Groups },
+			"In place of instances: sets of instances that differ, such as a head and its workers. They are numbered in this order, and the job's other fields hold for all.").
+			RefusedIf(kind == job.Service, job.NoGroupsInAService),
 		strict.NewField("command", commandType(), func(j *j) *job.Command { return &j.Config.Command },
 			"What each task runs. Text runs in /bin/sh; a list runs as it is. With an image it may be left out."),
 		strict.NewField("env", strict.Map(text), func(j *j) *map[string]string { return &j.Config.Env },
@@ -94,6 +97,41 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"Secrets of the role to give the task, as a variable, a file or both."),
 		strict.NewField("annotations", strict.Map(text), func(j *j) *map[string]string { return &j.Config.Annotations },
 			"Notes for your own tools. Stint only keeps them."),
+	)
+	return strict.Type[j]{Schema: object.Schema, Decode: func(n strict.Node, into *j) error {
+		if err := object.Decode(n, into); err != nil || len(into.Groups) == 0 {
+			return err
+		}
+		if instances, stated := n.Get("instances"); stated && !instances.IsNull() {
+			return job.ErrInstancesBesideGroups
+		}
+		into.SetGroups(into.Groups)
+		return nil
+	}}
+}
+
+func groupType() strict.Type[job.Group] {
+	type g = job.Group
+	text := strict.String()
+	return strict.Object(func() g { return g{Instances: 1} },
+		strict.NewField("name", text, func(g *g) *string { return &g.Name },
+			"The group's name, which its tasks find in STINT_GROUP.").Required(),
+		strict.NewField("instances", strict.Int(), func(g *g) *int { return &g.Instances },
+			"How many instances it has."),
+		strict.NewField("resources", Quantities(), func(g *g) *resource.Quantities { return &g.Resources },
+			"What each of its tasks needs. A resource that it leaves out is as in the job's."),
+		strict.NewField("command", commandType(), func(g *g) *job.Command { return &g.Command },
+			"What its tasks run, in place of the job's command."),
+		strict.NewField("env", strict.Map(text), func(g *g) *map[string]string { return &g.Env },
+			"Variables that add to the job's, or replace them."),
+		strict.NewField("ports", strict.List(text), func(g *g) *[]string { return &g.Ports },
+			"Names of ports, in place of the job's."),
+		strict.NewField("image", text, func(g *g) *string { return &g.Image },
+			"A container image, in place of the job's."),
+		strict.NewField("constraints", strict.List(constraintType()), func(g *g) *[]job.Constraint { return &g.Constraints },
+			"Conditions that add to the job's. A limit counts all of a job's tasks, and so belongs among those."),
+		strict.NewField("timeLimit", strict.Duration(), func(g *g) *time.Duration { return &g.TimeLimit },
+			"Its tasks' time limit, in place of the job's."),
 	)
 }
 

@@ -71,28 +71,42 @@ func instancesType() strict.Type[job.Instances] {
 }
 
 func availabilityType() strict.Type[job.Availability] {
-	type a = job.Availability
-	return strict.Object(nil,
-		strict.NewField("maxDown", maxDownType(), func(a *a) *int { return &a.MaxDown },
-			"The most instances that may be down at once. Unset, it is 1, or a whole batch during an update."),
-		strict.NewField("minUp", minUpType(), func(a *a) *a { return a },
+	type a struct {
+		job.Availability
+		maxDown, surge *int
+	}
+	number := strict.Pointer(strict.Int())
+	object := strict.Object(nil,
+		strict.NewField("maxDown", number, func(a *a) **int { return &a.maxDown },
+			"The most instances that may be down at once. With 0, a service's new task is up before the old one stops. Unset, it is 1, or a whole batch during an update."),
+		strict.NewField("surge", number, func(a *a) **int { return &a.surge },
+			"With maxDown: 0, how many instances may have a second task at once. Unset, it is 1."),
+		strict.NewField("minUp", minUpType(), func(a *a) *job.Availability { return &a.Availability },
 			"The fewest instances that must be up: a number, or a percentage such as 95%."),
 		strict.NewField("upFor", strict.Duration(), func(a *a) *time.Duration { return &a.UpFor },
 			"How long a task must have been RUNNING to count as up."),
 	)
-}
-
-// maxDownType refuses a stated zero, which a job could not tell from no bound.
-func maxDownType() strict.Type[int] {
-	t := strict.Int()
-	decode := t.Decode
-	t.Decode = func(n strict.Node, into *int) error {
-		if err := decode(n, into); err != nil || *into != 0 {
+	return strict.Type[job.Availability]{Schema: object.Schema, Decode: func(n strict.Node, into *job.Availability) error {
+		var read a
+		if err := object.Decode(n, &read); err != nil {
 			return err
 		}
-		return n.Errorf("an availability of 0 down allows no eviction, so no update or drain could ever go on; use 1 or more")
-	}
-	return t
+		*into = read.Availability
+		surge, _ := n.Get("surge")
+		switch startsFirst := read.maxDown != nil && *read.maxDown == 0; {
+		case read.surge != nil && !startsFirst:
+			return surge.Errorf("surge is how many new tasks start before the old ones stop; add maxDown: 0, or remove it")
+		case read.surge != nil && *read.surge < 1:
+			return surge.Errorf("with none down and a surge of %d no task could ever be replaced; use 1 or more", *read.surge)
+		case read.surge != nil:
+			into.Surge = *read.surge
+		case startsFirst:
+			into.Surge = 1
+		case read.maxDown != nil:
+			into.MaxDown = *read.maxDown
+		}
+		return nil
+	}}
 }
 
 func minUpType() strict.Type[job.Availability] {

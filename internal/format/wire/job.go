@@ -16,20 +16,18 @@ import (
 func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 	config, policy := &spec.Config, &spec.Policy
 	message := &stintv1.JobSpec{
-		Job:       spec.Key.String(),
-		Kind:      string(spec.Kind),
-		Instances: new(narrow(spec.Instances)),
-		Queue:     config.Queue,
-		Pool:      config.Pool,
-		Tier:      string(config.Tier),
-		Resources: FromAmounts(config.Resources),
-		Ports:     config.Ports,
-		Command:   fromCommand(config.Command),
-		Env:       config.Env,
-		Health:    fromHealth(config.Health),
-		Constraints: each(config.Constraints, func(c job.Constraint) *stintv1.Constraint {
-			return &stintv1.Constraint{Attribute: c.Attribute, In: c.In, NotIn: c.NotIn, Limit: narrow(c.Limit)}
-		}),
+		Job:         spec.Key.String(),
+		Kind:        string(spec.Kind),
+		Instances:   new(narrow(spec.Instances)),
+		Queue:       config.Queue,
+		Pool:        config.Pool,
+		Tier:        string(config.Tier),
+		Resources:   FromAmounts(config.Resources),
+		Ports:       config.Ports,
+		Command:     fromCommand(config.Command),
+		Env:         config.Env,
+		Health:      fromHealth(config.Health),
+		Constraints: each(config.Constraints, fromConstraint),
 		TimeLimit:   fromDuration(config.TimeLimit),
 		KillGrace:   durationpb.New(config.KillGrace),
 		LostAfter:   durationpb.New(config.LostAfter),
@@ -61,6 +59,9 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		TimeZone:     policy.Cron.TimeZone,
 		OnOverlap:    string(policy.Cron.OnOverlap),
 	}
+	if len(spec.Groups) > 0 {
+		message.Instances, message.Groups = nil, each(spec.Groups, fromGroup)
+	}
 	if !spec.UseQueuePriority {
 		message.Priority = new(narrow(config.Priority))
 	}
@@ -77,6 +78,9 @@ func ToJobSpec(message *stintv1.JobSpec) (*job.Spec, error) {
 	setInt(&spec.Instances, message.Instances)
 	spec.UseQueuePriority = message.Priority == nil
 	if err := setConfig(&spec.Config, message); err != nil {
+		return nil, err
+	}
+	if err := setGroups(&spec, message); err != nil {
 		return nil, err
 	}
 	if err := setPolicy(&spec.Policy, message); err != nil {
@@ -105,9 +109,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 	setText(&config.Tier, message.GetTier())
 	config.Ports, config.Env, config.Annotations = message.GetPorts(), message.GetEnv(), message.GetAnnotations()
 	config.Command, config.Health = toCommand(message.GetCommand()), toHealth(message.GetHealth())
-	config.Constraints = each(message.GetConstraints(), func(c *stintv1.Constraint) job.Constraint {
-		return job.Constraint{Attribute: c.GetAttribute(), In: c.GetIn(), NotIn: c.GetNotIn(), Limit: int(c.GetLimit())}
-	})
+	config.Constraints = each(message.GetConstraints(), toConstraint)
 	setDuration(&config.TimeLimit, message.GetTimeLimit())
 	setDuration(&config.KillGrace, message.GetKillGrace())
 	setDuration(&config.LostAfter, message.GetLostAfter())
@@ -151,6 +153,14 @@ func setPolicy(policy *job.Policy, message *stintv1.JobSpec) (err error) {
 	setText(&policy.Cron.OnOverlap, message.GetOnOverlap())
 	policy.Availability, err = ToAvailability(message.GetAvailability())
 	return err
+}
+
+func fromConstraint(c job.Constraint) *stintv1.Constraint {
+	return &stintv1.Constraint{Attribute: c.Attribute, In: c.In, NotIn: c.NotIn, Limit: narrow(c.Limit)}
+}
+
+func toConstraint(c *stintv1.Constraint) job.Constraint {
+	return job.Constraint{Attribute: c.GetAttribute(), In: c.GetIn(), NotIn: c.GetNotIn(), Limit: int(c.GetLimit())}
 }
 
 func fromCommand(command job.Command) *stintv1.Command {
@@ -230,6 +240,7 @@ func fromAvailability(availability job.Availability) *stintv1.Availability {
 		MaxDown:      narrow(availability.MaxDown),
 		MinUp:        narrow(availability.MinUp),
 		MinUpPercent: float64(availability.MinUpPercent) / 100,
+		Surge:        narrow(availability.Surge),
 		UpFor:        fromDuration(availability.UpFor),
 	}
 }
@@ -244,6 +255,7 @@ func ToAvailability(message *stintv1.Availability) (job.Availability, error) {
 		MaxDown:      int(message.GetMaxDown()),
 		MinUp:        int(message.GetMinUp()),
 		MinUpPercent: int(math.Round(percent * 100)),
+		Surge:        int(message.GetSurge()),
 		UpFor:        message.GetUpFor().AsDuration(),
 	}, nil
 }

@@ -101,13 +101,15 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 	new(filler).fill(reflect.ValueOf(&all).Elem(), 0)
 	all.Job.UseQueuePriority = false          // or the priority is not sent
 	all.Job.Config.NoDefaultResources = false // only traces may say so
+	all.Job.Config.Group = ""                 // only groups have names
+	all.Job.SetGroups(all.Job.Groups)
 	roundTrip(t, document.Document{Job: all.Job}, document.Document{Queues: all.Queues}, document.Document{Quota: all.Quota}, document.Document{Role: all.Role})
 }
 
 func TestStatedZerosAreNotTakenForDefaults(t *testing.T) {
 	spec := job.NewSpec(job.Key{Role: "a", Env: "b", Name: "c"}, job.Batch)
 	spec.Instances, spec.UseQueuePriority = 0, false
-	spec.Config = job.Config{Tier: job.Preemptible, Health: &job.Health{}, Resources: resource.Quantities{"cpus": 0}}
+	spec.Config = job.Config{Scheduling: job.Scheduling{Tier: job.Preemptible}, Template: job.Template{Health: &job.Health{}, Resources: resource.Quantities{"cpus": 0}}}
 	spec.Policy = job.Policy{Update: job.UpdatePolicy{Batch: []int{0}}}
 	tree := queue.Config{Root: queue.Spec{Queues: []queue.Spec{{
 		Name: "a", Capacity: queue.Percent(0), MaxJobs: new(int32(0)), Access: &queue.Access{}, DefaultPool: new(""),

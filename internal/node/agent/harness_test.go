@@ -168,7 +168,7 @@ func (s *script) send(message *stintv1.SessionResponse) {
 }
 
 func shell(line string) job.Config {
-	return job.Config{Command: job.Command{Shell: line}, KillGrace: time.Second}
+	return job.Config{Template: job.Template{Command: job.Command{Shell: line}, KillGrace: time.Second}}
 }
 
 func launchOf(t *testing.T, id uint64, config job.Config) *stintv1.SessionResponse {

@@ -43,11 +43,23 @@ func (s *Server) ListEndpoints(ctx context.Context, request *stintv1.ListEndpoin
 	if err := discovery.CheckPort(r.view, j, request.GetPortName()); err != nil {
 		return nil, err
 	}
-	following := func(task state.Task) string { return strconv.Itoa(int(task.Instance) + 1) }
-	tasks, next := fill(p, discovery.Healthy(r.view, j, uint32(first)), following, func(task state.Task) *state.Task { return &task })
+	// A page ends only between instances, of which each may have two healthy tasks.
+	instances := func(yield func(uint32) bool) {
+		next := uint32(first)
+		for task := range discovery.Healthy(r.view, j, next) {
+			if task.Instance >= next && !yield(task.Instance) {
+				return
+			}
+			next = task.Instance + 1
+		}
+	}
+	following := func(number uint32) string { return strconv.Itoa(int(number) + 1) }
+	healthy, next := fill(p, instances, following, func(number uint32) *state.Instance { return new(r.view.Instance(state.KeyOf(j.ID, number))) })
 	response := &stintv1.ListEndpointsResponse{NextPageToken: next}
-	for _, task := range tasks {
-		response.Endpoints = append(response.Endpoints, r.endpoints(discovery.EndpointsOf(r.view, *task, request.GetPortName()))...)
+	for _, instance := range healthy {
+		for task := range r.view.TasksOf(*instance) {
+			response.Endpoints = append(response.Endpoints, r.endpoints(discovery.EndpointsOf(r.view, task, request.GetPortName()))...)
+		}
 	}
 	return response, nil
 }

@@ -39,7 +39,7 @@ func jobState(j *state.Job) string {
 }
 
 func (r reader) job(j *state.Job) *stintv1.Job {
-	config := r.view.Config(j.Config)
+	config := r.view.Config(j.Config())
 	message := &stintv1.Job{
 		Job:       j.Key.String(),
 		Number:    uint64(j.ID),
@@ -50,7 +50,7 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 		Priority:  int32(config.Priority),
 		User:      config.User,
 		Version:   uint32(j.Version),
-		Instances: int32(j.Instances),
+		Instances: int32(j.Size()),
 		Tasks:     countsByState(&j.Tasks, job.State.Active),
 		Succeeded: j.Outcomes[state.Succeeded],
 		Failed:    j.Outcomes[state.Failed],
@@ -59,22 +59,36 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 		Ended:     timestamp(j.EndedAt),
 		Message:   r.message(j, j.Message),
 	}
+	for _, g := range j.Groups {
+		if c := r.view.Config(g.Config); c.Group != "" {
+			message.Groups = append(message.Groups, &stintv1.JobGroup{Name: c.Group, Instances: g.Instances.String(), Resources: r.amounts(c.Vector)})
+		}
+	}
 	if update := j.ActiveUpdate(); update != nil {
 		message.Update = uint64(update.Number)
 	}
 	return message
 }
 
-// spec states one version of a job. For an outsider it picks the fields that
-// bear on scheduling, so that a field added later is hidden until it is listed here.
+// spec states one version of a job.
 func (r reader) spec(j *state.Job, d *state.Definition) (message *stintv1.JobSpec, redacted bool) {
-	spec := r.view.Spec(j, d)
+	return r.redact(j, r.view.Spec(j, d))
+}
+
+// redact picks for an outsider the fields that bear on scheduling, so that a
+// field added later is hidden until it is listed here.
+func (r reader) redact(j *state.Job, spec job.Spec) (message *stintv1.JobSpec, redacted bool) {
 	if redacted = !r.seesInside(j); redacted {
 		c := spec.Config
 		spec.Config = job.Config{
-			Queue: c.Queue, Pool: c.Pool, Tier: c.Tier, Priority: c.Priority, Resources: c.Resources, Ports: c.Ports, Constraints: c.Constraints,
-			TimeLimit: c.TimeLimit, KillGrace: c.KillGrace, LostAfter: c.LostAfter, AtMostOnce: c.AtMostOnce, Logs: c.Logs,
-			CPUCap: c.CPUCap, MaxProcesses: c.MaxProcesses,
+			Scheduling: job.Scheduling{Queue: c.Queue, Pool: c.Pool, Tier: c.Tier, Priority: c.Priority, Constraints: c.Constraints, TimeLimit: c.TimeLimit},
+			Template: job.Template{
+				Resources: c.Resources, Ports: c.Ports, KillGrace: c.KillGrace, LostAfter: c.LostAfter, AtMostOnce: c.AtMostOnce, Logs: c.Logs,
+				CPUCap: c.CPUCap, MaxProcesses: c.MaxProcesses,
+			},
+		}
+		for i, g := range spec.Groups {
+			spec.Groups[i] = job.Group{Name: g.Name, Instances: g.Instances, Resources: g.Resources, Ports: g.Ports, Constraints: g.Constraints, TimeLimit: g.TimeLimit}
 		}
 	}
 	return wire.FromJobSpec(&spec), redacted
@@ -147,7 +161,7 @@ func (r reader) jobFilter(request *stintv1.ListJobsRequest) (func(*state.Job) bo
 			search != "" && !strings.Contains(strings.ToLower(j.Key.String()), search) {
 			return false
 		}
-		config := r.view.Config(j.Config)
+		config := r.view.Config(j.Config())
 		below, inside := strings.CutPrefix(config.Queue, under.Path)
 		return inside && (below == "" || below[0] == '.') && matches(request.GetUser(), config.User)
 	}, nil

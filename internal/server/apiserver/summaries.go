@@ -31,7 +31,7 @@ func (s *Server) GetInstanceGrid(ctx context.Context, request *stintv1.GetInstan
 		name, version := stateByOutcome[instance.Outcome], uint32(0)
 		task, kept := r.view.Task(instance.Task)
 		if kept {
-			name, version = task.State.String(), versionOf(j, task.Config)
+			name, version = task.State.String(), versionOf(r.view, j, task.Config)
 		}
 		if instance.Config == 0 && !task.State.Active() {
 			continue

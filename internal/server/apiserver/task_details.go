@@ -20,7 +20,8 @@ func (t taskSpecs) add(r reader, task state.Task, page *stintv1.ListTasksRespons
 	position, known := t[key]
 	if !known {
 		j := r.view.Job(task.Job)
-		spec, _ := r.spec(j, &state.Definition{Config: task.Config, Instances: j.Instances, Policy: j.Policy})
+		own := job.Spec{Key: j.Key, Kind: j.Kind, Instances: j.Size(), Config: r.view.Config(task.Config).Config, Policy: j.Policy}
+		spec, _ := r.redact(j, own)
 		position = uint32(len(page.Specs))
 		t[key], page.Specs = position, append(page.Specs, spec)
 	}

@@ -22,11 +22,13 @@ func (r reader) task(task state.Task) *stintv1.Task {
 		Id:        task.ID.String(),
 		Job:       j.Key.String(),
 		Instance:  task.Instance,
+		Group:     r.view.Config(task.Config).Group,
+		Outgoing:  j.Outgoing > 0 && task.State.Active() && r.view.Instance(task.Key()).Outgoing == task.ID,
 		State:     task.State.String(),
 		Reason:    task.Reason.String(),
 		Message:   r.message(j, detail.Message),
 		Node:      r.view.NodeName(task.Node),
-		Version:   versionOf(j, task.Config),
+		Version:   versionOf(r.view, j, task.Config),
 		Created:   timestamp(task.Created),
 		Changed:   timestamp(task.Changed),
 		Lingering: task.Lingering,
@@ -58,15 +60,25 @@ func (r reader) task(task state.Task) *stintv1.Task {
 	return message
 }
 
-// versionOf returns the version of a configuration. Versions can share
-// one: then it is the one in force, or else the newest.
-func versionOf(j *state.Job, config state.ConfigID) uint32 {
-	if config == j.Config {
+// versionOf returns the version of a configuration. Versions can share one: then
+// it is the one in force, or else the newest. A task that took new scheduling
+// attributes and kept an older template goes by the template.
+func versionOf(view *state.State, j *state.Job, config state.ConfigID) uint32 {
+	if j.Has(config) {
 		return uint32(j.Version)
 	}
-	for _, d := range slices.Backward(j.Versions) {
-		if d.Config == config {
-			return uint32(d.Version)
+	if config == 0 {
+		return 0
+	}
+	template := view.Config(config).Digest.Template
+	for _, has := range []func(state.Group) bool{
+		func(g state.Group) bool { return g.Config == config },
+		func(g state.Group) bool { return view.Config(g.Config).Digest.Template == template },
+	} {
+		for _, d := range slices.Backward(j.Versions) {
+			if slices.ContainsFunc(d.Groups, has) {
+				return uint32(d.Version)
+			}
 		}
 	}
 	return 0

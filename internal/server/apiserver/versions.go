@@ -15,8 +15,8 @@ import (
 
 func (r reader) version(j *state.Job, d *state.Definition) *stintv1.Version {
 	return &stintv1.Version{
-		Version: uint32(d.Version), User: r.view.Config(d.Config).User, Created: timestamp(d.At),
-		Instances: int32(d.Instances), Current: d.Version == j.Current,
+		Version: uint32(d.Version), User: r.view.Config(d.Config()).User, Created: timestamp(d.At),
+		Instances: int32(d.Size()), Current: d.Version == j.Current,
 	}
 }
 

@@ -44,7 +44,10 @@ func Healthy(view *state.State, j *state.Job, first uint32) iter.Seq[state.Task]
 			if left == 0 {
 				return
 			}
-			if task, _ := view.Task(instance.Task); task.State == job.Running {
+			for task := range view.TasksOf(instance) {
+				if task.State != job.Running {
+					continue
+				}
 				if left--; !yield(task) {
 					return
 				}
@@ -91,7 +94,9 @@ func Endpoints(view *state.State, j *state.Job, port string) iter.Seq[Endpoint] 
 func portNames(view *state.State, j *state.Job) []string {
 	var names []string
 	for _, version := range j.Versions {
-		names = append(names, view.Config(version.Config).Ports...)
+		for _, g := range version.Groups {
+			names = append(names, view.Config(g.Config).Ports...)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

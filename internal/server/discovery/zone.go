@@ -93,9 +93,13 @@ func (z *zone) lookUp(view *state.State, q dns.Question) records {
 func (z *zone) lookBeneathService(view *state.State, q dns.Question, labels []string) records {
 	if number, err := strconv.ParseUint(labels[0], 10, 20); err == nil {
 		if j, _ := z.names.find(view, labels[1:]); j != nil {
-			task, active := view.ActiveTask(state.KeyOf(j.ID, uint32(number)))
-			found := addresses(q, EndpointsOf(view, task, ""))
-			found.exists = active || int(number) < j.Instances
+			var endpoints []Endpoint
+			exists := j.ConfigOf(uint32(number)) != 0
+			for task := range view.TasksOf(view.Instance(state.KeyOf(j.ID, uint32(number)))) {
+				endpoints, exists = append(endpoints, EndpointsOf(view, task, "")...), true
+			}
+			found := addresses(q, endpoints)
+			found.exists = exists
 			return found
 		}
 	}
@@ -121,7 +125,7 @@ func (z *zone) lookBeneathService(view *state.State, q dns.Question, labels []st
 
 // endpoints returns a service's endpoints, which the caller must not change.
 func (z *zone) endpoints(view *state.State, j *state.Job, port string) []Endpoint {
-	if max(j.Instances, j.ActiveTasks()) <= scanLimit {
+	if max(j.Size(), j.ActiveTasks()) <= scanLimit {
 		return slices.Collect(Endpoints(view, j, port))
 	}
 	z.mu.Lock()

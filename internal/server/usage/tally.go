@@ -61,7 +61,7 @@ func (u unbooked) placedTasks() map[step]int64 {
 			if config == nil || config.ID != task.Config {
 				config = u.view.Config(task.Config)
 			}
-			steps[step{max(task.PlacedAt, u.since), config}]++
+			steps[step{max(task.PlacedAt, u.since, u.moved[task.ID]), config}]++
 		}
 	}
 	return steps

@@ -13,12 +13,14 @@ import (
 )
 
 // unbooked is all that it takes to work out the usage since the last booking.
-// Its slices are never written in place, so a copy stays as it is.
+// Its slices and map are never written in place, so a copy stays as it is.
 type unbooked struct {
 	view  *state.State
 	since state.Time
 	// ended are the tasks that left a node since, which history may have dropped.
 	ended []run
+	// moved has when tasks that still run came to their present owner, if since.
+	moved map[state.TaskID]state.Time
 	// regimes are the guarantees that have held since, oldest first.
 	regimes []regime
 }
@@ -98,6 +100,7 @@ const (
 func (u *unbooked) follow(entry state.Entry, changes []state.Change, view *state.State) (need urgency) {
 	before, reshared, late := u.view, false, lateEnds(entry)
 	u.view = view
+	moved := u.followMoves(changes, before)
 	for i := range changes {
 		switch change := &changes[i]; {
 		case change.Kind == state.NodeChanged, change.Kind == state.QueuesChanged:
@@ -110,19 +113,48 @@ func (u *unbooked) follow(entry state.Entry, changes []state.Change, view *state
 			}
 		case change.Kind != state.TaskChanged || change.From.Placed() == change.Task.State.Placed():
 		case leftNode(change.Task):
-			// Without a configuration before this entry, it ran for no time at all.
-			if config := before.Config(change.Task.Config); config != nil {
-				u.ended = append(u.ended, runOf(change.Task, config, late[change.Task.ID]))
+			// A task that was not placed before this entry ran for no time at all.
+			if was, _ := before.Task(change.Task.ID); was.State.Placed() {
+				r := runOf(change.Task, cmp.Or(view.Config(change.Task.Config), before.Config(was.Config)), late[was.ID])
+				r.from = max(r.from, u.moved[was.ID])
+				r.to = max(r.to, r.from)
+				u.ended = append(u.ended, r)
 			}
 			fallthrough
 		default:
 			need = max(need, soon)
 		}
 	}
-	if reshared && u.noteRegime() && u.any() || len(late) > 0 || u.forgetsUnbooked(entry, before) {
+	if reshared && u.noteRegime() && u.any() || len(late) > 0 || moved || u.forgetsUnbooked(entry, before) {
 		return atOnce
 	}
 	return need
+}
+
+// followMoves closes the runs of tasks that an entry gave another queue or user
+// in place, and reports whether there were any.
+func (u *unbooked) followMoves(changes []state.Change, before *state.State) bool {
+	var moved map[state.TaskID]state.Time
+	for i := range changes {
+		if changes[i].Kind != state.TaskReconfigured {
+			continue
+		}
+		was, _ := before.Task(changes[i].Task.ID)
+		from, to, now := before.Config(was.Config), u.view.Config(changes[i].Task.Config), u.view.Now()
+		if !was.State.Placed() || to == nil || ownerOf(from) == ownerOf(to) || moved[was.ID] == now {
+			continue
+		}
+		if moved == nil {
+			moved = map[state.TaskID]state.Time{}
+			maps.Copy(moved, u.moved)
+		}
+		u.ended = append(u.ended, run{config: from, from: max(was.PlacedAt, moved[was.ID]), to: now, learnt: now})
+		moved[was.ID] = now
+	}
+	if moved != nil {
+		u.moved = moved
+	}
+	return moved != nil
 }
 
 // lateEnds returns when the tasks ended that an entry learns of late.
@@ -177,6 +209,8 @@ func (u *unbooked) dropBooked() {
 	if len(u.ended) < cap(u.ended)/2 {
 		u.ended = slices.Clone(u.ended)
 	}
+	u.moved = maps.Clone(u.moved)
+	maps.DeleteFunc(u.moved, func(_ state.TaskID, at state.Time) bool { return at <= u.since })
 	for len(u.regimes) > 1 && u.regimes[1].from <= u.since {
 		u.regimes = u.regimes[1:]
 	}

@@ -70,7 +70,7 @@ func mayBeLimited(count *census, j *state.Job, config *state.Config) bool {
 	runningJobs := func(match func(*state.Config) bool) int {
 		jobs := map[state.JobID]bool{}
 		for _, task := range count.placed {
-			if task.Job != j.ID && match(count.view.Config(count.view.Job(task.Job).Config)) {
+			if task.Job != j.ID && match(count.view.Config(count.view.Job(task.Job).Config())) {
 				jobs[task.Job] = true
 			}
 		}

@@ -202,7 +202,8 @@ func (c *Cluster) publish(changes []state.Change) {
 	for i := range changes {
 		change := &changes[i]
 		// An agent need not be told what it reported itself.
-		if s := change.Task.State; change.Node == 0 || s == job.Starting || s == job.Running {
+		if s := change.Task.State; change.Node == 0 || change.Kind == state.AllocationChanged ||
+			change.Kind == state.TaskChanged && (s == job.Starting || s == job.Running) {
 			continue
 		}
 		switch a := c.byNode[change.Node]; {

@@ -53,6 +53,7 @@ type process struct {
 	agent    *agent
 	last     engine.Report
 	stopping bool
+	started  time.Duration
 }
 
 // reconcile takes orders for all of the node's tasks.
@@ -75,6 +76,9 @@ func (a *agent) obey(o order) {
 		a.remember(o).start()
 	case p == nil && o.want == stop:
 		a.remember(o).end(job.Killed, job.NoReason, noExitCode)
+	case p != nil && o.want == run && o.timeLimit != p.timeLimit:
+		p.timeLimit = o.timeLimit
+		p.watchTimeLimit()
 	case p != nil && o.want == stop:
 		p.stop()
 	case p != nil && o.want == forget:
@@ -108,18 +112,38 @@ func (p *process) start() {
 	} else {
 		clock.after(conduct.StartsIn, func() { p.enter(job.Running) })
 	}
-	lifetime := workload.Never
-	if conduct.StartsIn != workload.Never && conduct.RunsFor != workload.Never {
-		lifetime = conduct.StartsIn + conduct.RunsFor
-	}
-	switch {
-	case p.timeLimit > 0 && lifetime > p.timeLimit:
-		clock.after(p.timeLimit.Round(time.Millisecond), func() { p.exit(job.Failed, job.ReasonTimeLimit, noExitCode) })
+	p.started = clock.now
+	p.watchTimeLimit()
+	switch lifetime := p.lifetime(); {
 	case lifetime == workload.Never:
 	case conduct.Exits == 0:
-		clock.after(lifetime, func() { p.exit(job.Finished, job.ReasonExited, 0) })
+		p.after(lifetime, func() { p.exit(job.Finished, job.ReasonExited, 0) })
 	default:
-		clock.after(lifetime, func() { p.exit(job.Failed, job.ReasonExited, conduct.Exits) })
+		p.after(lifetime, func() { p.exit(job.Failed, job.ReasonExited, conduct.Exits) })
+	}
+}
+
+func (p *process) lifetime() time.Duration {
+	if p.conduct.StartsIn == workload.Never || p.conduct.RunsFor == workload.Never {
+		return workload.Never
+	}
+	return p.conduct.StartsIn + p.conduct.RunsFor
+}
+
+// after runs do once the process is so old, or now if it is older.
+func (p *process) after(age time.Duration, do func()) {
+	clock := &p.agent.cluster.clock
+	clock.after(max(p.started+age-clock.now, 0), do)
+}
+
+// watchTimeLimit ends the process at its present limit, unless that changes first.
+func (p *process) watchTimeLimit() {
+	if limit := p.timeLimit; limit > 0 && p.lifetime() > limit {
+		p.after(limit.Round(time.Millisecond), func() {
+			if p.timeLimit == limit {
+				p.exit(job.Failed, job.ReasonTimeLimit, noExitCode)
+			}
+		})
 	}
 }
 

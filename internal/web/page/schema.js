@@ -46,7 +46,7 @@ export const messages = {
     nested: {},
   },
   Availability: {
-    zeros: {maxDown: 0, minUp: 0, minUpPercent: 0},
+    zeros: {maxDown: 0, minUp: 0, minUpPercent: 0, surge: 0},
     nested: {},
   },
   Cause: {
@@ -141,6 +141,10 @@ export const messages = {
     zeros: {redacted: false},
     nested: {version: "Version", spec: "JobSpec"},
   },
+  Group: {
+    zeros: {name: "", resources: {}, env: {}, ports: [], image: "", constraints: []},
+    nested: {command: "Command", constraints: "Constraint"},
+  },
   Health: {
     zeros: {http: "", port: ""},
     nested: {command: "Command"},
@@ -166,12 +170,16 @@ export const messages = {
     nested: {},
   },
   Job: {
-    zeros: {job: "", kind: "", state: "", queue: "", tier: "", priority: 0, user: "", version: 0, instances: 0, tasks: {}, succeeded: 0, failed: 0, resources: {}, update: "0", message: "", number: "0", endedTasks: {}},
-    nested: {spec: "JobSpec"},
+    zeros: {job: "", kind: "", state: "", queue: "", tier: "", priority: 0, user: "", version: 0, instances: 0, tasks: {}, succeeded: 0, failed: 0, resources: {}, update: "0", message: "", number: "0", endedTasks: {}, groups: []},
+    nested: {spec: "JobSpec", groups: "JobGroup"},
+  },
+  JobGroup: {
+    zeros: {name: "", instances: "", resources: {}},
+    nested: {},
   },
   JobSpec: {
-    zeros: {job: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], env: {}, constraints: [], atMostOnce: false, image: "", imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, annotations: {}, gang: false, after: [], schedule: "", timeZone: "", onOverlap: ""},
-    nested: {command: "Command", health: "Health", constraints: "Constraint", logs: "LogRetention", mounts: "Mount", files: "InlineFile", downloads: "Download", secrets: "SecretUse", update: "UpdatePolicy", availability: "Availability"},
+    zeros: {job: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], env: {}, constraints: [], atMostOnce: false, image: "", imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, annotations: {}, gang: false, after: [], schedule: "", timeZone: "", onOverlap: "", groups: []},
+    nested: {command: "Command", health: "Health", constraints: "Constraint", logs: "LogRetention", mounts: "Mount", files: "InlineFile", downloads: "Download", secrets: "SecretUse", update: "UpdatePolicy", availability: "Availability", groups: "Group"},
   },
   KillJobResponse: {
     zeros: {},
@@ -294,7 +302,7 @@ export const messages = {
     nested: {},
   },
   Task: {
-    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, spec: 0},
+    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, spec: 0, group: "", outgoing: false},
     nested: {},
   },
   Update: {

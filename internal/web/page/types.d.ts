@@ -265,6 +265,7 @@ export interface Availability {
   minUp: number;
   minUpPercent: number;
   upFor?: string;
+  surge: number;
 }
 
 export interface Cause {
@@ -414,6 +415,18 @@ export interface GetVersionResponse {
   redacted: boolean;
 }
 
+export interface Group {
+  name: string;
+  instances?: number;
+  resources: Record<string, number>;
+  command?: Command;
+  env: Record<string, string>;
+  ports: string[];
+  image: string;
+  constraints: Constraint[];
+  timeLimit?: string;
+}
+
 export interface Health {
   http: string;
   port: string;
@@ -481,6 +494,13 @@ export interface Job {
   spec?: JobSpec;
   number: string;
   endedTasks: Record<string, number>;
+  groups: JobGroup[];
+}
+
+export interface JobGroup {
+  name: string;
+  instances: string;
+  resources: Record<string, number>;
 }
 
 export interface JobSpec {
@@ -519,6 +539,7 @@ export interface JobSpec {
   schedule: string;
   timeZone: string;
   onOverlap: string;
+  groups: Group[];
 }
 
 export interface KillJobResponse {
@@ -714,6 +735,8 @@ export interface Task {
   previous: string;
   failures: number;
   spec: number;
+  group: string;
+  outgoing: boolean;
 }
 
 export interface Update {

@@ -2,7 +2,7 @@ kind: scenario
 until: 1h
 nodes: [{name: n, resources: {cpus: 4, mem: 8GiB}}]
 events:
-  - {at: 0s, apply: {kind: service, job: ann/dev/frozen, instances: 2, availability: {maxDown: 0}, command: work}}
+  - {at: 0s, apply: {kind: service, job: ann/dev/frozen, instances: 2, availability: {minUp: 2}, command: work}}
   - {at: 1s, apply: {kind: batch, job: ann/dev/misnamed, resources: {memory: 1GiB}, command: work}}
   - {at: 2s, apply: {kind: quota, role: ann, quota: {cpus: 1e18}}}
   - {at: 3s, apply: {kind: batch, job: ann/dev/x, command: work}}

@@ -1,0 +1,86 @@
+package control
+
+// A service with maxDown 0 starts an instance's new task beside the old one,
+// which becomes its outgoing task and serves until the new one has proved
+// itself. In an update that means until the instance's step has succeeded, so
+// that a rollback finds the old task still running and only has to reinstate it.
+
+import (
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// startsFirst reports whether a task is to be replaced by starting the new one beside it.
+func (c *Controller) startsFirst(j *state.Job, task state.Task) bool {
+	return j.Policy.Availability.StartsFirst() && task.State == job.Running && !c.state.Config(task.Config).AtMostOnce
+}
+
+// maySurge reports whether an instance can now get a task beside the one that it has.
+func (c *Controller) maySurge(j *state.Job, key state.InstanceKey, next *state.Config) bool {
+	most := j.Policy.Availability.Surge
+	if u := j.ActiveUpdate(); u != nil {
+		// Failed instances that the update tolerates keep their old tasks.
+		most += u.Steps[state.StepFailed]
+	}
+	if _, has := c.state.OutgoingTask(c.state.Instance(key)); has || int(j.Outgoing) >= most {
+		return false
+	}
+	if next.Class == quota.ProdShared && !c.affordable(j, key, next) {
+		c.unaffordable = append(c.unaffordable, key)
+		return false
+	}
+	return true
+}
+
+func launchBeside(task state.Task) state.Command {
+	return state.Launch{Job: task.Job, Instances: job.OneInstance(task.Instance), Beside: true, KeepPlace: true}
+}
+
+// settleOutgoing stops an instance's outgoing task once the current one is up.
+func (c *Controller) settleOutgoing(j *state.Job, instance state.Instance, task state.Task) {
+	old, active := c.state.OutgoingTask(instance)
+	if !active || old.State.Stopping() || task.State != job.Running {
+		return
+	}
+	updated := old.Config != instance.Config
+	if step, _ := c.state.Step(old.Key()); updated && j.ActiveUpdate() != nil && step.Taken != 0 && step.Status != state.StepDone {
+		return
+	}
+	if !c.reached(instanceTimer, uint64(old.Key()), upFrom(j, task)) {
+		return
+	}
+	stop := state.Transition{Task: old.ID, To: job.Restarting, Reason: job.ReasonRestarted}
+	if updated {
+		stop.Reason = job.ReasonUpdated
+	} else if c.state.Node(old.Node).Mode == state.Draining {
+		stop.To, stop.Reason = job.Draining, job.ReasonDrained
+	}
+	c.do(state.Move{Transitions: []state.Transition{stop}})
+}
+
+// reinstate gives an instance back its outgoing task, and stops the one that was to follow it.
+func (c *Controller) reinstate(old state.Task, reason job.Reason) {
+	c.do(Replace(old.Job, job.OneInstance(old.Instance), reason), state.Reinstate{Instance: old.Key()})
+	// A drain passes over outgoing tasks, so it must look at its node again.
+	if c.state.Node(old.Node).Mode == state.Draining {
+		c.link(old.Node).draining = false
+		mark(&c.nodes, old.Node)
+	}
+}
+
+// withdrawSuccessors is for a node whose drain was called off: its tasks stay,
+// unless those that were to follow them have a node already.
+func (c *Controller) withdrawSuccessors(id state.NodeID) {
+	var staying []state.Task
+	for task := range c.state.NodeTasks(id) {
+		instance := c.state.Instance(task.Key())
+		next, _ := c.state.Task(instance.Task)
+		if task.State == job.Running && instance.Outgoing == task.ID && task.Config == instance.Config && next.State.Waiting() {
+			staying = append(staying, task)
+		}
+	}
+	for _, task := range staying {
+		c.reinstate(task, job.ReasonDrained)
+	}
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// MaxActiveTasks bounds a cluster. With resource.MaxPerHolder it keeps every
+// ledger inside an int64.
+const MaxActiveTasks = 4_000_000
+
+// admitQueue refuses new work in a stopped queue, and a further job in a full one.
+func (s *submission) admitQueue(newWork bool) error {
+	current := ""
+	if s.job != nil && !s.job.Ended {
+		current = s.state.Config(s.job.Config()).Queue
+	}
+	if s.leaf.Stopped && (newWork || current != s.leaf.Path) {
+		return refusal.New(refusal.Conflict, "queue %s is stopped and takes no new work; choose another, or have its state set to running", s.leaf.Path).At("queue")
+	}
+	for q := s.leaf; q != nil && !strings.HasPrefix(current+".", q.Path+"."); q = q.Parent {
+		if q.MaxJobs != queue.NoLimit && s.state.JobsIn(q.Path).Jobs >= q.MaxJobs {
+			return refusal.New(refusal.Exhausted, "queue %s has reached its limit of %d jobs; wait for one to end, or have its maxJobs raised", q.Path, q.MaxJobs).At("queue")
+		}
+	}
+	return nil
+}
+
+func (s *submission) admitTasks(n int) error {
+	if active := s.state.TaskCounts().Sum(job.State.Active); active+n > MaxActiveTasks {
+		return refusal.New(refusal.Exhausted, "the cluster has %d active tasks, and %d more would pass its limit of %d; wait for some to end", active, n, MaxActiveTasks).At("instances")
+	}
+	return nil
+}
+
+// admitQuota checks the role's use with asked in place of replaced. Only
+// production work on shared nodes is checked.
+func (s *submission) admitQuota(replaced, asked quota.Use) error {
+	if !slices.ContainsFunc(s.groups, func(g group) bool { return quota.ClassOf(&g.config) == quota.ProdShared }) {
+		return nil
+	}
+	role := s.spec.Key.Role
+	used := s.state.RoleAccount(role).Charged[quota.ProdShared].Clone()
+	used.Sub(replaced[quota.ProdShared])
+	return quota.Admit(role, s.state.Role(role).Quota, s.names, used, asked[quota.ProdShared])
+}
+
+// admitInstances checks instances that are to run their groups' configurations.
+// One that still has a task runs the new only after it, so is charged the larger.
+func (s *submission) admitInstances(instances job.Instances) error {
+	var replaced, asked quota.Use
+	tasks := 0
+	for _, g := range s.groups {
+		members := g.instances.Within(instances)
+		fresh := members.Len()
+		if s.job != nil && s.job.ActiveTasks() > 0 {
+			for number := range members.All() {
+				if task, active := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); active {
+					old := s.state.Config(task.Config).Use(1)
+					replaced.AddTimes(old, 1)
+					asked.AddTimes(quota.Larger(old, g.each), 1)
+					fresh--
+				}
+			}
+		}
+		asked.AddTimes(g.each, int64(fresh))
+		tasks += fresh
+	}
+	if err := s.admitTasks(tasks); err != nil || len(instances) == 0 {
+		return err
+	}
+	return s.admitQuota(replaced, asked)
+}
+
+func (s *submission) admitCron() error {
+	var replaced, tasks, template quota.Use
+	if s.job != nil && s.job.Kind == job.Cron {
+		replaced, tasks = s.state.Claim(s.job), s.job.ClaimedTasks()
+	}
+	for _, g := range s.groups {
+		template.AddTimes(g.each, int64(g.instances.Len()))
+	}
+	return cmp.Or(s.admitQueue(s.job == nil || s.job.Outcome != state.Open), s.admitQuota(replaced, quota.Larger(template, tasks)))
+}

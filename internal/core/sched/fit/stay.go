@@ -1,0 +1,129 @@
+// Package fit says whether a task may be on a node.
+package fit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Stay decides which of one job's tasks can take a new configuration where they
+// are. It reads only the state, and counts those that it has let stay.
+type Stay struct {
+	state *state.State
+	job   state.JobID
+	// counts has, for each attribute with a new limit, the tasks by its values.
+	counts map[string]map[string]int
+}
+
+// NewStay starts with no task counted.
+func NewStay(s *state.State, id state.JobID) *Stay {
+	return &Stay{s, id, map[string]map[string]int{}}
+}
+
+// Among returns those of the instances whose current task can take a
+// configuration in place: it waits, or its node and its new queue would take it.
+func (st *Stay) Among(instances job.Instances, to *state.Config) (staying job.Instances) {
+	moved := map[string]resource.Vector{}
+	for number := range instances.All() {
+		task, active := st.state.ActiveTask(state.KeyOf(st.job, number))
+		if active && (task.State.Waiting() || st.admit(task, to, moved)) {
+			staying.Append(number)
+		}
+	}
+	return staying
+}
+
+func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resource.Vector) bool {
+	from, n := st.state.Config(task.Config), st.state.Node(task.Node)
+	if from.Digest.Template != to.Digest.Template || !from.TakesRoomOf(to) || !passes(n, to) {
+		return false
+	}
+	var counted []map[string]int
+	var values [][]string
+	for _, c := range to.Constraints {
+		if c.Limit == 0 || hasLimit(from, c) {
+			continue
+		}
+		counts := st.countsBy(c)
+		if slices.ContainsFunc(valuesOf(n, c.Attribute), func(value string) bool { return counts[value] >= c.Limit }) {
+			return false
+		}
+		counted, values = append(counted, counts), append(values, valuesOf(n, c.Attribute))
+	}
+	if !st.enterQueues(from, to, moved) {
+		return false
+	}
+	for i, counts := range counted {
+		for _, value := range values[i] {
+			counts[value]++
+		}
+	}
+	return true
+}
+
+func hasLimit(config *state.Config, limit job.Constraint) bool {
+	return slices.ContainsFunc(config.Constraints, func(c job.Constraint) bool {
+		return c.Attribute == limit.Attribute && c.Limit > 0 && c.Limit <= limit.Limit
+	})
+}
+
+// countsBy begins with the tasks that are under the limit already.
+func (st *Stay) countsBy(limit job.Constraint) map[string]int {
+	if st.counts[limit.Attribute] == nil {
+		counts := map[string]int{}
+		for task := range st.state.ActiveTasks(st.job) {
+			if task.State.Placed() && hasLimit(st.state.Config(task.Config), limit) {
+				for _, value := range valuesOf(st.state.Node(task.Node), limit.Attribute) {
+					counts[value]++
+				}
+			}
+		}
+		st.counts[limit.Attribute] = counts
+	}
+	return st.counts[limit.Attribute]
+}
+
+// enterQueues counts a task into the queues that it is not in yet, unless that
+// passes a maximum.
+func (st *Stay) enterQueues(from, to *state.Config, moved map[string]resource.Vector) bool {
+	var entered []string
+	for q := st.state.Queues().Get(to.Queue); !strings.HasPrefix(from.Queue+".", q.Path+"."); q = q.Parent {
+		used, most := st.state.QueueAccount(q.Path, to.Pool).Used, st.state.Shares(to.Pool)[q.Index].Max
+		for i, amount := range to.Vector {
+			if amount > 0 && used.At(i)+moved[q.Path].At(i)+amount > most[i] {
+				return false
+			}
+		}
+		entered = append(entered, q.Path)
+	}
+	for _, path := range entered {
+		use := moved[path]
+		use.Add(to.Vector)
+		moved[path] = use
+	}
+	return true
+}
+
+func valuesOf(n *state.Node, attribute string) []string {
+	values := n.Values(attribute)
+	for i := range values {
+		values[i] = strings.TrimSpace(values[i])
+	}
+	slices.Sort(values)
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
+}
+
+func passes(n *state.Node, config *state.Config) bool {
+	if len(valuesOf(n, job.DedicatedAttribute)) > 0 && !config.Dedicated() {
+		return false
+	}
+	return !slices.ContainsFunc(config.Constraints, func(c job.Constraint) bool {
+		values := valuesOf(n, c.Attribute)
+		has := func(value string) bool { return slices.Contains(values, value) }
+		return len(c.In) > 0 && !slices.ContainsFunc(c.In, has) || slices.ContainsFunc(c.NotIn, has) || c.Limit > 0 && len(values) == 0
+	})
+}
