@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -38,7 +39,7 @@ same state version must show the same hash.`,
 			return printList(app, reply.Servers, "no servers", newTable("NAME", "ADDRESS", "STATE", "RELEASE", "VERSION", "HASH", "TROUBLE"), func(s *stintv1.Server) []any {
 				report := s.GetReport()
 				sum := report.GetStateHash()
-				return []any{s.Name, s.Address, serverState(s), report.GetRelease(), report.GetStateVersion(), sum[:min(len(sum), 16)], s.Error + report.GetDiskError()}
+				return []any{s.Name, s.Address, serverState(s), report.GetRelease(), report.GetStateVersion(), sum[:min(len(sum), 16)], cmp.Or(s.Error, report.GetDiskError(), report.GetFault())}
 			})
 		}),
 	}

@@ -28,6 +28,7 @@ func newStatusCommand(app *app) *cobra.Command {
 			}
 			return app.print(plain{status}, func(w io.Writer) {
 				writeFacts(w,
+					"WARNING", status.Warning,
 					"Leader", status.Leader,
 					"Servers", strings.Join(status.Servers, ", "),
 					"Version", status.Version,

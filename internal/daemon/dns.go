@@ -26,14 +26,17 @@ func (s *Server) serveDNS() error {
 }
 
 // believedView is nil until the server has been in touch with a leader. From then
-// on it answers even without one, since tasks run on.
+// on it answers even without one, since tasks run on; but not from a state that
+// is stuck while the cluster goes on.
 func (s *Server) believedView() *state.State {
 	select {
 	case <-s.cluster.Ready():
-		return s.cluster.Replica().View()
+		if r := s.cluster.Replica(); r.Stuck() == nil {
+			return r.View()
+		}
 	default:
-		return nil
 	}
+	return nil
 }
 
 // DNSAddress returns the host and port of the name server, or "" if there is none.

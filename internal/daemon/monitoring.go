@@ -51,6 +51,8 @@ func (s *Server) whyUnready() string {
 	switch status := s.cluster.Replica().Status(); {
 	case status.Trouble != nil:
 		return "the server cannot write to its disk"
+	case status.Stuck != nil:
+		return "the server cannot apply the log"
 	case status.Leader == "", status.Leader == status.Name && !status.Leading:
 		return "the server knows of no leader"
 	case s.believedView() == nil:

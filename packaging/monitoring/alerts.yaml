@@ -36,6 +36,24 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its log."
           description: Free some room on the disk of its data directory.
+      - alert: StintEngineFaults
+        expr: sum by (job) (increase(stint_engine_faults_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The leader has met a bug, and started its engine afresh.
+          description: Its log has the cause. Please report it.
+      - alert: StintSchedulingPaused
+        expr: max by (job) (max_over_time(stint_engine_paused[2m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: No task starts, because a bug keeps breaking the leader's engine.
+          description: Running tasks go on. See `stint status`, and kill the job that brings the bug out.
+      - alert: StintServerStuck
+        expr: stint_server_stuck == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot apply the log, and so cannot lead."
+          description: Take a backup now, and see `stint server list`.
       - alert: StintSlowCommits
         expr: histogram_quantile(0.99, sum by (job, le) (rate(stint_raft_commit_latency_seconds_bucket[5m]))) > 0.5
         for: 10m

@@ -12,6 +12,9 @@ tests:
       - {series: 'up{job="another program"}', values: 0x60}
       - {series: 'stint_server_info{job="c"}', values: 1x10}
       - {series: 'stint_server_disk_failing{job="c"}', values: 0x10 1x50}
+      - {series: 'stint_engine_faults_total{job="c"}', values: 0x10 1+2x50}
+      - {series: 'stint_engine_paused{job="c"}', values: 0x10 1x50}
+      - {series: 'stint_server_stuck{job="c"}', values: 0x10 1x50}
       - {series: 'stint_raft_commit_latency_seconds_bucket{job="c", le="0.256"}', values: 0+10x10 100x50}
       - {series: 'stint_raft_commit_latency_seconds_bucket{job="c", le="2.048"}', values: 0+10x60}
       - {series: 'stint_raft_commit_latency_seconds_bucket{job="c", le="+Inf"}', values: 0+10x60}
@@ -36,6 +39,9 @@ tests:
           - {labels: '{alertname="StintUnreachable"}', value: 1}
           - {labels: '{alertname="StintFrequentElections"}', value: 1}
           - {labels: '{alertname="StintDiskFailing"}', value: 1}
+          - {labels: '{alertname="StintEngineFaults"}', value: 1}
+          - {labels: '{alertname="StintSchedulingPaused"}', value: 1}
+          - {labels: '{alertname="StintServerStuck"}', value: 1}
           - {labels: '{alertname="StintSlowCommits"}', value: 1}
           - {labels: '{alertname="StintNodesSilent"}', value: 1}
           - {labels: '{alertname="StintQueueBelowGuarantee"}', value: 1}

@@ -122,7 +122,11 @@ type ServerReport struct {
 	// Why its last write to disk failed, if it did.
 	DiskError string `protobuf:"bytes,4,opt,name=disk_error,json=diskError,proto3" json:"disk_error,omitempty"`
 	// The last that it wrote or loaded, if any.
-	Snapshot      *Snapshot `protobuf:"bytes,5,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Snapshot *Snapshot `protobuf:"bytes,5,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// The newest version of the log that it reads; unset for version 1.
+	LogFormat uint32 `protobuf:"varint,6,opt,name=log_format,json=logFormat,proto3" json:"log_format,omitempty"`
+	// The bug that keeps it from scheduling, or from applying the log, if any.
+	Fault         string `protobuf:"bytes,7,opt,name=fault,proto3" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +194,20 @@ func (x *ServerReport) GetSnapshot() *Snapshot {
 		return x.Snapshot
 	}
 	return nil
+}
+
+func (x *ServerReport) GetLogFormat() uint32 {
+	if x != nil {
+		return x.LogFormat
+	}
+	return 0
+}
+
+func (x *ServerReport) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
 }
 
 // Snapshot describes a stored copy of the state.
@@ -975,7 +993,7 @@ const file_stint_v1_cluster_proto_rawDesc = "" +
 	"\x06leader\x18\x03 \x01(\bR\x06leader\x12\x14\n" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12.\n" +
 	"\x06report\x18\x05 \x01(\v2\x16.stint.v1.ServerReportR\x06report\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\xbb\x01\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"\xf0\x01\n" +
 	"\fServerReport\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12#\n" +
 	"\rstate_version\x18\x02 \x01(\x04R\fstateVersion\x12\x1d\n" +
@@ -983,7 +1001,10 @@ const file_stint_v1_cluster_proto_rawDesc = "" +
 	"state_hash\x18\x03 \x01(\tR\tstateHash\x12\x1d\n" +
 	"\n" +
 	"disk_error\x18\x04 \x01(\tR\tdiskError\x12.\n" +
-	"\bsnapshot\x18\x05 \x01(\v2\x12.stint.v1.SnapshotR\bsnapshot\"\xb9\x01\n" +
+	"\bsnapshot\x18\x05 \x01(\v2\x12.stint.v1.SnapshotR\bsnapshot\x12\x1d\n" +
+	"\n" +
+	"log_format\x18\x06 \x01(\rR\tlogFormat\x12\x14\n" +
+	"\x05fault\x18\a \x01(\tR\x05fault\"\xb9\x01\n" +
 	"\bSnapshot\x12#\n" +
 	"\rstate_version\x18\x01 \x01(\x04R\fstateVersion\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\x03R\x05tasks\x12\x14\n" +

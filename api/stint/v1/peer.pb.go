@@ -334,10 +334,12 @@ func (x *FindLeaderResponse) GetAddresses() []string {
 type AnnounceRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// The newest kind of log command that the caller can apply.
+	// What a leader that writes version 1 of the log asks instead of log_format.
 	LastCommandKind uint32 `protobuf:"varint,2,opt,name=last_command_kind,json=lastCommandKind,proto3" json:"last_command_kind,omitempty"`
 	// The caller has reached the state version of an earlier answer, and may vote.
-	CaughtUp      bool `protobuf:"varint,3,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	CaughtUp bool `protobuf:"varint,3,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	// The newest version of the log that the caller reads; unset for version 1.
+	LogFormat     uint32 `protobuf:"varint,4,opt,name=log_format,json=logFormat,proto3" json:"log_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +393,13 @@ func (x *AnnounceRequest) GetCaughtUp() bool {
 		return x.CaughtUp
 	}
 	return false
+}
+
+func (x *AnnounceRequest) GetLogFormat() uint32 {
+	if x != nil {
+		return x.LogFormat
+	}
+	return 0
 }
 
 type AnnounceResponse struct {
@@ -643,11 +652,13 @@ const file_stint_v1_peer_proto_rawDesc = "" +
 	"\x06asking\x18\x01 \x03(\tR\x06asking\"L\n" +
 	"\x12FindLeaderResponse\x12\x18\n" +
 	"\aleading\x18\x01 \x01(\bR\aleading\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses\"t\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\"\x93\x01\n" +
 	"\x0fAnnounceRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12*\n" +
 	"\x11last_command_kind\x18\x02 \x01(\rR\x0flastCommandKind\x12\x1b\n" +
-	"\tcaught_up\x18\x03 \x01(\bR\bcaughtUp\"M\n" +
+	"\tcaught_up\x18\x03 \x01(\bR\bcaughtUp\x12\x1d\n" +
+	"\n" +
+	"log_format\x18\x04 \x01(\rR\tlogFormat\"M\n" +
 	"\x10AnnounceResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12#\n" +
 	"\rstate_version\x18\x02 \x01(\x04R\fstateVersion\")\n" +

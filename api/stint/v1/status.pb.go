@@ -92,8 +92,10 @@ type GetStatusResponse struct {
 	ConnectedByMaintenance map[string]int32 `protobuf:"bytes,12,rep,name=connected_by_maintenance,json=connectedByMaintenance,proto3" json:"connected_by_maintenance,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The same for the other nodes.
 	SilentByMaintenance map[string]int32 `protobuf:"bytes,13,rep,name=silent_by_maintenance,json=silentByMaintenance,proto3" json:"silent_by_maintenance,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Set while scheduling is paused after a fault. Administrators are also told the cause.
+	Warning       string `protobuf:"bytes,14,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -217,6 +219,13 @@ func (x *GetStatusResponse) GetSilentByMaintenance() map[string]int32 {
 	return nil
 }
 
+func (x *GetStatusResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 var File_stint_v1_status_proto protoreflect.FileDescriptor
 
 const file_stint_v1_status_proto_rawDesc = "" +
@@ -224,7 +233,7 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	"\x15stint/v1/status.proto\x12\bstint.v1\"1\n" +
 	"\x10GetStatusRequest\x12\x1d\n" +
 	"\n" +
-	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\xa0\t\n" +
+	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\xba\t\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x18\n" +
 	"\aservers\x18\x02 \x03(\tR\aservers\x12\x18\n" +
@@ -239,7 +248,8 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	" \x03(\v2'.stint.v1.GetStatusResponse.DemandEntryR\x06demand\x12P\n" +
 	"\rjobs_by_state\x18\v \x03(\v2,.stint.v1.GetStatusResponse.JobsByStateEntryR\vjobsByState\x12q\n" +
 	"\x18connected_by_maintenance\x18\f \x03(\v27.stint.v1.GetStatusResponse.ConnectedByMaintenanceEntryR\x16connectedByMaintenance\x12h\n" +
-	"\x15silent_by_maintenance\x18\r \x03(\v24.stint.v1.GetStatusResponse.SilentByMaintenanceEntryR\x13silentByMaintenance\x1a8\n" +
+	"\x15silent_by_maintenance\x18\r \x03(\v24.stint.v1.GetStatusResponse.SilentByMaintenanceEntryR\x13silentByMaintenance\x12\x18\n" +
+	"\awarning\x18\x0e \x01(\tR\awarning\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -20,6 +20,7 @@ import (
 type Options struct {
 	Control control.Options
 	Sched   sched.Options
+	Pause   Pause
 }
 
 // DefaultOptions returns the documented defaults.
@@ -33,16 +34,23 @@ type Engine struct {
 	scheduler *sched.Scheduler
 	options   Options
 	err       error
+	// unjudged is what the controllers would have read, while they are paused.
+	unjudged *state.Follower
 }
 
 // New starts from a state that will not be written to again. No node counts as
 // connected until it calls Connect.
 func New(view *state.State, now state.Time, options Options) *Engine {
 	writer := state.NewWriter(view, now)
-	return &Engine{
+	e := &Engine{
 		writer: writer, state: writer.State(), options: options,
-		control: control.New(writer, options.Control), scheduler: sched.New(writer, options.Sched),
+		control:   control.New(options.Pause.writerFor(PauseAll, writer), options.Control),
+		scheduler: sched.New(options.Pause.writerFor(PauseScheduler, writer), options.Sched),
 	}
+	if options.Pause == PauseAll {
+		e.unjudged = writer.Follow()
+	}
+	return e
 }
 
 // State returns the state with all decisions so far, committed or not.
@@ -83,7 +91,7 @@ func (e *Engine) must(commands ...state.Command) {
 
 func (e *Engine) settle() error {
 	if e.err == nil {
-		e.err = e.control.Settle()
+		e.err = cmp.Or(e.control.Settle(), e.checkUnjudged())
 	}
 	return e.err
 }

@@ -51,6 +51,9 @@ func EntryAfter(data []byte) (uint64, error) {
 	return after, err
 }
 
+// EntryFormat returns the format version of an entry that EntryAfter has checked.
+func EntryFormat(data []byte) int { return int(data[0]) }
+
 func openEntry(data []byte) (after uint64, commands []byte, err error) {
 	end := len(data) - 4
 	if end < 1 || checksum(0, data[:end]) != binary.BigEndian.Uint32(data[end:]) || data[0] == 0 {

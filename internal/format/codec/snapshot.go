@@ -40,8 +40,9 @@ func (s section) String() string {
 
 // Stats describes the writing or reading of a snapshot.
 type Stats struct {
-	// Version is the state's.
+	// Version is the state's, and Format the snapshot's.
 	Version uint64
+	Format  int
 	Tasks   int
 	// Bytes is the stored size, and Uncompressed that before compression.
 	Bytes, Uncompressed int64

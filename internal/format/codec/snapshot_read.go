@@ -19,6 +19,7 @@ func ReadSnapshot(in io.Reader) (*state.State, Stats, error) {
 		return nil, Stats{}, err
 	}
 	defer blocks.decompressor.Close()
+	stats.Format = int(blocks.version)
 	r := &sectionReader{blocks: blocks}
 	r.advance()
 	heads := slices.Collect(readRecords[state.Head](r, headSection))

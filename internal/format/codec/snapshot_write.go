@@ -19,7 +19,7 @@ func WriteSnapshot(out io.Writer, view *state.State) (Stats, error) {
 
 func writeImage(out io.Writer, image state.Image) (Stats, error) {
 	start := time.Now()
-	stats := Stats{Version: image.Head.Counters.Version}
+	stats := Stats{Version: image.Head.Counters.Version, Format: SnapshotVersion}
 	blocks, err := newBlockWriter(out, &stats)
 	if err != nil {
 		return Stats{}, err

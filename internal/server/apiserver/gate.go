@@ -3,9 +3,11 @@ package apiserver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -49,7 +51,14 @@ func callFrom(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 func CallerFrom(ctx context.Context) access.Caller { return callFrom(ctx).caller }
 
 func (s *Server) gate(next connect.ServerFunc) connect.ServerFunc {
-	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) (err error) {
+		// A plan runs an engine here. Left to net/http, its panic would look like a
+		// lost connection, and the client would try every server in turn.
+		defer func() {
+			if value := recover(); value != nil {
+				err = s.publicError(spec, fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
+			}
+		}()
 		c := &call{ServerStream: stream, server: s, spec: spec}
 		return s.publicError(spec, c.serve(ctx, next))
 	}

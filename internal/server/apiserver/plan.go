@@ -21,6 +21,9 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 	}
 	var why engine.Explanation
 	err = s.config.Replica.Do(ctx, func(e *engine.Engine) (err error) {
+		if err := e.RequireScheduler(); err != nil {
+			return err
+		}
 		if why, err = e.Why(key); err != nil {
 			return err
 		}
@@ -58,7 +61,7 @@ func (s *Server) Plan(ctx context.Context, request *stintv1.PlanRequest) (*stint
 		return nil, ctx.Err()
 	}
 	var trial *engine.Trial
-	if err := s.config.Replica.Do(ctx, func(e *engine.Engine) error { trial = e.Trial(); return nil }); err != nil {
+	if err := s.config.Replica.Do(ctx, func(e *engine.Engine) error { trial = e.Trial(); return e.RequireScheduler() }); err != nil {
 		return nil, err
 	}
 	plan, err := trial.Plan(CallerFrom(ctx), documents)

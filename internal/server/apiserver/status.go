@@ -8,6 +8,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
 func (s *Server) GetStatus(ctx context.Context, request *stintv1.GetStatusRequest) (*stintv1.GetStatusResponse, error) {
@@ -21,6 +22,9 @@ func (s *Server) GetStatus(ctx context.Context, request *stintv1.GetStatusReques
 		Version: s.config.Version,
 		Jobs:    int32(r.view.JobsIn(queue.RootName).Jobs),
 		Tasks:   countsByState(r.view.TaskCounts(), job.State.Active),
+	}
+	if response.Warning = status.Faults.Warning(); response.Warning != "" && r.caller.Admin {
+		response.Warning += "; the cause is " + wire.Text(status.Faults.Cause.Error())
 	}
 	for _, member := range status.Servers {
 		response.Servers = append(response.Servers, member.Name)

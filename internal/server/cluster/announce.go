@@ -1,11 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"path/filepath"
 	"sync"
@@ -18,11 +18,12 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/durable"
+	"github.com/stint-scheduler/stint/internal/format/codec"
 	"github.com/stint-scheduler/stint/internal/pki"
 	"github.com/stint-scheduler/stint/internal/server/replica"
 )
 
-// keepAnnounced tells the leader where this server is and what it can apply: at
+// keepAnnounced tells the leader where this server is and what it can read: at
 // the start, and whenever the leader falls silent, which is also how a server
 // learns that it has been removed.
 func (s *Server) keepAnnounced() {
@@ -55,7 +56,7 @@ func (s *Server) keepAnnounced() {
 }
 
 func (s *Server) becomeVoter() error {
-	request := &stintv1.AnnounceRequest{Address: s.config.Advertise, LastCommandKind: uint32(state.LastKind)}
+	request := &stintv1.AnnounceRequest{Address: s.config.Advertise, LogFormat: codec.EntryVersion, LastCommandKind: uint32(state.LastKind)}
 	for {
 		response, err := s.announceToLeader(request)
 		if err != nil {
@@ -81,7 +82,7 @@ func (s *Server) catchUp(version uint64) error {
 		case <-s.ctx.Done():
 			return s.ctx.Err()
 		case <-time.After(callTimeout):
-			if trouble := s.replica.Status().Trouble; trouble != nil {
+			if trouble := cmp.Or(s.replica.Status().Trouble, s.replica.Stuck()); trouble != nil {
 				return trouble
 			}
 			return fmt.Errorf("the leader has sent nothing lately; check that it can reach %s, or set --advertise", s.config.Advertise)
@@ -118,6 +119,11 @@ func (s *Server) announce(ctx context.Context, peer pki.Identity, request *stint
 	if _, _, err := net.SplitHostPort(request.GetAddress()); err != nil {
 		return nil, refusal.New(refusal.Invalid, "%q is not a host and port", request.GetAddress())
 	}
+	if !s.replica.Leading() {
+		return nil, replica.ErrNotLeader
+	} else if max(request.GetLogFormat(), 1) < codec.EntryVersion {
+		return nil, refusal.New(refusal.Conflict, "server %s runs an older release than the cluster's log needs; upgrade it", peer.Name)
+	}
 	s.changingMembers.Lock()
 	defer s.changingMembers.Unlock()
 	status := s.replica.Status()
@@ -133,16 +139,12 @@ func (s *Server) announce(ctx context.Context, peer pki.Identity, request *stint
 		if known.Key != peer.Key && (bound || peer != s.credentials.Identity()) {
 			return removed(peer)
 		}
-		last := state.Kind(min(request.GetLastCommandKind(), math.MaxUint16))
-		if usable, ok := LastUsableKind(view); ok && last < usable {
-			return refusal.New(refusal.Conflict, "server %s runs an older release than the cluster's log needs; upgrade it", peer.Name)
-		}
 		var commands []state.Command
 		if _, ok := OriginOf(view); !ok {
 			commands = append(commands, put(clusterRecords, originName, Origin{ID: rand.Text(), Pin: s.authority.Pin()}))
 		}
-		if known.LastKind != last {
-			commands = append(commands, put(memberRecords(pki.Server), peer.Name, member{peer.Key, last}))
+		if !bound {
+			commands = append(commands, put(memberRecords(pki.Server), peer.Name, member{Key: peer.Key}))
 		}
 		return e.Do(commands...)
 	})
@@ -160,27 +162,11 @@ func (s *Server) announce(ctx context.Context, peer pki.Identity, request *stint
 	return &stintv1.AnnounceResponse{Voter: wanted.Voter, StateVersion: s.replica.View().Version()}, nil
 }
 
-// LastUsableKind returns the newest kind of command that every server has said
-// it can apply. It reports false before the first has said anything.
-func LastUsableKind(view *state.State) (last state.Kind, ok bool) {
-	for _, m := range all[member](view, memberRecords(pki.Server)) {
-		// One that has said nothing is not yet sent the log.
-		if m.LastKind != 0 && (!ok || m.LastKind < last) {
-			last, ok = m.LastKind, true
-		}
-	}
-	return last, ok
-}
-
-// admit keeps out of the log what would halt a server that is not yet upgraded.
-func admit(batch engine.Batch) error {
-	usable, ok := LastUsableKind(batch.View)
-	for _, command := range batch.Entry.Commands {
-		if ok && command.Kind() > usable {
-			return refusal.New(refusal.Conflict, "not every server runs a release that can do this (%T); finish the upgrade, which `stint server list` shows", command)
-		}
-	}
-	return nil
+// askFormat is replica.Config.AskFormat.
+func (s *Server) askFormat(ctx context.Context, server replica.Member) (int, error) {
+	<-s.opened
+	report, err := s.askReport(ctx, server, false)
+	return int(report.GetLogFormat()), err
 }
 
 // Addresses lists where the servers are.

@@ -88,6 +88,9 @@ func noLeader(status replica.Status) string {
 	if status.Trouble != nil {
 		return fmt.Sprintf("the cluster takes no requests: %s %v", status.Name, status.Trouble)
 	}
+	if status.Declined != nil {
+		return fmt.Sprintf("the cluster takes no requests, and running tasks are not affected: %v", status.Declined)
+	}
 	voters := 0
 	for _, member := range status.Servers {
 		if member.Voter {

@@ -13,6 +13,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/format/codec"
+	"github.com/stint-scheduler/stint/internal/format/wire"
 	"github.com/stint-scheduler/stint/internal/pki"
 	"github.com/stint-scheduler/stint/internal/server/replica"
 )
@@ -198,8 +199,15 @@ func (s *Server) askReport(ctx context.Context, server replica.Member, hash bool
 func (s *Server) report(hash bool) (*stintv1.ServerReport, error) {
 	view := s.replica.View()
 	report := &stintv1.ServerReport{Release: s.config.Release, StateVersion: view.Version(), Snapshot: DescribeSnapshot(s.replica.LastSnapshot())}
-	if trouble := s.replica.Status().Trouble; trouble != nil {
-		report.DiskError = trouble.Error()
+	status := s.replica.Status()
+	report.LogFormat = codec.EntryVersion
+	if status.Trouble != nil {
+		report.DiskError = status.Trouble.Error()
+	}
+	if status.Stuck != nil {
+		report.Fault = wire.Text("its state is stuck: " + status.Stuck.Error())
+	} else if warning := status.Faults.Warning(); warning != "" {
+		report.Fault = wire.Text(warning + ": " + status.Faults.Cause.Error())
 	}
 	if hash {
 		sum, err := codec.Hash(view)

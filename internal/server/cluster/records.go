@@ -38,8 +38,6 @@ func OriginOf(view *state.State) (Origin, bool) { return get[Origin](view, clust
 // member binds a name to the key that joined under it.
 type member struct {
 	Key string `cbor:"1,keyasint"`
-	// LastKind is the newest kind of command that a server has said it can apply.
-	LastKind state.Kind `cbor:"2,keyasint,omitempty"`
 }
 
 // expiring is a join token, or the revocation of a key.

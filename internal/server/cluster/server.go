@@ -58,7 +58,7 @@ type Server struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
-	// opened is closed once replica is set.
+	// opened is closed once replica and transport are set.
 	opened, ready chan struct{}
 
 	// changingMembers keeps a server from announcing itself between its removal
@@ -79,6 +79,7 @@ func Open(ctx context.Context, config ServerConfig) (*Server, error) {
 	}
 	s.link = newLink(s.config.Dir, s.config.Servers, s.credentials, s.config.Logger)
 	s.transport = s.link.transport
+	close(s.opened)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.workers.Go(s.port.serve)
 	s.workers.Go(s.keepAnnounced)
@@ -129,11 +130,10 @@ func (s *Server) open(ctx context.Context) (err error) {
 	})
 	config := s.config.Replica
 	config.Dir, config.Name, config.Logger = filepath.Join(j.Dir, ReplicaDir), j.Name, j.Logger
-	config.Network, config.Found, config.Admit = raftNetwork{s.port.raft, s.port}, found, admit
+	config.Network, config.Found, config.AskFormat = raftNetwork{s.port.raft, s.port}, found, s.askFormat
 	if s.replica, err = replica.Open(config); err != nil {
 		return err
 	}
-	close(s.opened)
 	if found {
 		// The certificate comes last, since it marks the founding as done.
 		if err := s.certify(); err != nil {

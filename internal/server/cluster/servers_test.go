@@ -173,22 +173,11 @@ func TestAServerThatLostItsLogDoesNotStartEmpty(t *testing.T) {
 	refused(t, err, "is missing")
 }
 
-func TestANewCommandWaitsForEveryServer(t *testing.T) {
+func TestAnOlderServerIsRefusedOnceANewerOneLeads(t *testing.T) {
 	t.Parallel()
-	all := startServers(t, 1)
-	s := all[0]
+	s := startServers(t, 1)[0]
 	older := pki.Identity{Kind: pki.Server, Name: "older", Key: "k"}
-	newest, err := state.DecodeCommand(state.LastKind, func(any) error { return nil })
-	check(t, err)
-	reportsKind := func(last state.Kind) error {
-		all.change(t, func(_ testServer, e *engine.Engine) error {
-			return e.Do(put(memberRecords(pki.Server), older.Name, member{older.Key, last}))
-		})
-		return admit(engine.Batch{View: s.replica.View(), Entry: state.Entry{Commands: []state.Command{newest}}})
-	}
-	refused(t, reportsKind(state.LastKind-1), "finish the upgrade")
-	check(t, reportsKind(state.LastKind))
-	_, err = s.announce(t.Context(), older, &stintv1.AnnounceRequest{Address: "127.0.0.1:1", LastCommandKind: uint32(state.LastKind - 1)})
+	_, err := s.announce(t.Context(), older, &stintv1.AnnounceRequest{Address: "127.0.0.1:1", LastCommandKind: uint32(state.LastKind)})
 	refused(t, err, "older release")
 }
 

@@ -101,6 +101,9 @@ func oneIf(condition bool) float64 {
 func (s *scrape) server(config Config, status replica.Status) {
 	s.gauge("stint_server_info", "Always 1; its labels name the server and its release.", 1, "server", status.Name, "release", config.Release)
 	s.gauge("stint_server_disk_failing", "1 if the last write to the log failed.", oneIf(status.Trouble != nil))
+	s.gauge("stint_server_stuck", "1 if a bug keeps this server from applying the log.", oneIf(status.Stuck != nil))
+	s.counter("stint_engine_faults_total", "Engines that were thrown away for a bug.", status.Faults.Count)
+	s.gauge("stint_engine_paused", "1 if scheduling is paused after such faults, and 2 if agents are turned away too.", float64(status.Faults.Pause))
 	s.gauge("stint_raft_leading", "1 if this server leads.", oneIf(status.Leading))
 	s.gauge("stint_raft_has_leader", "1 if this server knows of a leader.", oneIf(status.Leader != ""))
 	s.gauge("stint_raft_term", "The Raft term, which rises with each election.", float64(status.Term))

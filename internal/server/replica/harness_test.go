@@ -111,7 +111,7 @@ type trio []*Replica
 
 func wireOf(r *Replica) *wire { return r.config.Network.(*wire) }
 
-func startTrio(t *testing.T, snapshotAfter int64) trio {
+func startTrio(t *testing.T, snapshotAfter int64, adjust ...func(*Config)) trio {
 	t.Helper()
 	var replicas trio
 	for i := range 3 {
@@ -121,6 +121,9 @@ func startTrio(t *testing.T, snapshotAfter int64) trio {
 		config.Name, config.Found, config.Network = fmt.Sprint("s", i), i == 0, &wire{Listener: listener}
 		config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})).With("server", config.Name)
 		config.ElectionTimeout, config.SnapshotAfter = 200*time.Millisecond, snapshotAfter
+		for _, change := range adjust {
+			change(&config)
+		}
 		replicas = append(replicas, open(t, config))
 		replicas.onLeader(t, func(leader *Replica) error {
 			return leader.PutMember(t.Context(), Member{config.Name, listener.Addr().String(), true})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -35,6 +34,9 @@ type leader struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 
+	// faults says how much of this term's engine is paused, and why.
+	faults Faults
+
 	requests *mailbox[request]
 	inFlight chan proposal
 
@@ -46,7 +48,9 @@ type leader struct {
 type request struct {
 	fn   func(*engine.Engine) error
 	done func(error)
-	err  error // fn's
+	// byUser is false for what the server asks of itself, and would ask again of the next engine.
+	byUser bool
+	err    error // fn's
 }
 
 func (r request) finish(err error) {
@@ -73,6 +77,7 @@ func newLeader(r *Replica, number uint64) *leader {
 	l := &leader{
 		replica:   r,
 		number:    number,
+		faults:    r.breaker.next(),
 		requests:  newMailbox[request](),
 		inFlight:  make(chan proposal, maxInFlight),
 		committed: r.View(),
@@ -94,118 +99,127 @@ func (l *leader) subscribe(fn func(*Term)) {
 
 func now() state.Time { return state.TimeOf(time.Now()) }
 
-// plan is the engine's goroutine. Requests run as they arrive, and an entry is
-// sealed only when the disk has taken the one before: so each write carries all
-// that came in during the last, while replication overlaps both.
-func (l *leader) plan() {
+// work is the engine's goroutine.
+func (l *leader) work() {
+	var waiting []request
+	if err := guarded(func() error { return l.plan(&waiting) }); err != nil {
+		l.fail(err, false)
+	}
+	close(l.inFlight)
+	finishAll(append(waiting, l.requests.close()...), ErrNotLeader)
+}
+
+// plan runs an engine until the term ends or the engine fails. Requests run as
+// they arrive, and an entry is sealed only when the disk has taken the one before:
+// so each write carries all that came in during the last, while replication
+// overlaps both. waiting holds those that have run and are not yet proposed.
+func (l *leader) plan(waiting *[]request) error {
+	options := l.replica.config.Engine
+	options.Pause = l.faults.Pause
 	var (
-		e       = engine.New(l.replica.View(), now(), l.replica.config.Engine)
-		waiting []request
+		e = l.replica.config.newEngine(l.replica.View(), now(), options)
 		// written is not nil while the last entry has yet to reach the local disk.
 		written <-chan struct{}
 		timer   = time.NewTimer(0)
 		// gatherUntil is when the next entry need wait no longer for company.
 		gatherUntil time.Time
 	)
-	defer func() {
-		timer.Stop()
-		close(l.inFlight)
-		finishAll(append(waiting, l.requests.close()...), ErrNotLeader)
-	}()
+	defer timer.Stop()
+	// A fault that lies in the state must not be blamed on the first request.
+	if err := l.replica.config.step(e); err != nil {
+		return err
+	}
 	for l.ctx.Err() == nil {
 		arrivals := l.requests.ready
-		if len(waiting) >= maxRequestsPerEntry {
+		if len(*waiting) >= maxRequestsPerEntry {
 			arrivals = nil
 		}
 		select {
 		case <-l.ctx.Done():
-			return
+			return nil
 		case <-arrivals:
 		case <-timer.C:
 		case <-written:
 			written = nil
 		}
 		e.SetTime(now())
-		for _, r := range l.requests.take(maxRequestsPerEntry - len(waiting)) {
+		for _, r := range l.requests.take(maxRequestsPerEntry - len(*waiting)) {
 			if l.run(e, &r) {
-				waiting = append(waiting, r)
+				*waiting = append(*waiting, r)
 			}
 		}
 		if written != nil || l.ctx.Err() != nil {
 			continue
 		}
-		if left := time.Until(gatherUntil); left > 0 && len(waiting) < fullEnough {
+		if left := time.Until(gatherUntil); left > 0 && len(*waiting) < fullEnough {
 			timer.Reset(left)
 			continue
 		}
-		if len(waiting) >= crowd {
+		if len(*waiting) >= crowd {
 			gatherUntil = time.Now().Add(entrySpacing)
 		}
 		if at, ok := e.NextStep(); ok && at <= now() {
 			e.SetTime(now())
-			_ = e.Step() // Err has it
+			if err := l.replica.config.step(e); err != nil {
+				return err
+			}
 		}
-		if err := e.Err(); err != nil {
-			l.replica.config.Logger.Error("the engine failed, and starts afresh", "error", err)
-			l.end(err)
-			finishAll(waiting, fmt.Errorf("internal error, and nothing changed: %w", err))
-			waiting = nil
-			return
+		var err error
+		if written, err = l.propose(e, *waiting); err != nil {
+			return err
 		}
-		written = l.propose(e, waiting)
-		waiting = nil
+		*waiting = nil
 		timer.Stop()
 		if at, ok := e.NextStep(); ok && written == nil {
 			// Timers do not follow a clock that is set, so none runs for long.
 			timer.Reset(min(time.Until(at.UTC()), time.Minute))
 		}
 	}
+	return nil
 }
 
-// run calls a request's function, and reports false if that finished it. A
-// panic costs the engine, not the server: otherwise a client that retries one
-// bad request would bring down every server in turn.
+// run calls a request's function, and reports false if that finished it.
 func (l *leader) run(e *engine.Engine, r *request) (ok bool) {
-	if l.ctx.Err() != nil {
+	switch {
+	case l.ctx.Err() != nil:
 		r.finish(ErrNotLeader)
 		return false
+	case e.Paused() == engine.PauseAll && !r.byUser:
+		r.finish(errAllPaused)
+		return false
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err := fmt.Errorf("internal error, and nothing changed: %v", cause)
-			l.replica.config.Logger.Error("a request panicked", "error", cause, "stack", string(debug.Stack()))
-			l.end(err)
-			r.finish(err)
-		}
-	}()
-	r.err = r.fn(e)
-	return true
+	err := guarded(func() error {
+		r.err = r.fn(e)
+		return e.Err()
+	})
+	if err != nil {
+		l.fail(err, r.byUser)
+		r.finish(fmt.Errorf("internal error, and nothing changed: %s", err.Error()))
+	}
+	return err == nil
 }
 
 // propose hands what the engine has buffered to Raft. If that is an entry, it
 // returns a channel that is closed when the disk has taken it.
-func (l *leader) propose(e *engine.Engine, requests []request) (written <-chan struct{}) {
+func (l *leader) propose(e *engine.Engine, requests []request) (written <-chan struct{}, err error) {
 	r := l.replica
 	p := proposal{requests: requests}
 	var ok bool
-	if p.batch, ok = e.Flush(); ok {
+	if p.batch, ok = e.Flush(); e.Err() != nil {
+		return nil, e.Err()
+	}
+	if ok {
 		data, err := codec.EncodeEntry(p.batch.Entry)
-		if err == nil && r.config.Admit != nil {
-			err = r.config.Admit(p.batch)
-		}
 		if err != nil {
-			r.config.Logger.Error("an entry was not proposed", "error", err)
-			l.end(err)
-			finishAll(requests, err)
-			return nil
+			return nil, err
 		}
 		written = r.storage.written.next()
 		p.future = r.raft.ApplyLog(raft.Log{Data: data, Extensions: r.machine.expect(l.number, p.batch.View)}, 0)
 	} else if len(requests) == 0 {
-		return nil
+		return nil, nil
 	}
 	l.inFlight <- p
-	return written
+	return written, nil
 }
 
 func (l *leader) commit() {

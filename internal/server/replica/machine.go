@@ -2,6 +2,7 @@ package replica
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -36,6 +37,14 @@ type machine struct {
 	view     atomic.Pointer[state.State]
 	advanced signal
 
+	applyEntry func(*state.State, state.Entry) error
+	// stuck is why a committed entry could not be applied, which is a bug. The
+	// server still votes and keeps the log, so that a leader that is sound keeps
+	// its majority; its view stays behind until it is sent a snapshot.
+	stuck atomic.Pointer[error]
+	// upgrading is set while the log is still written in an older format.
+	upgrading atomic.Bool
+
 	growth       growth
 	lastSnapshot atomic.Pointer[codec.Stats]
 
@@ -45,8 +54,8 @@ type machine struct {
 	proposed map[stamp]*state.State
 }
 
-func newMachine(logger *slog.Logger, snapshotAfter int64, halt func(error)) *machine {
-	m := &machine{logger: logger, halt: halt, proposed: map[stamp]*state.State{}}
+func newMachine(logger *slog.Logger, snapshotAfter int64, apply func(*state.State, state.Entry) error, halt func(error)) *machine {
+	m := &machine{logger: logger, halt: halt, applyEntry: apply, proposed: map[stamp]*state.State{}}
 	m.growth.least, m.growth.due = snapshotAfter, make(chan struct{}, 1)
 	m.view.Store(state.New().Freeze())
 	return m
@@ -87,25 +96,39 @@ func (m *machine) ApplyBatch(logs []*raft.Log) []any {
 	before := m.view.Load()
 	head := cursor{State: before}
 	for i, log := range logs {
-		if log.Type != raft.LogCommand || m.halted {
+		if log.Type != raft.LogCommand || m.stopped() {
 			continue
 		}
-		result, err := m.apply(&head, log)
+		err := guarded(func() (err error) {
+			verdicts[i], err = m.apply(&head, log)
+			return err
+		})
 		if err != nil {
-			m.halted = true
-			m.halt(fmt.Errorf("cannot apply log entry %d: %w", log.Index, err))
-			continue
+			m.stop(fmt.Errorf("cannot apply log entry %d: %w", log.Index, err))
 		}
-		verdicts[i] = result
 		m.growth.add(len(log.Data))
 	}
-	if m.halted {
+	if m.stopped() {
 		clear(verdicts)
 	} else if head.State != before {
 		m.publish(head.frozen())
 	}
 	return verdicts
 }
+
+// unreadable marks an entry that is damaged or of a newer release.
+type unreadable struct{ error }
+
+func (m *machine) stop(err error) {
+	if _, m.halted = errors.AsType[unreadable](err); m.halted {
+		m.halt(err)
+		return
+	}
+	m.logger.Error("this server's state is stuck; it keeps the log and votes, but cannot lead", "error", err, "stack", stackOf(err))
+	m.stuck.Store(&err)
+}
+
+func (m *machine) stopped() bool { return m.halted || m.stuck.Load() != nil }
 
 // cursor is the state part way through a batch, forked only when written to.
 type cursor struct {
@@ -129,13 +152,14 @@ func (c *cursor) frozen() *state.State {
 
 func (m *machine) apply(head *cursor, log *raft.Log) (verdict, error) {
 	if len(log.Extensions) != len(stamp{}) {
-		return skipped, fmt.Errorf("its stamp has %d bytes, not %d", len(log.Extensions), len(stamp{}))
+		return skipped, unreadable{fmt.Errorf("its stamp has %d bytes, not %d", len(log.Extensions), len(stamp{}))}
 	}
 	s := stamp(log.Extensions)
 	follows, err := codec.EntryAfter(log.Data)
 	if err != nil {
-		return skipped, err
+		return skipped, unreadable{err}
 	}
+	m.upgrading.Store(codec.EntryFormat(log.Data) < codec.EntryVersion)
 	view := m.takeProposal(s)
 	// Both tests read only the log, so that every server skips alike.
 	if s.term() != log.Term || follows != head.Version() {
@@ -149,9 +173,9 @@ func (m *machine) apply(head *cursor, log *raft.Log) (verdict, error) {
 	}
 	entry, err := codec.DecodeEntry(log.Data)
 	if err != nil {
-		return skipped, err
+		return skipped, unreadable{err}
 	}
-	return applied, head.writable().ApplyEntry(entry)
+	return applied, m.applyEntry(head.writable(), entry)
 }
 
 func (m *machine) publish(view *state.State) {
@@ -175,6 +199,8 @@ func (m *machine) load(source io.Reader) error {
 	}
 	m.noteSnapshot("loaded a snapshot", stats)
 	m.growth.restart()
+	m.stuck.Store(nil)
+	m.upgrading.Store(stats.Format < codec.SnapshotVersion)
 	m.publish(view)
 	return nil
 }

@@ -28,6 +28,12 @@ type Status struct {
 	Servers []Member
 	// Trouble is why this server's last write to its disk failed, if it did.
 	Trouble error
+	// Stuck is why it could not apply an entry, so that its view stays behind.
+	Stuck error
+	// Declined is why it does not lead, though it has been elected.
+	Declined error
+	// Faults has a pause only while the server leads with one.
+	Faults Faults
 }
 
 // Member finds a server by name.
@@ -46,10 +52,18 @@ func (r *Replica) Leading() bool {
 	return err == nil
 }
 
+// Stuck is Status().Stuck, at less cost.
+func (r *Replica) Stuck() error { return load(&r.machine.stuck) }
+
 // Status returns what this server knows now.
 func (r *Replica) Status() Status {
 	_, leader := r.raft.LeaderWithID()
-	status := Status{Name: r.config.Name, Leader: string(leader), Leading: r.Leading(), Term: r.raft.CurrentTerm(), Trouble: r.storage.trouble()}
+	status := Status{Name: r.config.Name, Leader: string(leader), Term: r.raft.CurrentTerm(), Trouble: r.storage.trouble()}
+	status.Stuck, status.Declined = r.Stuck(), load(&r.declined)
+	if term, err := r.leading(); err == nil {
+		status.Leading, status.Faults = true, term.faults
+	}
+	status.Faults.Count = r.breaker.count()
 	for _, server := range r.members() {
 		status.Servers = append(status.Servers, Member{string(server.ID), string(server.Address), server.Suffrage == raft.Voter})
 	}

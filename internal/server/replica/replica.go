@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -44,16 +45,22 @@ type Config struct {
 	// Found starts a new cluster with this server as its only voter, unless Dir
 	// holds one already. Otherwise an empty replica waits to be added to one.
 	Found bool
-	// Admit, if set, sees each entry before it is proposed and can veto it.
-	Admit  func(engine.Batch) error
-	Engine engine.Options
-	Logger *slog.Logger
+	// AskFormat asks another server which version of the log it reads. Only a
+	// replica with a Network needs it.
+	AskFormat func(context.Context, Member) (int, error)
+	Engine    engine.Options
+	Logger    *slog.Logger
 
 	// ElectionTimeout is DefaultElectionTimeout if zero.
 	ElectionTimeout time.Duration
 	// SnapshotAfter is the least amount of log, in bytes, between two
 	// snapshots; 8 MiB if zero.
 	SnapshotAfter int64
+
+	// Tests plant bugs here.
+	newEngine func(*state.State, state.Time, engine.Options) *engine.Engine
+	step      func(*engine.Engine) error
+	apply     func(*state.State, state.Entry) error
 }
 
 // Replica is one server's copy of the state.
@@ -78,6 +85,10 @@ type Replica struct {
 	term     *Term
 	leadFunc []func(*Term)
 
+	breaker breaker
+	// declined is why this server does not lead, though it has been elected.
+	declined atomic.Pointer[error]
+
 	snapshotting sync.Mutex
 }
 
@@ -91,9 +102,12 @@ func Open(config Config) (*Replica, error) {
 	if config.SnapshotAfter == 0 {
 		config.SnapshotAfter = defaultSnapshotAfter
 	}
+	if config.step == nil {
+		config.newEngine, config.step, config.apply = engine.New, (*engine.Engine).Step, (*state.State).ApplyEntry
+	}
 	r := &Replica{config: config}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	r.machine = newMachine(config.Logger, config.SnapshotAfter, r.stop)
+	r.machine = newMachine(config.Logger, config.SnapshotAfter, config.apply, r.stop)
 	var err error
 	if r.storage, err = openStorage(r.ctx, config.Dir, config.SnapshotAfter/2, config.Logger, r.stop); err != nil {
 		return nil, err
@@ -215,7 +229,7 @@ func (r *Replica) Do(ctx context.Context, fn func(*engine.Engine) error) error {
 	if err != nil {
 		return err
 	}
-	return term.Do(ctx, fn)
+	return term.do(ctx, fn, true)
 }
 
 func (r *Replica) leading() (*Term, error) {

@@ -65,32 +65,6 @@ func TestAFeedMissesNoBatch(t *testing.T) {
 	eventually(t, "the feed has caught up", func() bool { return seen.Load() == r.View().Version() })
 }
 
-func TestAPanicOrAVetoCostsOnlyItsEntry(t *testing.T) {
-	t.Parallel()
-	config, veto := loneConfig(t.TempDir()), errors.New("vetoed")
-	config.Admit = func(batch engine.Batch) error {
-		if hasNote(batch.View, "vetoed") {
-			return veto
-		}
-		return nil
-	}
-	r := openLeading(t, config)
-	err := r.Do(t.Context(), func(e *engine.Engine) error {
-		_ = note("half", 1)(e)
-		panic("bug")
-	})
-	if err == nil || !strings.Contains(err.Error(), "bug") {
-		t.Errorf("got %v", err)
-	}
-	trio{r}.write(t, "between")
-	if err := r.Do(t.Context(), note("vetoed", 1)); !errors.Is(err, veto) {
-		t.Errorf("got %v", err)
-	}
-	if view := (trio{r}).converge(t); hasNote(view, "half") || hasNote(view, "vetoed") || !hasNote(view, "between") {
-		t.Error("the wrong changes took effect")
-	}
-}
-
 func TestACancelledRequestNeverRunsLate(t *testing.T) {
 	t.Parallel()
 	r := openLeading(t, loneConfig(t.TempDir()))
@@ -110,7 +84,7 @@ func TestACancelledRequestNeverRunsLate(t *testing.T) {
 }
 
 func TestEntriesPlannedElsewhereAreSkipped(t *testing.T) {
-	m := newMachine(slog.New(slog.DiscardHandler), 1<<20, func(err error) { t.Error(err) })
+	m := newMachine(slog.New(slog.DiscardHandler), 1<<20, (*state.State).ApplyEntry, func(err error) { t.Error(err) })
 	entry := func(name string, after, planned, term uint64) *raft.Log {
 		data, err := codec.EncodeEntry(state.Entry{After: after, Commands: []state.Command{state.PutRecord{RecordKind: "note", Name: name}}})
 		check(t, err)

@@ -1,6 +1,9 @@
 package replica
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // signal wakes any number of waiters. Take next before looking at whatever
 // the signal is about, and no change is missed.
@@ -78,4 +81,11 @@ func poke(token chan<- struct{}) {
 	case token <- struct{}{}:
 	default:
 	}
+}
+
+func load(err *atomic.Pointer[error]) error {
+	if stored := err.Load(); stored != nil {
+		return *stored
+	}
+	return nil
 }

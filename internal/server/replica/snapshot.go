@@ -18,6 +18,8 @@ const (
 	// logPerSnapshot is how many times a snapshot's size the log may grow before
 	// the next, so that snapshots cost a fixed share of the work at any size.
 	logPerSnapshot = 4
+	// mostPutOff is how many snapshots an unfinished upgrade may hold up, before the disk matters more.
+	mostPutOff = 64
 )
 
 // growth measures the log since the last snapshot.
@@ -55,11 +57,17 @@ func (g *growth) scale(last codec.Stats) {
 }
 
 func (r *Replica) snapshotWhenDue() {
-	for {
+	for putOff := 0; ; {
 		select {
 		case <-r.ctx.Done():
 			return
 		case <-r.machine.growth.due:
+			// An older server could read no snapshot of ours, nor could this one if it went back.
+			if r.machine.upgrading.Load() && putOff < mostPutOff {
+				putOff++
+				r.config.Logger.Warn("the log is not trimmed until every server is upgraded")
+				continue
+			}
 			if _, err := r.Snapshot(r.ctx); err != nil && r.ctx.Err() == nil {
 				r.config.Logger.Error("cannot take a snapshot, so the log keeps growing", "error", err)
 			}
@@ -104,8 +112,8 @@ func (r *Replica) LastSnapshot() codec.Stats {
 
 // Snapshot implements raft.FSM.
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	if m.halted {
-		return nil, errors.New("the server has halted")
+	if m.stopped() {
+		return nil, errors.New("the server's state is behind its log")
 	}
 	m.growth.restart()
 	return snapshot{m, m.view.Load()}, nil

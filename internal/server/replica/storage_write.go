@@ -11,12 +11,7 @@ import (
 )
 
 // trouble returns the error of a write that failed, until an append succeeds.
-func (s *storage) trouble() error {
-	if err := s.lastError.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
+func (s *storage) trouble() error { return load(&s.lastError) }
 
 func (s *storage) writeError(err error) error {
 	return fmt.Errorf("cannot write to %s: %w; free some space there", s.dir, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -48,20 +49,24 @@ func (t *Term) Next() ([]engine.Batch, bool) {
 // Unsubscribe says that Next will not be called.
 func (t *Term) Unsubscribe() { t.feed.close() }
 
-// Do is Replica.Do, but never runs fn in a later term.
+// Do is Replica.Do for the server's own work. It never runs fn in a later term.
 func (t *Term) Do(ctx context.Context, fn func(*engine.Engine) error) error {
+	return t.do(ctx, fn, false)
+}
+
+func (t *Term) do(ctx context.Context, fn func(*engine.Engine) error, byUser bool) error {
 	// The claim keeps fn from running after Do has returned, or while it does:
 	// fn usually writes to its caller's variables.
 	var claim sync.Mutex
 	result := make(chan error, 1)
-	t.Go(func(e *engine.Engine) error {
+	t.queue(request{byUser: byUser, fn: func(e *engine.Engine) error {
 		claim.Lock()
 		defer claim.Unlock()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return fn(e)
-	}, func(err error) { result <- err })
+	}, done: func(err error) { result <- err }})
 	select {
 	case err := <-result:
 		return err
@@ -75,8 +80,12 @@ func (t *Term) Do(ctx context.Context, fn func(*engine.Engine) error) error {
 // Go queues fn for the engine, in the order of the calls, and returns. Unless
 // done is nil it is called with what Do would return; it must not block.
 func (t *Term) Go(fn func(*engine.Engine) error, done func(error)) {
-	if queued := (request{fn: fn, done: done}); !t.requests.put(queued) {
-		queued.finish(ErrNotLeader)
+	t.queue(request{fn: fn, done: done})
+}
+
+func (t *Term) queue(r request) {
+	if !t.requests.put(r) {
+		r.finish(ErrNotLeader)
 	}
 }
 
@@ -97,6 +106,7 @@ func (r *Replica) leadWhenElected() {
 		if r.raft.State() == raft.Leader && r.lead() {
 			continue
 		}
+		r.declined.Store(nil)
 		select {
 		case <-changed:
 		case <-r.ctx.Done():
@@ -113,15 +123,22 @@ func (r *Replica) lead() bool {
 	// applied or gone for good.
 	if err := r.await(r.ctx, r.raft.Barrier(0)); err != nil || !stillLeading() {
 		if errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-			r.pause() // a transfer that fails is not announced
+			r.pause(r.config.ElectionTimeout / 5) // a transfer that fails is not announced
 			return true
 		}
 		return false
 	}
+	if !r.fitToLead() {
+		return true
+	}
 	l := newLeader(r, number)
+	if l.faults.Pause != engine.PauseNothing {
+		r.config.Logger.Error(l.faults.Warning(), "cause", l.faults.Cause, "retry_in", time.Until(l.faults.Retry).Round(time.Second))
+		defer time.AfterFunc(time.Until(l.faults.Retry), func() { l.end(errRested) }).Stop()
+	}
 	r.setLeader(l)
 	r.config.Logger.Info("leading", "term", number, "version", r.View().Version())
-	l.workers.Go(l.plan)
+	l.workers.Go(l.work)
 	l.workers.Go(l.commit)
 	for l.ctx.Err() == nil {
 		changed := r.changed.next()
@@ -138,15 +155,16 @@ func (r *Replica) lead() bool {
 	r.machine.forgetProposals()
 	r.config.Logger.Info("no longer leading", "term", number, "cause", context.Cause(l.ctx))
 	if stillLeading() {
-		r.pause() // whatever ended the term may well recur
+		r.pause(r.config.ElectionTimeout / 5) // whatever ended the term may well recur
 	}
 	return true
 }
 
-func (r *Replica) pause() {
-	ctx, cancel := context.WithTimeout(r.ctx, r.config.ElectionTimeout/5)
-	defer cancel()
-	<-ctx.Done()
+func (r *Replica) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
 }
 
 func (r *Replica) setLeader(l *leader) {
