@@ -21,6 +21,8 @@ type Dev struct {
 	Dir string
 	// WorkDir, if set, is where it is started.
 	WorkDir string
+	// Program is the binary that the next start or command runs.
+	Program string
 
 	t      T
 	flags  []string
@@ -33,7 +35,7 @@ type Dev struct {
 // 4 cpus and 4 GiB, whatever the machine has, unless they say otherwise.
 func NewDev(t T, flags ...string) *Dev {
 	dir := t.TempDir()
-	d := &Dev{Dir: filepath.Join(dir, "data"), t: t, log: filepath.Join(dir, "dev.log")}
+	d := &Dev{Dir: filepath.Join(dir, "data"), Program: binary, t: t, log: filepath.Join(dir, "dev.log")}
 	d.flags = append([]string{"dev", "--data-dir", d.Dir, "--listen", "127.0.0.1:0"}, flags...)
 	if i := slices.Index(d.flags, "--resources"); i < 0 {
 		d.flags = append(d.flags, "--resources", "cpus:4;mem:4GiB;"+ownPorts())
@@ -69,7 +71,7 @@ func (d *Dev) Start(files ...string) {
 		d.t.Fatalf("%v", err)
 	}
 	defer log.Close()
-	cmd, exited := exec.Command(binary, slices.Concat(d.flags, files)...), make(chan struct{})
+	cmd, exited := exec.Command(d.Program, slices.Concat(d.flags, files)...), make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.WorkDir, log, log
 	// The file from before a kill would pass for readiness.
 	if err := errors.Join(os.RemoveAll(d.Config()), cmd.Start()); err != nil {
@@ -159,6 +161,7 @@ func (d *Dev) Processes() []int {
 // Command prepares a client command, run as the cluster's administrator.
 func (d *Dev) Command(args ...string) *exec.Cmd {
 	cmd := Command(d.t, args...)
+	cmd.Path = d.Program
 	cmd.Env = append(os.Environ(), "STINT_CONFIG="+d.Config())
 	return cmd
 }

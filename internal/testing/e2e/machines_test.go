@@ -3,19 +3,15 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // pidWriters is a service whose tasks each append their pid to a file.
@@ -114,67 +110,15 @@ func TestThreeServersOutliveTheirLeaders(t *testing.T) {
 	signalProcess(t, dev, "agent-2", syscall.SIGKILL) // its tasks must stop with dev all the same
 }
 
-// machine is a production daemon.
-type machine struct {
-	*exec.Cmd
-	Address, ClientConfig, ServerToken, AgentToken string
-}
-
-func startMachine(t *testing.T, args ...string) *machine {
-	t.Helper()
-	m := &machine{Cmd: exec.Command(binary, append(args, "-o", "json")...)}
-	m.Stderr = t.Output()
-	stdout, err := m.StdoutPipe()
-	if err == nil {
-		err = m.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(m.stop)
-	defer time.AfterFunc(Patience, func() { stdout.Close() }).Stop()
-	if err := json.NewDecoder(stdout).Decode(m); err != nil {
-		t.Fatalf("%s did not become ready: %v", m, err)
-	}
-	return m
-}
-
-func (m *machine) stop() {
-	_ = m.Process.Signal(syscall.SIGTERM) // it may have been stopped before
-	_ = m.Wait()
-}
-
-// shopAgent lets role shop run as the present user, and returns the command line
-// of an agent for it. The agent's tasks end with the test.
-func shopAgent(t *testing.T, admin *Dev) []string {
-	me, err := user.Current()
-	if err != nil {
-		t.Fatal(err)
-	}
-	admin.Run("apply", admin.File(fmt.Sprintf("{kind: role, role: shop, account: %q}", me.Username)))
-	t.Cleanup(func() {
-		for _, pid := range admin.Processes() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		Eventually(t, func() error {
-			if left := admin.Processes(); len(left) > 0 {
-				return fmt.Errorf("processes %v are left", left)
-			}
-			return nil
-		})
-	})
-	return []string{"agent", "--name", "n", "--data-dir", filepath.Join(admin.Dir, "n"), "--role", "shop", "--allow-root", "shop", "--isolation", "none"}
-}
-
 func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	t.Parallel()
 	// The client of whichever server has written its configuration there.
 	admin := NewDev(t)
 	in := func(name string) string { return filepath.Join(admin.Dir, name) }
-	first := startMachine(t, "server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
-	second := startMachine(t, "server", "--name", "b", "--data-dir", in("b"), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
-	agentFlags := shopAgent(t, admin)
-	agent := startMachine(t, append(agentFlags, "--join", second.Address, "--token", first.AgentToken)...)
+	first := admin.StartMachine("server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
+	second := admin.StartMachine("server", "--name", "b", "--data-dir", in("b"), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
+	agentFlags := admin.AgentFor("shop")
+	agent := admin.StartMachine(append(agentFlags, "--join", second.Address, "--token", first.AgentToken)...)
 	admin.Run("server", "admin-config", admin.Config(), "--data-dir", in("b"))
 	admin.Run("apply", "--wait", admin.File(pidWriters("old", 1, in("old.pids"))))
 	admin.Run("server", "snapshot")
@@ -182,11 +126,11 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	admin.Run("apply", "--wait", admin.File(pidWriters("new", 1, in("new.pids"))))
 	newer := admin.AwaitTasks("shop/prod/new", "RUNNING", 1)[0]
 
-	agent.stop()
-	startMachine(t, agentFlags...)
+	agent.Stop(syscall.SIGTERM)
+	admin.StartMachine(agentFlags...)
 	wantUndisturbed(t, admin, in("old.pids"), 1)
-	second.stop()
-	first.stop()
+	second.Stop(syscall.SIGTERM)
+	first.Stop(syscall.SIGTERM)
 
 	var contents struct{ Jobs []string }
 	if admin.JSON(&contents, "backup", "inspect", in("saved.backup")); !slices.Equal(contents.Jobs, []string{"shop/prod/old"}) {
@@ -201,7 +145,7 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	if err := os.Rename(in("port"), filepath.Join(in("c"), "port")); err != nil {
 		t.Fatal(err)
 	}
-	restored := startMachine(t, "server", "--data-dir", in("c"), "--listen", "127.0.0.1:0")
+	restored := admin.StartMachine("server", "--data-dir", in("c"), "--listen", "127.0.0.1:0")
 	if restored.Address != first.Address {
 		t.Skip("another process took the old server's port")
 	}
@@ -229,8 +173,8 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 func TestAServerIsRemovedByAClientThatKnowsNoOther(t *testing.T) {
 	t.Parallel()
 	admin := NewDev(t)
-	first := startMachine(t, "server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
-	second := startMachine(t, "server", "--name", "b", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
+	first := admin.StartMachine("server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
+	second := admin.StartMachine("server", "--name", "b", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
 	if result := admin.Try("server", "remove", "a"); result.Code != 0 || !strings.Contains(result.Stderr, second.Address) {
 		t.Errorf("want success and the address that is left, got %s", result)
 	}
@@ -256,9 +200,9 @@ func TestARestoreWithNewKeysKeepsTasksAndAsksForSecretsAgain(t *testing.T) {
 	t.Parallel()
 	admin := NewDev(t)
 	in := func(name string) string { return filepath.Join(admin.Dir, name) }
-	old := startMachine(t, "server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
-	agentFlags := shopAgent(t, admin)
-	agent := startMachine(t, append(agentFlags, "--join", old.Address, "--token", old.AgentToken)...)
+	old := admin.StartMachine("server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
+	agentFlags := admin.AgentFor("shop")
+	agent := admin.StartMachine(append(agentFlags, "--join", old.Address, "--token", old.AgentToken)...)
 	admin.Run("apply", "--wait", admin.File(pidWriters("web", 1, in("pids"))))
 	before := admin.AwaitTasks("shop/prod/web", "RUNNING", 1)[0]
 	setSecret := func(value string) {
@@ -270,11 +214,11 @@ func TestARestoreWithNewKeysKeepsTasksAndAsksForSecretsAgain(t *testing.T) {
 	}
 	setSecret("old")
 	admin.Run("backup", "create", in("saved.backup"))
-	agent.stop()
-	old.stop()
+	agent.Stop(syscall.SIGTERM)
+	old.Stop(syscall.SIGTERM)
 
 	admin.Run("backup", "restore", in("saved.backup"), "--new-keys", "--name", "b", "--data-dir", in("b"))
-	restored := startMachine(t, "server", "--data-dir", in("b"), "--listen", "127.0.0.1:0")
+	restored := admin.StartMachine("server", "--data-dir", in("b"), "--listen", "127.0.0.1:0")
 	join := []string{"agent", "--name", "other", "--role", "shop", "--data-dir", in("other"), "--join", restored.Address, "--token", old.AgentToken}
 	if result := admin.Try(join...); result.Code != 1 {
 		t.Errorf("a token with the old keys gave %s", result)
@@ -282,7 +226,7 @@ func TestARestoreWithNewKeysKeepsTasksAndAsksForSecretsAgain(t *testing.T) {
 	if err := os.Rename(restored.ClientConfig, admin.Config()); err != nil {
 		t.Fatal(err)
 	}
-	startMachine(t, append(agentFlags, "--join", restored.Address, "--token", restored.AgentToken)...)
+	admin.StartMachine(append(agentFlags, "--join", restored.Address, "--token", restored.AgentToken)...)
 
 	reader := admin.File(`{kind: batch, job: shop/prod/reader, secrets: [{name: key, env: KEY}], command: "test $KEY = new"}`)
 	wantText(t, admin.Try("apply", "--wait", reader).Stderr, "set it again")
