@@ -391,6 +391,7 @@ export interface GetStatusResponse {
   jobsByState: Record<string, number>;
   connectedByMaintenance: Record<string, number>;
   silentByMaintenance: Record<string, number>;
+  warning: string;
 }
 
 export interface GetTaskResponse {
