@@ -1,7 +1,6 @@
 package faultsim
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,167 +10,191 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// census restates the rules of placement naively, over a plain list of tasks.
+// census restates the manual's rules naively, over plain lists of tasks. It reads
+// the state's records, but none of its ledgers and nothing of the scheduler.
 type census struct {
-	view           *state.State
-	active, placed []state.Task
-	// onNode includes tasks that linger.
-	onNode  map[state.NodeID][]state.Task
-	demands map[state.ConfigID]resource.Quantities
-	// real is what machines have, where that is not what their agents claim.
-	real map[string]resource.Resources
+	view  *state.State
+	truth *truth
+	// lingering tasks have ended, and still take room on their nodes.
+	pending, active, placed, lingering []work
+	// kept has a task for each allocation, as if it had started there.
+	kept []work
 }
 
-func (c *census) hardware(node *state.Node) resource.Resources {
-	if real, misstated := c.real[node.Name]; misstated {
-		return real
+// work is a task with its configuration.
+type work struct {
+	state.Task
+	config *config
+}
+
+type config struct {
+	state.Config
+	demand resource.Quantities
+}
+
+// truth corrects what the state says, and so what the leader goes by. With a limit
+// that only the checker knows, a sound leader acts as one that ignores limits.
+type truth struct {
+	hardware func(*resource.Resources)
+	queue    func(*queue.Queue)
+	share    func(*share)
+	userJobs func(*int)
+	role     func(*state.Role)
+	config   func(*job.Config)
+	policy   func(*job.Policy)
+
+	configs map[state.ConfigID]*config
+}
+
+func corrected[T any](value T, correct func(*T)) T {
+	if correct != nil {
+		correct(&value)
 	}
-	return node.Resources
+	return value
 }
 
-func takeCensus(view *state.State, real map[string]resource.Resources) *census {
-	c := &census{view: view, real: real, onNode: map[state.NodeID][]state.Task{}, demands: map[state.ConfigID]resource.Quantities{}}
+func takeCensus(view *state.State, truth *truth) *census {
+	c := &census{view: view, truth: truth}
 	for task := range view.Tasks(0) {
-		if task.State.Active() {
-			c.active = append(c.active, task)
+		if !task.State.Active() && !task.Lingering {
+			continue
 		}
-		if task.State.Placed() {
-			c.placed = append(c.placed, task)
+		w := c.work(task)
+		switch {
+		case task.Lingering:
+			c.lingering = append(c.lingering, w)
+			continue
+		case task.State == job.Pending:
+			c.pending = append(c.pending, w)
+		case task.State.Placed():
+			c.placed = append(c.placed, w)
 		}
-		if task.HoldsNode() {
-			c.onNode[task.Node] = append(c.onNode[task.Node], task)
-		}
+		c.active = append(c.active, w)
+	}
+	for a := range view.Allocations() {
+		c.kept = append(c.kept, c.work(state.Task{Job: a.Instance.Job(), Instance: a.Instance.Number(), Config: a.Config, Node: a.Node, GPUs: a.GPUs}))
 	}
 	return c
 }
 
-func (c *census) demand(config *state.Config) resource.Quantities {
-	if c.demands[config.ID] == nil {
-		c.demands[config.ID] = config.Demand()
+func (c *census) work(task state.Task) work { return work{task, c.config(task.Config)} }
+
+func (c *census) config(id state.ConfigID) *config {
+	if c.truth.configs[id] == nil {
+		known := &config{Config: *c.view.Config(id)}
+		known.Config.Config = corrected(known.Config.Config, c.truth.config)
+		known.demand = known.Demand()
+		c.truth.configs[id] = known
 	}
-	return c.demands[config.ID]
+	return c.truth.configs[id]
+}
+
+func (c *census) hardware(node *state.Node) resource.Resources {
+	return corrected(node.Resources, c.truth.hardware)
+}
+
+func (c *census) queue(path string) *queue.Queue {
+	if c.truth.queue == nil {
+		return c.view.Queues().Get(path)
+	}
+	return new(corrected(*c.view.Queues().Get(path), c.truth.queue))
+}
+
+func (c *census) policy(id state.JobID) job.Policy {
+	return corrected(c.view.Job(id).Policy, c.truth.policy)
+}
+
+// name is what a failure calls a task.
+func (c *census) name(w work) string { return w.ID.String() + " of " + c.view.Job(w.Job).Key.String() }
+
+// with returns the census as it would be with more tasks placed.
+func (c *census) with(more ...work) *census {
+	after := *c
+	after.placed = slices.Concat(c.placed, more)
+	return &after
+}
+
+// without returns the census as it would be once some placed tasks have gone.
+func (c *census) without(gone func(work) bool) *census {
+	after := *c
+	after.placed = slices.DeleteFunc(slices.Clone(c.placed), gone)
+	return &after
+}
+
+// settled returns the census as it will be once the tasks that are stopping
+// have gone, and those for which room is kept have taken it.
+func (c *census) settled() *census {
+	after := c.without(stopping)
+	after.lingering = nil
+	return after.with(those(c.kept, func(kept work) bool {
+		return !slices.ContainsFunc(after.placed, func(own work) bool { return own.Key() == kept.Key() && own.Node == kept.Node })
+	})...)
+}
+
+func stopping(w work) bool { return w.State.Stopping() }
+
+func those(tasks []work, match func(work) bool) (matching []work) {
+	for _, w := range tasks {
+		if match(w) {
+			matching = append(matching, w)
+		}
+	}
+	return matching
+}
+
+// on returns the tasks that take room on a node.
+func (c *census) on(node state.NodeID) []work {
+	here := func(w work) bool { return w.Node == node }
+	return append(those(c.placed, here), those(c.lingering, here)...)
+}
+
+func (c *census) hasRoomKept(key state.InstanceKey) bool {
+	_, kept := c.view.Allocation(key)
+	return kept
 }
 
 // sum adds one resource over the tasks that match.
-func (c *census) sum(tasks []state.Task, name string, match func(*state.Config) bool) (sum resource.Amount) {
-	for _, task := range tasks {
-		if config := c.view.Config(task.Config); match(config) {
-			sum += c.demand(config)[name]
+func sum(tasks []work, name string, match func(*config) bool) (total resource.Amount) {
+	for _, w := range tasks {
+		if match(w.config) {
+			total += w.config.demand[name]
 		}
 	}
-	return sum
+	return total
 }
 
-// accepts reports whether a node's pool and attributes allow a task, with so many more of its job counted.
-func (c *census) accepts(node *state.Node, task state.Task, more int) bool {
-	config := c.view.Config(task.Config)
-	if owner, dedicated := node.Attributes[job.DedicatedAttribute]; node.Pool != config.Pool || dedicated && (owner != config.Role || !config.Dedicated()) {
-		return false
+// demandOf returns what a task or a gang asks for in all.
+func demandOf(tasks []work) resource.Quantities {
+	demand := tasks[0].config.demand
+	for _, w := range tasks[1:] {
+		demand = demand.Add(w.config.demand)
 	}
-	value := func(n *state.Node, attribute string) string {
-		if attribute == "node" {
-			return n.Name
-		}
-		return n.Attributes[attribute]
-	}
-	for _, constraint := range config.Constraints {
-		here, alike := value(node, constraint.Attribute), more
-		for _, other := range c.placed {
-			if other.Job == task.Job && value(c.view.Node(other.Node), constraint.Attribute) == here {
-				alike++
-			}
-		}
-		if len(constraint.In) > 0 && !slices.Contains(constraint.In, here) || slices.Contains(constraint.NotIn, here) ||
-			constraint.Limit > 0 && alike > constraint.Limit {
-			return false
-		}
-	}
-	return true
+	return demand
 }
 
-// overfull returns a resource that a task asks for and of which the tasks, itself among them, hold too much.
-func (c *census) overfull(node *state.Node, tasks []state.Task, config *state.Config) string {
-	hardware := c.hardware(node)
-	for _, name := range c.demand(config).Names() {
-		revocable := func(other *state.Config) bool { return name == resource.CPUs && other.Tier == job.Revocable }
-		if revocable(config) {
-			if c.sum(tasks, name, revocable) > node.Revocable[name] {
-				return "revocable " + name
-			}
-			continue
-		}
-		// Each role takes from the shared part what its reservation does not cover.
-		var shared, own resource.Amount
-		for _, role := range roles {
-			used := c.sum(tasks, name, func(other *state.Config) bool { return other.Role == role && !revocable(other) })
-			beyond := max(used-hardware.ForRole(role).Quantities()[name], 0)
-			if shared += beyond; role == config.Role {
-				own = beyond
-			}
-		}
-		if own > 0 && shared > hardware.ForRole("").Quantities()[name] {
-			return name
-		}
-	}
-	return ""
+func under(q *queue.Queue, c *config) bool {
+	rest, below := strings.CutPrefix(c.Queue, q.Path)
+	return below && (rest == "" || rest[0] == '.')
 }
 
-func devicesOf(config *state.Config) (devices int, share resource.Amount) {
-	gpus := config.Resources[resource.GPUs]
-	return int((gpus + one - 1) / one), min(gpus, one)
-}
+// share is what a queue may have of one resource.
+type share struct{ guarantee, most resource.Amount }
 
-func (c *census) deviceUse(tasks []state.Task, device int) (used resource.Amount) {
-	for _, task := range tasks {
-		if task.GPUs&(1<<device) != 0 {
-			_, share := devicesOf(c.view.Config(task.Config))
-			used += share
-		}
-	}
-	return used
-}
-
-// fits reports whether a waiting task could go on a node beside the given tasks.
-func (c *census) fits(node *state.Node, task state.Task, beside []state.Task) bool {
-	config := c.view.Config(task.Config)
-	if !node.Open() || !c.accepts(node, task, 1) || c.overfull(node, append(slices.Clone(beside), task), config) != "" {
-		return false
-	}
-	devices, share := devicesOf(config)
-	for device := range int(c.hardware(node).Quantities()[resource.GPUs] / one) {
-		if c.deviceUse(beside, device)+share <= one {
-			devices--
-		}
-	}
-	return devices <= 0
-}
-
-func under(q *queue.Queue, config *state.Config) bool {
-	return strings.HasPrefix(config.Queue+".", q.Path+".")
+func (c *census) share(q *queue.Queue, pool, name string) share {
+	all, i := c.view.Shares(pool)[q.Index], c.view.Names().Index(name)
+	return corrected(share{all.Guarantee.At(i), all.Max.At(i)}, c.truth.share)
 }
 
 func (c *census) queueUse(q *queue.Queue, pool, name string) resource.Amount {
-	return c.sum(c.placed, name, func(other *state.Config) bool { return other.Pool == pool && under(q, other) })
+	return sum(c.placed, name, func(other *config) bool { return other.Pool == pool && under(q, other) })
 }
 
-func (c *census) share(q *queue.Queue, pool, name string) (guarantee, most resource.Amount) {
-	share, i := c.view.Shares(pool)[q.Index], c.view.Names().Index(name)
-	return share.Guarantee.At(i), share.Max.At(i)
+// borrowed returns how far a queue is above its guarantee, or with a minus, below.
+func (c *census) borrowed(q *queue.Queue, pool, name string) resource.Amount {
+	return c.queueUse(q, pool, name) - c.share(q, pool, name).guarantee
 }
 
-// ceiling names a maximum or a role's limit that is passed with so many more tasks counted.
-func (c *census) ceiling(config *state.Config, more resource.Amount) string {
-	demand := c.demand(config)
-	for _, name := range demand.Names() {
-		for q := c.view.Queues().Get(config.Queue); q != nil; q = q.Parent {
-			if _, most := c.share(q, config.Pool, name); c.queueUse(q, config.Pool, name)+more*demand[name] > most {
-				return fmt.Sprintf("the maximum of %s, %v %s", q.Path, most, name)
-			}
-		}
-		limit, limited := c.view.Role(config.Role).Limit[name]
-		if limited && c.sum(c.placed, name, func(other *state.Config) bool { return other.Role == config.Role })+more*demand[name] > limit {
-			return fmt.Sprintf("the limit of role %s, %v %s", config.Role, limit, name)
-		}
-	}
-	return ""
+// productionBorrowed is the same for a leaf's production work alone.
+func (c *census) productionBorrowed(leaf *queue.Queue, pool, name string) resource.Amount {
+	return c.without(func(w work) bool { return w.config.Tier != job.Production }).borrowed(leaf, pool, name)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -15,81 +14,112 @@ import (
 // evictedFor begins a victim's message, and the evictor's job follows.
 const evictedFor = "preempted for "
 
+func isEviction(task state.Task) bool {
+	return task.State == job.Preempting && task.Reason == job.ReasonPreempted
+}
+
 // checkEvictions holds that each victim's message names a job that had the right to evict it.
-func (c *checker) checkEvictions(batch engine.Batch, count *census) error {
-	// The state at the commit's end is the judge, so a victim is passed over if
-	// shares or use may have changed after it, or its message has been replaced.
-	for i, change := range batch.Changes {
-		victim := change.Task
-		if change.Kind != state.TaskChanged || victim.State != job.Preempting || victim.Reason != job.ReasonPreempted ||
-			slices.ContainsFunc(batch.Changes[i+1:], func(later state.Change) bool {
-				return later.Kind == state.QueuesChanged || later.Kind == state.NodeChanged ||
-					later.Kind == state.TaskChanged && (later.Task.State.Ended() || later.Task.ID == victim.ID)
-			}) {
-			continue
+func (s *step) checkEvictions() error {
+	victims := s.tasks(func(change state.Change) bool { return isEviction(change.Task) })
+	evictors := make([]*state.Job, len(victims))
+	for i, victim := range victims {
+		name, _, _ := strings.Cut(strings.TrimPrefix(s.now.Detail(victim.ID).Message, evictedFor), ":")
+		name, _, _ = strings.Cut(name, ",")
+		key, _ := job.ParseKey(name)
+		if evictors[i] = s.now.JobByKey(key); evictors[i] == nil || evictors[i].ID == victim.Job {
+			return fmt.Errorf("eviction: the message of %s names no other job", s.before().name(victim))
 		}
-		if err := checkEviction(count, victim); err != nil {
-			return fmt.Errorf("eviction: %s of %s: %w", victim.ID, count.view.Job(victim.Job).Key, err)
+		s.evictions = append(s.evictions, eviction{victim: victim, evictor: evictors[i].ID})
+	}
+	for i, victim := range victims {
+		if err := s.checkEviction(victim, evictors[i].ID); err != nil {
+			return fmt.Errorf("eviction: %s, for %s: %w", s.before().name(victim), evictors[i].Key, err)
 		}
 	}
 	return nil
 }
 
-func checkEviction(count *census, victim state.Task) error {
-	view := count.view
-	config := view.Config(victim.Config)
-	leaf := view.Queues().Get(config.Queue)
-	if leaf.NoPreemption || victim.Changed.Sub(victim.PlacedAt) < leaf.MinRunTime {
+func (s *step) checkEviction(victim work, evictor state.JobID) error {
+	count := s.before()
+	if leaf := count.queue(victim.config.Queue); leaf.NoPreemption || victim.Changed.Sub(victim.PlacedAt) < leaf.MinRunTime {
 		return fmt.Errorf("%s shields it", leaf.Path)
 	}
-	name, _, _ := strings.Cut(strings.TrimPrefix(view.Detail(victim.ID).Message, evictedFor), ":")
-	key, err := job.ParseKey(name)
-	if err != nil {
-		return fmt.Errorf("its message names no evictor: %w", err)
+	// A gang goes as one, for any of its members; and any of the evictor's tasks will do.
+	members := []work{victim}
+	if count.policy(victim.Job).Gang {
+		members = those(count.placed, func(w work) bool { return w.Job == victim.Job })
 	}
-	evictor := view.JobByKey(key)
-	if evictor == nil || evictor.ID == victim.Job {
-		return fmt.Errorf("%s is not another job", key)
-	}
-	// Room that is kept for a pending task counts as its queue's use, and is kept only while something stops.
-	using := count.placed
-	if slices.ContainsFunc(count.placed, func(t state.Task) bool { return t.State.Stopping() && t.ID != victim.ID }) {
-		using = count.active
-	}
-	// The evictor's tasks may differ, and any of them will do.
-	err = errors.New("its evictor has no task")
-	for task := range view.ActiveTasks(evictor.ID) {
-		if err = checkRight(count, using, view.Config(task.Config), config); err == nil {
-			break
+	err := errors.New("its evictor has no task")
+	for _, w := range those(count.active, func(w work) bool { return w.Job == evictor }) {
+		for _, member := range members {
+			if err = s.checkRight(w, member.config); err == nil {
+				return nil
+			}
 		}
 	}
 	return err
 }
 
-func checkRight(count *census, using []state.Task, evictor, victim *state.Config) error {
-	if evictor.Queue == victim.Queue {
-		if evictor.Tier == job.Production && victim.Tier != job.Production ||
-			evictor.Tier == victim.Tier && evictor.Role == victim.Role && evictor.Priority > victim.Priority {
+// outranks reports whether work may evict other work of its own leaf.
+func outranks(a, b *config) bool {
+	return a.Tier == job.Production && b.Tier != job.Production || a.Tier == b.Tier && a.Role == b.Role && a.Priority > b.Priority
+}
+
+// sideOf returns the child, towards a task's leaf, of its lowest common ancestor with another's.
+func (c *census) sideOf(own, other *config) *queue.Queue {
+	side := c.queue(own.Queue)
+	for !under(side.Parent, other) {
+		side = side.Parent
+	}
+	return side
+}
+
+func (s *step) checkRight(evictor work, victim *config) error {
+	own := evictor.config
+	if own.Queue == victim.Queue {
+		if outranks(own, victim) {
 			return nil
 		}
 		return errors.New("its evictor does not outrank it")
 	}
-	leaf := count.view.Queues().Get(victim.Queue)
-	side := leaf
-	for !under(side.Parent, evictor) {
-		side = side.Parent
-	}
-	above := func(q *queue.Queue, name string, tasks []state.Task, productionOnly bool) bool {
-		guarantee, _ := count.share(q, victim.Pool, name)
-		return guarantee < count.sum(tasks, name, func(other *state.Config) bool {
-			return under(q, other) && other.Pool == victim.Pool && (!productionOnly || other.Tier == job.Production)
-		})
-	}
-	for name := range count.demand(victim) {
-		if count.demand(evictor)[name] > 0 && above(leaf, name, using, false) && above(side, name, using, false) &&
-			(victim.Tier != job.Production || above(leaf, name, count.placed, true)) {
+	s.seen["took back a guarantee"]++
+	// The lender is judged by the least that it can be said to use, and the borrower by the most.
+	least := s.after().without(func(w work) bool { return stopping(w) || w.ID == evictor.ID })
+	most := s.before().with(s.before().kept...).with(those(s.before().pending, func(w work) bool { return s.hasEvicted(w.Job) })...)
+	leaf, pool := most.queue(victim.Queue), victim.Pool
+	err := fmt.Errorf("it borrows nothing that its evictor in %s asks for", own.Queue)
+	for _, name := range victim.demand.Names() {
+		if own.demand[name] == 0 && !most.policy(evictor.Job).Gang || most.borrowed(leaf, pool, name) <= 0 || most.borrowed(most.sideOf(victim, own), pool, name) <= 0 ||
+			victim.Tier == job.Production && most.productionBorrowed(leaf, pool, name) <= 0 {
+			continue
+		}
+		lender := least.sideOf(own, victim)
+		if least.borrowed(lender, pool, name)+own.demand[name] <= 0 {
 			return nil
 		}
+		err = fmt.Errorf("its evictor would take %s above its guarantee of %s", lender.Path, name)
 	}
-	return fmt.Errorf("it borrows nothing that its evictor in %s asks for", evictor.Queue)
+	return err
+}
+
+// eviction is a victim whose evictor has yet to start.
+type eviction struct {
+	victim  work
+	evictor state.JobID
+}
+
+func (c *checker) hasEvicted(id state.JobID) bool {
+	return slices.ContainsFunc(c.evictions, func(e eviction) bool { return e.evictor == id })
+}
+
+// evictsLater reports whether the commit evicts at all, which may be for what now seems to wait.
+func (s *step) evictsLater() bool {
+	return slices.ContainsFunc(s.commit.Changes, func(change state.Change) bool { return change.Kind == state.TaskChanged && isEviction(change.Task) })
+}
+
+// forgetEvictions drops those whose evictors no longer wait.
+func (c *checker) forgetEvictions(count *census) {
+	c.evictions = slices.DeleteFunc(c.evictions, func(e eviction) bool {
+		return !slices.ContainsFunc(count.pending, func(w work) bool { return w.Job == e.evictor })
+	})
 }

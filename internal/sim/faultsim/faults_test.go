@@ -17,8 +17,8 @@ var (
 )
 
 // quickWorld compares copies seldom.
-func quickWorld(seed uint64, planted bug) *world {
-	w := newWorld(seed, planted)
+func quickWorld(seed uint64, m mix, planted bug) *world {
+	w := newWorld(seed, m, planted)
 	w.checker.copyEvery = 200
 	return w
 }
@@ -38,17 +38,21 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
 	switch {
 	case *onlySeed != 0:
-		runWorld(t, newWorld(*onlySeed, bug{}))
+		runWorld(t, newWorld(*onlySeed, mixOf(*onlySeed), bug{}))
 	case *runFor > 0:
 		first := *firstSeed
 		if first == 0 {
 			first = uint64(time.Now().Unix()) * 1000
 		}
-		seed, commits := first, 0
+		seed, commits, seen := first, 0, map[string]int{}
 		for end := time.Now().Add(*runFor); time.Now().Before(end); seed++ {
-			commits += runWorld(t, newWorld(seed, bug{})).checker.commits
+			checker := runWorld(t, newWorld(seed, mixOf(seed), bug{})).checker
+			commits += checker.commits
+			for kind, times := range checker.seen {
+				seen[kind] += times
+			}
 		}
-		t.Logf("seeds %d to %d: %d commits checked", first, seed-1, commits)
+		t.Logf("seeds %d to %d: %d commits checked, with %v", first, seed-1, commits, seen)
 	default:
 		runQuickSeeds(t)
 	}
@@ -56,28 +60,29 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 
 // runQuickSeeds runs a few seeds, and further ones until they have reached all that matters.
 func runQuickSeeds(t *testing.T) {
-	const fewest, most = 5, 40
+	const fewest, most = 16, 60
 	unseen := []string{
 		"lost message", "late message", "repeated message", "lost commit", "unheard commit",
 		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
 		"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
+		"gang of groups", "edited in place", "handed over", "went ahead of a hold", "took back a guarantee",
 	}
 	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
 		if seed > most {
 			t.Fatalf("no run reached %q, so nothing checked it", unseen)
 		}
-		w := quickWorld(seed, bug{})
+		w := quickWorld(seed, mixOf(seed), bug{})
 		if seed == 1 {
 			w.checker.copyFirst = 150
 		}
 		runWorld(t, w)
-		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.seen[kind] > 0 })
+		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.checker.seen[kind] > 0 })
 	}
 }
 
 func TestASeedFixesTheRun(t *testing.T) {
 	t.Parallel()
-	first, second := runWorld(t, quickWorld(7, bug{})), runWorld(t, quickWorld(7, bug{}))
+	first, second := runWorld(t, quickWorld(7, mixOf(7), bug{})), runWorld(t, quickWorld(7, mixOf(7), bug{}))
 	if !slices.Equal(first.story, second.story) {
 		t.Error("two runs of one seed differ")
 	}

@@ -25,7 +25,10 @@ var (
 )
 
 // dice makes the random choices of a run.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	mix mix
+}
 
 func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
 
@@ -37,10 +40,17 @@ func pick[T any](d dice, values ...T) T { return values[d.IntN(len(values))] }
 
 func (d dice) node(name string) workload.Node {
 	node := workload.Node{Name: name, Resources: d.hardware(), Attributes: map[string][]string{"rack": {pick(d, racks...)}}}
-	if d.chance(8) {
-		node.Attributes[job.DedicatedAttribute] = []string{roles[0]}
-	} else if d.chance(8) {
-		node.Pool = "special"
+	if d.chance(d.mix.awkward) {
+		switch d.IntN(5) {
+		case 0:
+			node.Attributes[job.DedicatedAttribute] = []string{roles[0]}
+		case 1:
+			node.Pool = "special"
+		case 2:
+			node.Attributes["rack"] = racks[:2]
+		case 3:
+			delete(node.Attributes, "rack")
+		}
 	}
 	return node
 }
@@ -91,7 +101,13 @@ func capacity(text string) queue.Capacity {
 func (d dice) leaf(name string) queue.Spec {
 	q := d.queue(name)
 	q.Ordering = new(pick(d, queue.OrderDefault, queue.OrderFIFO, queue.OrderFair))
-	switch d.IntN(24) {
+	if d.mix.fifo {
+		q.Ordering = new(queue.OrderFIFO)
+	}
+	if !d.chance(d.mix.limited) {
+		return q
+	}
+	switch d.IntN(8) {
 	case 0:
 		q.Preemptible = new(false)
 	case 1, 2:
@@ -99,11 +115,11 @@ func (d dice) leaf(name string) queue.Spec {
 	case 3:
 		q.MaxRunningJobs = new(int32(2))
 	case 4:
-		q.UserLimitFactor = new(queue.Whole)
-	case 5:
-		q.MinUserLimitPercent = new(50 * queue.Whole)
-	case 6:
-		q.Stopped = true
+		q.UserLimitFactor = new(pick(d, queue.Whole, queue.Whole/2))
+	case 5, 6:
+		q.MinUserLimitPercent = new(pick[queue.Decimal](d, 25, 50) * queue.Whole)
+	case 7:
+		q.Stopped = len(d.mix.leaves) > 1
 	}
 	return q
 }
@@ -129,35 +145,34 @@ func (d dice) job(key job.Key, kind job.Kind, earlier []job.Key) *job.Spec {
 	spec := job.NewSpec(key, kind)
 	spec.Instances = pick(d, 1, 1, 2, 3, 4, 6, 10)
 	config := &spec.Config
-	config.Queue = pick(d, leaves...)
-	config.Tier = pick(d, job.Preemptible, job.Preemptible, job.Preemptible, job.Preemptible, job.Production, job.Production, job.Revocable)
+	config.Queue = pick(d, d.mix.leaves...)
+	config.Tier = pick(d, job.Preemptible, job.Preemptible, job.Production)
 	config.Priority, spec.UseQueuePriority = pick(d, 0, 0, 0, 1, 2), false
 	config.AtMostOnce = d.chance(15)
 	config.LostAfter = pick(d, 20*time.Second, time.Minute)
 	if d.chance(15) {
 		config.Ports = []string{"http", "admin"}[:1+d.IntN(2)]
 	}
-	switch d.IntN(20) {
-	case 0, 1:
-		config.Constraints = []job.Constraint{{Attribute: "rack", In: []string{pick(d, racks...)}}}
-	case 2:
-		config.Constraints = []job.Constraint{{Attribute: "rack", NotIn: []string{pick(d, racks...)}}}
-	case 3, 4:
-		config.Constraints = []job.Constraint{{Attribute: pick(d, "rack", "node"), Limit: 1 + d.IntN(2)}}
-	case 5:
-		config.Constraints = []job.Constraint{{Attribute: job.DedicatedAttribute, In: []string{key.Role}}}
-	case 6:
+	if d.chance(d.mix.awkward) {
+		config.Constraints = d.constraints(key.Role)
+	}
+	if d.chance(d.mix.awkward / 3) {
+		config.Tier = job.Revocable
+	}
+	if d.chance(d.mix.awkward / 7) {
 		config.Pool = "special"
 	}
 	if kind == job.Service {
 		d.revise(&spec)
+		spec.UpdateOnly = nil
 		return &spec
 	}
-	config.Resources = d.demand()
-	config.Command.Shell = pick(d, steady, steady, ends, ends, ends, flaky, flaky, crashes)
-	config.TimeLimit = pick(d, 0, 0, 2*time.Minute, 10*time.Minute, 30*time.Minute)
+	config.TimeLimit = d.timeLimit()
 	spec.Policy.MaxFailures = pick(d, 1, 2, 4)
-	spec.Policy.Gang = d.chance(20)
+	spec.Policy.Gang = d.chance(d.mix.awkward/2 + 5)
+	if d.revise(&spec); d.chance(20) {
+		spec.SetGroups(d.groups())
+	}
 	if !spec.Policy.Gang && d.chance(20) {
 		spec.Policy.Availability.MaxDown = 1
 	}
@@ -170,30 +185,83 @@ func (d dice) job(key job.Key, kind job.Kind, earlier []job.Key) *job.Spec {
 	return &spec
 }
 
+func (d dice) constraints(role string) []job.Constraint {
+	rack := []string{pick(d, racks...)}
+	return []job.Constraint{pick(d,
+		job.Constraint{Attribute: "rack", In: rack},
+		job.Constraint{Attribute: "rack", NotIn: rack},
+		job.Constraint{Attribute: "rack", Limit: 1 + d.IntN(2)},
+		job.Constraint{Attribute: "node", Limit: 1 + d.IntN(2)},
+		pick(d, job.Constraint{Attribute: "rack", In: racks}, job.Constraint{Attribute: job.DedicatedAttribute, In: []string{role}}),
+	)}
+}
+
+func (d dice) timeLimit() time.Duration {
+	return pick(d, 0, 0, 2*time.Minute, 10*time.Minute, 30*time.Minute)
+}
+
 func (d dice) demand() resource.Quantities {
-	demand := resource.Quantities{resource.CPUs: pick(d, one/4, one/2, one, one, 2*one, 3*one, 6*one), resource.Mem: pick(d, gib/2, gib, gib, 6*gib)}
-	if d.chance(25) {
+	cpus := pick(d, one/4, one/2, one, one, 2*one, 3*one, 6*one)
+	demand := resource.Quantities{resource.CPUs: min(cpus, d.mix.largest), resource.Mem: pick(d, gib/2, gib, gib, min(6, d.mix.largest/one)*gib)}
+	if d.chance(d.mix.awkward/2 + 8) {
 		demand[resource.GPUs] = pick(d, one/4, 6*one/10, one, one, 2*one)
 	}
 	return demand
 }
 
-// revise makes the next version of a service.
+func (d dice) groups() []job.Group {
+	groups := []job.Group{{Name: "head", Instances: 1}, {Name: "worker", Instances: 1 + d.IntN(4), Resources: d.demand()}}
+	if d.chance(30) {
+		groups[0].TimeLimit = d.timeLimit()
+	}
+	if d.chance(d.mix.awkward) {
+		groups[0].Constraints = []job.Constraint{{Attribute: "rack", In: []string{pick(d, racks...)}}}
+	}
+	return groups
+}
+
+// edit changes one of a job's scheduling attributes.
+func (d dice) edit(spec *job.Spec) {
+	switch config := &spec.Config; d.IntN(7) {
+	case 0:
+		config.Queue = pick(d, d.mix.leaves...)
+	case 1:
+		config.Tier = pick(d, job.Production, job.Production, job.Preemptible, job.Preemptible, job.Revocable)
+	case 2:
+		config.Priority = d.IntN(3)
+	case 3:
+		config.Constraints = d.constraints(spec.Key.Role)
+	case 4:
+		config.Constraints = nil
+	case 5:
+		if spec.Kind != job.Service {
+			config.TimeLimit = d.timeLimit()
+		}
+		fallthrough
+	default:
+		config.Annotations = map[string]string{"note": fmt.Sprint(d.IntN(100))}
+	}
+}
+
+// revise changes what a job runs.
 func (d dice) revise(spec *job.Spec) {
 	config, policy := &spec.Config, &spec.Policy
-	config.Command.Shell = pick(d, steady, steady, steady, steady, steady, flaky, crashes, hangs)
 	config.Env = map[string]string{"VERSION": fmt.Sprint(d.IntN(3))}
 	if config.Resources == nil || d.chance(30) {
 		config.Resources = d.demand()
 	}
-	if d.chance(30) {
+	if len(spec.Groups) > 0 {
+		spec.SetGroups(d.groups())
+	} else if d.chance(30) {
 		spec.Instances = 1 + d.IntN(6)
 	}
-	if d.chance(10) {
-		config.Tier = pick(d, job.Production, job.Preemptible)
+	if spec.Kind != job.Service {
+		config.Command.Shell = pick(d, steady, steady, ends, ends, ends, flaky, flaky, crashes)
+		return
 	}
-	if d.chance(10) {
-		config.Queue = pick(d, leaves...)
+	config.Command.Shell = pick(d, steady, steady, steady, steady, steady, flaky, crashes, hangs)
+	if d.chance(20) {
+		d.edit(spec)
 	}
 	spec.UpdateOnly = nil
 	if d.chance(10) {
@@ -209,4 +277,7 @@ func (d dice) revise(spec *job.Spec) {
 	}
 	policy.Availability = pick(d, job.Availability{}, job.Availability{}, job.Availability{MaxDown: 1}, job.Availability{MaxDown: 2},
 		job.Availability{MinUpPercent: 5000, UpFor: 20 * time.Second})
+	if !config.AtMostOnce && d.chance(35) {
+		policy.Availability = job.Availability{Surge: 1 + d.IntN(2), UpFor: pick(d, 0, 20*time.Second)}
+	}
 }

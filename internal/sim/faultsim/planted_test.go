@@ -1,22 +1,152 @@
 package faultsim
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
 
-// overstate makes the scheduler believe that nodes have more of a resource.
-func overstate(name string) bug {
-	return bug{node: func(node *workload.Node) {
-		node.Resources = node.Resources.Add(resource.Resources{{Name: name, Scalar: 4 * one}})
-	}}
+// plantedBugs has a break for each rule. None needs a switch in the leader: either the
+// checker knows a truth that the leader is not told, or a meddler adds to its decisions.
+var plantedBugs = []struct {
+	name string
+	mix  mix
+	bug  bug
+	// found is what the check that finds it says.
+	found string
+}{
+	// Nodes.
+	{"a node is overfilled", competing, hardwareIs(resource.CPUs, -one), "has too few cpus"},
+	{"a GPU that is not there is given out", everything, hardwareIs(resource.GPUs, -one), "has too few gpus"},
+	{"a task gets too few devices", serving, configIs(func(c *job.Config) {
+		c.Resources = c.Resources.Add(resource.Quantities{resource.GPUs: one})
+	}), "device:"},
+	{"a port is not given out", serving, configIs(func(c *job.Config) { c.Ports = []string{"a"} }), "port:"},
+	{"constraints are ignored", serving, constrainedBy(job.Constraint{Attribute: "rack", NotIn: racks[:1]}), "may not run on"},
+	{"a limit constraint is ignored", serving, constrainedBy(job.Constraint{Attribute: "node", Limit: 1}), "at its limit for the node"},
+	{"a gang starts in part", queueing, policyIs(func(p *job.Policy) { p.Gang = true }), "gang:"},
+	{"kept room is given away", competing, meddling(takeKeptRoom), "allocation:"},
+
+	// Limits and holds.
+	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
+	{"a role's limit is ignored", competing, bug{truth: truth{role: func(r *state.Role) { r.Limit = resource.Limits{resource.CPUs: 2 * one} }}}, "past the limit of role"},
+	{"userLimitFactor is ignored", competing, leafIs(func(q *queue.Queue) { q.UserLimitFactor = queue.Whole }), "past the userLimitFactor"},
+	{"minUserLimitPercent is ignored", queueing, leafIs(func(q *queue.Queue) { q.MinUserLimitPercent = 25 * queue.Whole }), "past the minUserLimitPercent"},
+	{"maxRunningJobs is ignored", queueing, leafIs(func(q *queue.Queue) { q.MaxRunningJobs = 1 }), "past the maxRunningJobs"},
+	{"userMaxRunningJobs is ignored", serving, bug{truth: truth{userJobs: func(limit *int) { *limit = 1 }}}, "past the userMaxRunningJobs"},
+	{"quota is lowered below use", serving, meddling(func(_ *world, e *engine.Engine) {
+		_ = e.Do(state.SetQuota{Role: roles[0], Quota: resource.Limits{resource.CPUs: 1}})
+	}), "quota:"},
+	{"nothing is held", queueing, meddling(startAllThatFit), "hold:"},
+
+	// Evictions.
+	{"work evicts its equals", queueing, configIs(func(c *job.Config) { c.Tier, c.Priority = job.Preemptible, 0 }), "does not outrank"},
+	{"a queue inside its guarantee is evicted", competing, shareIs(func(s *share) { s.guarantee *= 10 }), "borrows nothing"},
+	{"a queue above its guarantee evicts", competing, shareIs(func(s *share) { s.guarantee /= 10 }), "above its guarantee"},
+	{"minRunTime is ignored", competing, leafIs(func(q *queue.Queue) { q.MinRunTime = time.Hour }), "shields it"},
+	{"evictions never stop", serving, meddling(func(w *world, e *engine.Engine) {
+		if running := tasksIn(e, job.Running); w.calm && len(running) > 0 {
+			stop(e, running[:1], job.Preempting, job.ReasonRevoked)
+		}
+	}), "evictions or restarts have not stopped"},
+
+	// Services and edits.
+	{"availability is ignored", serving, meddling(func(_ *world, e *engine.Engine) {
+		stop(e, tasksIn(e, job.Running), job.Restarting, job.ReasonRestarted)
+	}), "down where"},
+	{"the old task stops first", serving, policyIs(func(p *job.Policy) { p.Availability.Surge = 2 }), "leaves a gap"},
+	{"surge is ignored", serving, policyIs(func(p *job.Policy) { p.Availability.Surge = min(p.Availability.Surge, 1) }), "surge:"},
+	{"an edit restarts what could stay", serving, configIs(func(c *job.Config) { c.Env = nil }), "though it could stay"},
+	{"a task takes a new template in place", serving, configIs(func(c *job.Config) { c.Env = c.Annotations }), "stays, though its template"},
+	{"an edit does not reach a task", queueing, meddling(undoEdits), "has not taken"},
+	{"a time limit is not enforced", serving, configIs(func(c *job.Config) { c.TimeLimit = time.Hour }), "past its time limit"},
+	{"a lease is not waited out", serving, meddling(func(w *world, e *engine.Engine) {
+		for _, task := range tasksIn(e, job.Running) {
+			if e.State().Config(task.Config).AtMostOnce {
+				w.change(workload.NodeChange{Verb: workload.Down, Nodes: []string{e.State().NodeName(task.Node)}})
+				stop(e, []state.Task{task}, job.Lost, job.ReasonNodeLost)
+			}
+		}
+	}), "at-most-once"},
+
+	// Needless waits.
+	{"the scheduler overlooks room", competing, hardwareIs(resource.CPUs, 4*one), "though it fits"},
+	{"a user is held back below the limit", with(competing, func(m *mix) { m.limited = 100 }), leafIs(func(q *queue.Queue) { q.UserLimitFactor *= 100 }), "though it fits"},
+	{"a job is held back below the limit", with(serving, func(m *mix) { m.limited, m.leaves = 100, leaves[:1] }), leafIs(func(q *queue.Queue) { q.MaxRunningJobs *= 100 }), "though it fits"},
+	{"nothing is evicted", competing, bug{options: func(o *engine.Options) { o.Sched.NoPreemption = true }}, "though it may evict"},
+
+	// The log.
+	{"a queue's ledger leaks", serving, meddling(func(_ *world, e *engine.Engine) {
+		if used := e.State().QueueAccount("root", "").Used; len(used) > 0 {
+			used[resource.CPUsAt]++
+		}
+	}), "recount:"},
+	{"the leader changes its state without logging it", serving, meddling(func(w *world, e *engine.Engine) {
+		w.checker.copyEvery = 1
+		for j := range e.State().Jobs() {
+			j.Message = "not in the log"
+		}
+	}), "follower:"},
+	{"a refused request has an effect", serving, meddling(func(w *world, _ *engine.Engine) {
+		w.request("half a request", func(e *engine.Engine) error {
+			return errors.Join(e.Do(state.SetRole{Name: roles[0]}), refusal.New(refusal.Invalid, "no"))
+		})
+	}), "still changed the state"},
+}
+
+func TestPlantedBugsAreFound(t *testing.T) {
+	t.Parallel()
+	for _, planted := range plantedBugs {
+		t.Run(planted.name, func(t *testing.T) {
+			t.Parallel()
+			const mostSeeds = 100
+			var others []error
+			for seed := range uint64(mostSeeds) {
+				err := quickWorld(seed+1, with(planted.mix, func(m *mix) { m.length = 30 }), planted.bug).run()
+				if err != nil && strings.Contains(err.Error(), planted.found) {
+					t.Logf("seed %d: %v", seed+1, err)
+					return
+				}
+				if err != nil {
+					others = append(others, err)
+				}
+			}
+			t.Errorf("%d seeds did not find it; they gave %v", mostSeeds, others)
+		})
+	}
+}
+
+func with(m mix, change func(*mix)) mix { return corrected(m, change) }
+
+func configIs(correct func(*job.Config)) bug { return bug{truth: truth{config: correct}} }
+func policyIs(correct func(*job.Policy)) bug { return bug{truth: truth{policy: correct}} }
+func leafIs(correct func(*queue.Queue)) bug  { return bug{truth: truth{queue: correct}} }
+func shareIs(correct func(*share)) bug       { return bug{truth: truth{share: correct}} }
+
+func meddling(meddle func(*world, *engine.Engine)) bug { return bug{meddle: meddle} }
+
+func constrainedBy(constraint job.Constraint) bug {
+	return configIs(func(c *job.Config) { c.Constraints = append(slices.Clone(c.Constraints), constraint) })
+}
+
+// hardwareIs gives nodes more of a resource than their agents say, or less.
+func hardwareIs(name string, more resource.Amount) bug {
+	return bug{truth: truth{hardware: func(has *resource.Resources) {
+		*has = slices.Clone(*has)
+		if at := slices.IndexFunc(*has, func(r resource.Resource) bool { return r.Name == name }); at >= 0 {
+			(*has)[at].Scalar += more
+		}
+	}}}
 }
 
 func tasksIn(e *engine.Engine, s job.State) (tasks []state.Task) {
@@ -35,105 +165,51 @@ func stop(e *engine.Engine, tasks []state.Task, to job.State, reason job.Reason)
 	}
 }
 
-// placeBlindly puts waiting tasks wherever the state lets it.
-func placeBlindly(gangs bool) bug {
-	return bug{meddle: func(_ *world, e *engine.Engine) {
-		for _, task := range tasksIn(e, job.Pending) {
-			for _, node := range slices.Collect(e.State().Nodes()) {
-				if e.State().Job(task.Job).Policy.Gang == gangs {
-					_ = e.Do(state.Place{Placements: []state.Placement{{Task: task.ID, Node: node.ID, Epoch: node.Epoch}}})
-				}
-			}
-		}
-	}}
+// leadersCensus counts what the leader has decided, whose configurations may never commit.
+func leadersCensus(e *engine.Engine) *census {
+	return takeCensus(e.State().Freeze(), &truth{configs: map[state.ConfigID]*config{}})
 }
 
-// evictBlindly evicts for a waiting task the running ones that match.
-func evictBlindly(match func(victim, evictor *state.Config) bool) bug {
-	return bug{meddle: func(_ *world, e *engine.Engine) {
-		view := e.State()
-		for _, evictor := range tasksIn(e, job.Pending) {
-			for _, victim := range tasksIn(e, job.Running) {
-				if victim.Job != evictor.Job && match(view.Config(victim.Config), view.Config(evictor.Config)) {
-					message := evictedFor + view.Job(evictor.Job).Key.String() + ": it is in the way"
-					_ = e.Do(state.Move{Transitions: []state.Transition{{Task: victim.ID, To: job.Preempting, Reason: job.ReasonPreempted, Message: message}}})
-					return
-				}
-			}
+// nodeFor returns a node where a task may start by all rules but those of the line.
+func nodeFor(count *census, w work) *state.Node {
+	for node := range count.view.Nodes() {
+		if !count.policy(w.Job).Gang && count.fits(node, w) && count.limited(w) == "" {
+			return node
 		}
-	}}
+	}
+	return nil
 }
 
-var plantedBugs = []struct {
-	name string
-	bug  bug
-	// found is what the check that finds it says.
-	found string
-}{
-	{"a node is overfilled", overstate(resource.CPUs), "has too few cpus"},
-	{"a GPU that is not there is given out", overstate(resource.GPUs), "has too few gpus"},
-	{"constraints are ignored", placeBlindly(false), "constraint:"},
-	{"a gang starts in part", placeBlindly(true), "gang:"},
-	{"a queue's ledger leaks", bug{meddle: func(_ *world, e *engine.Engine) {
-		if used := e.State().QueueAccount("root", "").Used; len(used) > 0 {
-			used[resource.CPUsAt]++
-		}
-	}}, "recount:"},
-	{"the leader changes its state without logging it", bug{meddle: func(w *world, e *engine.Engine) {
-		w.checker.copyEvery = 1
-		for j := range e.State().Jobs() {
-			j.Message = "not in the log"
-		}
-	}}, "follower:"},
-	{"quota is lowered below use", bug{meddle: func(_ *world, e *engine.Engine) {
-		if e.State().JobCount() > 10 {
-			_ = e.Do(state.SetQuota{Role: roles[0], Quota: resource.Limits{resource.CPUs: 1}})
-		}
-	}}, "quota:"},
-	{"a restart ignores availability", bug{meddle: func(_ *world, e *engine.Engine) {
-		stop(e, tasksIn(e, job.Running), job.Restarting, job.ReasonRestarted)
-	}}, "availability:"},
-	{"a lease is not waited out", bug{meddle: func(w *world, e *engine.Engine) {
-		for _, task := range tasksIn(e, job.Running) {
-			if e.State().Config(task.Config).AtMostOnce {
-				w.change(workload.NodeChange{Verb: workload.Down, Nodes: []string{e.State().NodeName(task.Node)}})
-				stop(e, []state.Task{task}, job.Lost, job.ReasonNodeLost)
-			}
-		}
-	}}, "at-most-once"},
-	{"evictions never stop", bug{meddle: func(w *world, e *engine.Engine) {
-		if running := tasksIn(e, job.Running); w.calm && len(running) > 0 {
-			stop(e, running[:1], job.Preempting, job.ReasonRevoked)
-		}
-	}}, "evictions or restarts have not stopped"},
-	{"work evicts its equals", evictBlindly(func(victim, evictor *state.Config) bool { return victim.Queue == evictor.Queue }), "does not outrank"},
-	{"a queue inside its guarantee is evicted", evictBlindly(func(victim, evictor *state.Config) bool { return victim.Queue != evictor.Queue }), "borrows nothing"},
-	{"the scheduler overlooks room", bug{node: func(node *workload.Node) {
-		node.Resources = node.Resources.Sub(resource.Resources{{Name: resource.CPUs, Scalar: one}})
-	}}, "though it fits"},
-	{"guarantees are not taken back", bug{options: func(o *engine.Options) { o.Sched.NoPreemption = true }}, "inside the guarantee"},
+func start(e *engine.Engine, w work, node *state.Node) {
+	_ = e.Do(state.Place{Placements: []state.Placement{{Task: w.ID, Node: node.ID, Epoch: node.Epoch}}})
 }
 
-func TestPlantedBugsAreFound(t *testing.T) {
-	t.Parallel()
-	for _, planted := range plantedBugs {
-		t.Run(planted.name, func(t *testing.T) {
-			t.Parallel()
-			const mostSeeds = 60
-			var others []error
-			for seed := range uint64(mostSeeds) {
-				w := quickWorld(seed+1, planted.bug)
-				w.actions = 40
-				err := w.run()
-				if err != nil && strings.Contains(err.Error(), planted.found) {
-					t.Logf("seed %d: %v", seed+1, err)
-					return
-				}
-				if err != nil {
-					others = append(others, err)
-				}
-			}
-			t.Errorf("%d seeds did not find it; they gave %v", mostSeeds, others)
-		})
+// startAllThatFit is a scheduler without holds. It keeps to the order of arrival.
+func startAllThatFit(_ *world, e *engine.Engine) {
+	for _, w := range leadersCensus(e).pending {
+		if node := nodeFor(leadersCensus(e), w); node != nil {
+			start(e, w, node)
+		}
+	}
+}
+
+// takeKeptRoom keeps room for one waiting task, and starts another in it.
+func takeKeptRoom(_ *world, e *engine.Engine) {
+	count := leadersCensus(e)
+	for i := 1; i < len(count.pending); i++ {
+		owner, other := count.pending[0], count.pending[i]
+		if node := nodeFor(count, other); node != nil {
+			_ = e.Do(state.Allocate{Allocations: []state.Allocation{{Instance: owner.Key(), Node: node.ID, Config: owner.Config}}})
+			start(e, other, node)
+			_ = e.Do(state.Deallocate{Instances: []state.InstanceKey{owner.Key()}})
+			return
+		}
+	}
+}
+
+// undoEdits gives tasks their job's first configuration again.
+func undoEdits(_ *world, e *engine.Engine) {
+	for _, task := range tasksIn(e, job.Pending) {
+		_ = e.Do(state.Reconfigure{Job: task.Job, Instances: job.OneInstance(task.Instance), Config: e.State().Job(task.Job).Versions[0].Config()})
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
@@ -67,7 +66,7 @@ func (w *world) rest() error {
 			return err
 		}
 	}
-	count := takeCensus(w.cluster.View(), w.checker.hardware)
+	count := takeCensus(w.cluster.View(), w.checker.truth)
 	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), w.checkWaiting(count)); err != nil {
 		return fmt.Errorf("at rest: %w", err)
 	}
@@ -83,14 +82,17 @@ func (w *world) checkProcesses(count *census) error {
 		}
 		alive[id] = true
 	}
-	for task := range count.view.Tasks(0) {
-		if task.HoldsNode() && !alive[task.ID] {
+	for _, task := range slices.Concat(count.placed, count.lingering) {
+		if !alive[task.ID] {
 			return fmt.Errorf("%s is %s and holds a node, with no process there", task.ID, task.State)
+		}
+		if limit := task.config.TimeLimit; limit > 0 && w.cluster.Time().Sub(task.StartedAt) > limit {
+			return fmt.Errorf("%s has run past its time limit", count.name(task))
 		}
 	}
 	for node := range count.view.Nodes() {
-		if node.Mode == state.Draining || node.Status == state.NodeSilent || node.Mode == state.Drained && len(count.onNode[node.ID]) > 0 {
-			return fmt.Errorf("node %s is %s and %s, with %d tasks", node.Name, node.Status, node.Mode, len(count.onNode[node.ID]))
+		if node.Mode == state.Draining || node.Status == state.NodeSilent || node.Mode == state.Drained && len(count.on(node.ID)) > 0 {
+			return fmt.Errorf("node %s is %s and %s, with %d tasks", node.Name, node.Status, node.Mode, len(count.on(node.ID)))
 		}
 	}
 	return nil
@@ -103,11 +105,8 @@ func lacksQuota(count *census, instance state.Instance) bool {
 	if last, _ := count.view.Task(instance.Task); last.Config == instance.Config && last.Reason != job.ReasonUpdated {
 		return false
 	}
-	config := count.view.Config(instance.Config)
-	charged := func(c *state.Config) bool { return c.Role == config.Role && c.Tier == job.Production && !c.Dedicated() }
-	return charged(config) && slices.ContainsFunc([]string{resource.CPUs, resource.Mem}, func(name string) bool {
-		return count.sum(count.active, name, charged)+count.demand(config)[name] > count.view.Role(config.Role).Quota[name]
-	})
+	next := count.config(instance.Config)
+	return charged(next) && count.overQuota(next.Role, next.demand) != ""
 }
 
 func checkJobsAtRest(count *census) error {
@@ -120,6 +119,9 @@ func checkJobsAtRest(count *census) error {
 			return fmt.Errorf("%s has nothing left to run, and has not ended", j.Key)
 		}
 		for number, instance := range view.Instances(j.ID, 0) {
+			if _, two := view.OutgoingTask(instance); two && isRunning(view, instance.Task) {
+				return fmt.Errorf("instance %d of %s still has its outgoing task", number, j.Key)
+			}
 			task, active := view.ActiveTask(state.KeyOf(j.ID, number))
 			wanted := instance.Open() && !j.Ended && (active || !lacksQuota(count, instance))
 			if active != wanted || task.State == job.Throttled && !j.AwaitsJobs {
@@ -128,4 +130,9 @@ func checkJobsAtRest(count *census) error {
 		}
 	}
 	return nil
+}
+
+func isRunning(view *state.State, id state.TaskID) bool {
+	task, _ := view.Task(id)
+	return task.State == job.Running
 }

@@ -5,135 +5,93 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// checkWaiting holds that each waiting task has a reason to. It leaves out those
-// that a limit on users or jobs may be holding back.
+// checkWaiting holds that each waiting task has a reason to.
 func (w *world) checkWaiting(count *census) error {
-	view := count.view
-	for _, task := range count.active {
-		j, config := view.Job(task.Job), view.Config(task.Config)
-		if task.State != job.Pending || count.ceiling(config, 1) != "" || mayBeLimited(count, j, config) {
+	for _, task := range count.pending {
+		tasks := count.withItsGang(task)
+		if count.limited(tasks...) != "" {
 			continue
 		}
-		w.seen["judged at rest"]++
-		if j.Policy.Gang {
-			if nodes := placeGang(count, j); nodes != nil {
-				return fmt.Errorf("the gang %s waits, though it fits on %v", j.Key, nodes)
+		w.checker.seen["judged at rest"]++
+		if count.policy(task.Job).Gang {
+			if nodes := count.placeGang(tasks); nodes != nil {
+				return fmt.Errorf("the gang of %s waits, though it fits on %v", count.name(task), nodes)
 			}
 			continue
 		}
-		for node := range view.Nodes() {
-			if count.fits(node, task, count.onNode[node.ID]) && !mayBeHeld(count, task, node) {
-				return fmt.Errorf("%s of %s waits, though it fits on %s", task.ID, j.Key, node.Name)
-			}
-			if victims := reclaimable(count, task, node); len(victims) > 0 && !mayBeHeld(count, task, node) {
-				return fmt.Errorf("%s of %s waits inside the guarantee of %s, though evicting %v from %s would start it", task.ID, j.Key, config.Queue, victims, node.Name)
+		for node := range count.view.Nodes() {
+			fits, victims := count.fits(node, task), count.victimsFor(task, node)
+			switch {
+			case !fits && victims == nil || count.mayBeHeld(task, node):
+			case fits:
+				return fmt.Errorf("%s waits, though it fits on %s", count.name(task), node.Name)
+			default:
+				return fmt.Errorf("%s waits, though it may evict %v from %s, which would start it", count.name(task), victims, node.Name)
 			}
 		}
 	}
 	return nil
 }
 
-// placeGang returns a node for each member, if taking the first that fits finds them all one.
-func placeGang(count *census, j *state.Job) (nodes []string) {
-	after := *count
-	after.placed = slices.Clone(count.placed)
-	for task := range count.view.ActiveTasks(j.ID) {
-		config := count.view.Config(task.Config)
-		if config.Resources[resource.GPUs] > 0 || after.ceiling(config, 1) != "" || mayBeLimited(&after, j, config) {
-			return nil
-		}
-		for node := range count.view.Nodes() {
-			beside := slices.DeleteFunc(slices.Clone(after.placed), func(t state.Task) bool { return t.Node != node.ID })
-			if task.Node == 0 && after.fits(node, task, beside) && !mayBeHeld(&after, task, node) {
-				task.Node, nodes = node.ID, append(nodes, node.Name)
-			}
-		}
-		if task.Node == 0 {
-			return nil
-		}
-		after.placed = append(after.placed, task)
+func (c *census) withItsGang(task work) []work {
+	if !c.policy(task.Job).Gang {
+		return []work{task}
 	}
-	return nodes
+	return those(c.active, func(w work) bool { return w.Job == task.Job })
 }
 
-func mayBeLimited(count *census, j *state.Job, config *state.Config) bool {
-	tree := count.view.Queues()
-	leaf := tree.Get(config.Queue)
-	if leaf.HasUserLimit() || leaf.NoPreemption && !inside(count, leaf, config) {
-		return true
-	}
-	runningJobs := func(match func(*state.Config) bool) int {
-		jobs := map[state.JobID]bool{}
-		for _, task := range count.placed {
-			if task.Job != j.ID && match(count.view.Config(count.view.Job(task.Job).Config())) {
-				jobs[task.Job] = true
-			}
+// placeGang returns a node for each member, if taking the first that fits finds them all one.
+func (c *census) placeGang(members []work) (names []string) {
+	nodes := slices.Collect(c.view.Nodes())
+	for _, w := range members {
+		at := slices.IndexFunc(nodes, func(node *state.Node) bool { return c.fits(node, w) && !c.mayBeHeld(w, node) })
+		if at < 0 || w.config.demand[resource.GPUs] > 0 {
+			return nil
 		}
-		return len(jobs)
+		w.Node = nodes[at].ID
+		c, names = c.with(w), append(names, nodes[at].Name)
 	}
-	return runningJobs(func(other *state.Config) bool { return under(leaf, other) }) >= leaf.MaxRunningJobs ||
-		runningJobs(func(other *state.Config) bool { return other.User == config.User }) >= tree.UserMaxRunningJobs(config.User)
+	return names
 }
 
 // mayBeHeld reports whether a hold could be keeping a task off a node. That takes
 // other waiting work, and a task that can end for it to wait on: on this node, on
 // any for a gang, or under a maximum or limit that the other work is up against.
-func mayBeHeld(count *census, task state.Task, node *state.Node) bool {
-	view := count.view
-	canEnd := func(t state.Task) bool { return t.State.Placed() && view.Job(t.Job).Kind != job.Service }
-	return slices.ContainsFunc(count.active, func(other state.Task) bool {
-		if other.State != job.Pending || other.Config == task.Config && other.Job == task.Job {
+func (c *census) mayBeHeld(task work, node *state.Node) bool {
+	canEnd := func(w work) bool { return w.State.Placed() && !c.isService(w) }
+	return slices.ContainsFunc(c.placed, canEnd) && slices.ContainsFunc(c.pending, func(other work) bool {
+		gang := c.policy(task.Job).Gang
+		if other.Job == task.Job && (gang || other.config == task.config) {
 			return false
 		}
-		config := view.Config(other.Config)
 		// A hold yields to work inside its guarantee when its own is not.
-		if own := view.Config(task.Config); own.Queue != config.Queue && !view.Job(task.Job).Policy.Gang && insideAll(count, own) && aboveInAll(count, config) {
+		if task.config.Queue != other.config.Queue && !gang && c.insideAll(task.config) && c.aboveInAll(other.config) {
 			return false
 		}
-		if view.Job(other.Job).Policy.Gang || count.ceiling(config, 2) != "" || mayBeLimited(count, view.Job(other.Job), config) {
-			return slices.ContainsFunc(count.placed, canEnd)
-		}
-		// Its headroom is kept too while it waits for a node.
-		return slices.ContainsFunc(count.onNode[node.ID], canEnd) || sharesCeiling(count, task, other) && slices.ContainsFunc(count.placed, canEnd)
+		// Its headroom is kept too, also while it waits for a node.
+		return c.policy(other.Job).Gang || slices.ContainsFunc(c.on(node.ID), canEnd) ||
+			c.with(other).limited(c.withItsGang(task)...) != "" || c.with(c.withItsGang(task)...).limited(other) != ""
 	})
 }
 
-// sharesCeiling reports whether a maximum or limit has no room for both tasks.
-func sharesCeiling(count *census, task, other state.Task) bool {
-	both := *count
-	both.placed = append(slices.Clone(count.placed), other)
-	return both.ceiling(count.view.Config(task.Config), 1) != ""
+// insideAll reports whether a task's queues have room in their guarantees for all that it asks.
+func (c *census) insideAll(asked *config) bool {
+	return c.inAllQueues(asked, func(_ string, borrowed resource.Amount) bool { return borrowed <= 0 })
 }
 
-// inside reports whether a queue has room in its guarantee for all that a task asks.
-func inside(count *census, q *queue.Queue, config *state.Config) bool {
-	for name, amount := range count.demand(config) {
-		if guarantee, _ := count.share(q, config.Pool, name); count.queueUse(q, config.Pool, name)+amount > guarantee {
-			return false
-		}
-	}
-	return true
+// aboveInAll reports whether they have room for none of it.
+func (c *census) aboveInAll(asked *config) bool {
+	return c.inAllQueues(asked, func(name string, borrowed resource.Amount) bool { return name == resource.Ports || borrowed > 0 })
 }
 
-func insideAll(count *census, config *state.Config) bool {
-	for q := count.view.Queues().Get(config.Queue); q.Parent != nil; q = q.Parent {
-		if !inside(count, q, config) {
-			return false
-		}
-	}
-	return true
-}
-
-// aboveInAll reports whether a task would put its queues above their guarantees in all that it asks, at every level.
-func aboveInAll(count *census, config *state.Config) bool {
-	for q := count.view.Queues().Get(config.Queue); q.Parent != nil; q = q.Parent {
-		for name, amount := range count.demand(config) {
-			if guarantee, _ := count.share(q, config.Pool, name); name != resource.Ports && count.queueUse(q, config.Pool, name)+amount <= guarantee {
+func (c *census) inAllQueues(asked *config, holds func(name string, borrowed resource.Amount) bool) bool {
+	for q := c.queue(asked.Queue); q.Parent != nil; q = q.Parent {
+		for name, amount := range asked.demand {
+			if !holds(name, c.borrowed(q, asked.Pool, name)+amount) {
 				return false
 			}
 		}
@@ -141,54 +99,40 @@ func aboveInAll(count *census, config *state.Config) bool {
 	return true
 }
 
-// reclaimable returns victims that the rules plainly allow and that would let a
-// task start on a node: it is inside its guarantee at every level, and their
-// queues stay at or above theirs in each resource that it is short of.
-func reclaimable(count *census, task state.Task, node *state.Node) (victims []state.TaskID) {
-	view := count.view
-	config := view.Config(task.Config)
-	if !insideAll(count, config) || config.Tier == job.Revocable {
+// victimsFor returns tasks that the rules plainly let a task evict, and whose
+// going would let it start on a node.
+func (c *census) victimsFor(task work, node *state.Node) (victims []state.TaskID) {
+	short := c.short(node, task.config)
+	if len(short) == 0 || task.config.Tier == job.Revocable || !accepts(node, task.config) {
 		return nil
 	}
-	var short []string
-	for name, amount := range count.demand(config) {
-		if amount > node.Available(config, view.Names().Index(name)) {
-			short = append(short, name)
-		}
-	}
-	after, remaining := *count, slices.Clone(count.onNode[node.ID])
-	for _, victim := range count.onNode[node.ID] {
-		isVictim := func(t state.Task) bool { return t.ID == victim.ID }
-		trial := after
-		trial.placed = slices.DeleteFunc(slices.Clone(after.placed), isVictim)
-		if len(short) == 0 || victim.Job == task.Job || view.Job(victim.Job).Policy.Gang || !staysAbove(&trial, view.Config(victim.Config), config, short) {
+	inside := c.insideAll(task.config)
+	for _, victim := range c.on(node.ID) {
+		if victim.Job == task.Job || c.policy(victim.Job).Gang || c.queue(victim.config.Queue).NoPreemption {
 			continue
 		}
-		after, remaining, victims = trial, slices.DeleteFunc(remaining, isVictim), append(victims, victim.ID)
-		if after.fits(node, task, remaining) {
+		after := c.without(func(w work) bool { return w.ID == victim.ID })
+		if own := victim.config.Queue == task.config.Queue; own && !outranks(task.config, victim.config) || !own && (!inside || !after.staysAbove(victim.config, task.config, short)) {
+			continue
+		}
+		if c, victims = after, append(victims, victim.ID); c.fits(node, task) && c.limited(task) == "" {
 			return victims
 		}
 	}
 	return nil
 }
 
-func staysAbove(without *census, victim, claimant *state.Config, short []string) bool {
-	leaf := without.view.Queues().Get(victim.Queue)
-	if leaf.NoPreemption || under(leaf, claimant) {
-		return false
-	}
-	// Production work inside its guarantee is never evicted, whatever else its queue borrows.
+// staysAbove reports whether a victim's queues, without it, are still at or above
+// their guarantees in each resource that its evictor is short of.
+func (c *census) staysAbove(victim, evictor *config, short []string) bool {
+	leaf := c.queue(victim.Queue)
 	for _, name := range short {
-		production := without.sum(without.placed, name, func(other *state.Config) bool {
-			return other.Tier == job.Production && other.Queue == victim.Queue && other.Pool == victim.Pool
-		})
-		if guarantee, _ := without.share(leaf, victim.Pool, name); victim.Tier == job.Production && production < guarantee {
+		// Production work inside its guarantee is never evicted, whatever else its queue borrows.
+		if victim.demand[name] == 0 || victim.Tier == job.Production && c.productionBorrowed(leaf, victim.Pool, name) < 0 {
 			return false
 		}
-	}
-	for q := leaf; !under(q, claimant); q = q.Parent {
-		for _, name := range short {
-			if guarantee, _ := without.share(q, claimant.Pool, name); without.queueUse(q, claimant.Pool, name) < guarantee || without.demand(victim)[name] == 0 {
+		for q := leaf; !under(q, evictor); q = q.Parent {
+			if c.borrowed(q, victim.Pool, name) < 0 {
 				return false
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim"
 	"github.com/stint-scheduler/stint/internal/sim/virtual"
@@ -21,36 +20,31 @@ import (
 type world struct {
 	dice
 	seed    uint64
-	actions int
 	cluster *virtual.Cluster
 	checker *checker
 	nodes   []string
 	jobs    []job.Key
-	// services holds the version of each that was last applied.
-	services []*job.Spec
+	// specs holds the version of each job that was last applied.
+	specs []*job.Spec
 	// trouble is how often messages and commits fail, in percent; calm ends all faults.
 	trouble int
 	calm    bool
 	// story is what happened, for whoever reads a failure.
 	story []string
-	// seen counts kinds of happening, to show that a run reaches them.
-	seen map[string]int
-	bug  bug
+	bug   bug
 }
 
 // bug is a defect that a test plants, to show that the checks find it.
 type bug struct {
 	options func(*engine.Options)
-	// node changes what an agent claims of its machine.
-	node func(*workload.Node)
+	truth   truth
 	// meddle acts as a faulty part of the leader would, after each request and now and then at rest.
 	meddle func(*world, *engine.Engine)
 }
 
-func newWorld(seed uint64, planted bug) *world {
-	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, actions: 120, seen: map[string]int{}, bug: planted}
-	w.trouble = pick(w.dice, 0, 3, 10)
-	w.checker = newChecker()
+func newWorld(seed uint64, m mix, planted bug) *world {
+	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0)), m}, seed: seed, checker: newChecker(planted.truth), bug: planted}
+	w.trouble = pick(w.dice, m.trouble...)
 	options := engine.DefaultOptions()
 	if planted.options != nil {
 		planted.options(&options)
@@ -71,11 +65,11 @@ func (w *world) run() (err error) {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	for range 2 + w.IntN(6) {
+	for range pick(w.dice, w.mix.nodes...) {
 		w.addNode()
 	}
 	w.apply(w.tree(), w.quota(roles[0]), w.quota(roles[1]), w.quota(roles[2]))
-	for range w.actions {
+	for range w.mix.length {
 		if err := w.pass(pick(w.dice, 0, w.between(0, 2*time.Second), w.between(0, time.Minute), w.between(0, time.Minute))); err != nil {
 			return err
 		}
@@ -103,18 +97,23 @@ func (w *world) tell(batch engine.Batch) {
 		switch {
 		case j == nil:
 		case change.Kind == state.TaskChanged:
-			w.seen[task.State.String()]++
-			w.seen[task.Reason.String()]++
+			w.checker.seen[task.State.String()]++
+			w.checker.seen[task.Reason.String()]++
 			w.notef("  %s %s/%d %s %s %s %s", task.ID, j.Key, task.Instance, task.State, batch.View.NodeName(task.Node), task.Reason, batch.View.Detail(task.ID).Message)
+		case change.Kind == state.TaskReconfigured:
+			w.notef("  %s %s/%d takes the edit", task.ID, j.Key, task.Instance)
+		case change.Kind == state.AllocationChanged:
+			_, kept := batch.View.Allocation(change.Instance)
+			w.notef("  room for %s/%d on %s: kept=%t", j.Key, change.Instance.Number(), batch.View.NodeName(change.Node), kept)
 		case change.Kind == state.JobChanged && j.LastUpdate() != nil:
-			w.seen[j.LastUpdate().State.String()]++
+			w.checker.seen[j.LastUpdate().State.String()]++
 		}
 	}
 }
 
 // conduct depends only on the task, so that it is the same whenever its agent hears of it.
 func (w *world) conduct(view *state.State, task state.Task) workload.Conduct {
-	d := dice{rand.New(rand.NewPCG(w.seed, uint64(task.ID)))}
+	d := dice{Rand: rand.New(rand.NewPCG(w.seed, uint64(task.ID)))}
 	conduct := workload.Conduct{StartsIn: pick(d, 0, 0, 3*time.Second), RunsFor: workload.Never, StopsIn: pick(d, 0, 0, 2*time.Second, 25*time.Second)}
 	if w.calm {
 		return conduct
@@ -141,7 +140,7 @@ func (w *world) Message() []time.Duration {
 	}
 	late := w.between(0, 10*time.Second)
 	kind := pick(w.dice, "lost message", "late message", "repeated message")
-	w.seen[kind]++
+	w.checker.seen[kind]++
 	return map[string][]time.Duration{"late message": {late}, "repeated message": {0, late, 10 * late}}[kind]
 }
 
@@ -151,7 +150,7 @@ func (w *world) Commit() virtual.Fate {
 	}
 	lost := w.chance(50)
 	kind := map[bool]string{true: "lost commit", false: "unheard commit"}[lost]
-	w.seen[kind]++
+	w.checker.seen[kind]++
 	fate := virtual.Fate{Lost: lost, Unheard: !lost, Failover: w.failover()}
 	w.notef("%s, then failover %v", kind, []time.Duration{fate.Failover.Gap, fate.Failover.ReconnectOver})
 	return fate
@@ -165,10 +164,6 @@ func (w *world) addNode() {
 	node := w.node(fmt.Sprint("n", len(w.nodes)+1))
 	w.notef("node %s %v %v %s", node.Name, node.Resources, node.Attributes, node.Pool)
 	w.nodes = append(w.nodes, node.Name)
-	if w.bug.node != nil {
-		w.checker.hardware[node.Name] = node.Resources
-		w.bug.node(&node)
-	}
 	w.cluster.AddNode(node)
 }
 
@@ -220,74 +215,4 @@ func (w *world) change(change workload.NodeChange) {
 	if err := w.cluster.Change(change); err != nil {
 		panic(err)
 	}
-}
-
-// act does one random thing, as a user, an operator or bad luck would.
-func (w *world) act() {
-	node := []string{pick(w.dice, w.nodes...)}
-	switch roll := w.IntN(100); {
-	case roll < 28 || len(w.services) == 0:
-		w.submit()
-	case roll < 38:
-		i := w.IntN(len(w.services))
-		w.services[i] = new(*w.services[i])
-		w.revise(w.services[i])
-		w.apply(document.Document{Job: w.services[i]})
-	case roll < 46:
-		verb := pick(w.dice, workload.Pause, workload.Resume, workload.Resume, workload.Abort, workload.RollBack, workload.Pulse)
-		w.command(workload.JobCommand{Verb: verb, Job: w.updatingService()})
-	case roll < 64:
-		verb := pick(w.dice, workload.Kill, workload.Kill, workload.Kill, workload.Restart, workload.Scale, workload.RunCron)
-		command := workload.JobCommand{Verb: verb, Job: pick(w.dice, w.jobs...), To: 1 + w.IntN(6)}
-		if w.chance(20) {
-			command.Instances = job.OneInstance(0)
-		}
-		w.command(command)
-	case roll < 67:
-		w.apply(w.tree())
-	case roll < 70:
-		w.apply(w.quota(pick(w.dice, roles...)))
-	case roll < 80:
-		verb := pick(w.dice, workload.Drain, workload.Drain, workload.Schedule, workload.Return, workload.Return, workload.Return, workload.Remove)
-		w.command(workload.NodeCommand{Verb: verb, Nodes: node, Timeout: pick(w.dice, 3*time.Minute, 20*time.Minute)})
-	case roll < 93:
-		change := workload.NodeChange{Verb: pick(w.dice, workload.Down, workload.Crash, workload.Up, workload.Up, workload.Up, workload.Up), Nodes: node}
-		if change.Verb == workload.Up && w.bug.node == nil && w.chance(10) {
-			change.Resources = w.hardware()
-		}
-		w.change(change)
-	case roll < 96:
-		estimate := resource.Resources{{Name: resource.CPUs, Scalar: pick(w.dice, one/2, one, 3*one)}}
-		w.change(workload.NodeChange{Verb: workload.Revocable, Nodes: node, Resources: estimate})
-	case roll < 97:
-		w.addNode()
-	default:
-		failover := w.failover()
-		w.notef("failover %v", []time.Duration{failover.Gap, failover.ReconnectOver})
-		w.cluster.Failover(failover)
-	}
-}
-
-// submit applies a new job, or now and then a new one under an old name.
-func (w *world) submit() {
-	kind := pick(w.dice, job.Service, job.Service, job.Batch, job.Batch, job.Batch, job.Batch, job.Cron)
-	key := job.Key{Role: pick(w.dice, roles...), Env: "dev", Name: fmt.Sprint(kind, len(w.jobs))}
-	if len(w.jobs) > 0 && w.chance(10) {
-		key = pick(w.dice, w.jobs...)
-	}
-	spec := w.job(key, kind, w.jobs)
-	if w.jobs = append(w.jobs, key); kind == job.Service {
-		spec.UpdateOnly = nil
-		w.services = append(w.services, spec)
-	}
-	w.apply(document.Document{Job: spec})
-}
-
-func (w *world) updatingService() job.Key {
-	for j := range w.cluster.View().Jobs() {
-		if j.ActiveUpdate() != nil && w.chance(70) {
-			return j.Key
-		}
-	}
-	return pick(w.dice, w.services...).Key
 }
