@@ -17,7 +17,8 @@ func (s *step) checkAvailability() error {
 		if !s.guarded(w, policy) {
 			continue
 		}
-		if policy.Availability.Surge > 0 {
+		// An earlier version's task may forbid a second beside it.
+		if policy.Availability.Surge > 0 && !w.config.AtMostOnce {
 			s.seen["handed over"]++
 			if !slices.ContainsFunc(count.placed, func(other work) bool { return other.Key() == w.Key() && other.State == job.Running }) {
 				return fmt.Errorf("availability: %s is %s, which leaves a gap though maxDown is 0", count.name(w), w.State)

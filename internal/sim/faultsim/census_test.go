@@ -105,7 +105,12 @@ func (c *census) policy(id state.JobID) job.Policy {
 }
 
 // name is what a failure calls a task.
-func (c *census) name(w work) string { return w.ID.String() + " of " + c.view.Job(w.Job).Key.String() }
+func (c *census) name(w work) string {
+	if w.ID == 0 {
+		return "the room of " + c.view.Job(w.Job).Key.String()
+	}
+	return w.ID.String() + " of " + c.view.Job(w.Job).Key.String()
+}
 
 // with returns the census as it would be with more tasks placed.
 func (c *census) with(more ...work) *census {

@@ -24,7 +24,9 @@ type checker struct {
 	// seen counts kinds of happening, to show that a run reaches them.
 	seen      map[string]int
 	evictions []eviction
-	commits   int
+	// judged is the state on which the latest command was decided.
+	judged  *state.State
+	commits int
 	// atOnce counts the commits since the time last moved.
 	atOnce int
 	// Comparing copies costs ten times all other checks, so it may be done only at
@@ -74,6 +76,7 @@ func (c *checker) check(batch engine.Batch) error {
 	if err := c.replay(batch); err != nil {
 		return err
 	}
+	c.judged = batch.View
 	count := takeCensus(batch.View, c.truth)
 	c.forgetEvictions(count)
 	return cmp.Or(checkQuota(count), checkEditsTookEffect(count), c.checkCopies(batch.View))
@@ -95,6 +98,7 @@ func (c *checker) replay(batch engine.Batch) error {
 			return fmt.Errorf("follower: %T: %w", s.command, err)
 		}
 		s.advance()
+		c.judged = s.then
 		if err := cmp.Or(s.checkPlacements(), s.checkEvictions(), s.checkAvailability(), s.checkSurge(), s.checkEdits()); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -52,4 +53,32 @@ func stated(pairs ...any) (text string) {
 		}
 	}
 	return text
+}
+
+// describeCluster ends a story with the queues, the nodes and the tasks as they were judged.
+func describeCluster(c *census) string {
+	var text strings.Builder
+	list := func(tasks []work) {
+		for _, w := range tasks {
+			fmt.Fprintf(&text, "    %s/%d %s %s %s {%v} waited=%v ran=%v%s\n", c.name(w), w.Instance, w.State, w.config.Queue, w.config.Tier, w.config.demand,
+				c.view.Now().Sub(cmp.Or(w.Since, c.view.Now())), c.view.Now().Sub(cmp.Or(w.PlacedAt, c.view.Now())), stated("priority", w.config.Priority, "pool", w.config.Pool,
+					"limit", w.config.TimeLimit.Seconds(), "gang", c.policy(w.Job).Gang, "constraints", w.config.Constraints, "devices", w.GPUs, "lingers", w.Lingering))
+		}
+	}
+	fmt.Fprintln(&text, "then, with", describe(document.Document{Queues: new(c.view.Queues().Config())}))
+	for _, q := range c.view.Queues().Queues() {
+		fmt.Fprintf(&text, "  %s is guaranteed {%v}\n", q.Path, c.view.Names().Quantities(c.view.Shares("")[q.Index].Guarantee))
+	}
+	for role := range c.view.Roles() {
+		fmt.Fprintf(&text, "  role %s has quota {%v} and limit {%v}\n", role.Name, role.Quota, role.Limit)
+	}
+	for node := range c.view.Nodes() {
+		fmt.Fprintf(&text, "  %s %s %s {%v} %v %s\n", node.Name, node.Status, node.Mode, node.Resources, node.Attributes, node.Pool)
+		list(append(c.on(node.ID), those(c.kept, func(w work) bool { return w.Node == node.ID })...))
+	}
+	fmt.Fprintln(&text, "  pending, one of each kind")
+	list(those(c.pending, func(w work) bool {
+		return w.ID == those(c.pending, func(like work) bool { return like.Job == w.Job && like.config == w.config })[0].ID
+	}))
+	return text.String()
 }

@@ -28,6 +28,7 @@ func runWorld(t *testing.T, w *world) *world {
 	if err := w.run(); err != nil {
 		if *onlySeed != 0 {
 			fmt.Println(strings.Join(w.story, "\n"))
+			fmt.Print(describeCluster(takeCensus(w.checker.judged, w.checker.truth)))
 		}
 		t.Errorf("seed %d: %v\nrepeat it with: go test ./internal/sim/faultsim -run Faults -seed %d", seed, err, seed)
 	}
