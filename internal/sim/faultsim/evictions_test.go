@@ -112,9 +112,16 @@ func (c *checker) hasEvicted(id state.JobID) bool {
 	return slices.ContainsFunc(c.evictions, func(e eviction) bool { return e.evictor == id })
 }
 
-// evictsLater reports whether the commit evicts at all, which may be for what now seems to wait.
-func (s *step) evictsLater() bool {
-	return slices.ContainsFunc(s.commit.Changes, func(change state.Change) bool { return change.Kind == state.TaskChanged && isEviction(change.Task) })
+// mayBeTakenBack reports whether a waiting task may have counted as placed for a part
+// of this pass. One that the same pass would evict goes back in line, and leaves no trace.
+func (s *step) mayBeTakenBack(w work) bool {
+	return slices.ContainsFunc(s.commit.Changes, func(change state.Change) bool {
+		if change.Kind != state.TaskChanged || change.Task.Job == w.Job || s.now.Config(change.Task.Config) == nil {
+			return false
+		}
+		other := s.after().config(change.Task.Config)
+		return isEviction(change.Task) || change.Task.State == job.Assigned && (other.Queue != w.config.Queue || outranks(other, w.config))
+	})
 }
 
 // forgetEvictions drops those whose evictors no longer wait.

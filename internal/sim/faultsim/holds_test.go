@@ -22,8 +22,7 @@ const (
 func (s *step) checkHold(started []work) error {
 	count, ahead := s.before(), started[0]
 	first, found := count.firstInLine(ahead.config)
-	if !found || first.Job == ahead.Job || count.hasRoomKept(ahead.Key()) || s.hasEvicted(ahead.Job) || outranks(ahead.config, first.config) ||
-		!s.holdsANode(first) {
+	if !found || first.Job == ahead.Job || count.hasRoomKept(ahead.Key()) || s.hasEvicted(ahead.Job) || !s.holdsANode(first) {
 		return nil
 	}
 	could := never
@@ -56,7 +55,7 @@ func (s *step) holdsANode(first work) bool {
 	count := s.before()
 	ofItsJob := func(w work) bool { return w.Job == first.Job }
 	return !count.policy(first.Job).Gang && !hasLimit(first.config) && count.with(count.kept...).limited(first) == "" &&
-		!slices.ContainsFunc(count.kept, ofItsJob) && !s.hasEvicted(first.Job) && !s.evictsLater()
+		!slices.ContainsFunc(count.kept, ofItsJob) && !s.hasEvicted(first.Job) && !s.mayBeTakenBack(first)
 }
 
 // isPlainChoice reports whether nothing speaks against holding a node: its

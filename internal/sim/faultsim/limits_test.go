@@ -21,11 +21,13 @@ func (s *step) checkLimits(started []work) error {
 	if id := started[0].Job; s.hasEvicted(id) || slices.ContainsFunc(count.kept, func(kept work) bool { return kept.Job == id }) {
 		return nil
 	}
-	// Only users who plainly stand in line lower the others' limit.
+	// Only users who plainly stand in line lower the others' limit, and all that the leaf may have counted raises it.
+	own := started[0].config
+	takenBack := those(count.pending, func(w work) bool { return w.config.User != own.User && s.mayBeTakenBack(w) })
 	inLine := those(count.pending, func(w work) bool {
-		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.hasEvicted(w.Job)
+		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.hasEvicted(w.Job) && !slices.Contains(takenBack, w)
 	})
-	if limit := cmp.Or(count.userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
+	if limit := cmp.Or(count.with(takenBack...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
 		return fmt.Errorf("it goes past %s", limit)
 	}
 	return nil
