@@ -133,18 +133,25 @@ func newBackupRestoreCommand(app *app) *cobra.Command {
 		Long: `Prepare the data directory of a new cluster's first server from a backup. Stop
 every old server first. With the old cluster's keys, agents come back without
 joining again. Tasks newer than the backup keep running; "stint node strays"
-lists them, and stops them when told to.`,
+lists them, and stops them when told to.
+
+Every token is revoked, since the backup cannot know which were revoked after it;
+the server makes a new administrator's when it starts. An instance that is at most
+once goes on only if the backup's task still runs.`,
 		Example: "  stint backup restore latest.backup --keys cluster.keys",
 		Args:    arguments,
 		RunE: func(_ *cobra.Command, args []string) error {
 			config.File = args[0]
-			b, name, err := daemon.Restore(config)
+			restored, err := daemon.Restore(config)
 			if err != nil {
 				return err
 			}
 			defer app.notef("Start it with: stint server --data-dir %s", shellWord(config.DataDir))
-			return app.print(map[string]any{"server": name, "dataDir": config.DataDir, "created": b.Created}, func(w io.Writer) {
-				linef(w, "restored the state of %s as server %s", b.Created.Format(time.RFC3339), name)
+			return app.print(restored, func(w io.Writer) {
+				linef(w, "restored the state of %s as server %s", restored.Created.Format(time.RFC3339), restored.Server)
+				for _, name := range restored.AtMostOnce {
+					linef(w, "%s is at most once: what may have run since the backup waits for `stint job restart`", name)
+				}
 			})
 		},
 	}
@@ -152,6 +159,7 @@ lists them, and stops them when told to.`,
 	cmd.Flags().StringVar(&config.Name, "name", "", "the new server's name (default: the host name)")
 	cmd.Flags().StringVar(&config.Keys, "keys", "", "a copy of an old server's cluster.keys `file` (default: the one in the data directory)")
 	cmd.Flags().BoolVar(&config.NewKeys, "new-keys", false, "do without them: every agent must join again, and every secret be set again")
+	cmd.Flags().BoolVar(&config.KeepTokens, "keep-tokens", false, "let the backup's tokens work again, even those that were revoked after it")
 	cmd.MarkFlagsMutuallyExclusive("keys", "new-keys")
 	return cmd
 }

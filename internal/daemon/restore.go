@@ -10,11 +10,15 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/durable"
 	"github.com/stint-scheduler/stint/internal/pki"
+	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/backup"
 	"github.com/stint-scheduler/stint/internal/server/cluster"
+	"github.com/stint-scheduler/stint/internal/server/webhook"
 )
 
 // RestoreConfig says what to restore, and where.
@@ -26,53 +30,82 @@ type RestoreConfig struct {
 	Keys string
 	// NewKeys does without them: every agent must join again, and secrets are lost.
 	NewKeys bool
+	// KeepTokens lets the backup's tokens work again, though some may have been revoked since.
+	KeepTokens bool
 }
 
-// Restore prepares the data directory of a new cluster's first server from a
-// backup, and returns that server's name.
-func Restore(config RestoreConfig) (backup.Backup, string, error) {
+// Restored says what came of a restore.
+type Restored struct {
+	Server  string    `json:"server"`
+	DataDir string    `json:"dataDir"`
+	Created time.Time `json:"created"`
+	// AtMostOnce are the jobs whose instances go on only where the backup's task still runs.
+	AtMostOnce []string `json:"atMostOnce,omitempty"`
+}
+
+// Restore prepares the data directory of a new cluster's first server from a backup.
+func Restore(config RestoreConfig) (Restored, error) {
 	b, err := backup.ReadFile(config.File)
 	if err != nil {
-		return b, "", err
+		return Restored{}, err
 	}
 	authority, err := config.authority(b.Label)
 	if err != nil {
-		return b, "", err
+		return Restored{}, err
 	}
-	restored, err := skipTaskIDs(b.State)
+	view, doubted, err := bringForward(b.State, time.Now(), config.KeepTokens)
 	if err != nil {
-		return b, "", err
+		return Restored{}, err
 	}
 	lock, err := durable.Lock(config.DataDir)
 	if err != nil {
-		return b, "", err
+		return Restored{}, err
 	}
 	defer lock.Close()
+	restored := Restored{DataDir: config.DataDir, Created: b.Created}
+	for _, key := range doubted {
+		restored.AtMostOnce = append(restored.AtMostOnce, key.String())
+	}
 	// Agents remember the old cluster's terms from after the backup, and perhaps
 	// those of an earlier restore from it. Terms rise more slowly than this clock.
 	term := max(b.Term+1<<20, uint64(time.Now().UnixMilli()/100))
-	name, err := cluster.Refound(cluster.Joining{Dir: config.DataDir, Name: config.Name}, authority, term, restored)
-	if err != nil {
-		return b, "", err
+	if restored.Server, err = cluster.Refound(cluster.Joining{Dir: config.DataDir, Name: config.Name}, authority, term, view); err != nil {
+		return Restored{}, err
 	}
-	// One from an earlier life may hold a token that the backup does not.
-	return b, name, os.RemoveAll(filepath.Join(config.DataDir, client.ConfigFile))
+	// Without it the server makes a new administrator when it starts.
+	return restored, os.RemoveAll(filepath.Join(config.DataDir, client.ConfigFile))
 }
 
-// skipTaskIDs keeps new tasks' ids clear of those given out after the backup,
-// whose tasks may still run. The random part does the same for two restores
-// from one backup.
-func skipTaskIDs(view *state.State) (*state.State, error) {
-	const gap = 1 << 31
-	image := view.Image()
-	if image.Head.Counters.LastTask += gap + rand.N[state.TaskID](gap); image.Head.Counters.LastTask > state.MaxTaskID-gap {
-		return nil, errors.New("the backup's cluster has used up its task ids; start a new cluster and apply its files")
+// bringForward makes a backup's state safe against what the old cluster did after it.
+func bringForward(saved *state.State, now time.Time, keepTokens bool) (view *state.State, doubted []job.Key, err error) {
+	image := saved.Image()
+	counters := &image.Head.Counters
+	// Tasks with later ids may still run. The random part keeps two restores from one backup apart.
+	const taskGap = 1 << 31
+	if counters.LastTask += taskGap + rand.N[state.TaskID](taskGap); counters.LastTask > state.MaxTaskID-taskGap {
+		return nil, nil, errors.New("the backup's cluster has used up its task ids; start a new cluster and apply its files")
 	}
-	restored, err := state.Restore(image)
+	// Readers skip the events whose numbers they have seen. No cluster makes one a microsecond.
+	var eventGap uint64
+	if counters.LastEvent > 0 {
+		eventGap = uint64(max(now.Sub(saved.Now().UTC()), time.Second).Microseconds())
+	}
+	counters.LastEvent += eventGap
+	if view, err = state.Restore(image); err != nil {
+		return nil, nil, err
+	}
+	commands, err := webhook.Renumber(saved, eventGap)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return restored.Freeze(), nil
+	if !keepTokens {
+		commands = append(commands, auth.RevokeAll(saved)...)
+	}
+	doubts, doubted := control.AfterRestore(saved, state.TimeOf(now))
+	if err := view.ApplyEntry(state.Entry{After: view.Version(), Commands: append(commands, doubts...)}); err != nil {
+		return nil, nil, err
+	}
+	return view.Freeze(), doubted, nil
 }
 
 func (c RestoreConfig) authority(label backup.Label) (*pki.Authority, error) {

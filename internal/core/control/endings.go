@@ -25,6 +25,7 @@ func (c *Controller) judgeEnded() {
 	}
 	for _, task := range ended {
 		c.rememberEnded(task)
+		c.judgeDoubt(task)
 		mark(&c.instances, task.Key())
 		instance := c.state.Instance(task.Key())
 		if !instance.Open() || instance.Task != task.ID || !task.Before.Placed() || task.Before.Stopping() || broken[task.Job] {

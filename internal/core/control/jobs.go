@@ -57,7 +57,7 @@ func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string 
 		task, _ := c.state.Task(instance.Task)
 		switch {
 		case instance.Outcome != outcome:
-		case outcome == state.Cancelled:
+		case outcome == state.Cancelled, c.state.Detail(task.ID).Message == DoubtMessage:
 			return c.state.Detail(task.ID).Message
 		case outcome == state.Failed && task.State == job.Failed:
 			return fmt.Sprintf("instance %d failed: %s", number, DescribeEnd(c.state, task))

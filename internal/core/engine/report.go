@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -100,12 +101,19 @@ func (e *Engine) reconcile(node state.NodeID, known []Report) {
 	listed := make(map[state.TaskID]bool, len(known))
 	for _, r := range known {
 		listed[r.Task] = true
+		if task, _ := e.state.Task(r.Task); task.Node == node && !r.State.Ended() && control.InDoubt(e.state, task) {
+			e.must(control.EndDoubt(task.ID))
+		}
 	}
 	reports := slices.Clone(known)
 	for task := range e.state.NodeTasks(node) {
 		unsent := task.State == job.Assigned || task.State == job.Partitioned && task.Before == job.Assigned
 		if !listed[task.ID] && !unsent {
-			reports = append(reports, Report{Task: task.ID, State: job.Lost, Reason: job.ReasonMissing, Message: "its node came back without it"})
+			message := "its node came back without it"
+			if control.InDoubt(e.state, task) {
+				message = control.DoubtMessage
+			}
+			reports = append(reports, Report{Task: task.ID, State: job.Lost, Reason: job.ReasonMissing, Message: message})
 		}
 	}
 	// Ends go first, so that a task which ended meanwhile is never shown as back.

@@ -73,12 +73,15 @@ func (s *Server) StreamEvents(ctx context.Context, request *stintv1.StreamEvents
 		last := view.Counters().LastEvent
 		switch {
 		case feed.cursor > last:
-			return false, refusal.Field("after", "event %d has not happened, the newest being %d; the cursor is from another cluster or from before a restore, so start without it", feed.cursor, last)
+			return false, refusal.Field("after", "event %d has not happened, the newest being %d; the cursor is from another cluster, so start without it", feed.cursor, last)
 		case feed.opened || feed.cursor > 0:
 		case request.GetOnlyNew():
 			feed.cursor = last
 		default:
-			feed.cursor = last - min(last, state.KeptEvents)
+			for oldest := range view.Events(0) {
+				feed.cursor = oldest.Seq - 1
+				break
+			}
 		}
 		return !request.GetFollow(), feed.catchUp(reader{view, CallerFrom(ctx)})
 	})

@@ -76,6 +76,16 @@ func RevokeWithSessions(view *state.State, id string) []state.Command {
 	return commands
 }
 
+// RevokeAll returns the commands that end every token, session and code.
+func RevokeAll(view *state.State) (commands []state.Command) {
+	for _, kind := range []string{recordKind, codeKind} {
+		for stored := range view.Records(kind, "") {
+			commands = append(commands, state.DeleteRecord{RecordKind: kind, Name: stored.Name})
+		}
+	}
+	return commands
+}
+
 // derived yields the sessions, or the codes.
 func derived(view *state.State, kind string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {

@@ -69,11 +69,33 @@ type stored[T any] struct {
 }
 
 func put[T any](e *engine.Engine, kind, name string, value T) error {
-	encoded, err := cbor.Marshal(stored[T]{version, value})
+	command, err := putCommand(kind, name, value)
 	if err != nil {
 		return err
 	}
-	return e.Do(state.PutRecord{RecordKind: kind, Name: name, Value: encoded})
+	return e.Do(command)
+}
+
+func putCommand[T any](kind, name string, value T) (state.Command, error) {
+	encoded, err := cbor.Marshal(stored[T]{version, value})
+	return state.PutRecord{RecordKind: kind, Name: name, Value: encoded}, err
+}
+
+// Renumber returns the commands that keep each hook's place when all events' numbers rise by gap.
+func Renumber(view *state.State, gap uint64) (commands []state.Command, err error) {
+	for record := range view.Records(progressKind, "") {
+		progress, err := get[Progress](view, progressKind, record.Name)
+		if err != nil {
+			continue // it is delivered nothing anyway
+		}
+		progress.Cursor += gap
+		command, err := putCommand(progressKind, record.Name, progress)
+		if err != nil {
+			return nil, err
+		}
+		commands = append(commands, command)
+	}
+	return commands, nil
 }
 
 func get[T any](view *state.State, kind, name string) (value T, err error) {

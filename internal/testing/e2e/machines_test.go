@@ -140,7 +140,7 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	if result := admin.Try(restore...); result.Code != 1 || !strings.Contains(result.Stderr, "--keys") {
 		t.Errorf("a restore without keys gave %s", result)
 	}
-	admin.Run(append(restore, "--keys", in("cluster.keys"))...)
+	admin.Run(append(restore, "--keys", in("cluster.keys"), "--keep-tokens")...)
 	// On the first server's port, agent and client find it unaided.
 	if err := os.Rename(in("port"), filepath.Join(in("c"), "port")); err != nil {
 		t.Fatal(err)
