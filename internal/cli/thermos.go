@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stint-scheduler/stint/internal/compat/thermos"
@@ -9,23 +11,23 @@ import (
 func init() { register(sectionOther, newThermosCommand) }
 
 func newThermosCommand(*app) *cobra.Command {
-	var check bool
+	var check, stop bool
 	cmd := &cobra.Command{
 		Use:    thermos.Command,
-		Short:  "Run the processes of a task that came through Aurora's API; such tasks start this by themselves",
+		Short:  "Probe or stop a task that came through Aurora's API; such tasks start this by themselves",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if check {
+			switch {
+			case check:
 				return thermos.Check(cmd.Context())
+			case stop:
+				return thermos.AskToStop(cmd.Context())
 			}
-			code, err := thermos.Run()
-			if err != nil {
-				return err
-			}
-			return exitCode(code)
+			return errors.New("this node's agent is older than its stint binary, and cannot run a Thermos payload with it; restart the agent")
 		},
 	}
-	cmd.Flags().BoolVar(&check, thermos.CheckFlag, false, "probe the task's health once instead")
+	cmd.Flags().BoolVar(&check, thermos.CheckFlag, false, "probe the task's health once")
+	cmd.Flags().BoolVar(&stop, thermos.StopFlag, false, "post to the task's lifecycle endpoints")
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/stint-scheduler/stint/internal/compat/thermos"
 	"github.com/stint-scheduler/stint/internal/durable"
 	"github.com/stint-scheduler/stint/internal/node/agent"
 	"github.com/stint-scheduler/stint/internal/server/cluster"
@@ -50,7 +51,7 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 	}
 	defer link.Close()
 	node.Name, node.Dial = link.Name(), link.Session
-	a, err := agent.New(node)
+	a, err := newAgent(node)
 	if err != nil {
 		return err
 	}
@@ -67,4 +68,10 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 		}
 	})
 	return a.Run(ctx)
+}
+
+// newAgent returns an agent that also runs other systems' tasks.
+func newAgent(config agent.Config) (*agent.Agent, error) {
+	config.Plan = thermos.Plan
+	return agent.New(config)
 }

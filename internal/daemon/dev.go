@@ -149,7 +149,7 @@ func runDevInProcess(ctx context.Context, config DevConfig, listen string) (err 
 	node, transport := config.Agent, connectinprocess.New(s.agentService(trustInProcess))
 	node.Name, node.DataDir = devNode, config.path(devAgentDir)
 	node.Dial = func(context.Context) (connect.Transport, error) { return transport, nil }
-	a, err := agent.New(node)
+	a, err := newAgent(node)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,6 @@ import (
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/durable"
-	"github.com/stint-scheduler/stint/internal/node/agent"
 	"github.com/stint-scheduler/stint/internal/server/cluster"
 )
 
@@ -269,7 +268,7 @@ func (s *supervisor) stopTasks(p *process) error {
 	}
 	defer lock.Close()
 	node.Dial = func(context.Context) (connect.Transport, error) { return nil, errors.New("dev is stopping") }
-	a, err := agent.New(node)
+	a, err := newAgent(node)
 	if err != nil {
 		return err
 	}

@@ -115,8 +115,11 @@ type SessionResponse struct {
 	ReportsCommitted bool `protobuf:"varint,8,opt,name=reports_committed,json=reportsCommitted,proto3" json:"reports_committed,omitempty"`
 	// The last heartbeat, sent back. Its lease is set only if the server has
 	// confirmed, since receiving it, that it still leads.
-	Heartbeat     *AgentHeartbeat `protobuf:"bytes,9,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
-	Calls         []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
+	Heartbeat *AgentHeartbeat `protobuf:"bytes,9,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
+	Calls     []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
+	// What now holds for tasks that have been launched. A session begins with
+	// one for each of them, since any may have changed while the agent was away.
+	Edits         []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +220,13 @@ func (x *SessionResponse) GetHeartbeat() *AgentHeartbeat {
 func (x *SessionResponse) GetCalls() []*AgentCall {
 	if x != nil {
 		return x.Calls
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetEdits() []*AgentEdit {
+	if x != nil {
+		return x.Edits
 	}
 	return nil
 }
@@ -608,7 +618,9 @@ type AgentLaunch struct {
 	// In the order of the configuration's port names.
 	Ports []uint32 `protobuf:"varint,4,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// A bit for each device number.
-	Gpus          uint64 `protobuf:"varint,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus uint64 `protobuf:"varint,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	// In a job with groups, the instance's place in its group, from 0.
+	Rank          uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +690,67 @@ func (x *AgentLaunch) GetGpus() uint64 {
 	return 0
 }
 
+func (x *AgentLaunch) GetRank() uint32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+// AgentEdit is all that a node enforces of what can change while a task runs.
+type AgentEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Counts from the task's start; 0 is no limit.
+	TimeLimitNanos int64 `protobuf:"varint,2,opt,name=time_limit_nanos,json=timeLimitNanos,proto3" json:"time_limit_nanos,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *AgentEdit) Reset() {
+	*x = AgentEdit{}
+	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentEdit) ProtoMessage() {}
+
+func (x *AgentEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentEdit.ProtoReflect.Descriptor instead.
+func (*AgentEdit) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AgentEdit) GetTask() uint64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *AgentEdit) GetTimeLimitNanos() int64 {
+	if x != nil {
+		return x.TimeLimitNanos
+	}
+	return 0
+}
+
 // AgentTemplate is what tasks of one job and configuration share.
 type AgentTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -691,14 +764,16 @@ type AgentTemplate struct {
 	// A gang's members, by instance.
 	Peers []*AgentPeer `protobuf:"bytes,5,rep,name=peers,proto3" json:"peers,omitempty"`
 	// If set, the tasks cannot start, for this cause.
-	Failure       string `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
+	// In a job with groups, the number of instances in the tasks' group.
+	GroupSize     uint32 `protobuf:"varint,7,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentTemplate) Reset() {
 	*x = AgentTemplate{}
-	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +785,7 @@ func (x *AgentTemplate) String() string {
 func (*AgentTemplate) ProtoMessage() {}
 
 func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +798,7 @@ func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTemplate.ProtoReflect.Descriptor instead.
 func (*AgentTemplate) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AgentTemplate) GetJob() string {
@@ -768,19 +843,29 @@ func (x *AgentTemplate) GetFailure() string {
 	return ""
 }
 
+func (x *AgentTemplate) GetGroupSize() uint32 {
+	if x != nil {
+		return x.GroupSize
+	}
+	return 0
+}
+
 // AgentPeer is where one member of a gang runs.
 type AgentPeer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Instance      uint32                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Ports         []uint32               `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint32                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Address  string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Ports    []uint32               `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	// In a job with groups, the member's group and the names of its ports.
+	Group         string   `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
+	PortNames     []string `protobuf:"bytes,5,rep,name=port_names,json=portNames,proto3" json:"port_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentPeer) Reset() {
 	*x = AgentPeer{}
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +877,7 @@ func (x *AgentPeer) String() string {
 func (*AgentPeer) ProtoMessage() {}
 
 func (x *AgentPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +890,7 @@ func (x *AgentPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPeer.ProtoReflect.Descriptor instead.
 func (*AgentPeer) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AgentPeer) GetInstance() uint32 {
@@ -829,6 +914,20 @@ func (x *AgentPeer) GetPorts() []uint32 {
 	return nil
 }
 
+func (x *AgentPeer) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *AgentPeer) GetPortNames() []string {
+	if x != nil {
+		return x.PortNames
+	}
+	return nil
+}
+
 // AgentCall asks the agent to open an Answer stream.
 type AgentCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -846,7 +945,7 @@ type AgentCall struct {
 
 func (x *AgentCall) Reset() {
 	*x = AgentCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +957,7 @@ func (x *AgentCall) String() string {
 func (*AgentCall) ProtoMessage() {}
 
 func (x *AgentCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +970,7 @@ func (x *AgentCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCall.ProtoReflect.Descriptor instead.
 func (*AgentCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AgentCall) GetId() string {
@@ -964,7 +1063,7 @@ type AgentLogsCall struct {
 
 func (x *AgentLogsCall) Reset() {
 	*x = AgentLogsCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1075,7 @@ func (x *AgentLogsCall) String() string {
 func (*AgentLogsCall) ProtoMessage() {}
 
 func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1088,7 @@ func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogsCall.ProtoReflect.Descriptor instead.
 func (*AgentLogsCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AgentLogsCall) GetTask() uint64 {
@@ -1028,7 +1127,7 @@ type AgentLogStart struct {
 
 func (x *AgentLogStart) Reset() {
 	*x = AgentLogStart{}
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1139,7 @@ func (x *AgentLogStart) String() string {
 func (*AgentLogStart) ProtoMessage() {}
 
 func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1152,7 @@ func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogStart.ProtoReflect.Descriptor instead.
 func (*AgentLogStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AgentLogStart) GetStderr() bool {
@@ -1121,7 +1220,7 @@ type AgentExecCall struct {
 
 func (x *AgentExecCall) Reset() {
 	*x = AgentExecCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1232,7 @@ func (x *AgentExecCall) String() string {
 func (*AgentExecCall) ProtoMessage() {}
 
 func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1245,7 @@ func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentExecCall.ProtoReflect.Descriptor instead.
 func (*AgentExecCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AgentExecCall) GetTask() uint64 {
@@ -1188,7 +1287,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1299,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1312,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1239,7 +1338,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1350,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1363,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 // AgentUsage is one task's measured use.
@@ -1280,7 +1379,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1391,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1404,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -1349,7 +1448,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1460,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1473,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -1404,7 +1503,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1515,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1528,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -1481,7 +1580,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1592,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1605,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -1579,7 +1678,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1690,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1703,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -1642,7 +1741,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +1753,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +1766,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -1707,7 +1806,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x14.stint.v1.AgentHelloR\x05hello\x12/\n" +
 	"\areports\x18\x02 \x03(\v2\x15.stint.v1.AgentReportR\areports\x126\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12*\n" +
-	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\"\x8f\x03\n" +
+	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\"\xba\x03\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -1719,7 +1818,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x11reports_committed\x18\b \x01(\bR\x10reportsCommitted\x126\n" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
 	"\x05calls\x18\n" +
-	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\"\x94\x03\n" +
+	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12)\n" +
+	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\"\x94\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -1759,27 +1859,36 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aamounts\x18\x01 \x03(\v2!.stint.v1.AgentSlack.AmountsEntryR\aamounts\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x83\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x97\x01\n" +
 	"\vAgentLaunch\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
 	"\btemplate\x18\x03 \x01(\rR\btemplate\x12\x14\n" +
 	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x12\n" +
-	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\"\x94\x02\n" +
+	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12\x12\n" +
+	"\x04rank\x18\x06 \x01(\rR\x04rank\"I\n" +
+	"\tAgentEdit\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\x04R\x04task\x12(\n" +
+	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"\xb3\x02\n" +
 	"\rAgentTemplate\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
 	"\aaccount\x18\x03 \x01(\tR\aaccount\x12>\n" +
 	"\asecrets\x18\x04 \x03(\v2$.stint.v1.AgentTemplate.SecretsEntryR\asecrets\x12)\n" +
 	"\x05peers\x18\x05 \x03(\v2\x13.stint.v1.AgentPeerR\x05peers\x12\x18\n" +
-	"\afailure\x18\x06 \x01(\tR\afailure\x1a:\n" +
+	"\afailure\x18\x06 \x01(\tR\afailure\x12\x1d\n" +
+	"\n" +
+	"group_size\x18\a \x01(\rR\tgroupSize\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"W\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8c\x01\n" +
 	"\tAgentPeer\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\rR\binstance\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05ports\x18\x03 \x03(\rR\x05ports\"\xe8\x01\n" +
+	"\x05ports\x18\x03 \x03(\rR\x05ports\x12\x14\n" +
+	"\x05group\x18\x04 \x01(\tR\x05group\x12\x1d\n" +
+	"\n" +
+	"port_names\x18\x05 \x03(\tR\tportNames\"\xe8\x01\n" +
 	"\tAgentCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x04logs\x18\x02 \x01(\v2\x17.stint.v1.AgentLogsCallH\x00R\x04logs\x12-\n" +
@@ -1856,7 +1965,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -1866,23 +1975,24 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentHeartbeat)(nil),  // 5: stint.v1.AgentHeartbeat
 	(*AgentSlack)(nil),      // 6: stint.v1.AgentSlack
 	(*AgentLaunch)(nil),     // 7: stint.v1.AgentLaunch
-	(*AgentTemplate)(nil),   // 8: stint.v1.AgentTemplate
-	(*AgentPeer)(nil),       // 9: stint.v1.AgentPeer
-	(*AgentCall)(nil),       // 10: stint.v1.AgentCall
-	(*AgentLogsCall)(nil),   // 11: stint.v1.AgentLogsCall
-	(*AgentLogStart)(nil),   // 12: stint.v1.AgentLogStart
-	(*AgentExecCall)(nil),   // 13: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 14: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 15: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 16: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 17: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 18: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 19: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 20: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 21: stint.v1.AnswerResponse
-	nil,                     // 22: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 23: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 24: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentEdit)(nil),       // 8: stint.v1.AgentEdit
+	(*AgentTemplate)(nil),   // 9: stint.v1.AgentTemplate
+	(*AgentPeer)(nil),       // 10: stint.v1.AgentPeer
+	(*AgentCall)(nil),       // 11: stint.v1.AgentCall
+	(*AgentLogsCall)(nil),   // 12: stint.v1.AgentLogsCall
+	(*AgentLogStart)(nil),   // 13: stint.v1.AgentLogStart
+	(*AgentExecCall)(nil),   // 14: stint.v1.AgentExecCall
+	(*AgentWindow)(nil),     // 15: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 16: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 17: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 18: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 19: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 20: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 21: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 22: stint.v1.AnswerResponse
+	nil,                     // 23: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 24: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 25: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
@@ -1891,33 +2001,34 @@ var file_stint_v1_agent_proto_depIdxs = []int32{
 	6,  // 3: stint.v1.SessionRequest.slack:type_name -> stint.v1.AgentSlack
 	3,  // 4: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
 	7,  // 5: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
-	8,  // 6: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
+	9,  // 6: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
 	5,  // 7: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
-	10, // 8: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
-	22, // 9: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
-	4,  // 10: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
-	23, // 11: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
-	24, // 12: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
-	9,  // 13: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
-	11, // 14: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	13, // 15: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	15, // 16: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	17, // 17: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	12, // 18: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	14, // 19: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	16, // 20: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	20, // 21: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	18, // 22: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	14, // 23: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 24: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	19, // 25: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 26: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	21, // 27: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	26, // [26:28] is the sub-list for method output_type
-	24, // [24:26] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	11, // 8: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
+	8,  // 9: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
+	23, // 10: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	4,  // 11: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
+	24, // 12: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	25, // 13: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	10, // 14: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
+	12, // 15: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	14, // 16: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	16, // 17: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	18, // 18: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	13, // 19: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	15, // 20: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	17, // 21: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	21, // 22: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	19, // 23: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	15, // 24: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 25: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	20, // 26: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 27: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	22, // 28: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	27, // [27:29] is the sub-list for method output_type
+	25, // [25:27] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -1925,13 +2036,13 @@ func file_stint_v1_agent_proto_init() {
 	if File_stint_v1_agent_proto != nil {
 		return
 	}
-	file_stint_v1_agent_proto_msgTypes[10].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[11].OneofWrappers = []any{
 		(*AgentCall_Logs)(nil),
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
 	}
-	file_stint_v1_agent_proto_msgTypes[12].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[13].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
 		(*AgentLogStart_Tail)(nil),
 	}
@@ -1941,7 +2052,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

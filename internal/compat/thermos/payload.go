@@ -37,6 +37,8 @@ type payload struct {
 	usedPorts map[string]bool
 	// constants are the fields of the job that a template may refer to.
 	constants map[string]string
+	// getenv reads the variables of the task that runs the payload, on its node.
+	getenv func(string) string
 }
 
 type process struct {

@@ -14,7 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
@@ -171,18 +173,19 @@ func FuzzInstall(f *testing.F) {
 			t.Fatalf("installed again, %v becomes %v: %v", spec, again, err)
 		}
 		p, _ := parse(text)
-		for _, final := range []bool{false, true} {
-			plan := newPlan(p, final)
-			for _, over := plan.outcome(); !over; _, over = plan.outcome() {
-				next, _ := plan.next(time.Time{})
-				if next == nil {
+		p.getenv = func(string) string { return "1" }
+		plan := p.plan()
+		runs := progress.Progress{Plan: &plan, Runs: make([]progress.Run, len(plan.Processes))}
+		for _, phase := range []job.Phase{job.Work, job.Stop, job.Final} {
+			for _, over := runs.Outcome(phase); !over; _, over = runs.Outcome(phase) {
+				next, _ := runs.Next(phase)
+				if next < 0 {
 					t.Fatal("the plan is stuck")
 				}
-				p.fill(next.line)
-				next.daemon = false
-				plan.ended(next, 0, time.Time{})
+				plan.Processes[next].Repeats = false
+				runs.End(next, 0, time.Second)
 			}
-			if code, _ := plan.outcome(); code != 0 {
+			if code, _ := runs.Outcome(phase); code != 0 {
 				t.Fatalf("processes that all succeed give %d", code)
 			}
 		}

@@ -1,114 +1,63 @@
 package thermos
 
 import (
+	"errors"
 	"slices"
-	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
-type stage uint8
+// helperBytes is what Check and AskToStop may use, on top of the task's own mem.
+const helperBytes = 32 << 20
 
-const (
-	waiting stage = iota
-	running
-	finished
-	failed
-)
+// inShell runs its argument in bash, or in sh where there is none, as in small
+// images. Once some process has written the profile, each that starts reads it.
+const inShell = `[ ! -e .thermos_profile ] || set -- ". ./.thermos_profile; $1"
+command -v bash >/dev/null && exec bash -c "$1"
+exec /bin/sh -c "$1"`
 
-// plan decides when each of some processes runs: a task's ordinary ones, or its
-// final ones. It starts nothing and is given the time.
-type plan struct {
-	processes      []*process
-	progress       map[*process]*progress
-	maxFailures    int
-	maxConcurrency int
-	running        int
-	failed         int
-	// lastFailure is the exit code of the process that failed for good last.
-	lastFailure int
-}
+func shell(line string) []string { return []string{"/bin/sh", "-c", inShell, "sh", line} }
 
-type progress struct {
-	stage     stage
-	failures  int
-	notBefore time.Time
-}
-
-func newPlan(p *payload, final bool) *plan {
-	made := &plan{progress: map[*process]*progress{}, maxConcurrency: p.maxConcurrency}
-	if !final {
-		made.maxFailures = p.maxFailures
+// Plan returns the processes of a task that Install made, with its variables
+// filled in, and none for any other task.
+func Plan(template *job.Template, getenv func(string) string) (job.Plan, error) {
+	if template.Command.Shell != runLine {
+		return job.Plan{}, nil
 	}
-	for _, process := range p.processes {
-		if process.final == final {
-			made.processes = append(made.processes, process)
-			made.progress[process] = new(progress)
+	i := slices.IndexFunc(template.Files, func(file job.File) bool { return file.Path == payloadFile })
+	if i < 0 {
+		return job.Plan{}, errors.New("the job's command runs a Thermos payload, but it has no file " + payloadFile)
+	}
+	p, err := parse(template.Files[i].Content)
+	if err != nil {
+		return job.Plan{}, err
+	}
+	p.getenv = getenv
+	return p.plan(), nil
+}
+
+func (p *payload) plan() job.Plan {
+	plan := job.Plan{MaxFailures: p.maxFailures, MaxRunning: p.maxConcurrency, Grace: p.finalizationWait, HelperBytes: helperBytes}
+	places := make(map[*process]int, len(p.processes))
+	for i, process := range p.processes {
+		places[process] = i
+	}
+	for _, from := range p.processes {
+		to := job.Process{
+			Name: from.name, Command: job.Command{Args: shell(p.fill(from.line))},
+			Sidecar: from.ephemeral, Repeats: from.daemon, MaxFailures: from.maxFailures, Pause: from.pause, Silent: from.silent,
 		}
-	}
-	return made
-}
-
-// free reports whether a process waits for no other.
-func (p *plan) free(candidate *process) bool {
-	return p.progress[candidate].stage == waiting &&
-		!slices.ContainsFunc(candidate.after, func(before *process) bool { return p.progress[before].stage != finished })
-}
-
-// next returns a process to start now, and counts it as running. Without one it
-// returns when to ask again, or zero if only the end of a run can free one.
-// Whichever has waited longest goes first, so that one that keeps restarting
-// cannot keep others from a scarce slot.
-func (p *plan) next(now time.Time) (*process, time.Time) {
-	if p.maxConcurrency > 0 && p.running >= p.maxConcurrency {
-		return nil, time.Time{}
-	}
-	var first *process
-	var due time.Time
-	for _, candidate := range p.processes {
-		if at := p.progress[candidate].notBefore; (first == nil || at.Before(due)) && p.free(candidate) {
-			first, due = candidate, at
+		if from.final {
+			to.Phase = job.Final
 		}
-	}
-	if first == nil || due.After(now) {
-		return nil, due
-	}
-	p.progress[first].stage = running
-	p.running++
-	return first, time.Time{}
-}
-
-// ended records the end of a run, and reports whether there will be another.
-func (p *plan) ended(ran *process, code int, now time.Time) (again bool) {
-	p.running--
-	its := p.progress[ran]
-	if code != 0 {
-		its.failures++
-	}
-	givenUp := ran.maxFailures > 0 && its.failures >= ran.maxFailures
-	switch {
-	case code == 0 && !ran.daemon, givenUp && ran.ephemeral:
-		its.stage = finished
-	case givenUp:
-		its.stage, p.failed, p.lastFailure = failed, p.failed+1, code
-	default:
-		its.stage, its.notBefore = waiting, now.Add(ran.pause)
-	}
-	return its.stage == waiting
-}
-
-// outcome reports whether the plan is over and, if so, its exit code. It has
-// failed if too many processes have, or if some can never start because one has.
-func (p *plan) outcome() (code int, over bool) {
-	if p.maxFailures > 0 && p.failed >= p.maxFailures {
-		return p.lastFailure, true
-	}
-	for _, process := range p.processes {
-		switch stage := p.progress[process].stage; {
-		case process.ephemeral:
-		case stage == running, p.free(process):
-			return 0, false
-		case stage == waiting:
-			code = p.lastFailure
+		for _, before := range from.after {
+			to.After = append(to.After, places[before])
 		}
+		plan.Processes = append(plan.Processes, to)
 	}
-	return code, true
+	if p.port(p.lifecycle.port) != "" {
+		// No process of a payload has a name that begins with a dot.
+		plan.Processes = append(plan.Processes, job.Process{Name: ".lifecycle", Command: job.Command{Shell: stopLine}, Phase: job.Stop, MaxFailures: 1})
+	}
+	return plan
 }

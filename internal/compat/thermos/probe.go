@@ -2,13 +2,16 @@ package thermos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/node/agent/health"
@@ -29,7 +32,65 @@ func load() (*payload, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the task's Thermos payload: %w", err)
 	}
-	return parse(string(text))
+	p, err := parse(string(text))
+	if err == nil {
+		p.getenv = os.Getenv
+	}
+	return p, err
+}
+
+// AskToStop posts to each of the lifecycle's endpoints of the task that this
+// process belongs to, and gives the task time to act on those that it answers.
+// The keeper ends it early when the task has done so.
+func AskToStop(ctx context.Context) error {
+	p, err := load()
+	if err != nil {
+		return err
+	}
+	for _, step := range p.lifecycle.steps {
+		asking, cancel := context.WithTimeout(ctx, lifecycleTimeout)
+		_, _, err := call(asking, http.MethodPost, p.port(p.lifecycle.port), p.fill(step.endpoint))
+		if cancel(); err == nil {
+			time.Sleep(step.wait)
+		}
+	}
+	return nil
+}
+
+// Check probes the task that this process belongs to once, and returns why it
+// is not healthy.
+func Check(ctx context.Context) error {
+	if _, err := os.Stat(inSandbox(snoozeFile)); err == nil {
+		return nil
+	}
+	p, err := load()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.health.timeout)
+	defer cancel()
+	if p.health.shell != "" {
+		err = checkShell(ctx, p.fill(p.health.shell))
+	} else {
+		err = p.checkHTTP(ctx)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("no answer within %s", p.health.timeout)
+	}
+	return err
+}
+
+func checkShell(ctx context.Context, line string) error {
+	argv := shell(line)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = inSandbox(""), os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	kill := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	defer kill()
+	defer context.AfterFunc(ctx, kill)()
+	return cmd.Wait()
 }
 
 func (p *payload) checkHTTP(ctx context.Context) error {

@@ -2,7 +2,6 @@ package thermos
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -88,19 +87,19 @@ func (p *payload) fill(text template) string {
 		} else if kept, ok := strings.CutPrefix(reference, "&"); ok {
 			return "{{" + kept + "}}"
 		}
-		return os.Getenv(launchVariables[reference])
+		return p.getenv(launchVariables[reference])
 	})
 }
 
 // port returns the number of one of this task's ports, or "" if it has no such port.
 func (p *payload) port(name string) string {
 	target := p.aliases[name]
-	if assigned := os.Getenv(job.PortVariable(name)); assigned != "" || target == "" {
+	if assigned := p.getenv(job.PortVariable(name)); assigned != "" || target == "" {
 		return assigned
 	} else if isNumber(target) {
 		return target
 	}
-	return os.Getenv(job.PortVariable(target))
+	return p.getenv(job.PortVariable(target))
 }
 
 func isNumber(port string) bool { return port != "" && strings.Trim(port, "0123456789") == "" }

@@ -1,9 +1,10 @@
 // Package thermos runs the payloads of Aurora's executor, Thermos, as Stint
 // tasks. Install turns a payload into a job's command, health check and kill
-// grace; on the node, Run supervises its processes and Check probes them.
+// grace. On the node, Plan translates it into processes for the keeper, of which
+// Check and AskToStop are the parts that only Thermos has.
 //
-// The payload travels unchanged as a file in the sandbox. Server and node read
-// it with the same code, so what was accepted can be run.
+// The payload travels unchanged as a file of the job. Server and node read it
+// with the same code, so what was accepted can be run.
 package thermos
 
 import (
@@ -18,22 +19,21 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 )
 
-// Command is the hidden command of stint that calls Run, or with CheckFlag calls Check.
+// Command is the hidden command of stint that calls Check or AskToStop, by its flag.
 const (
 	Command   = "thermos"
 	CheckFlag = "check"
+	StopFlag  = "stop"
 )
-
-// MemoryBytes is what a node lets the supervisor and its probe use, on top of
-// the task's own mem.
-const MemoryBytes = 32 << 20
 
 const (
 	payloadFile = ".thermos/payload.json"
-	runLine     = `exec "$STINT_BIN" ` + Command
-	checkLine   = runLine + " --" + CheckFlag
-	// slack lets the supervisor and the probe keep their own deadlines, on a
-	// busy node too, before the node's cut them short.
+	// runLine is stored as a job's command, and marks it as one that Plan translates.
+	runLine   = `exec "$STINT_BIN" ` + Command
+	checkLine = runLine + " --" + CheckFlag
+	stopLine  = runLine + " --" + StopFlag
+	// slack lets the payload's own deadlines pass, on a busy node too, before
+	// the job's cut them short.
 	slack = 5 * time.Second
 )
 
@@ -88,7 +88,3 @@ func Payload(spec *stintv1.JobSpec) (text string, ok bool) {
 }
 
 func isPayload(file *stintv1.InlineFile) bool { return file.GetPath() == payloadFile }
-
-// Supervises reports whether a task's command is Run, which stops the task's
-// other processes by itself and in its own order.
-func Supervises(command job.Command) bool { return command.Shell == runLine }

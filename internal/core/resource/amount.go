@@ -35,3 +35,9 @@ func (a Amount) String() string {
 	}
 	return whole + "." + strings.TrimRight(strconv.FormatInt(int64(One+a%One), 10)[1:], "0")
 }
+
+// Bytes converts an amount of mem or disk, which counts MiB.
+func (a Amount) Bytes() int64 { return int64(a) << 20 / int64(One) }
+
+// FromBytes returns a size as an amount of mem or disk.
+func FromBytes(size int64) Amount { return Amount(size/1024) * One / 1024 }

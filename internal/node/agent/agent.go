@@ -88,15 +88,17 @@ func New(config Config) (_ *Agent, err error) {
 	if a.identity, err = loadIdentity(a.path(identityFile), config.Name); err != nil {
 		return nil, err
 	}
+	if err := a.identity.upgrade(a.path(identityFile)); err != nil {
+		return nil, err
+	}
 	if a.binary, err = lastingBinary(a.path("bin")); err != nil {
 		return nil, fmt.Errorf("keep a copy of the binary for tasks: %w", err)
 	}
+	options.Containers.Binary = a.binary
 	if a.runner, err = runner.Open(options); err != nil {
 		return nil, err
 	}
-	if err := a.adopt(); err != nil {
-		return nil, errors.Join(err, a.runner.Close())
-	}
+	a.adopt()
 	return a, nil
 }
 
@@ -161,7 +163,7 @@ func (a *Agent) stopEverything() {
 	}
 	a.mu.Lock()
 	for _, t := range a.tasks {
-		a.runner.Stop(t.id.String(), min(t.meta.KillGrace, devStopGrace), job.ReasonAgentStopped, "stint dev was stopped")
+		a.runner.Stop(t.ID, min(t.Config.KillGrace, devStopGrace), job.ReasonAgentStopped, "stint dev was stopped")
 	}
 	a.mu.Unlock()
 	unkillable := time.After(2 * devStopGrace)

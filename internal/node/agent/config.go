@@ -10,6 +10,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 )
 
@@ -41,6 +42,9 @@ type Config struct {
 	// LeaveTasks makes a Dev agent leave its tasks running, as any other does.
 	LeaveTasks bool
 	Log        *slog.Logger
+	// Plan, if set, translates a task whose processes are stated in another
+	// system's format, given its variables. For any other it returns none.
+	Plan func(template *job.Template, getenv func(string) string) (job.Plan, error)
 
 	// Address is where the node's tasks are reached; empty detects it.
 	Address string

@@ -23,7 +23,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/agent/fetch"
 	"github.com/stint-scheduler/stint/internal/node/runner"
-	"github.com/stint-scheduler/stint/internal/node/runner/runnertest"
 )
 
 const patience = 30 * time.Second
@@ -37,7 +36,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "8") // these tests mostly wait
-	runnertest.Main(m)
+	os.Exit(m.Run())
 }
 
 // rig is a real agent, with real tasks, whose server the test plays.

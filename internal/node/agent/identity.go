@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	identityFile    = "node.json"
-	identityVersion = 1
+	identityFile = "node.json"
+	// identityVersion stands for the whole directory. An agent of version 1
+	// would not see today's keeper, and take its tasks for lost.
+	identityVersion = 2
 )
 
 // identity ties a data directory to one node of one cluster, whose task ids its
@@ -45,6 +47,15 @@ func loadIdentity(path, node string) (identity, error) {
 		return id, fmt.Errorf("%s belongs to node %s, not %s; use that name, or another data directory", path, id.Node, node)
 	}
 	return id, nil
+}
+
+// upgrade closes the directory to older agents.
+func (id *identity) upgrade(path string) error {
+	if id.Version == identityVersion {
+		return nil
+	}
+	id.Version = identityVersion
+	return id.save(path)
 }
 
 func (id identity) save(path string) error {

@@ -19,24 +19,21 @@ import (
 const (
 	// defaultDownloadBytes bounds a task's inputs when its job states no disk.
 	defaultDownloadBytes = 10 << 30
-	peersFileName        = ".stint-peers"
 )
 
 // placeInputs fills a task's sandbox, if there is anything to put in it.
 func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Account) error {
-	files := slices.Clone(l.config.Files)
-	for _, secret := range l.config.Secrets {
+	files := slices.Clone(l.Config.Files)
+	for _, secret := range l.Config.Secrets {
 		if secret.Path != "" {
 			files = append(files, job.File{Path: secret.Path, Content: string(l.GetSecrets()[secret.Name])})
 		}
 	}
-	if len(l.GetPeers()) > 0 {
-		files = append(files, job.File{Path: peersFileName, Content: string(peersFile(l))})
-	}
-	if len(files) == 0 && len(l.config.Downloads) == 0 {
+	files = append(files, l.peerFiles()...)
+	if len(files) == 0 && len(l.Config.Downloads) == 0 {
 		return nil
 	}
-	sandbox, err := a.runner.Prepare(l.id.String(), account)
+	sandbox, err := a.runner.Prepare(l.ID, account)
 	if err != nil {
 		return err
 	}
@@ -47,7 +44,7 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
 	}
-	for _, download := range l.config.Downloads {
+	for _, download := range l.Config.Downloads {
 		if err := a.download(ctx, sandbox, l, download); err != nil {
 			return fmt.Errorf("download %s: %w", download.Path, err)
 		}
@@ -56,11 +53,11 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 }
 
 func (a *Agent) download(ctx context.Context, sandbox *runner.Sandbox, l launch, download job.Download) error {
-	used, err := a.runner.DiskUse(l.id.String())
+	used, err := a.runner.DiskUse(l.ID)
 	if err != nil {
 		return fmt.Errorf("%w: %w", runner.ErrNodeFault, err)
 	}
-	limit := cmp.Or(toBytes(l.config.Resources[resource.Disk]), defaultDownloadBytes)
+	limit := cmp.Or(l.Config.Resources[resource.Disk].Bytes(), defaultDownloadBytes)
 	request, err := json.Marshal(fetch.Request{Download: download, MaxBytes: max(limit-used, 0)})
 	if err != nil {
 		return err

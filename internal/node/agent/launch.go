@@ -3,18 +3,15 @@ package agent
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
-	"github.com/stint-scheduler/stint/internal/compat/thermos"
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 )
@@ -24,12 +21,15 @@ type template struct {
 	*stintv1.AgentTemplate
 	key    job.Key
 	config job.Config
+	// peerVariables are the same for all of them, and long in a large gang.
+	peerVariables func() []string
 	// err, if set, is why they cannot start.
 	err error
 }
 
 func readTemplate(message *stintv1.AgentTemplate) *template {
 	t := &template{AgentTemplate: message}
+	t.peerVariables = sync.OnceValue(t.listPeers)
 	// A field from a newer server may be a limit: it must not be skipped.
 	strict, err := cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode()
 	if err == nil {
@@ -49,53 +49,42 @@ func readTemplate(message *stintv1.AgentTemplate) *template {
 // launch is one task that is to be started.
 type launch struct {
 	*template
-	id       state.TaskID
-	instance int
-	ports    []uint32
-	gpus     []int
+	runner.Assignment
+	id state.TaskID
+	// rank is its place in its group.
+	rank int
 }
 
 func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
-	l := launch{template: shared, id: state.TaskID(message.GetTask()), instance: int(message.GetInstance()), ports: message.GetPorts()}
+	id := state.TaskID(message.GetTask())
+	l := launch{template: shared, id: id, rank: int(message.GetRank()), Assignment: runner.Assignment{
+		ID: id.String(), Job: shared.GetJob(), Instance: int(message.GetInstance()), Config: shared.config, Ports: message.GetPorts(),
+	}}
 	for gpus := message.GetGpus(); gpus != 0; gpus &= gpus - 1 {
-		l.gpus = append(l.gpus, bits.TrailingZeros64(gpus))
+		l.GPUs = append(l.GPUs, bits.TrailingZeros64(gpus))
 	}
 	return l
-}
-
-func (l launch) meta() meta {
-	config := &l.config
-	demand := config.Demand()
-	m := meta{
-		Version: metaVersion, Task: l.id, Job: l.GetJob(), Instance: l.instance,
-		KillGrace: config.KillGrace, Health: config.Health, Revocable: config.Tier == job.Revocable,
-		CPUs: demand[resource.CPUs], Mem: demand[resource.Mem], Disk: config.Resources[resource.Disk],
-	}
-	if config.AtMostOnce {
-		m.Lease = config.LostAfter
-	}
-	if config.Health != nil && len(l.ports) > 0 {
-		m.HealthPort = int(l.ports[min(max(slices.Index(config.Ports, config.Health.Port), 0), len(l.ports)-1)])
-	}
-	return m
 }
 
 // launch starts a task in the background. The caller holds the lock.
 func (a *Agent) launch(ctx context.Context, l launch) {
 	if known := a.tasks[l.id]; known != nil {
 		a.claimStray(known)
+		if l.err == nil {
+			a.setTimeLimit(known, l.Config.TimeLimit)
+		}
 		return
 	}
-	t := newTask(l.meta())
+	t := newTask(l.id, l.Assignment)
 	a.tasks[t.id] = t
 	preparation, cancel := context.WithCancel(ctx)
 	t.cancel = cancel
-	if len(l.config.Downloads) > 0 || l.config.Image != "" {
+	if len(l.Config.Downloads) > 0 || l.Config.Image != "" {
 		a.report(t, t.status)
 	}
 	a.workers.Go(func() {
 		defer cancel()
-		err := a.start(preparation, t, l)
+		err := a.start(preparation, l)
 		if err == nil || ctx.Err() != nil {
 			return // the keeper tells of it; or the next agent is sent it again
 		}
@@ -122,11 +111,10 @@ func startFailure(err error, stopping bool) report {
 	return outcome
 }
 
-func (a *Agent) start(ctx context.Context, t *task, l launch) error {
+func (a *Agent) start(ctx context.Context, l launch) error {
 	if l.err != nil {
 		return l.err
 	}
-	config := &l.config
 	account, err := a.policy.account(l.key.Role, l.GetAccount())
 	if err != nil {
 		return err
@@ -135,39 +123,20 @@ func (a *Agent) start(ctx context.Context, t *task, l launch) error {
 	if err != nil {
 		return err
 	}
-	if err := awaitPorts(ctx, l.ports); err != nil {
+	start := runner.Launch{Assignment: l.Assignment, Env: env, Account: account, Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret]))}
+	if a.config.Plan != nil {
+		if start.Plan, err = a.config.Plan(&l.Config.Template, start.Getenv); err != nil {
+			return err
+		}
+	}
+	if err := awaitPorts(ctx, l.Ports); err != nil {
 		return err
 	}
 	if err := a.placeInputs(ctx, l, account); err != nil {
 		return err
 	}
-	spec := runner.Task{
-		ID: t.id.String(), Argv: config.Command.Argv(), Env: env, Account: account, GPUs: l.gpus,
-		Logs: config.Logs, KillGrace: config.KillGrace, TimeLimit: config.TimeLimit, Lease: t.meta.Lease,
-		Limits: runner.Limits{
-			MilliCPUs: int64(t.meta.CPUs), CPUCap: config.CPUCap, Revocable: t.meta.Revocable,
-			MemoryBytes: toBytes(config.Resources[resource.Mem]), Processes: config.MaxProcesses,
-		},
-	}
-	if config.Image != "" {
-		credentials := bytes.TrimSpace(l.GetSecrets()[config.ImageSecret])
-		spec.Image = &runner.Image{Reference: config.Image, Credentials: string(credentials), Mounts: config.Mounts, Binary: a.binary}
-	}
-	if spec.Supervised = thermos.Supervises(config.Command); spec.Supervised && spec.Limits.MemoryBytes > 0 {
-		spec.Limits.MemoryBytes += thermos.MemoryBytes
-	}
-	if spec.Meta, err = json.Marshal(t.meta); err != nil {
+	if err := a.awaitLease(ctx, l.Lease()); err != nil {
 		return err
 	}
-	if err := a.awaitLease(ctx, t.meta.Lease); err != nil {
-		return err
-	}
-	return a.runner.Start(ctx, spec)
+	return a.runner.Start(ctx, start)
 }
-
-const mebibyte = 1 << 20
-
-// toBytes converts an amount of mem or disk.
-func toBytes(size resource.Amount) int64 { return int64(size) * mebibyte / int64(resource.One) }
-
-func fromBytes(size int64) resource.Amount { return resource.Amount(size/1024) * resource.One / 1024 }

@@ -62,8 +62,8 @@ func (a *Agent) awaitLease(ctx context.Context, length time.Duration) error {
 func (a *Agent) pace() (interval time.Duration, leased bool) {
 	interval = protocol.HeartbeatInterval
 	for _, t := range a.tasks {
-		if t.meta.Lease > 0 && t.phase != ended {
-			interval, leased = min(interval, t.meta.Lease/renewalsPerLease), true
+		if t.Lease() > 0 && t.phase != ended {
+			interval, leased = min(interval, t.Lease()/renewalsPerLease), true
 		}
 	}
 	return max(interval, minHeartbeatInterval), leased

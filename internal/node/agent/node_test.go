@@ -3,7 +3,7 @@
 package agent
 
 import (
-	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,21 +77,16 @@ func TestStoredFormatsKeepOpening(t *testing.T) {
 	_, err = loadIdentity("testdata/node-v1.json", "n2")
 	contains(t, err.Error(), "belongs to node n1")
 
-	stored, err := os.ReadFile("testdata/task-v1.json")
-	must(t, err)
-	m, err := readMeta(stored)
-	must(t, err)
-	again, err := json.Marshal(m)
-	must(t, err)
-	equal(t, "a task's record", string(again)+"\n", string(stored))
-
-	newer := []byte(`{"version": 2, "node": {}, "task": {}}`)
+	newer := []byte(`{"version": 3, "node": {}}`)
 	path := filepath.Join(t.TempDir(), identityFile)
 	must(t, os.WriteFile(path, newer, 0o600))
 	_, err = loadIdentity(path, "n1")
 	contains(t, err.Error(), "run a newer Stint")
-	_, err = readMeta(newer)
-	contains(t, err.Error(), "run a newer Stint")
+
+	must(t, id.upgrade(path))
+	again, err := loadIdentity(path, "n1")
+	must(t, err)
+	equal(t, "once upgraded", fmt.Sprint(again), "{2 n1 c1 r1 [t7]}")
 }
 
 func TestSandboxesGoByAgeCountAndPressure(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/node/runner"
 )
 
 // receive acts on one message from the leader. Launches last as long as life,
@@ -35,12 +37,17 @@ func (s *session) receive(life, ctx context.Context, message *stintv1.SessionRes
 		}
 		s.launch(life, newLaunch(l, templates[l.GetTemplate()]))
 	}
+	for _, edit := range message.GetEdits() {
+		if t := s.tasks[state.TaskID(edit.GetTask())]; t != nil {
+			s.setTimeLimit(t, time.Duration(edit.GetTimeLimitNanos()))
+		}
+	}
 	for _, id := range message.GetStop() {
 		if t := s.tasks[state.TaskID(id)]; t != nil {
 			s.stop(t)
 			continue
 		}
-		t := newTask(meta{Task: state.TaskID(id)})
+		t := newTask(state.TaskID(id), runner.Assignment{})
 		s.tasks[t.id] = t
 		s.end(t, report{state: job.Killed, reason: job.ReasonKilled, exitCode: noExitCode})
 	}

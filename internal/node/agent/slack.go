@@ -5,6 +5,7 @@ import (
 	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 )
@@ -80,7 +81,7 @@ func (e *estimator) observe(now sample, owners map[string]resource.Quantities, l
 			unsettled = true // a task lends nothing until it has been measured
 			continue
 		}
-		use[task] = resource.Quantities{resource.CPUs: cpus, resource.Mem: fromBytes(now.use[task].MemoryBytes)}
+		use[task] = resource.Quantities{resource.CPUs: cpus, resource.Mem: resource.FromBytes(now.use[task].MemoryBytes)}
 		for _, name := range e.names {
 			if before := e.use[task][name]; before > use[task][name] {
 				kept := (before - use[task][name]) * (useDecay - 1) / useDecay
@@ -165,10 +166,10 @@ func (a *Agent) owners() (owners map[string]resource.Quantities, lending bool) {
 	for _, t := range a.tasks {
 		switch {
 		case t.phase != started || a.isStray(t):
-		case t.meta.Revocable:
+		case t.Config.Tier == job.Revocable:
 			lending = true
 		default:
-			owners[t.id.String()] = resource.Quantities{resource.CPUs: t.meta.CPUs, resource.Mem: t.meta.Mem}
+			owners[t.ID] = t.Config.Demand()
 		}
 	}
 	return owners, lending

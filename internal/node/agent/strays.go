@@ -49,10 +49,10 @@ func (a *Agent) strays(call *stintv1.AgentStraysCall) []*stintv1.AgentStray {
 	var strays []*stintv1.AgentStray
 	for _, id := range a.identity.Strays {
 		t := a.tasks[id]
-		if t == nil || t.phase == ended || call.GetJob() != "" && call.GetJob() != t.meta.Job {
+		if t == nil || t.phase == ended || call.GetJob() != "" && call.GetJob() != t.Job {
 			continue
 		}
-		strays = append(strays, &stintv1.AgentStray{Task: uint64(id), Job: t.meta.Job, Instance: uint32(t.meta.Instance), Pid: int64(t.pid)})
+		strays = append(strays, &stintv1.AgentStray{Task: uint64(id), Job: t.Job, Instance: uint32(t.Instance), Pid: int64(t.pid)})
 		if call.GetStop() {
 			a.stop(t)
 		}

@@ -2,22 +2,18 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 	"github.com/stint-scheduler/stint/internal/protocol"
 )
 
 const (
-	metaVersion = 1
 	// healthyDir has an empty file for each task that has passed its check, so
 	// that the task is still RUNNING after the agent restarts.
 	healthyDir = "healthy"
@@ -32,51 +28,24 @@ const (
 	ended
 )
 
-// task is a task from its launch until its end is committed. Its id and meta
-// never change; the rest is guarded by the agent's lock.
+// task is a task from its launch until its end is committed. Its id and its
+// assignment never change; the rest is guarded by the agent's lock.
 type task struct {
-	id   state.TaskID
-	meta meta
+	id state.TaskID
+	*runner.Assignment
 
 	phase   phase
 	status  report
 	pid     int
 	started time.Time
+	// timeLimit is the latest that the server has given.
+	timeLimit time.Duration
 	// stopping is set once the task has been told to stop.
 	stopping bool
 	// cancel ends its preparation, and later its checks.
 	cancel context.CancelFunc
 	// prepared is closed when it leaves the preparing phase.
 	prepared chan struct{}
-}
-
-// meta is what the agent must know of a task to watch it without a server. The
-// keeper stores it.
-type meta struct {
-	Version    int             `json:"version"`
-	Task       state.TaskID    `json:"task"`
-	Job        string          `json:"job"`
-	Instance   int             `json:"instance,omitempty"`
-	KillGrace  time.Duration   `json:"killGrace,omitempty"`
-	Lease      time.Duration   `json:"lease,omitempty"`
-	Health     *job.Health     `json:"health,omitempty"`
-	HealthPort int             `json:"healthPort,omitempty"`
-	Revocable  bool            `json:"revocable,omitempty"`
-	CPUs       resource.Amount `json:"cpus,omitempty"`
-	Mem        resource.Amount `json:"mem,omitempty"`
-	// Disk is the limit that the job states, if any.
-	Disk resource.Amount `json:"disk,omitempty"`
-}
-
-func readMeta(stored []byte) (meta, error) {
-	var m meta
-	err := json.Unmarshal(stored, &m)
-	if m.Version > metaVersion {
-		return m, fmt.Errorf("its record has format %d, and this Stint reads up to %d; run a newer Stint", m.Version, metaVersion)
-	} else if err != nil {
-		return m, fmt.Errorf("its record is damaged: %w", err)
-	}
-	return m, nil
 }
 
 // report is a task's state as the server is told it.
@@ -102,21 +71,24 @@ func plainText(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), protocol.MaxMessage)], "?")
 }
 
-func newTask(m meta) *task {
+func newTask(id state.TaskID, assignment runner.Assignment) *task {
+	assignment.ID = id.String()
+	assignment.Spend()
 	return &task{
-		id: m.Task, meta: m, cancel: func() {}, prepared: make(chan struct{}),
-		status: report{task: m.Task, state: job.Starting, exitCode: noExitCode},
+		id: id, Assignment: &assignment, timeLimit: assignment.Config.TimeLimit, cancel: func() {}, prepared: make(chan struct{}),
+		status: report{task: id, state: job.Starting, exitCode: noExitCode},
 	}
 }
 
 // adopt takes over the tasks that the keeper already has.
-func (a *Agent) adopt() error {
+func (a *Agent) adopt() {
 	for _, status := range a.runner.Tasks() {
-		m, err := readMeta(status.Meta)
-		if err != nil {
-			return fmt.Errorf("task %s in %s: %w", status.ID, a.config.DataDir, err)
+		id, ok := state.ParseTaskID(status.ID)
+		if !ok {
+			a.log.Warn("a file among the keeper's records is not a task's", "name", status.ID)
+			continue
 		}
-		t := newTask(m)
+		t := newTask(id, *status.Assignment)
 		a.tasks[t.id] = t
 		if status.Exit != nil {
 			a.end(t, exitReport(status.Exit))
@@ -124,7 +96,6 @@ func (a *Agent) adopt() error {
 			a.begin(t, status)
 		}
 	}
-	return nil
 }
 
 // observe takes the keeper's word that a task has started or ended.
@@ -139,8 +110,9 @@ func (a *Agent) observe(ctx context.Context, status runner.Status) {
 	case t.phase == preparing:
 		a.begin(t, status)
 		if t.stopping {
-			a.runner.Stop(status.ID, t.meta.KillGrace, job.ReasonKilled, "")
+			a.runner.Stop(status.ID, t.Config.KillGrace, job.ReasonKilled, "")
 		} else {
+			a.runner.SetTimeLimit(t.ID, t.timeLimit)
 			a.watch(ctx, t)
 		}
 	}
@@ -151,7 +123,7 @@ func (a *Agent) begin(t *task, status runner.Status) {
 	t.phase, t.pid, t.started = started, status.PID, status.Started
 	close(t.prepared)
 	next := job.Running
-	if t.meta.Health != nil {
+	if t.Config.Health != nil {
 		if _, err := os.Stat(a.path(healthyDir, status.ID)); err != nil {
 			next = job.Starting
 		}
@@ -204,7 +176,14 @@ func (a *Agent) stop(t *task) {
 	t.stopping = true
 	t.cancel()
 	if t.phase == started {
-		a.runner.Stop(t.id.String(), t.meta.KillGrace, job.ReasonKilled, "")
+		a.runner.Stop(t.ID, t.Config.KillGrace, job.ReasonKilled, "")
+	}
+}
+
+// setTimeLimit takes the server's word on a task's time limit.
+func (a *Agent) setTimeLimit(t *task, limit time.Duration) {
+	if t.timeLimit = limit; t.phase == started {
+		a.runner.SetTimeLimit(t.ID, limit)
 	}
 }
 
@@ -216,9 +195,9 @@ func (a *Agent) forget(committed []report) {
 			continue
 		}
 		delete(a.tasks, t.id)
-		if t.meta.Health != nil {
-			_ = os.Remove(a.path(healthyDir, t.id.String())) // absent if it never passed
+		if t.Config.Health != nil {
+			_ = os.Remove(a.path(healthyDir, t.ID)) // absent if it never passed
 		}
-		a.runner.Forget(t.id.String())
+		a.runner.Forget(t.ID)
 	}
 }

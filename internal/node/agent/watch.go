@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -23,29 +24,32 @@ const (
 // watch holds a started task to its health check and its disk limit. A task
 // with neither costs no goroutine. The caller holds the lock.
 func (a *Agent) watch(ctx context.Context, t *task) {
-	if t.meta.Health == nil && t.meta.Disk == 0 || ctx.Err() != nil {
+	if t.Config.Health == nil && t.disk() == 0 || ctx.Err() != nil {
 		return
 	}
 	ctx, t.cancel = context.WithCancel(ctx)
-	if t.meta.Health != nil {
+	if t.Config.Health != nil {
 		monitor := health.Monitor{
-			Check: *t.meta.Health, Probe: a.probe(t), Started: t.started,
+			Check: *t.Config.Health, Probe: a.probe(t), Started: t.started,
 			Passed: t.status.state == job.Running, OnPass: func() { a.passed(t) },
 		}
 		a.workers.Go(func() {
 			if err := monitor.Run(ctx); err != nil {
-				a.runner.Stop(t.id.String(), t.meta.KillGrace, job.ReasonUnhealthy, err.Error())
+				a.runner.Stop(t.ID, t.Config.KillGrace, job.ReasonUnhealthy, err.Error())
 			}
 		})
 	}
-	if t.meta.Disk > 0 {
+	if t.disk() > 0 {
 		a.workers.Go(func() { a.watchDisk(ctx, t) })
 	}
 }
 
 func (a *Agent) probe(t *task) health.Probe {
-	check := t.meta.Health
-	port := health.Port{Number: t.meta.HealthPort, Address: a.node.address}
+	check := t.Config.Health
+	port := health.Port{Address: a.node.address}
+	if i := slices.Index(t.Config.Ports, check.Port); i >= 0 && i < len(t.Ports) {
+		port.Number = int(t.Ports[i])
+	}
 	switch {
 	case check.HTTP != "":
 		return health.HTTP(port, check.HTTP)
@@ -53,7 +57,7 @@ func (a *Agent) probe(t *task) health.Probe {
 		return health.TCP(port)
 	}
 	return health.Command(func(ctx context.Context, output io.Writer) (int, error) {
-		return a.runner.Exec(ctx, t.id.String(), runner.Command{Argv: check.Command.Argv(), Stdout: output, Stderr: output})
+		return a.runner.Exec(ctx, t.ID, runner.Command{Argv: check.Command.Argv(), Stdout: output, Stderr: output})
 	})
 }
 
@@ -63,25 +67,28 @@ func (a *Agent) passed(t *task) {
 	if t.phase != started {
 		return
 	}
-	if err := os.WriteFile(a.path(healthyDir, t.id.String()), nil, 0o600); err != nil {
+	if err := os.WriteFile(a.path(healthyDir, t.ID), nil, 0o600); err != nil {
 		a.log.Warn("cannot record that a task is healthy", "task", t.id, "error", err)
 	}
 	a.report(t, report{state: job.Running, exitCode: noExitCode})
 }
 
+// disk returns the limit that the task's job states, if any.
+func (t *task) disk() resource.Amount { return t.Config.Resources[resource.Disk] }
+
 func (a *Agent) watchDisk(ctx context.Context, t *task) {
 	for wait := diskInterval / 4; sleep(ctx, wait); {
 		began := time.Now()
-		used, err := a.runner.DiskUse(t.id.String())
+		used, err := a.runner.DiskUse(t.ID)
 		wait = max(diskInterval, diskDuty*time.Since(began))
 		if err != nil {
 			a.log.Debug("cannot measure a sandbox", "task", t.id, "error", err)
 		}
-		if used > toBytes(t.meta.Disk) {
+		if used > t.disk().Bytes() {
 			message := fmt.Sprintf("its sandbox holds %s, over its disk of %s; raise resources.disk or write less",
-				resource.Format(resource.Disk, fromBytes(used)), resource.Format(resource.Disk, t.meta.Disk))
+				resource.Format(resource.Disk, resource.FromBytes(used)), resource.Format(resource.Disk, t.disk()))
 			// A task that is filling the disk is not given long to go on.
-			a.runner.Stop(t.id.String(), min(t.meta.KillGrace, diskInterval), job.ReasonDiskLimit, message)
+			a.runner.Stop(t.ID, min(t.Config.KillGrace, diskInterval), job.ReasonDiskLimit, message)
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -103,4 +104,14 @@ func (a *Account) identityEnv(sandbox string) []string {
 		name = a.Name
 	}
 	return []string{"HOME=" + sandbox, "USER=" + name, "LOGNAME=" + name, "STINT_SANDBOX=" + sandbox}
+}
+
+// Getenv returns a variable that the agent gives the task, or one that names its account.
+func (l *Launch) Getenv(name string) string {
+	for _, pair := range slices.Backward(append(l.Account.identityEnv(""), l.Env...)) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }

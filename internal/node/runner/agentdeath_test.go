@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -31,7 +32,7 @@ func standInAgent(dir string) {
 		log.Fatal(err)
 	}
 	for input := json.NewDecoder(os.Stdin); ; {
-		var task Task
+		var task Launch
 		if input.Decode(&task) != nil {
 			_ = r.Close()
 			os.Exit(0)
@@ -71,7 +72,7 @@ func newAgentProcess(t *testing.T) *agentProcess {
 	return a
 }
 
-func (a *agentProcess) run(task Task) {
+func (a *agentProcess) run(task Launch) {
 	a.t.Helper()
 	if a.Process == nil {
 		input, inputErr := a.StdinPipe()
@@ -129,7 +130,9 @@ func TestTasksOutliveTheirAgentAndItsBinary(t *testing.T) {
 func TestTaskInheritsNothingOfTheAgents(t *testing.T) {
 	t.Parallel()
 	a := newAgentProcess(t)
-	a.run(Task{ID: "a", Argv: []string{"sleep", "600"}, Env: []string{"A=1", "HOME=/elsewhere", "A=2"}})
+	task := program("a", "sleep", "600")
+	task.Env = []string{"A=1", "HOME=/elsewhere", "A=2"}
+	a.run(task)
 	a.kill(syscall.SIGKILL)
 	n := newNode(t, Options{Dir: a.dir})
 	process := "/proc/" + strconv.Itoa(n.status("a").PID)
@@ -152,11 +155,11 @@ func TestLeaseRunsOutWithTheAgentDead(t *testing.T) {
 	a := newAgentProcess(t)
 	a.run(shell("free", "exec sleep 600"))
 	leased := shell("leased", daemonize+"sleep 600")
-	leased.Lease, leased.KillGrace = 2*time.Second, 100*time.Millisecond
+	leased.Config.AtMostOnce, leased.Config.LostAfter, leased.Config.KillGrace = true, 2*time.Second, 100*time.Millisecond
 	a.run(leased)
 	a.kill(syscall.SIGKILL)
 	eventually(t, "the keeper ends the task by itself", func() bool {
-		record, _ := protocol.Dir(a.dir).RecoverRecord("leased")
+		record, _ := protocol.Dir(a.dir).ReadRecord("leased")
 		return record.Exit != nil
 	})
 	n := newNode(t, Options{Dir: a.dir})
@@ -171,7 +174,7 @@ func TestAgentWithoutRightsStillRunsTasksAndSaysWhatItCannotEnforce(t *testing.T
 	must(t, errors.Join(os.Chown(a.dir, int(tenant.UID), int(tenant.GID)), os.Chmod(a.binary, 0o755)))
 	a.SysProcAttr.Credential = &syscall.Credential{Uid: tenant.UID, Gid: tenant.GID}
 	task := shell("a", "id -u")
-	task.Account, task.Limits.MemoryBytes = tenant, 1
+	task.Account, task.Config.Resources = tenant, resource.Quantities{resource.Mem: 1}
 	a.run(task)
 	if notes := strings.Join(a.last.Unenforced, "\n"); !strings.Contains(notes, "not enforced: cannot create cgroups in") {
 		t.Errorf("the notes are %q", notes)

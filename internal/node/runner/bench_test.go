@@ -24,8 +24,10 @@ func benchmarkBothModes(b *testing.B, run func(b *testing.B, n *node)) {
 	b.Run("cgroups", func(b *testing.B) { run(b, newCgroupNode(b, Options{})) })
 }
 
-func trueTask(i int) Task {
-	return Task{ID: strconv.Itoa(i), Argv: []string{"/bin/true"}, Limits: Limits{MilliCPUs: 100, Processes: 4096}}
+func trueTask(i int) Launch {
+	task := program(strconv.Itoa(i), "/bin/true")
+	task.Config.MaxProcesses = 4096
+	return task
 }
 
 // cpuTime is what the processes, and the children they have waited for, have used.

@@ -18,6 +18,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/bundle"
 	"github.com/stint-scheduler/stint/internal/node/runner/image"
+	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
@@ -50,7 +51,7 @@ func (r *Runner) usesImage(root string) bool {
 }
 
 // stageContainer pulls the task's image and writes its bundle.
-func (r *Runner) stageContainer(ctx context.Context, task Task, user *protocol.User) (*protocol.Container, error) {
+func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol.User) (*protocol.Container, error) {
 	r.mu.Lock()
 	cgroups := r.cgroups
 	r.mu.Unlock()
@@ -66,10 +67,10 @@ func (r *Runner) stageContainer(ctx context.Context, task Task, user *protocol.U
 		Binds: []bundle.Bind{{Source: r.dir.Sandbox(task.ID), Target: bundle.Sandbox, Writable: true}},
 	}
 	// A binary that has been removed must not keep containers from starting.
-	if _, err := os.Stat(task.Image.Binary); err == nil {
-		container.Binds = append(container.Binds, bundle.Bind{Source: task.Image.Binary, Target: ContainerBinary})
+	if _, err := os.Stat(r.options.Containers.Binary); err == nil {
+		container.Binds = append(container.Binds, bundle.Bind{Source: r.options.Containers.Binary, Target: ContainerBinary})
 	}
-	for i, mount := range task.Image.Mounts {
+	for i, mount := range task.Config.Mounts {
 		source, err := r.options.Containers.allow(mount)
 		if err != nil {
 			return nil, fmt.Errorf("cannot mount %s: %w", mount.Source, err)
@@ -85,12 +86,14 @@ func (r *Runner) stageContainer(ctx context.Context, task Task, user *protocol.U
 	}
 	launch.Image = pulled.Root
 	container.Program.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, task.Account.identityEnv(bundle.Sandbox), renumberGPUs(task))
-	if container.Program.Argv = task.Argv; len(task.Argv) == 0 {
+	if container.Program.Argv = task.Plan.Processes[0].Command.Argv(); !task.Plan.IsPlain() {
+		container.Program.Argv = []string{ContainerBinary, keeper.AnchorCommand}
+	} else if len(container.Program.Argv) == 0 {
 		container.Program.Argv = slices.Concat(pulled.Entrypoint, pulled.Cmd)
 		container.WorkingDir = cmp.Or(pulled.WorkingDir, bundle.Sandbox)
 	}
 	if len(container.Program.Argv) == 0 {
-		return nil, fmt.Errorf("image %s has no command of its own; give the job one", task.Image.Reference)
+		return nil, fmt.Errorf("image %s has no command of its own; give the job one", task.Config.Image)
 	}
 	if err := r.writeBundle(task, container); err != nil {
 		return nil, nodeFault(err)
@@ -98,12 +101,12 @@ func (r *Runner) stageContainer(ctx context.Context, task Task, user *protocol.U
 	return launch, nil
 }
 
-func (r *Runner) pull(ctx context.Context, task Task) (image.Image, error) {
+func (r *Runner) pull(ctx context.Context, task Launch) (image.Image, error) {
 	cache, err := r.imageCache()
 	if err != nil {
 		return image.Image{}, nodeFault(err)
 	}
-	pulled, release, err := cache.Pull(ctx, task.Image.Reference, task.Image.Credentials)
+	pulled, release, err := cache.Pull(ctx, task.Config.Image, task.Credentials)
 	if errors.Is(err, image.ErrFull) || errors.Is(err, syscall.ENOSPC) {
 		return pulled, nodeFault(err)
 	} else if err != nil {
@@ -116,7 +119,7 @@ func (r *Runner) pull(ctx context.Context, task Task) (image.Image, error) {
 	return pulled, nil
 }
 
-func (r *Runner) writeBundle(task Task, container bundle.Container) error {
+func (r *Runner) writeBundle(task Launch, container bundle.Container) error {
 	spec, dirs := container.Spec(), r.options.Containers.CDIDirs
 	if dirs == nil {
 		dirs = []string{"/etc/cdi", "/var/run/cdi"}
@@ -175,7 +178,7 @@ func within(dir, path string) bool {
 
 // renumberGPUs returns the task's environment with its GPUs numbered from 0, as
 // CUDA numbers those that it can open. Names other than numbers hold anywhere.
-func renumberGPUs(task Task) []string {
+func renumberGPUs(task Launch) []string {
 	const variable = "CUDA_VISIBLE_DEVICES="
 	env, own := slices.Clone(task.Env), slices.Sorted(slices.Values(task.GPUs))
 	for i, pair := range env {

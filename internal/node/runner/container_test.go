@@ -17,6 +17,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/image/imagetest"
 )
 
@@ -25,13 +26,17 @@ func staticBusybox(t testing.TB) string {
 	if err != nil {
 		unavailable(t, "needs busybox-static")
 	}
+	needStatic(t, path)
+	return path
+}
+
+func needStatic(t testing.TB, path string) {
 	binary, err := elf.Open(path)
 	must(t, err)
 	defer binary.Close()
 	if binary.Section(".interp") != nil {
-		unavailable(t, "needs busybox-static")
+		unavailable(t, "needs a static build of "+path)
 	}
-	return path
 }
 
 // containerNode is a node with a registry that has an image of busybox.
@@ -60,16 +65,16 @@ func newContainerNode(t *testing.T, options Options) *containerNode {
 	return n
 }
 
-func (n *containerNode) shell(id, script string) Task {
+func (n *containerNode) shell(id, script string) Launch {
 	task := shell(id, script)
-	task.Image, task.Account = &Image{Reference: n.image}, tenant
+	task.Config.Image, task.Account = n.image, tenant
 	return task
 }
 
 func TestContainerRunsItsImageAsTheAccount(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	task := n.shell("own", "")
-	task.Argv, task.Env = nil, []string{"BOTH=job"}
+	task.Config.Command.Args, task.Env = nil, []string{"BOTH=job"}
 	wantEqual(t, n.output(task), "hello\nimage job\n")
 
 	network, err := os.Readlink("/proc/self/ns/net")
@@ -130,7 +135,7 @@ func TestContainerIsStoppedEvenAfterItsKeeperDies(t *testing.T) {
 func TestContainerIsHeldToItsMemory(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	task := n.shell("a", hog)
-	task.Limits = Limits{MemoryBytes: 32 << 20, MilliCPUs: 500, Processes: 100}
+	task.Config.Resources, task.Config.MaxProcesses = resource.Quantities{resource.Mem: 32 * resource.One, resource.CPUs: 500}, 100
 	n.start(task)
 	wantEqual(t, n.exit("a").Reason, job.ReasonOutOfMemory)
 }
@@ -145,7 +150,7 @@ func TestContainerMountsOnlyWhatTheOperatorAllows(t *testing.T) {
 	must(t, os.Symlink(at("data-not"), at("scratch/link")))
 
 	task := n.shell("a", "cat /data/file /one; touch /scratch/new && ! touch /data/new")
-	task.Image.Mounts = []job.Mount{
+	task.Config.Mounts = []job.Mount{
 		{Source: at("data"), Target: "/data"}, {Source: at("scratch/file"), Target: "/one"}, {Source: at("scratch"), Target: "/scratch", Writable: true},
 	}
 	wantEqual(t, n.output(task), "datascratch")
@@ -161,7 +166,7 @@ func TestContainerMountsOnlyWhatTheOperatorAllows(t *testing.T) {
 		{Source: at("data"), Target: "/"}:                   "the target not /",
 	} {
 		task := n.shell("b", "true")
-		task.Image.Mounts = []job.Mount{mount}
+		task.Config.Mounts = []job.Mount{mount}
 		wantError(t, n.Start(t.Context(), task), cause)
 	}
 }
@@ -194,11 +199,11 @@ containerEdits:
 func TestContainerThatCannotStartSaysWhy(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	task := n.shell("a", "")
-	task.Argv = []string{"no-such-tool"}
+	task.Config.Command.Args = []string{"no-such-tool"}
 	wantError(t, n.Start(t.Context(), task), `"no-such-tool": executable file not found`)
-	task.Argv, task.Image.Reference = nil, n.registry.Push("bare:1", v1.Config{})
+	task.Config.Command.Args, task.Config.Image = nil, n.registry.Push("bare:1", v1.Config{})
 	wantError(t, n.Start(t.Context(), task), "has no command of its own")
-	task.Image.Reference = n.registry.Reference("app:2")
+	task.Config.Image = n.registry.Reference("app:2")
 	wantError(t, n.Start(t.Context(), task), "app:2: not found in its registry")
 	n.options.Containers.Runtime = "no-such-runtime"
 	n.restart()
@@ -213,7 +218,7 @@ func TestImageOfARunningContainerIsNotEvicted(t *testing.T) {
 	n.start(n.shell("a", untilGo+"; cat /app/greeting"))
 	n.restart()
 	other := n.shell("b", "true")
-	other.Image.Reference = n.registry.Push("other:1", v1.Config{}, n.layer)
+	other.Config.Image = n.registry.Push("other:1", v1.Config{}, n.layer)
 	wantError(t, n.Start(t.Context(), other), "taken by images in use")
 	n.release("a")
 	n.wantExit("a", job.ReasonExited, 0)

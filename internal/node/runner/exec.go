@@ -30,12 +30,12 @@ func (r *Runner) run(ctx context.Context, request protocol.Command, command Comm
 		return 0, err
 	}
 	s.giveTo(r.dir.Sandbox(request.Task))
-	conn, err := r.dir.Dial(protocol.Hello{Command: &request}, s.theirs[:]...)
+	conn, hangUp, err := r.dialFor(&request, s.theirs[:])
 	s.closeTheirs()
 	if err != nil {
 		return 0, fmt.Errorf("reach the keeper: %w", err)
 	}
-	defer conn.Close()
+	defer hangUp()
 	defer context.AfterFunc(ctx, func() {
 		_ = conn.CloseWrite()
 		_ = conn.SetReadDeadline(time.Now().Add(time.Second))

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // TestUnderCgroupV2 boots an emulated machine that runs testdata/guest-init.sh.
@@ -77,7 +78,7 @@ func TestInASharedGroupTasksAreTrackedButNotLimited(t *testing.T) {
 		t.Errorf("the notes are %q", notes)
 	}
 	task := shell("a", daemonize+"sleep 600")
-	task.Limits.MemoryBytes = 1
+	task.Config.Resources = resource.Quantities{resource.Mem: 1}
 	n.start(task)
 	orphan := n.process("a", "orphan")
 	n.Stop("a", 0, job.ReasonKilled, "")

@@ -17,13 +17,14 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
-	"github.com/stint-scheduler/stint/internal/node/runner/runnertest"
 )
 
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
-	runnertest.BecomeKeeperIfAsked()
+	if len(os.Args) > 2 && os.Args[1] == "keeper-v1" {
+		standInPredecessor(os.Args[2])
+	}
 	if len(os.Args) == 3 && os.Args[1] == "agent" {
 		standInAgent(os.Args[2])
 	}
@@ -62,9 +63,11 @@ func newNode(t testing.TB, options Options) *node {
 			n.exit(status.ID)
 		}
 		keeper := n.keeper()
+		process, _ := proc.Read(keeper.PID)
+		reaper, _ := proc.Read(process.Parent)
 		must(t, n.Close())
-		eventually(t, "the empty keeper exits", func() bool { return !keeper.Alive() })
-		if log, _ := os.ReadFile(n.keeperLog()); len(log) > 0 {
+		eventually(t, "the empty keeper and its reaper exit", func() bool { return !keeper.Alive() && !reaper.Alive() })
+		if log, _ := os.ReadFile(n.keeperLog()); bytes.Count(log, []byte("\n")) > bytes.Count(log, []byte("the keeper died with code 137")) {
 			t.Errorf("the keeper complained:\n%s", log)
 		}
 	})
@@ -126,9 +129,21 @@ func (n *node) killKeeper(keeper proc.ID) {
 	keeper.Wait()
 }
 
-func shell(id, script string) Task {
-	return Task{ID: id, Argv: []string{"/bin/sh", "-c", script}, KillGrace: patience}
+// killBoth kills the keeper after its reaper, so that the tasks fall to init.
+func (n *node) killBoth(keeper proc.ID) {
+	process, err := proc.Read(keeper.PID)
+	must(n.t, err)
+	n.killKeeper(identify(n.t, process.Parent))
+	n.killKeeper(keeper)
 }
+
+func program(id string, argv ...string) Launch {
+	task := Launch{Assignment: Assignment{ID: id}}
+	task.Config.Command.Args, task.Config.KillGrace = argv, patience
+	return task
+}
+
+func shell(id, script string) Launch { return program(id, "/bin/sh", "-c", script) }
 
 // untilGo is a line of shell that waits for node.release.
 const untilGo = "while [ ! -e go ]; do sleep 0.02; done"
@@ -137,7 +152,7 @@ func (n *node) release(id string) {
 	must(n.t, os.WriteFile(filepath.Join(n.SandboxDir(id), "go"), nil, 0o644))
 }
 
-func (n *node) start(task Task) Status {
+func (n *node) start(task Launch) Status {
 	n.t.Helper()
 	must(n.t, n.Start(n.t.Context(), task))
 	return n.status(task.ID)
@@ -170,7 +185,7 @@ func (n *node) wantExit(id string, reason job.Reason, code int) Exit {
 }
 
 // output runs a task that must succeed, and returns its standard output.
-func (n *node) output(task Task) string {
+func (n *node) output(task Launch) string {
 	n.t.Helper()
 	n.start(task)
 	n.wantExit(task.ID, job.ReasonExited, 0)

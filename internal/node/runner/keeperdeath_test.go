@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -15,10 +16,46 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-func TestTasksAreFoundAgainAfterTheKeeperDies(t *testing.T) {
+// awaitHeld waits until a keeper's reaper has opened a task's FIFOs.
+func (n *node) awaitHeld(keeper proc.ID, id string) {
+	process, _ := proc.Read(keeper.PID)
+	eventually(n.t, "the reaper holds the output of "+id, func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", process.Parent))
+		return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+			name, _ := os.Readlink(descriptor)
+			return name == n.dir.Pipe(id, "stdout")
+		})
+	})
+}
+
+func TestAKilledKeeperLosesNoExitCodeNorOutput(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		n.start(shell("unseen", untilGo+"; echo unread; exit 5"))
+		n.start(shell("later", untilGo+"; echo done"))
+		keeper, unseen := n.keeper(), identify(t, n.status("unseen").PID)
+		must(t, n.Close())
+		n.awaitHeld(keeper, "unseen")
+		n.awaitHeld(keeper, "later")
+		keeper.Freeze()
+		n.release("unseen")
+		unseen.Wait()
+		n.killKeeper(keeper)
+
+		n.open()
+		n.wantExit("unseen", job.ReasonExited, 5)
+		wantEqual(t, n.log("unseen", Stdout), "unread\n")
+		n.killKeeper(n.keeper())
+		n.release("later")
+		n.wantExit("later", job.ReasonExited, 0)
+		wantEqual(t, n.log("later", Stdout), "done\n")
+	})
+}
+
+func TestTasksAreFoundAgainAfterKeeperAndReaperDie(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		// More than a pipe holds, so that the task has to wait for the next keeper.
 		n.start(shell("talks", "echo before; "+untilGo+"; touch begun; head -c 200000 /dev/zero; echo after"))
@@ -27,18 +64,21 @@ func TestTasksAreFoundAgainAfterTheKeeperDies(t *testing.T) {
 		n.awaitOutput("talks", "before")
 		keeper := n.keeper()
 		must(t, n.Close())
-		n.killKeeper(keeper)
+		n.killBoth(keeper)
 		n.release("talks")
 		eventually(t, "the task writes with no keeper", func() bool { return exists(filepath.Join(n.SandboxDir("talks"), "begun")) })
 
 		n.open()
-		n.wantExit("talks", job.ReasonMissing, -1)
+		// Its code can be read only until init has waited for it.
+		if exit := n.exit("talks"); exit.Code != 0 {
+			n.wantExit("talks", job.ReasonMissing, -1)
+		}
 		wantEqual(t, len(n.log("talks", Stdout)), len("before\n")+200000+len("after\n"))
 		wantEqual(t, n.status("stays").PID, main)
 
-		n.killKeeper(n.keeper()) // this time with the agent watching
+		n.killBoth(n.keeper()) // this time with the agent watching
 		n.Stop("stays", 50*time.Millisecond, job.ReasonKilled, "")
-		n.wantExit("stays", job.ReasonKilled, -1)
+		wantEqual(t, n.exit("stays").Reason, job.ReasonKilled)
 		wantEqual(t, orphan.Alive(), false)
 	})
 }
@@ -47,7 +87,7 @@ func TestLeasedTaskDoesNotOutliveItsKeeper(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
 	task := shell("a", daemonize+"exec sleep 600")
-	task.Lease = time.Hour
+	task.Config.AtMostOnce, task.Config.LostAfter = true, time.Hour
 	n.RenewLeases(time.Now())
 	main, orphan, keeper := identify(t, n.start(task).PID), n.process("a", "orphan"), n.keeper()
 	must(t, n.Close())
@@ -58,7 +98,7 @@ func TestLeasedTaskDoesNotOutliveItsKeeper(t *testing.T) {
 	wantEqual(t, orphan.Alive(), false)
 }
 
-func TestKeeperDyingAmidStartsRunsNoTaskTwice(t *testing.T) {
+func TestKeeperDyingAmidStartsRunsNoTaskTwiceAndLosesNoneThatRan(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		const count = 40
 		var starting sync.WaitGroup
@@ -75,7 +115,7 @@ func TestKeeperDyingAmidStartsRunsNoTaskTwice(t *testing.T) {
 		for i := range count {
 			exit := n.exit(fmt.Sprint(i))
 			runs, _ := os.ReadFile(filepath.Join(n.SandboxDir(fmt.Sprint(i)), "runs"))
-			if string(runs) != "ran\n" && (len(runs) > 0 || exit.Reason != job.ReasonMissing) {
+			if (string(runs) != "ran\n" || exit.Code != 0) && (len(runs) > 0 || exit.Reason != job.ReasonMissing) {
 				t.Errorf("task %d wrote %q and ended with %+v", i, runs, exit)
 			}
 		}
@@ -99,7 +139,10 @@ func TestReusedPidGetsNoSignal(t *testing.T) {
 		"earlier-boot": {Boot: "earlier", Start: &protocol.Start{Main: living}},
 		"never-forked": {Boot: boot},
 	} {
-		record.Launch.ID, record.Mark = id, proc.NewMark()
+		record.Launch.ID, record.Launch.Plan, record.Mark = id, new(job.Template).Plan(), proc.NewMark()
+		if record.Start != nil {
+			record.Runs = []progress.Run{{State: progress.Running, Leader: record.Start.Main}}
+		}
 		must(t, dir.CreateRecord(record))
 	}
 	must(t, os.WriteFile(dir.Record("damaged"), make([]byte, 100), 0o600))
@@ -119,12 +162,12 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 		must(t, os.WriteFile(dir.Record("a"), nil, 0o600))
 		must(t, dir.AppendRecord("a", protocol.Record{Version: protocol.RecordVersion + 1}))
 		_, err = Open(Options{Dir: string(dir), NoCgroups: true})
-		wantError(t, err, "has format version 2, and this release reads up to 1")
+		wantError(t, err, "has format version 3, and this release reads up to 2")
 	})
 	t.Run("keeper", func(t *testing.T) {
 		dir, err := makeDirs(t.TempDir())
 		must(t, err)
-		lock, err := lockFile(filepath.Join(dir.Keeper(), "lock"))
+		lock, err := lockFile(dir.Lock())
 		must(t, err)
 		defer lock.Close()
 		socket, err := dir.Listen()
@@ -142,6 +185,6 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 			}
 		}()
 		_, err = Open(Options{Dir: string(dir), NoCgroups: true})
-		wantError(t, err, "speaks protocol version 2, and this release only 1")
+		wantError(t, err, "speaks protocol version 3, and this release only 2")
 	})
 }

@@ -15,20 +15,47 @@ import (
 
 // entry is a task from the call of Start until Forget.
 type entry struct {
-	status protocol.Status
+	assignment *Assignment
+	status     protocol.Status
+	// old is set while its record is that of a predecessor.
+	old bool
 	// known is set once the task shows in Tasks; until then, verdict is for Start.
 	known   bool
 	verdict chan error
-	// launch and stop are the requests that the keeper may not have seen.
+	// launch, edit and stop are the requests that the keeper may not have seen.
 	launch *protocol.Launch
+	edit   *protocol.Edit
 	stop   *protocol.Stop
 	ended  chan struct{}
 }
 
-func newEntry() *entry { return &entry{verdict: make(chan error, 1), ended: make(chan struct{})} }
+func newEntry(assignment Assignment) *entry {
+	assignment.Spend()
+	return &entry{assignment: &assignment, verdict: make(chan error, 1), ended: make(chan struct{})}
+}
+
+// find takes in a task that was there before the Runner. It needs the lock.
+func (r *Runner) find(record protocol.Record, status protocol.Status) *entry {
+	record.Launch.ID = status.ID
+	e := newEntry(record.Launch.Assignment)
+	e.status, e.known, r.tasks[status.ID] = status, true, e
+	if status.Exit != nil {
+		close(e.ended)
+	}
+	return e
+}
+
+// ask sends a request to a task's keeper. It needs the lock.
+func (r *Runner) ask(e *entry, request protocol.Request) {
+	if e.old {
+		r.old.requests.Add(request)
+	} else {
+		r.requests.Add(request)
+	}
+}
 
 func (e *entry) public() Status {
-	status := Status{ID: e.status.ID, Meta: e.status.Meta}
+	status := Status{Assignment: e.assignment}
 	if start := e.status.Start; start != nil {
 		status.PID, status.Started = start.Main.PID, time.UnixMilli(start.UnixMilli)
 	}
@@ -54,8 +81,8 @@ func (r *Runner) Tasks() []Status {
 // Start starts a task, in the sandbox that Prepare made or else in an empty one.
 // After an error other than ErrClosed nothing of the task has run, and there is
 // nothing to forget. The context bounds only the pulling of an image.
-func (r *Runner) Start(ctx context.Context, task Task) error {
-	e, prepared, err := r.reserve(task.ID)
+func (r *Runner) Start(ctx context.Context, task Launch) error {
+	e, prepared, err := r.reserve(task.Assignment)
 	if err != nil {
 		return err
 	}
@@ -83,13 +110,14 @@ func (r *Runner) Start(ctx context.Context, task Task) error {
 	return err
 }
 
-func (r *Runner) reserve(id string) (e *entry, prepared bool, err error) {
+func (r *Runner) reserve(assignment Assignment) (e *entry, prepared bool, err error) {
+	id := assignment.ID
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.checkUnstarted(id); err != nil {
 		return nil, false, err
 	}
-	e, prepared = newEntry(), r.prepared[id]
+	e, prepared = newEntry(assignment), r.prepared[id]
 	r.tasks[id] = e
 	delete(r.prepared, id)
 	return e, prepared, nil
@@ -133,6 +161,7 @@ func (r *Runner) observe(status protocol.Status) {
 	if e.status = status; exit != nil {
 		r.pending.Add(e.public())
 		close(e.ended)
+		r.dismissPredecessor()
 	}
 	if !e.known && (status.Start != nil || exit != nil) {
 		e.known, e.launch = true, nil
@@ -156,7 +185,24 @@ func (r *Runner) Stop(id string, grace time.Duration, reason job.Reason, message
 		stop.Grace = min(stop.Grace, grace)
 	}
 	e.stop = &stop
-	r.requests.Add(protocol.Request{Stop: e.stop})
+	r.ask(e, protocol.Request{Stop: e.stop})
+}
+
+// SetTimeLimit gives a task in Tasks another time limit, which counts from its
+// start, or with 0 none. The keeper stores it.
+func (r *Runner) SetTimeLimit(id string, limit time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.tasks[id]
+	if e == nil || !e.known || e.status.Exit != nil ||
+		e.edit == nil && e.assignment.Config.TimeLimit == limit || e.edit != nil && e.edit.TimeLimit == limit {
+		return
+	}
+	if e.edit = (&protocol.Edit{ID: id, TimeLimit: limit}); e.old {
+		r.takeOverSoon()
+	} else {
+		r.requests.Add(protocol.Request{Edit: e.edit})
+	}
 }
 
 // RenewLeases makes every lease count from the given time, which must come from
@@ -167,6 +213,9 @@ func (r *Runner) RenewLeases(from time.Time) {
 	defer r.mu.Unlock()
 	r.leasesFrom = max(r.leasesFrom, now-time.Since(from))
 	r.requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
+	if r.old.requests != nil {
+		r.old.requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
+	}
 }
 
 // Forget drops the record of a task that has ended. Its sandbox and logs stay
@@ -175,14 +224,18 @@ func (r *Runner) Forget(id string) {
 	r.mu.Lock()
 	e := r.tasks[id]
 	ended := e != nil && e.known && e.status.Exit != nil && !r.closed
+	record := r.dir.Record(id)
+	if ended && e.old {
+		record = protocol.DirV1(r.dir).Record(id)
+	}
 	r.mu.Unlock()
 	if !ended {
 		return
 	}
 	// Emptied, because the record holds the task's environment.
-	if os.Rename(r.dir.Record(id), r.dir.Forgotten(id)) == nil {
+	if os.Rename(record, r.dir.Forgotten(id)) == nil {
 		_ = os.Truncate(r.dir.Forgotten(id), 0)
-	} else if err := os.Remove(r.dir.Record(id)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	} else if err := os.Remove(record); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Warn("cannot delete a task's record", "task", id, "error", err)
 	}
 	r.mu.Lock()

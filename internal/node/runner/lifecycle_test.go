@@ -19,9 +19,9 @@ import (
 func TestTaskReportsItsStartThenItsCodeWithCompleteLogs(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		task := shell("a", "pwd; echo oops >/dev/stderr; exit 3")
-		task.Meta = []byte("mine")
+		task.Job = "shop/prod/web"
 		n.start(task)
-		if started := <-n.Changes(); started.PID == 0 || started.Exit != nil || string(started.Meta) != "mine" {
+		if started := <-n.Changes(); started.PID == 0 || started.Exit != nil || started.Job != task.Job {
 			t.Fatalf("first change: %+v", started)
 		}
 		ended := <-n.Changes()
@@ -74,7 +74,7 @@ func TestFailureToStartNamesItsCauseAndLeavesNothingToForget(t *testing.T) {
 			must(t, sandbox.WriteFile("crlf", strings.NewReader("#!/bin/sh\r\n"), true))
 			must(t, sandbox.WriteFile("bare", strings.NewReader("echo\n"), true))
 			must(t, sandbox.WriteFile("data", strings.NewReader("#!/bin/sh\n"), false))
-			err = n.Start(t.Context(), Task{ID: "a", Argv: argv})
+			err = n.Start(t.Context(), program("a", argv...))
 			wantError(t, err, cause)
 			wantEqual(t, errors.Is(err, ErrNodeFault), false)
 		}
@@ -189,7 +189,7 @@ func TestProcessThatKeepsForkingAwayIsCaught(t *testing.T) {
 		wantGone(t, status.Group) // only an empty group can be removed
 		table, err := proc.Scan(n.keeper().PID)
 		must(t, err)
-		for _, process := range table.Family(proc.ID{}, status.Mark) {
+		for _, process := range table.Family(status.Mark) {
 			t.Errorf("%+v outlived its task", process)
 		}
 	})
@@ -199,22 +199,50 @@ func TestTimeLimitHoldsWithoutAnAgent(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
 	task := shell("a", "exec sleep 600")
-	task.TimeLimit = 300 * time.Millisecond
+	task.Config.TimeLimit = 300 * time.Millisecond
 	started, keeper := n.start(task), n.keeper()
 	must(t, n.Close())
 	keeper.Wait()
 	n.open()
-	if ran := n.wantExit("a", job.ReasonTimeLimit, 143).At.Sub(started.Started); ran < task.TimeLimit-time.Millisecond {
+	if ran := n.wantExit("a", job.ReasonTimeLimit, 143).At.Sub(started.Started); ran < task.Config.TimeLimit-time.Millisecond {
 		t.Errorf("ended after only %v", ran)
+	}
+}
+
+func TestAnEditedTimeLimitOutlastsAgentAndKeeper(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	const short, long = 2 * time.Second, time.Hour
+	edits := map[string][2]time.Duration{"longer": {short, long}, "removed": {short, 0}, "shorter": {long, short + time.Second}, "added": {0, short + time.Second}}
+	for id, limits := range edits {
+		task := shell(id, "exec sleep 600")
+		task.Config.TimeLimit = limits[0]
+		n.start(task)
+		n.SetTimeLimit(id, limits[1])
+	}
+	keeper := n.keeper()
+	must(t, n.Close())
+	n.killKeeper(keeper)
+	eventually(t, "the new limits end two tasks", func() bool {
+		shorter, _ := n.dir.ReadRecord("shorter")
+		added, _ := n.dir.ReadRecord("added")
+		return shorter.Exit != nil && added.Exit != nil
+	})
+	n.open()
+	wantEqual(t, n.wantExit("shorter", job.ReasonTimeLimit, 143).Message, "ran longer than its time limit of 3s")
+	n.wantExit("added", job.ReasonTimeLimit, 143)
+	for _, id := range []string{"longer", "removed"} {
+		wantEqual(t, n.status(id).Exit, nil)
+		wantEqual(t, n.status(id).Config.TimeLimit, edits[id][1])
 	}
 }
 
 func TestRenewalExtendsALeaseButRevivesNothing(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
-	leased := func(id string) Task {
+	leased := func(id string) Launch {
 		task := shell(id, "exec sleep 600")
-		task.Lease = 2 * time.Second
+		task.Config.AtMostOnce, task.Config.LostAfter = true, 2*time.Second
 		return task
 	}
 	n.start(leased("before"))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 )
 
@@ -38,7 +39,7 @@ func TestOutOfMemoryIsReportedWithLimitAndPeakEvenIfOnlyAChildDies(t *testing.T)
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
 	task := shell("a", hog+"; exit 0")
-	task.Limits.MemoryBytes = 16 << 20
+	task.Config.Resources = resource.Quantities{resource.Mem: 16 * resource.One}
 	n.start(task)
 	exit := n.exit("a")
 	// The kernel lets a dying process go a little over.
@@ -52,30 +53,37 @@ func TestProcessLimitStopsForks(t *testing.T) {
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
 	task := shell("a", untilGo+"; for i in 1 2 3 4 5 6 7 8; do sleep 600 & echo $i; done")
-	task.Limits.Processes = 4
+	task.Config.MaxProcesses = 4
 	n.start(task)
 	n.release("a")
 	n.exit("a")
 	wantEqual(t, n.log("a", Stdout), "1\n2\n3\n")
 
-	n.output(Task{ID: "alone", Argv: []string{"true"}, Limits: Limits{Processes: 1}})
+	task = program("alone", "true")
+	task.Config.MaxProcesses = 1
+	n.output(task)
 }
 
 func TestCPUWeightFollowsTheRequestAndIsLowestForRevocableTasks(t *testing.T) {
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
 	for id, c := range map[string]struct {
-		limits Limits
+		limits cgroup.Limits
 		v1, v2 map[string]string
 	}{
-		"half": {Limits{MilliCPUs: 500}, map[string]string{"cpu.shares": "512", "cpu.cfs_quota_us": "-1"}, map[string]string{"cpu.weight": "50", "cpu.max": "max 100000"}},
-		"tiny": {Limits{MilliCPUs: 1}, map[string]string{"cpu.shares": "2"}, map[string]string{"cpu.weight": "1"}},
-		"huge": {Limits{MilliCPUs: 512_000, Processes: 1 << 30}, map[string]string{"cpu.shares": "262144"}, map[string]string{"cpu.weight": "10000"}},
-		"cap":  {Limits{MilliCPUs: 1500, CPUCap: true}, map[string]string{"cpu.cfs_quota_us": "150000"}, map[string]string{"cpu.max": "150000 100000"}},
+		"half": {cgroup.Limits{MilliCPUs: 500}, map[string]string{"cpu.shares": "512", "cpu.cfs_quota_us": "-1"}, map[string]string{"cpu.weight": "50", "cpu.max": "max 100000"}},
+		"tiny": {cgroup.Limits{MilliCPUs: 1}, map[string]string{"cpu.shares": "2"}, map[string]string{"cpu.weight": "1"}},
+		"huge": {cgroup.Limits{MilliCPUs: 512_000, Processes: 1 << 30}, map[string]string{"cpu.shares": "262144"}, map[string]string{"cpu.weight": "10000"}},
+		"cap":  {cgroup.Limits{MilliCPUs: 1500, CPUCap: true}, map[string]string{"cpu.cfs_quota_us": "150000"}, map[string]string{"cpu.max": "150000 100000"}},
 		// Where the kernel has cpu.idle, the weight then reads as its own least.
-		"revocable": {Limits{MilliCPUs: 4000, Revocable: true}, map[string]string{"cpu.shares": "[23]"}, map[string]string{"cpu.weight": "[01]"}},
+		"revocable": {cgroup.Limits{MilliCPUs: 4000, Revocable: true}, map[string]string{"cpu.shares": "[23]"}, map[string]string{"cpu.weight": "[01]"}},
 	} {
-		n.start(Task{ID: id, Argv: []string{"sleep", "600"}, Limits: c.limits})
+		task := program(id, "sleep", "600")
+		task.Config.Resources = resource.Quantities{resource.CPUs: resource.Amount(c.limits.MilliCPUs)}
+		if task.Config.CPUCap, task.Config.MaxProcesses = c.limits.CPUCap, c.limits.Processes; c.limits.Revocable {
+			task.Config.Tier = job.Revocable
+		}
+		n.start(task)
 		group, want := n.group(id), c.v1
 		if group.Unified != "" {
 			want = c.v2
@@ -95,7 +103,7 @@ func TestGroupsLieBeneathTheAgentsOwnAndAreRemoved(t *testing.T) {
 	own, err := os.ReadFile("/proc/self/cgroup")
 	must(t, err)
 	// With no shell before it, cat sees where the task's first instructions ran.
-	got := strings.Split(n.output(Task{ID: "a", Argv: []string{"cat", "/proc/self/cgroup"}}), "\n")
+	got := strings.Split(n.output(program("a", "cat", "/proc/self/cgroup")), "\n")
 	moved := 0
 	for i, line := range strings.Split(string(own), "\n") {
 		if got[i] == line {
@@ -130,7 +138,7 @@ func TestWithoutCgroupsTasksRunAndTheNodeSaysWhatIsNotEnforced(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true, GPUs: map[int]string{0: "/dev/zero"}})
 	task := shell("a", "head -c 1 /dev/zero | wc -c")
-	task.Limits = Limits{MemoryBytes: 1, Processes: 1}
+	task.Config.Resources, task.Config.MaxProcesses = resource.Quantities{resource.Mem: 1}, 1
 	wantEqual(t, n.output(task), "1\n")
 	notes := strings.Join(n.Unenforced(), "\n")
 	if !strings.Contains(notes, "memory and process limits are not enforced") || !strings.Contains(notes, "GPUs") {
@@ -141,7 +149,7 @@ func TestWithoutCgroupsTasksRunAndTheNodeSaysWhatIsNotEnforced(t *testing.T) {
 func TestUsageCountsAllOfATasksProcesses(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		n.start(shell("busy", `(setsid sh -c 'x=$(yes | head -c 1000000); while :; do :; done' &); exec sleep 600`))
-		n.start(Task{ID: "idle", Argv: []string{"sleep", "600"}})
+		n.start(program("idle", "sleep", "600"))
 		var all map[string]Usage
 		eventually(t, "the orphan's use shows", func() bool {
 			all = n.Usage()

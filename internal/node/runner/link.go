@@ -14,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
 	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
 
 const (
@@ -55,7 +56,7 @@ func (r *Runner) connect() (*protocol.Conn, protocol.Welcome, error) {
 		case !errors.Is(err, errLocked):
 			return nil, protocol.Welcome{}, fmt.Errorf("start the keeper: %w", err)
 		}
-		conn, welcome, err := r.greet(deadline)
+		conn, welcome, err := r.greet(r.dir.Dial, deadline)
 		switch {
 		case err == nil && welcome.Version > protocol.Version:
 			_ = conn.Close()
@@ -76,11 +77,11 @@ func (r *Runner) connect() (*protocol.Conn, protocol.Welcome, error) {
 	}
 }
 
-func (r *Runner) greet(deadline time.Time) (conn *protocol.Conn, welcome protocol.Welcome, err error) {
+func (r *Runner) greet(dial func(protocol.Hello, ...*os.File) (*protocol.Conn, error), deadline time.Time) (conn *protocol.Conn, welcome protocol.Welcome, err error) {
 	r.mu.Lock()
 	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom}
 	r.mu.Unlock()
-	if conn, err = r.dir.Dial(hello); err != nil {
+	if conn, err = dial(hello); err != nil {
 		return nil, welcome, err
 	}
 	_ = conn.SetReadDeadline(deadline)
@@ -94,11 +95,11 @@ func (r *Runner) greet(deadline time.Time) (conn *protocol.Conn, welcome protoco
 
 func (r *Runner) keeperLog() string { return filepath.Join(r.dir.Keeper(), "log") }
 
-// launchKeeper starts a keeper unless one holds the lock. The keeper inherits
-// the lock and a socket that already listens, so there is no moment at which it
-// runs but cannot be reached.
+// launchKeeper starts a keeper, by way of its reaper, unless one holds the lock.
+// They inherit the lock and a socket that already listens, so there is no moment
+// at which the keeper runs but cannot be reached.
 func (r *Runner) launchKeeper() error {
-	lock, err := lockFile(filepath.Join(r.dir.Keeper(), "lock"))
+	lock, err := lockFile(r.dir.Lock())
 	if err != nil {
 		return err
 	}
@@ -122,10 +123,9 @@ func (r *Runner) launchKeeper() error {
 	}
 	cmd := &exec.Cmd{
 		Path: Self, // works even if the binary has been deleted or replaced
-		Args: []string{"stint", keeper.Command, string(r.dir), r.build, isolation},
-		// A fork holds a processor until the exec, so one would be too few.
-		Env: []string{"GOMAXPROCS=4"}, Dir: "/", Stdout: log, Stderr: log,
-		ExtraFiles:  []*os.File{protocol.LockFD - 3: lock, protocol.SocketFD - 3: socket},
+		Args: []string{"stint", reaper.Command, keeper.Command, string(r.dir), r.build, isolation},
+		Env:  []string{"GOMAXPROCS=1"}, Dir: "/", Stdout: log, Stderr: log,
+		ExtraFiles:  []*os.File{reaper.LockFD - 3: lock, reaper.SocketFD - 3: socket},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -135,8 +135,8 @@ func (r *Runner) launchKeeper() error {
 	return nil
 }
 
-// attach makes conn the way to the keeper, and repeats what it may have missed.
-func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
+// sender returns a backlog whose requests go to a keeper. Closing it hangs up.
+func sender(conn *protocol.Conn) *backlog.Backlog[protocol.Request] {
 	requests := backlog.New[protocol.Request]()
 	go func() {
 		for request := range requests.All() {
@@ -146,6 +146,12 @@ func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
 		}
 		_ = conn.CloseWrite()
 	}()
+	return requests
+}
+
+// attach makes conn the way to the keeper, and repeats what it may have missed.
+func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
+	requests := sender(conn)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.requests, r.keeperPID, r.cgroups = requests, welcome.PID, welcome.Cgroups
@@ -157,16 +163,11 @@ func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
 	}
 	for id, e := range r.tasks {
 		switch {
-		case e.status.Exit != nil:
+		case e.status.Exit != nil || e.old:
 		case e.known && !listed[id]:
-			status := e.status
-			status.Exit = &protocol.Exit{
-				Reason: job.ReasonMissing, Code: protocol.UnknownCode,
-				Message: "its record was deleted from the node", UnixMilli: time.Now().UnixMilli(),
-			}
-			r.observe(status)
-		case e.launch != nil || e.stop != nil:
-			requests.Add(protocol.Request{Start: e.launch, Stop: e.stop})
+			r.handOver(e)
+		case e.launch != nil || e.edit != nil || e.stop != nil:
+			requests.Add(protocol.Request{Start: e.launch, Edit: e.edit, Stop: e.stop})
 		}
 	}
 	if r.closed {
@@ -174,11 +175,27 @@ func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
 	}
 }
 
+// handOver has the keeper adopt a task that it does not know. It needs the lock.
+func (r *Runner) handOver(e *entry) {
+	status := e.status
+	if _, err := os.Stat(r.dir.Record(status.ID)); err == nil {
+		r.requests.Add(protocol.Request{Adopt: status.ID, Edit: e.edit, Stop: e.stop})
+		return
+	}
+	status.Exit = &protocol.Exit{
+		Reason: job.ReasonMissing, Code: protocol.UnknownCode,
+		Message: "its record was deleted from the node", UnixMilli: time.Now().UnixMilli(),
+	}
+	r.observe(status)
+}
+
 // stayAttached listens to the keeper, and replaces it when it goes, until Close.
 func (r *Runner) stayAttached(conn *protocol.Conn) {
-	defer close(r.detached)
 	for {
 		r.listen(conn)
+		r.mu.Lock()
+		r.requests.Close()
+		r.mu.Unlock()
 		var welcome protocol.Welcome
 		for pause := time.Duration(0); ; pause = min(2*pause+100*time.Millisecond, 10*time.Second) {
 			select {
@@ -223,7 +240,4 @@ func (r *Runner) listen(conn *protocol.Conn) {
 	}
 	close(done)
 	_ = conn.Close()
-	r.mu.Lock()
-	r.requests.Close()
-	r.mu.Unlock()
 }

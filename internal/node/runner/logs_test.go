@@ -16,7 +16,7 @@ func TestFloodWithoutNewlinesStaysWithinBoundsWhileTheAgentIsAway(t *testing.T) 
 	n := newNode(t, Options{NoCgroups: true})
 	const half = "head -c 26214400 /dev/zero; head -c 26214400 /dev/zero >&2"
 	task := shell("a", half+"; "+untilGo+"; "+half)
-	task.Logs = job.Logs{Files: 3, FileBytes: 1 << 20}
+	task.Config.Logs = job.Logs{Files: 3, FileBytes: 1 << 20}
 	n.start(task)
 	keeper := n.keeper()
 	must(t, n.Close())
@@ -45,7 +45,7 @@ func TestFollowerGetsEverythingAndReturnsAtTheEnd(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
 	task := shell("a", "echo skipped; echo first; "+untilGo+"; echo second; printf last")
-	task.Logs = job.Logs{Files: 10, FileBytes: 4}
+	task.Config.Logs = job.Logs{Files: 10, FileBytes: 4}
 	n.start(task)
 	n.awaitOutput("a", "first\n")
 

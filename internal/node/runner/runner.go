@@ -32,14 +32,15 @@ type Runner struct {
 	pending *backlog.Backlog[Status]
 	changes chan Status
 	closing chan struct{}
-	// detached is closed once the connection to the keeper has ended for good.
-	detached chan struct{}
+	// attached counts the connections to keepers that have not ended for good.
+	attached sync.WaitGroup
 
 	mu     sync.Mutex
 	closed bool
 	// requests goes to the present keeper. What is lost with one is sent again to the next.
 	requests   *backlog.Backlog[protocol.Request]
 	keeperPID  int
+	old        predecessor
 	cgroups    cgroup.Tree
 	leasesFrom time.Duration
 	tasks      map[string]*entry
@@ -47,8 +48,7 @@ type Runner struct {
 	prepared map[string]bool
 }
 
-// Open connects to the directory's keeper, starting one if there is none. The
-// binary must run keeper.Run when its first argument is keeper.Command.
+// Open connects to the directory's keeper, starting one if there is none.
 func Open(options Options) (*Runner, error) {
 	build, err := buildID(options)
 	if err != nil {
@@ -66,24 +66,28 @@ func Open(options Options) (*Runner, error) {
 	}
 	r := &Runner{
 		options: options, dir: dir, build: build, lock: lock,
-		pending: backlog.New[Status](), changes: make(chan Status, 64),
-		closing: make(chan struct{}), detached: make(chan struct{}),
-		tasks: map[string]*entry{}, prepared: map[string]bool{},
+		requests: backlog.New[protocol.Request](), pending: backlog.New[Status](), changes: make(chan Status, 64),
+		closing: make(chan struct{}),
+		tasks:   map[string]*entry{}, prepared: map[string]bool{},
+	}
+	if err := r.meetPredecessor(); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	conn, welcome, err := r.connect()
 	if err != nil {
-		return nil, errors.Join(err, unlock(lock))
+		return nil, errors.Join(err, r.Close())
 	}
+	r.mu.Lock()
 	for _, status := range welcome.Tasks {
-		e := newEntry()
-		e.status, e.known = status, true
-		if status.Exit != nil {
-			close(e.ended)
+		if r.tasks[status.ID] == nil {
+			record, _ := dir.ReadRecord(status.ID) // without it, the task can still be stopped and its end reported
+			r.find(record, status)
 		}
-		r.tasks[status.ID] = e
 	}
+	r.dismissPredecessor()
+	r.mu.Unlock()
 	r.attach(conn, welcome)
-	go r.stayAttached(conn)
+	r.attached.Go(func() { r.stayAttached(conn) })
 	go r.deliverChanges()
 	return r, nil
 }
@@ -119,8 +123,11 @@ func (r *Runner) Close() error {
 	r.closed = true
 	close(r.closing)
 	r.requests.Close()
+	if r.old.requests != nil {
+		r.old.requests.Close()
+	}
 	r.mu.Unlock()
-	<-r.detached
+	r.attached.Wait()
 	r.pending.Close()
 	return unlock(r.lock)
 }

@@ -41,7 +41,9 @@ func TestTaskRunsAsItsAccountAndSeesOnlyItsOwnSandbox(t *testing.T) {
 	_, err = sandbox.Run(t.Context(), Command{Argv: sh("id -u >/dev/stdout; touch fetched"), Stdout: &early})
 	must(t, err)
 	wantEqual(t, early.String(), "61001\n")
-	n.start(Task{ID: "a", Argv: []string{"bin/run"}, Account: tenant})
+	task := program("a", "bin/run")
+	task.Account = tenant
+	n.start(task)
 	n.awaitOutput("a", "61001\n61002 61003\ntenant\n")
 	wantEqual(t, n.exec("a", "id -u; ls fetched bin/new", 0), "61001\nbin/new\nfetched\n")
 	for _, script := range []string{
@@ -60,7 +62,9 @@ func TestClosedDirectoryAboveTheSandboxIsNamed(t *testing.T) {
 	closed := searchableDir(t)
 	must(t, os.Chmod(closed, private))
 	n := newNode(t, Options{Dir: filepath.Join(closed, "run"), NoCgroups: true})
-	err := n.Start(t.Context(), Task{ID: "a", Argv: []string{"true"}, Account: tenant})
+	task := program("a", "true")
+	task.Account = tenant
+	err := n.Start(t.Context(), task)
 	wantError(t, err, "cannot reach the sandbox through "+closed+";")
 	wantEqual(t, errors.Is(err, ErrNodeFault), true)
 }

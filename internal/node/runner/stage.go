@@ -24,8 +24,13 @@ const (
 )
 
 // stage makes ready all that the keeper needs in order to start the task.
-func (r *Runner) stage(ctx context.Context, task Task, prepared bool) (*protocol.Launch, error) {
-	if slices.ContainsFunc(slices.Concat(task.Argv, task.Env), func(s string) bool { return strings.ContainsRune(s, 0) }) {
+func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protocol.Launch, error) {
+	if len(task.Plan.Processes) == 0 {
+		task.Plan = task.Config.Plan()
+	}
+	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
+	if slices.ContainsFunc(task.Env, hasNUL) ||
+		slices.ContainsFunc(task.Plan.Processes, func(p job.Process) bool { return slices.ContainsFunc(p.Command.Argv(), hasNUL) }) {
 		return nil, errors.New("an argument or a variable holds a NUL byte, which no program can be given")
 	}
 	user, err := task.Account.user()
@@ -41,17 +46,15 @@ func (r *Runner) stage(ctx context.Context, task Task, prepared bool) (*protocol
 	if err != nil {
 		return nil, nodeFault(err)
 	}
-	launch := &protocol.Launch{
-		ID: task.ID, Limits: cgroup.Limits(task.Limits), Meta: task.Meta,
-		KillGrace: task.KillGrace, TimeLimit: task.TimeLimit, Lease: task.Lease, Supervised: task.Supervised,
-		Logs: job.Logs{Files: cmp.Or(task.Logs.Files, defaultLogFiles), FileBytes: cmp.Or(task.Logs.FileBytes, defaultLogFileBytes)},
-	}
-	if task.Image != nil {
+	launch := &protocol.Launch{Assignment: task.Assignment, Plan: task.Plan}
+	launch.Spend()
+	logs := &launch.Config.Logs
+	logs.Files, logs.FileBytes = cmp.Or(logs.Files, defaultLogFiles), cmp.Or(logs.FileBytes, defaultLogFileBytes)
+	if task.Config.Image != "" {
 		launch.Container, err = r.stageContainer(ctx, task, user)
 		return launch, err
 	}
-	env := protocol.MergeEnv(task.Account.baseEnv(r.dir.Sandbox(task.ID)), task.Env)
-	launch.Program = protocol.Program{Argv: task.Argv, Env: env, User: user}
+	launch.Env, launch.User = protocol.MergeEnv(task.Account.baseEnv(r.dir.Sandbox(task.ID)), task.Env), user
 	launch.Denied = r.othersGPUs(task.GPUs)
 	return launch, nil
 }

@@ -49,7 +49,7 @@ func (r *Runner) Usage() map[string]Usage {
 			pids, _ := task.Group.PIDs()
 			usage = Usage{CPU: counters.CPU, MemoryBytes: counters.MemoryBytes, Processes: len(pids)}
 		} else if table, err := scan(); err == nil {
-			for _, process := range table.Family(task.Start.Main, task.Mark) {
+			for _, process := range table.Family(task.Mark, task.Start.Main) {
 				usage.CPU += process.CPU
 				usage.MemoryBytes += process.ResidentBytes
 				usage.Processes++

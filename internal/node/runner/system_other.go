@@ -5,8 +5,10 @@ package runner
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -18,7 +20,7 @@ func buildID(Options) (string, error) {
 
 type images struct{}
 
-func (*Runner) stageContainer(context.Context, Task, *protocol.User) (*protocol.Container, error) {
+func (*Runner) stageContainer(context.Context, Launch, *protocol.User) (*protocol.Container, error) {
 	return nil, errors.ErrUnsupported
 }
 
@@ -30,3 +32,15 @@ func controlsDevices(cgroup.Tree) bool { return false }
 func (r *Runner) Usage() map[string]Usage { return nil }
 
 func (r *Runner) deletedButOpen(string) int64 { return 0 }
+
+type predecessor struct {
+	requests *backlog.Backlog[protocol.Request]
+}
+
+func (*Runner) meetPredecessor() error { return nil }
+func (*Runner) takeOverSoon()          {}
+func (*Runner) dismissPredecessor()    {}
+
+func (*Runner) dialFor(*protocol.Command, []*os.File) (*protocol.Conn, func(), error) {
+	return nil, nil, errors.ErrUnsupported
+}

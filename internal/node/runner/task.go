@@ -32,6 +32,8 @@ type ContainerOptions struct {
 	CacheBytes int64
 	// CDIDirs hold the specifications of GPUs; nil is /etc/cdi and /var/run/cdi.
 	CDIDirs []string
+	// Binary, if set, is the node's file that containers see as ContainerBinary.
+	Binary string
 }
 
 // MountRule allows mounts from one path of the node.
@@ -40,71 +42,35 @@ type MountRule struct {
 	Writable bool
 }
 
-// Task is all that is needed to start a task's processes.
-type Task struct {
-	// ID names the task on this node: at most 128 letters, digits, '-', '_'
-	// and '.', the first a letter or digit.
-	ID string
-	// Argv is the program and its arguments. With an Image it may be empty.
-	Argv []string
+// Assignment is a task as the cluster gave it to the node.
+type Assignment = protocol.Assignment
+
+// Launch is an assignment with what the agent has worked out for it.
+type Launch struct {
+	Assignment
+	// Plan is the task's processes; if it has none, they are the configuration's.
+	Plan job.Plan
 	// Env is NAME=value pairs, over defaults for PATH, HOME, USER, LOGNAME and
 	// STINT_SANDBOX. The last of a name wins.
 	Env []string
 	// Account is whom to run as; nil is the agent's own user.
 	Account *Account
-	Limits  Limits
-	// GPUs are the devices that the task may open, of those in Options.GPUs.
-	GPUs  []int
-	Image *Image
-	// Logs bounds each output stream; zero fields are 5 files of 10 MiB.
-	Logs job.Logs
-	// KillGrace is the time from SIGTERM to SIGKILL when the keeper ends the
-	// task, or what its main process left behind.
-	KillGrace time.Duration
-	// Supervised says that the main process stops the others by itself, so they
-	// get SIGTERM only once it has exited.
-	Supervised bool
-	// TimeLimit, if set, counts from the start of the process.
-	TimeLimit time.Duration
-	// Lease, if set, ends the task that long after the time last given to
-	// RenewLeases. It is gone at most LeaseGrace later.
-	Lease time.Duration
-	// Meta is kept for the caller and comes back in every Status.
-	Meta []byte
+	// Credentials is user:password for the registry of the task's image, or empty.
+	Credentials string
 }
 
 // LeaseGrace caps the kill grace of a task whose lease has run out.
 const LeaseGrace = protocol.LeaseGrace
-
-// Limits is what cgroups hold a task to. A zero field sets no limit.
-type Limits struct {
-	// MilliCPUs sets the task's weight, and with CPUCap its ceiling.
-	MilliCPUs int64
-	CPUCap    bool
-	// Revocable gives the lowest weight, whatever MilliCPUs says.
-	Revocable   bool
-	MemoryBytes int64
-	Processes   int
-}
-
-// Image makes a task a container.
-type Image struct {
-	Reference string
-	// Credentials is user:password for the registry, or empty.
-	Credentials string
-	Mounts      []job.Mount
-	// Binary, if set, is the node's file that the container sees as ContainerBinary.
-	Binary string
-}
 
 // ContainerBinary is where a container finds stint.
 const ContainerBinary = "/.stint/stint"
 
 // Status is what is known of a task that was started and not yet forgotten.
 type Status struct {
-	ID   string
-	Meta []byte
-	// PID is the main process, for display only.
+	// Assignment is spent (see its Spend), and has the time limit that the task
+	// had when the Runner first knew of it.
+	*Assignment
+	// PID is the first process, for display only.
 	PID     int
 	Started time.Time
 	// Exit is nil until every process is gone and the logs are complete.
@@ -117,7 +83,7 @@ type Exit struct {
 	// ReasonExited, ReasonTimeLimit, ReasonOutOfMemory, ReasonLeaseExpired, or
 	// ReasonMissing when the outcome was lost with a keeper or a reboot.
 	Reason job.Reason
-	// Code is the main process's exit code, 128+n for signal n, or -1 if unknown.
+	// Code is the task's exit code, 128+n for signal n, or -1 if unknown.
 	Code    int
 	Message string
 	At      time.Time

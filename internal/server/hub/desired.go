@@ -33,8 +33,9 @@ func (h *Hub) route(batch engine.Batch) {
 					go s.leave(errRemoved)
 				}
 			}
-		case change.Kind != state.TaskChanged || task.Node == 0:
-		case task.State == job.Assigned || mustStop(*task) || task.State.Ended():
+		case task.Node == 0:
+		case change.Kind == state.TaskReconfigured,
+			change.Kind == state.TaskChanged && (task.State == job.Assigned || mustStop(*task) || task.State.Ended()):
 			if s := h.sessions[task.Node]; s != nil && s.mark(task.ID) {
 				marked = append(marked, s)
 			}
@@ -54,16 +55,14 @@ func (s *session) mark(id state.TaskID) bool {
 	return len(s.pending.tasks) == 1
 }
 
-// completeSet returns the tasks that may run on the node, and marks those that
-// its agent must start or account for.
+// completeSet returns the tasks that may run on the node, and marks all of the
+// node's: its agent may have missed a launch, an edit or a stop.
 func (s *session) completeSet(view *state.State) (keep []uint64) {
 	for task := range view.NodeTasks(s.node) {
 		if !mustStop(task) {
 			keep = append(keep, uint64(task.ID))
 		}
-		if mustStop(task) || task.State == job.Assigned {
-			s.mark(task.ID)
-		}
+		s.mark(task.ID)
 	}
 	return keep
 }
@@ -86,7 +85,7 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	if rest := s.describe(s.hub.replica.View(), p.tasks, message); len(rest) > 0 {
 		s.update(func(p *pending) { p.tasks = append(p.tasks, rest...) })
 	}
-	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(message.Launches)+len(message.Stop)+len(message.Drop) == 0 {
+	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
 		return nil
 	}
 	return message
@@ -126,7 +125,10 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 			}
 			message.Launches = append(message.Launches, &stintv1.AgentLaunch{
 				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs,
+				Rank: uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
 			})
+		default:
+			message.Edits = append(message.Edits, &stintv1.AgentEdit{Task: uint64(id), TimeLimitNanos: int64(view.Config(task.Config).TimeLimit)})
 		}
 	}
 	return nil

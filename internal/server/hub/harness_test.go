@@ -27,7 +27,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/agent"
-	"github.com/stint-scheduler/stint/internal/node/runner/runnertest"
 	"github.com/stint-scheduler/stint/internal/protocol"
 	"github.com/stint-scheduler/stint/internal/server/hub"
 	"github.com/stint-scheduler/stint/internal/server/replica"
@@ -49,7 +48,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "32") // these tests mostly wait
-	runnertest.Main(m)
+	os.Exit(m.Run())
 }
 
 // cluster is a real replica and hub behind a TLS socket.

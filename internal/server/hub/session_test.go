@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect/v2"
 
@@ -163,6 +164,47 @@ func TestAGangsMembersAreAllToldTheSamePeers(t *testing.T) {
 	equal(t, "member 0", peers0, self0+","+self1)
 	equal(t, "member 1", peers1, peers0)
 	equal(t, "on two nodes", strings.Contains(peers0, "127.0.0.1:") && strings.Contains(peers0, "127.0.0.2:"), true)
+}
+
+func TestMembersOfGroupsFindTheirRanksAndEachOther(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("n1")
+	spec := batch("ray", `echo $STINT_GROUP $STINT_GROUP_RANK/$STINT_GROUP_SIZE of $STINT_GANG_SIZE $STINT_GROUP_GPU_WORKER_PEERS
+		echo $STINT_GROUP_HEAD_PEERS_GCS $STINT_PEERS_GCS $STINT_PEERS_RPC; cat .stint-groups`)
+	spec.Policy.Gang = true
+	spec.SetGroups([]job.Group{{Name: "head", Instances: 1, Ports: []string{"ui", "gcs"}}, {Name: "gpu-worker", Instances: 2, Ports: []string{"rpc"}}})
+	head := c.submit(spec)
+	c.awaitTask(head+2, job.Finished)
+	port := func(id state.TaskID, i int) int { return int(c.replica.View().Detail(id).Ports[i]) }
+	rest := fmt.Sprintf(` of 3 127.0.0.1,127.0.0.1
+127.0.0.1:%[2]d 127.0.0.1:%[2]d 127.0.0.1:%[3]d,127.0.0.1:%[4]d
+head 0 127.0.0.1 ui=%[1]d gcs=%[2]d
+gpu-worker 1 127.0.0.1 rpc=%[3]d
+gpu-worker 2 127.0.0.1 rpc=%[4]d
+|`, port(head, 0), port(head, 1), port(head+1, 0), port(head+2, 0))
+	for i, own := range []string{"head 0/1", "gpu-worker 0/2", "gpu-worker 1/2"} {
+		equal(t, own, receive(t, c.follow(head+state.TaskID(i), nil), "logs"), own+rest)
+	}
+}
+
+func TestAnEditedTimeLimitReachesARunningTask(t *testing.T) {
+	c := newCluster(t)
+	n := c.addNode("n1")
+	limit := func(name string, limit time.Duration) state.TaskID {
+		spec := batch(name, "exec sleep 100")
+		spec.Config.TimeLimit = limit
+		return c.submit(spec)
+	}
+	connected, away := limit("connected", 0), limit("away", time.Hour)
+	c.awaitTask(connected, job.Running)
+	c.awaitTask(away, job.Running)
+
+	limit("connected", time.Second)
+	equal(t, "with its agent there", c.awaitTask(connected, job.Failed).Reason, job.ReasonTimeLimit)
+	n.halt()
+	limit("away", time.Second)
+	n.start()
+	equal(t, "edited while its agent was away", c.awaitTask(away, job.Failed).Reason, job.ReasonTimeLimit)
 }
 
 func TestRevocableWorkRunsOnSlackUntilItsOwnerLeaves(t *testing.T) {

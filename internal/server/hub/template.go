@@ -2,11 +2,13 @@ package hub
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/server/secret"
 )
@@ -42,7 +44,7 @@ func (c *configCache) encode(config *state.Config) ([]byte, error) {
 // template returns what an agent needs to start a task and others like it.
 func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplate {
 	j, config := view.Job(task.Job), view.Config(task.Config)
-	template := &stintv1.AgentTemplate{Job: j.Key.String(), Account: view.Role(config.Role).Account}
+	template := &stintv1.AgentTemplate{Job: j.Key.String(), Account: view.Role(config.Role).Account, GroupSize: uint32(groupOf(view, task).Len())}
 	if j.Policy.Gang {
 		template.Peers = peers(view, j)
 	}
@@ -54,6 +56,22 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 		template.Failure = err.Error()
 	}
 	return template
+}
+
+// groupOf returns the instances of a task's group, or none if its job has no groups.
+func groupOf(view *state.State, task state.Task) job.Instances {
+	name := view.Config(task.Config).Group
+	if name == "" {
+		return nil
+	}
+	for _, d := range slices.Backward(view.Job(task.Job).Versions) {
+		for _, g := range d.Groups {
+			if view.Config(g.Config).Group == name && g.Instances.Contains(task.Instance) {
+				return g.Instances
+			}
+		}
+	}
+	return job.OneInstance(task.Instance)
 }
 
 func templateSize(template *stintv1.AgentTemplate) int {
@@ -73,6 +91,9 @@ func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
 			continue
 		}
 		member := &stintv1.AgentPeer{Instance: number}
+		if config := view.Config(instance.Config); config.Group != "" {
+			member.Group, member.PortNames = config.Group, config.Ports
+		}
 		if task, _ := view.Task(instance.Task); view.Node(task.Node) != nil {
 			member.Address, member.Ports = view.Node(task.Node).Address, ports(view, task.ID)
 		}

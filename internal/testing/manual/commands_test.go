@@ -23,7 +23,7 @@ var (
 // readCommands reads the reference, which a test of package cli keeps current.
 func readCommands() commands {
 	known := commands{"stint": nil}
-	for _, unlisted := range []string{"completion", "help", "keeper", "thermos"} {
+	for _, unlisted := range []string{"completion", "help", "keeper", "reaper", "thermos"} {
 		known["stint "+unlisted] = []string{"--help"}
 	}
 	for _, section := range strings.Split(readFile("docs/cli.md"), "\n### ")[1:] {

@@ -6,6 +6,9 @@ package cgroup
 import (
 	"path"
 	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // Tree is the parent of one node's task groups. The zero Tree has none.
@@ -65,6 +68,14 @@ type Limits struct {
 	Revocable   bool  `cbor:"3,keyasint,omitempty"`
 	MemoryBytes int64 `cbor:"4,keyasint,omitempty"`
 	Processes   int   `cbor:"5,keyasint,omitempty"`
+}
+
+// LimitsOf returns the limits that a task's configuration asks for.
+func LimitsOf(c *job.Config) Limits {
+	return Limits{
+		MilliCPUs: int64(c.Demand()[resource.CPUs]), CPUCap: c.CPUCap, Revocable: c.Tier == job.Revocable,
+		MemoryBytes: c.Resources[resource.Mem].Bytes(), Processes: c.MaxProcesses,
+	}
 }
 
 // Device is a character device.

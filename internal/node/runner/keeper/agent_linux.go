@@ -124,9 +124,7 @@ func (k *keeper) inventory() ([]protocol.Status, error) {
 			abandoned = append(abandoned, record)
 		}
 	}
-	for _, record := range abandoned {
-		k.adopt(record)
-	}
+	k.adopt(abandoned...)
 	for _, t := range k.tasks {
 		statuses = append(statuses, t.Status())
 	}
@@ -138,8 +136,27 @@ func (k *keeper) handle(request protocol.Request) {
 	if request.Start != nil {
 		k.start(*request.Start)
 	}
+	if id := request.Adopt; id != "" && k.tasks[id] == nil {
+		k.reportOrAdopt(id)
+	}
+	if edit := request.Edit; edit != nil && k.tasks[edit.ID] != nil {
+		k.edit(k.tasks[edit.ID], edit)
+	}
 	if stop := request.Stop; stop != nil && k.tasks[stop.ID] != nil {
 		k.end(k.tasks[stop.ID], stop.Reason, stop.Message, stop.Grace)
+	}
+}
+
+// edit changes a task's time limit. One that is already ending goes on doing so.
+func (k *keeper) edit(t *task, edit *protocol.Edit) {
+	if t.Ending != nil || t.Launch.Config.TimeLimit == edit.TimeLimit {
+		return
+	}
+	t.Launch.Config.TimeLimit, k.due[t] = edit.TimeLimit, struct{}{}
+	if t.launching {
+		t.edit = edit
+	} else {
+		k.note(t, protocol.Record{Edit: edit})
 	}
 }
 

@@ -2,12 +2,15 @@ package keeper
 
 import (
 	"errors"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
 
 // children matches exits to those who wait for them.
@@ -17,6 +20,8 @@ type children struct {
 	// exits that nobody waits for are kept.
 	expected  int
 	unclaimed map[int]earlyExit
+	// journal keeps them for the next keeper too.
+	journal *reaper.Journal
 }
 
 type earlyExit struct {
@@ -24,8 +29,8 @@ type earlyExit struct {
 	at   time.Time
 }
 
-func newChildren() children {
-	return children{waiters: map[int]func(int){}, unclaimed: map[int]earlyExit{}}
+func newChildren(journal *reaper.Journal) children {
+	return children{waiters: map[int]func(int){}, unclaimed: map[int]earlyExit{}, journal: journal}
 }
 
 // expectation spans the time from before a fork until its pid is known.
@@ -57,30 +62,19 @@ func (e expectation) done() {
 }
 
 // reap collects the children that have exited, and reports whether any of them
-// had no waiter.
+// had no waiter. A waiter is called while its child is still in the process table.
 func (c *children) reap() (strangers bool) {
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if pid <= 0 {
-			return strangers
-		}
-		code := status.ExitStatus()
-		if status.Signaled() {
-			code = 128 + int(status.Signal())
-		}
+	for pid, code := proc.Exited(); pid != 0; pid, code = proc.Exited() {
 		if exited, ok := c.waiters[pid]; ok {
 			delete(c.waiters, pid)
 			exited(code)
-			continue
-		}
-		strangers = true
-		if c.expected > 0 {
+		} else if strangers = true; c.expected > 0 {
 			c.unclaimed[pid] = earlyExit{code, time.Now()}
+			c.journal.Note(pid, code)
 		}
+		proc.Reap(pid)
 	}
+	return strangers
 }
 
 // orphans reports whether the keeper may have children that it did not fork.
@@ -100,30 +94,11 @@ type census struct {
 	table    *proc.Table
 }
 
-func (c *census) processes(t *task) ([]proc.ID, error) {
-	var ids []proc.ID
+func (c *census) processes(t *task) ([]proc.Process, error) {
 	if !t.Group.IsZero() {
-		pids, err := t.Group.PIDs()
-		for _, pid := range pids {
-			// One that has just gone still counts, since it may have forked first.
-			process, _ := proc.Read(pid)
-			ids = append(ids, process.ID)
-		}
-		// A group stops listing a process before it has finished exiting, and
-		// root can leave its group.
-		listed := make(map[proc.ID]bool, len(ids))
-		for _, id := range ids {
-			listed[id] = true
-		}
-		for _, id := range append(t.seen, t.main()) {
-			if !listed[id] && id.Alive() {
-				listed[id], ids = true, append(ids, id)
-			}
-		}
-		t.seen = ids
-		return ids, err
+		return t.inGroup()
 	}
-	if t.Code != nil && !t.adopted && !c.children.orphans() {
+	if !t.running(anyProcess) && !t.adopted && !c.children.orphans() {
 		return nil, nil
 	}
 	if c.table == nil {
@@ -132,8 +107,28 @@ func (c *census) processes(t *task) ([]proc.ID, error) {
 			return nil, err
 		}
 	}
-	for _, process := range c.table.Family(t.main(), t.Mark) {
-		ids = append(ids, process.ID)
+	return c.table.Family(t.Mark, t.leaders()...), nil
+}
+
+// inGroup returns the processes of a task that has a cgroup.
+func (t *task) inGroup() (processes []proc.Process, err error) {
+	pids, err := t.Group.PIDs()
+	listed := make(map[proc.ID]bool, len(pids))
+	for _, pid := range pids {
+		// One that has just gone still counts, since it may have forked first.
+		process, _ := proc.Read(pid)
+		listed[process.ID], processes = true, append(processes, process)
 	}
-	return ids, nil
+	// A group stops listing a process before it has finished exiting, and root
+	// can leave its group.
+	for _, id := range append(t.seen, t.leaders()...) {
+		if listed[id] {
+			continue
+		}
+		if process, err := proc.Read(id.PID); err == nil && process.ID == id && !process.Dead {
+			listed[id], processes = true, append(processes, process)
+		}
+	}
+	t.seen = slices.Collect(maps.Keys(listed))
+	return processes, err
 }

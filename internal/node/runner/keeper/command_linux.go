@@ -42,12 +42,7 @@ func (k *keeper) runCommand(c *command, request protocol.Command, stdio [3]*os.F
 		}
 		c.task = t
 		t.commands++
-		if t.Launch.Container != nil {
-			s.program, s.dir = k.containerCommand(t.Launch, request), "/"
-		} else {
-			s.program.User, s.program.Env = t.Launch.Program.User, protocol.MergeEnv(t.Launch.Program.Env, s.program.Env)
-			s.group, s.mark = t.Group, t.Mark
-		}
+		s = k.inside(&t.Launch, t.Group, t.Mark, s)
 	}
 	k.commands[c] = struct{}{}
 	done := func(r protocol.Result) {
@@ -91,7 +86,7 @@ func (c *command) kill() {
 	// Until the loop has waited for it, the pid cannot name another's group.
 	_ = unix.Kill(-c.process.PID, unix.SIGKILL)
 	if err == nil {
-		for _, process := range table.Family(c.process, 0) {
+		for _, process := range table.Family(0, c.process) {
 			process.Signal(unix.SIGKILL)
 		}
 	}

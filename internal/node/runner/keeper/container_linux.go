@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -19,13 +20,14 @@ import (
 // containerName is every container's name, since each has a runtime root of its own.
 const containerName = "task"
 
-// runtimeState is that root, within the bundle.
-const runtimeState = "state"
+// Within the bundle, runtimeState is that root, and pidFile names the process
+// that the runtime started last.
+const runtimeState, pidFile = "state", "pid"
 
 // runtimeProgram returns a call of the runtime. All that the runtime keeps is in
 // the bundle, and all its mounts are in the container's namespace, so there is
 // nothing for it to clean up afterwards.
-func (k *keeper) runtimeProgram(launch protocol.Launch, args ...string) protocol.Program {
+func (k *keeper) runtimeProgram(launch *protocol.Launch, args ...string) protocol.Program {
 	return protocol.Program{
 		Argv: append([]string{launch.Container.Runtime, "--root", filepath.Join(k.dir.Bundle(launch.ID), runtimeState)}, args...),
 		Env:  []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
@@ -34,10 +36,10 @@ func (k *keeper) runtimeProgram(launch protocol.Launch, args ...string) protocol
 
 // runContainer starts the runtime, which starts the container and exits. The
 // container's first process then falls to the keeper, as any orphan does.
-func (k *keeper) runContainer(launch protocol.Launch, stdio [3]*os.File) (process proc.ID, err error) {
+func (k *keeper) runContainer(launch *protocol.Launch, stdio [3]*os.File) (process proc.ID, err error) {
 	bundle := k.dir.Bundle(launch.ID)
 	program := k.runtimeProgram(launch, "--log", filepath.Join(bundle, "runtime.log"), "--log-format", "json",
-		"run", "--detach", "--pid-file", "pid", containerName)
+		"run", "--detach", "--pid-file", pidFile, containerName)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -97,20 +99,30 @@ func pin(source, target string) error {
 	return unix.Mount(handle, target, "", unix.MS_BIND, "")
 }
 
-// awaitContainer finishes the start once the runtime has exited.
-func (k *keeper) awaitContainer(t *task, runtimePID int, expected expectation) {
+// awaitRuntime waits for a runtime that starts a process in a container and
+// exits, and then calls started with that process, or with why there is none.
+func (k *keeper) awaitRuntime(t *task, runtimePID int, expected expectation, started func(proc.ID, error)) {
 	bundle := k.dir.Bundle(t.Launch.ID)
 	expected.watch(runtimePID, func(code int) {
-		text, _ := os.ReadFile(filepath.Join(bundle, "pid"))
+		text, _ := os.ReadFile(filepath.Join(bundle, pidFile))
 		pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
 		if code != 0 || err != nil {
-			expected.done()
-			k.failStart(t, jobFault{runtimeFailure(bundle, code)})
+			started(proc.ID{}, jobFault{runtimeFailure(bundle, code)})
 			return
 		}
 		process, _ := proc.Read(pid) // fails only if it is gone already
-		k.started(t, proc.ID{PID: pid, Start: process.Start}, expected)
+		started(proc.ID{PID: pid, Start: process.Start}, nil)
 	})
+}
+
+// anchor is the first process of a container whose processes come and go. The
+// kernel hands it their orphans, and ends them all when it exits.
+func anchor([]string) error {
+	signal.Ignore(unix.SIGCHLD) // so that the dead need no waiting for
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, unix.SIGTERM)
+	<-stop
+	return nil
 }
 
 // runtimeFailure returns the last error in the runtime's log.
@@ -126,15 +138,15 @@ func runtimeFailure(bundle string, code int) error {
 	return errors.New("cannot start the container: " + cause)
 }
 
-func (k *keeper) containerCommand(launch protocol.Launch, request protocol.Command) protocol.Program {
-	args := []string{"exec"}
-	if request.Terminal {
+func (k *keeper) containerCommand(launch *protocol.Launch, s spawn, options []string) protocol.Program {
+	args := append([]string{"exec"}, options...)
+	if s.terminal {
 		args = append(args, "--tty")
 	}
-	for _, pair := range request.Program.Env {
+	for _, pair := range s.program.Env {
 		args = append(args, "--env", pair)
 	}
-	return k.runtimeProgram(launch, append(append(args, containerName), request.Program.Argv...)...)
+	return k.runtimeProgram(launch, append(append(args, containerName), s.program.Argv...)...)
 }
 
 // scrubBundle deletes the files that hold an ended container's environment.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -24,19 +25,19 @@ const (
 var errLeaseExpired = errors.New("its lease ran out while the node was cut off from the servers")
 
 func (k *keeper) leaseLeft(t *task) time.Duration {
-	if t.Launch.Lease == 0 {
+	if t.Launch.Lease() == 0 {
 		return never
 	} else if k.leasesFrom == 0 {
 		return 0
 	}
-	return t.Launch.Lease - (proc.Uptime() - k.leasesFrom)
+	return t.Launch.Lease() - (proc.Uptime() - k.leasesFrom)
 }
 
 func (t *task) timeLeft() time.Duration {
-	if t.Launch.TimeLimit == 0 || t.Start == nil {
+	if t.Launch.Config.TimeLimit == 0 || t.Start == nil {
 		return never
 	}
-	return t.Launch.TimeLimit - (proc.Uptime() - t.Start.Uptime)
+	return t.Launch.Config.TimeLimit - (proc.Uptime() - t.Start.Uptime)
 }
 
 // end begins to end a task. The first reason stands; a later call can only
@@ -55,17 +56,20 @@ func (k *keeper) end(t *task, reason job.Reason, message string, grace time.Dura
 	k.due[t] = struct{}{}
 }
 
-func (k *keeper) mainExited(t *task, code int) {
-	t.Code, t.unnoted, t.warned, t.patience = &code, true, false, 0
-	switch {
-	case code == protocol.UnknownCode && t.Launch.Lease > 0:
+// conclude gives a task its exit code, and ends what is left of it.
+func (k *keeper) conclude(t *task, code int) {
+	if t.Code != nil {
+		return
+	}
+	t.Code, t.unnoted, k.due[t] = &code, true, struct{}{}
+	switch grace := t.Launch.Config.KillGrace; {
+	case code == protocol.UnknownCode && t.Launch.Lease() > 0:
 		k.end(t, job.ReasonLeaseExpired, "the keeper that held its lease died", 0)
 	case code == protocol.UnknownCode:
-		k.end(t, job.ReasonMissing, "its exit code was lost with the keeper that started it", t.Launch.KillGrace)
+		k.end(t, job.ReasonMissing, "its exit code was lost with the keeper that started it", grace)
 	case t.Ending == nil:
-		k.end(t, job.ReasonExited, describeCode(code), t.Launch.KillGrace)
+		k.end(t, job.ReasonExited, describeCode(code), grace)
 	}
-	k.due[t] = struct{}{}
 	for c := range k.commands {
 		if c.task == t {
 			c.kill()
@@ -78,53 +82,104 @@ func (k *keeper) advance(t *task, census *census) {
 	if t.launching || t.finishing {
 		return
 	}
-	wait := k.leaseLeft(t)
+	k.judge(t)
+	config, wait := &t.Launch.Config, k.leaseLeft(t)
 	if wait <= 0 {
-		k.end(t, job.ReasonLeaseExpired, errLeaseExpired.Error(), min(t.Launch.KillGrace, protocol.LeaseGrace))
+		k.end(t, job.ReasonLeaseExpired, errLeaseExpired.Error(), min(config.KillGrace, protocol.LeaseGrace))
 		wait = never
 	}
-	if left := t.timeLeft(); t.Ending == nil && left <= 0 {
-		k.end(t, job.ReasonTimeLimit, fmt.Sprintf("ran longer than its time limit of %s", t.Launch.TimeLimit), t.Launch.KillGrace)
-	} else if t.Ending == nil {
-		wait = min(wait, left)
+	if t.Ending == nil && t.timeLeft() <= 0 {
+		k.end(t, job.ReasonTimeLimit, fmt.Sprintf("ran longer than its time limit of %s", config.TimeLimit), config.KillGrace)
 	}
-	if t.Ending != nil {
-		processes, err := census.processes(t)
-		if err != nil {
-			slog.Error("cannot list a task's processes", "task", t.Launch.ID, "error", err)
-		} else if t.Code != nil && len(processes) == 0 && t.commands == 0 {
-			k.finish(t)
-			return
-		}
-		if t.unnoted {
-			t.unnoted = false
-			k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code})
-		}
-		wait = min(wait, t.signal(processes))
+	if t.Ending == nil {
+		k.wake(t, min(wait, t.timeLeft(), k.startNext(t, job.Work)))
+		return
 	}
-	k.wake(t, wait)
+	k.judge(t)
+	processes, err := census.processes(t)
+	if err != nil {
+		slog.Error("cannot list a task's processes", "task", t.Launch.ID, "error", err)
+	}
+	for t.Ending.Stage < protocol.Clearing && t.stageIsOver(processes) {
+		t.nextStage()
+	}
+	if err == nil && t.Ending.Stage == protocol.Clearing && len(processes) == 0 && t.commands == 0 && !t.running(anyProcess) {
+		k.finish(t)
+		return
+	}
+	if t.unnoted {
+		t.unnoted = false
+		k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code})
+	}
+	switch t.Ending.Stage {
+	case protocol.Asking:
+		wait = min(wait, k.startNext(t, job.Stop))
+	case protocol.Terminating:
+		t.signal(t.ofRuns(processes, anyProcess))
+	case protocol.Finalizing:
+		wait = min(wait, k.startNext(t, job.Final))
+	case protocol.Clearing:
+		t.signal(processes)
+	}
+	k.wake(t, min(wait, t.nextLook()))
 }
 
-// signal sends an ending task's processes what they are due, and returns the
-// time until they should be looked at again.
-func (t *task) signal(processes []proc.ID) time.Duration {
-	grace := t.Ending.KillAt - proc.Uptime()
-	if grace <= 0 {
+// stageIsOver reports whether an ending task has nothing more to wait for in its stage.
+func (t *task) stageIsOver(processes []proc.Process) bool {
+	plan := t.Progress()
+	if plan.IsPlain() || t.Start == nil {
+		return true
+	}
+	var over bool
+	switch t.Ending.Stage {
+	case protocol.Asking:
+		_, asked := plan.Outcome(job.Stop)
+		return asked || t.Ending.Reason == job.ReasonExited || t.Ending.KillAt <= proc.Uptime() ||
+			!t.running(t.needed) && len(t.ofRuns(processes, t.needed)) == 0
+	case protocol.Terminating:
+		over = !t.running(anyProcess) && len(t.ofRuns(processes, anyProcess)) == 0
+	default:
+		_, over = plan.Outcome(job.Final)
+	}
+	if !over && t.Ending.KillAt <= proc.Uptime() {
+		t.output.say("the time to stop is over; killing what still runs")
+		t.Ending.Stage = protocol.Finalizing // which is over too
+		return true
+	}
+	return over
+}
+
+func (t *task) nextStage() {
+	t.Ending.Stage++
+	t.unnoted, t.warned, t.patience = true, false, 0
+	if now := proc.Uptime(); t.Ending.Stage == protocol.Terminating && !t.Launch.Plan.IsPlain() {
+		t.Ending.KillAt = min(t.Ending.KillAt, now+t.Launch.Plan.Grace)
+	}
+}
+
+// signal sends some of an ending task's processes what they are due.
+func (t *task) signal(processes []proc.Process) {
+	late := t.Ending.KillAt <= proc.Uptime()
+	if late && t.Ending.Stage == protocol.Clearing {
 		t.Group.Doom()
 	} else if t.terminated == nil {
 		t.terminated = map[proc.ID]bool{}
 	}
-	mainOnly := t.Launch.Supervised && t.Code == nil && t.Start != nil
 	for _, process := range processes {
-		if grace <= 0 {
+		if late {
 			process.Signal(unix.SIGKILL)
-		} else if !t.warned && !t.terminated[process] && (!mainOnly || process.PID == t.Start.Main.PID) {
-			t.terminated[process] = true
+		} else if !t.warned && !t.terminated[process.ID] {
+			t.terminated[process.ID] = true
 			process.Signal(unix.SIGTERM)
 			process.Signal(unix.SIGCONT) // a stopped process would not see it
 		}
 	}
 	t.warned = true
+}
+
+// nextLook returns the time until an ending task's processes are looked at again.
+func (t *task) nextLook() time.Duration {
+	grace := t.Ending.KillAt - proc.Uptime()
 	if grace > 0 && t.Code == nil {
 		return grace
 	}
@@ -156,7 +211,7 @@ func (k *keeper) finish(t *task) {
 		// The counter tells even when it was a child that the kernel chose.
 		if exit.Reason == job.ReasonExited || exit.Reason == job.ReasonMissing {
 			if killed, peak := t.Group.OutOfMemory(); killed {
-				exit.Reason, exit.Message = job.ReasonOutOfMemory, describeOutOfMemory(t.Launch.Limits.MemoryBytes, peak)
+				exit.Reason, exit.Message = job.ReasonOutOfMemory, describeOutOfMemory(t.Launch.Config.Resources[resource.Mem].Bytes(), peak)
 			}
 		}
 		if err := t.Group.Remove(); err != nil {
@@ -165,7 +220,7 @@ func (k *keeper) finish(t *task) {
 		if t.Launch.Container != nil {
 			k.scrubBundle(t.Launch.ID)
 		}
-		k.note(t, protocol.Record{Exit: exit})
+		k.append(t.Launch.ID, protocol.Record{Exit: exit})
 		k.post(func() {
 			t.Exit = exit
 			delete(k.tasks, t.Launch.ID)

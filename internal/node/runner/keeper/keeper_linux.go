@@ -8,8 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,16 +15,21 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
 
 // firstAgentWait is how long a new keeper waits for the agent that started it.
 const firstAgentWait = 30 * time.Second
 
-// The keeper's loop needs the first thread (see children.orphans), which only
-// an init function can claim.
+// The keeper runs from here. Its loop needs the first thread (see
+// children.orphans), and it has no use for what the binary's other packages set up.
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == Command {
-		runtime.LockOSThread()
+	switch {
+	case len(os.Args) < 2:
+	case os.Args[1] == Command:
+		reaper.Exec(run)
+	case os.Args[1] == AnchorCommand:
+		reaper.Exec(anchor)
 	}
 }
 
@@ -54,31 +57,38 @@ type keeper struct {
 	wanted bool
 }
 
-// Run is the keeper's whole life, and must be called from the main goroutine of
-// a process that an agent started. The arguments are those after Command: the
-// directory, the build, and "cgroups" or "no-cgroups".
-func Run(args []string) error {
-	if len(args) != 3 {
-		return errors.New("the keeper is started by the agent, not by hand")
+// run is the keeper's whole life. The arguments are the directory,
+// the build, and "cgroups" or "no-cgroups".
+func run(args []string) error {
+	if err := reaper.Detach("stint-keeper"); err != nil {
+		return err
 	}
-	listener, err := detach()
-	if err != nil {
+	socket := os.NewFile(reaper.SocketFD, "socket")
+	listener, err := net.FileListener(socket)
+	if err := errors.Join(err, socket.Close()); err != nil {
 		return err
 	}
 	defer listener.Close()
 	k := &keeper{
 		dir: protocol.Dir(args[0]), build: args[1], wanted: true,
-		work: make(chan func(), 256), spawner: newSpawner(), children: newChildren(),
+		work: make(chan func(), 256), spawner: newSpawner(),
 		tasks: map[string]*task{}, due: map[*task]struct{}{}, commands: map[*command]struct{}{},
 		cgroups: cgroup.NoTree("isolation is switched off"),
 	}
 	if k.boot, err = proc.BootID(); err != nil {
 		return err
 	}
-	if args[2] == "cgroups" {
-		k.cgroups = cgroup.OpenTree(fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir))))
+	journal, err := reaper.OpenJournal(k.dir.Keeper(), Command)
+	if err != nil {
+		return err
 	}
-	go k.accept(listener)
+	k.children = newChildren(journal)
+	if args[2] == "cgroups" {
+		k.cgroups = cgroup.OpenTree(fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock()))))
+	}
+	// At once, since no agent may come for long. One that does is told of any error.
+	k.post(func() { _, _ = k.inventory() })
+	go k.accept(listener.(*net.UnixListener))
 	time.AfterFunc(firstAgentWait, func() { k.post(func() { k.wanted = k.wanted && k.agent != nil }) })
 	k.loop()
 	if k.agent != nil {
@@ -87,43 +97,13 @@ func Run(args []string) error {
 	return k.cgroups.Close()
 }
 
-// detach makes the process independent of whatever started the agent, and
-// returns the socket that it inherited.
-func detach() (*net.UnixListener, error) {
-	socket := os.NewFile(protocol.SocketFD, "socket")
-	listener, err := net.FileListener(socket)
-	if err != nil {
-		return nil, fmt.Errorf("the keeper is started by the agent, not by hand: %w", err)
-	}
-	unixListener, ok := listener.(*net.UnixListener)
-	if !ok {
-		return nil, errors.New("the keeper was not given a Unix socket")
-	}
-	unix.CloseOnExec(protocol.LockFD)
-	entries, err := os.ReadDir("/proc/self/fd")
-	if err := errors.Join(err, socket.Close()); err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		// What lacks the flag came down from the agent's own parent.
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > unix.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
-	// Caught rather than ignored, since tasks would inherit the ignoring.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
-	unix.Umask(0o022)
-	_ = os.WriteFile("/proc/self/comm", []byte("stint-keeper"), 0)
-	return unixListener, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-}
-
 // post has the loop call f. The loop itself must not post.
 func (k *keeper) post(f func()) { k.work <- f }
 
 func (k *keeper) loop() {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
+	pulses := time.Tick(reaper.PulseInterval)
 	for k.wanted || len(k.tasks) > 0 || len(k.commands) > 0 {
 		select {
 		case f := <-k.work:
@@ -134,6 +114,8 @@ func (k *keeper) loop() {
 			}
 		case <-exits:
 			k.reap()
+		case <-pulses:
+			_, _ = unix.Write(reaper.PulseFD, []byte{0})
 		}
 		census := census{children: &k.children}
 		for t := range k.due {
@@ -154,9 +136,22 @@ func (k *keeper) reap() {
 	}
 }
 
-// note adds to a task's record. The keeper goes on from memory if it cannot.
+// mostParts bounds a record, which grows with each run of a task's processes.
+// A plan of many processes may have as many more, since it is large anyway.
+const mostParts = 100
+
+// note adds to a task's record, which must have the change already.
 func (k *keeper) note(t *task, part protocol.Record) {
-	if err := k.dir.AppendRecord(t.Launch.ID, part); err != nil {
-		slog.Error("cannot write a task's record", "task", t.Launch.ID, "error", err)
+	if t.parts++; t.parts > mostParts+len(t.Runs) && k.dir.ReplaceRecord(t.Record) == nil {
+		t.parts = 0
+		return
+	}
+	k.append(t.Launch.ID, part)
+}
+
+// append writes a part. The keeper goes on from memory if it cannot.
+func (k *keeper) append(id string, part protocol.Record) {
+	if err := k.dir.AppendRecord(id, part); err != nil {
+		slog.Error("cannot write a task's record", "task", id, "error", err)
 	}
 }

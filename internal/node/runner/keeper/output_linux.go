@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync"
@@ -22,7 +23,7 @@ type output struct {
 	carrying sync.WaitGroup
 }
 
-func carryOutput(dir protocol.Dir, launch protocol.Launch) (*output, error) {
+func carryOutput(dir protocol.Dir, launch *protocol.Launch) (*output, error) {
 	o := &output{}
 	for _, stream := range protocol.Streams {
 		// Open for writing too, so that there is never an end of file.
@@ -33,7 +34,7 @@ func carryOutput(dir protocol.Dir, launch protocol.Launch) (*output, error) {
 		}
 		o.pipes = append(o.pipes, pipe)
 		log := logfile.Log{Dir: dir.Task(launch.ID), Name: stream}
-		c := &carrier{log: log.NewWriter(launch.Logs.Files, launch.Logs.FileBytes)}
+		c := &carrier{log: log.NewWriter(launch.Config.Logs.Files, launch.Config.Logs.FileBytes)}
 		o.carrying.Go(func() { c.run(pipe) })
 	}
 	return o, nil
@@ -41,8 +42,11 @@ func carryOutput(dir protocol.Dir, launch protocol.Launch) (*output, error) {
 
 // openStdio opens the task's ends of its streams. It holds its FIFOs open for
 // reading too: if the keeper dies, writes wait for the next one and do not fail.
-func openStdio(dir protocol.Dir, id string) (stdio [3]*os.File, err error) {
+func openStdio(dir protocol.Dir, id string, silent bool) (stdio [3]*os.File, err error) {
 	for i, path := range []string{os.DevNull, dir.Pipe(id, protocol.Streams[0]), dir.Pipe(id, protocol.Streams[1])} {
+		if silent {
+			path = os.DevNull
+		}
 		fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0) // blocking, unlike os.OpenFile's
 		if err != nil {
 			return stdio, &os.PathError{Op: "open", Path: path, Err: err}
@@ -50,6 +54,23 @@ func openStdio(dir protocol.Dir, id string) (stdio [3]*os.File, err error) {
 		stdio[i] = os.NewFile(uintptr(fd), path)
 	}
 	return stdio, nil
+}
+
+// say adds a line of the keeper's own to a task's standard error, after what the
+// task has written. If the FIFO is full, the line waits and the keeper does not.
+func (o *output) say(format string, args ...any) {
+	if o == nil {
+		return
+	}
+	line, stderr := fmt.Appendf(nil, "stint: "+format+"\n", args...), o.pipes[1]
+	raw, err := stderr.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) { _, err = unix.Write(int(fd), line) })
+	if errors.Is(err, unix.EAGAIN) {
+		go func() { _, _ = stderr.Write(line) }()
+	}
 }
 
 // drain returns once what the FIFOs hold is in the logs, and all are closed.

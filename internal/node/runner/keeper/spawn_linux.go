@@ -37,15 +37,30 @@ func (s *spawner) do(f func()) { s.jobs.Add(f) }
 // jobFault is a failure to start that would happen on any node like this one.
 type jobFault struct{ error }
 
+// inside completes a spawn so that its program runs in a task: as its user, over
+// its variables, and in its cgroup or its container. The options are the runtime's.
+func (k *keeper) inside(launch *protocol.Launch, group cgroup.Group, mark proc.Mark, s spawn, options ...string) spawn {
+	if launch.Container != nil {
+		s.program, s.dir = k.containerCommand(launch, s, options), "/"
+		return s
+	}
+	s.program.User, s.program.Env = launch.User, protocol.MergeEnv(launch.Env, s.program.Env)
+	if s.dir, s.group = k.dir.Sandbox(launch.ID), group; !group.Measures() {
+		s.bequeath = mark.Bequeath
+	}
+	return s
+}
+
 // spawn describes a process. It gets a session of its own, and nothing of the
 // keeper's but what is listed here.
 type spawn struct {
-	program        protocol.Program
-	dir            string
-	stdio          [3]*os.File
-	terminal       bool
-	group          cgroup.Group
-	mark           proc.Mark
+	program  protocol.Program
+	dir      string
+	stdio    [3]*os.File
+	terminal bool
+	group    cgroup.Group
+	// bequeath, if set, gives it a mark.
+	bequeath       func(fork func())
 	diesWithKeeper bool
 }
 
@@ -64,9 +79,12 @@ func (s spawn) fork() (proc.ID, error) {
 	if s.diesWithKeeper {
 		attr.Sys.Pdeathsig = syscall.SIGKILL
 	}
+	if s.bequeath == nil {
+		s.bequeath = proc.Mark(0).Bequeath
+	}
 	var pid int
 	if groupErr := s.group.Fork(attr.Sys, func() {
-		s.mark.Bequeath(func() { pid, err = syscall.ForkExec(path, s.program.Argv, attr) })
+		s.bequeath(func() { pid, err = syscall.ForkExec(path, s.program.Argv, attr) })
 	}); groupErr != nil {
 		return proc.ID{}, groupErr
 	}

@@ -1,47 +1,25 @@
 package keeper
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-// task is a task that has not ended. Its Record is kept up to date in memory.
-type task struct {
-	protocol.Record
-	output *output
-	timer  *time.Timer
-	// launching and finishing are set while another goroutine works on the task.
-	launching, finishing bool
-	// adopted is set if an earlier keeper started it, so that it is not a descendant.
-	adopted bool
-	// unnoted is set while the record on disk lacks Ending or Code.
-	unnoted bool
-	// SIGTERM goes round when the end begins and when the main process exits,
-	// but only once to each process. warned says that no round is due.
-	warned     bool
-	terminated map[proc.ID]bool
-	// seen holds the processes found at the last look into its cgroup.
-	seen []proc.ID
-	// commands counts the further programs that run in it.
-	commands int
-	// patience is the time until the next look for processes that are slow to go.
-	patience time.Duration
-}
-
-func (t *task) main() proc.ID {
-	if t.Start == nil {
-		return proc.ID{}
+// first returns the process that a task is launched with, or -1 if that is none
+// of its plan's.
+func first(r *protocol.Record) int {
+	if r.Launch.Anchored() {
+		return -1
 	}
-	return t.Start.Main
+	next, _ := r.Progress().Next(job.Work)
+	return next
 }
 
 func (k *keeper) start(launch protocol.Launch) {
@@ -49,83 +27,94 @@ func (k *keeper) start(launch protocol.Launch) {
 		return
 	}
 	t := &task{launching: true, Record: protocol.Record{
-		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Container != nil),
+		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Container != nil), Mark: proc.NewMark(),
 	}}
-	if !t.Group.Measures() {
-		t.Mark = proc.NewMark()
-	}
 	k.tasks[launch.ID] = t
-	first, expired := t.Record, k.leaseLeft(t) <= 0
+	record, expired := t.Record, k.leaseLeft(t) <= 0
 	expected := k.children.expect()
 	k.spawner.do(func() {
 		var output *output
-		var main proc.ID
-		err := k.dir.CreateRecord(first)
+		var process proc.ID
+		err := k.dir.CreateRecord(record)
 		repeated := errors.Is(err, fs.ErrExist)
 		if err == nil && expired {
 			err = errLeaseExpired
 		} else if err == nil {
-			output, main, err = k.launch(first)
+			output, process, err = k.launch(&record)
 		}
 		k.post(func() {
 			t.output = output
+			launched := func(process proc.ID, err error) {
+				defer expected.done()
+				if t.launching = false; err != nil {
+					k.failStart(t, err)
+					return
+				}
+				if i := k.started(t, process); process.PID != 0 {
+					expected.watch(process.PID, func(code int) { k.exited(t, i, code) })
+				}
+			}
 			switch {
 			case repeated:
 				expected.done()
-				k.reportRepeat(t)
-			case err != nil:
-				expected.done()
-				k.failStart(t, err)
-			case launch.Container != nil:
-				k.awaitContainer(t, main.PID, expected)
+				delete(k.tasks, launch.ID)
+				k.reportOrAdopt(launch.ID)
+			case err == nil && launch.Container != nil:
+				k.awaitRuntime(t, process.PID, expected, launched)
 			default:
-				k.started(t, main, expected)
+				launched(process, err)
 			}
 		})
 	})
 }
 
-// launch runs on the spawner. For a container, the process is the runtime's.
-func (k *keeper) launch(r protocol.Record) (*output, proc.ID, error) {
-	if err := r.Group.Create(r.Launch.Limits, r.Launch.Denied); err != nil {
+// launch runs on the spawner, and starts a task's first process. For a
+// container, the one that it returns is the runtime's.
+func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
+	launch, limits := &r.Launch, r.Launch.Limits()
+	if err := r.Group.Create(limits, launch.Denied); err != nil {
 		return nil, proc.ID{}, err
 	}
-	output, err := carryOutput(k.dir, r.Launch)
+	output, err := carryOutput(k.dir, launch)
 	if err != nil {
 		return nil, proc.ID{}, err
 	}
-	stdio, err := openStdio(k.dir, r.Launch.ID)
+	i := first(r)
+	stdio, err := openStdio(k.dir, launch.ID, i >= 0 && launch.Plan.Processes[i].Silent)
 	defer closeAll(stdio[:])
-	if err != nil {
-		return output, proc.ID{}, err
-	}
-	var main proc.ID
-	if r.Launch.Container != nil {
-		main, err = k.runContainer(r.Launch, stdio)
-	} else {
-		main, err = spawn{
-			program: r.Launch.Program, dir: k.dir.Sandbox(r.Launch.ID), stdio: stdio, group: r.Group, mark: r.Mark,
-			// Without a keeper nothing would enforce the lease.
-			diesWithKeeper: r.Launch.Lease > 0,
-		}.fork()
+	var process proc.ID
+	switch {
+	case err != nil:
+	case launch.Container != nil:
+		process, err = k.runContainer(launch, stdio)
+	case i >= 0:
+		s := k.spawnOf(r, i, stdio)
+		if s.bequeath == nil {
+			s.bequeath = r.Mark.Offer // for a keeper that must find it without its pid
+		}
+		process, err = s.fork()
 	}
 	if err == nil {
 		// Under v1 this fails for a cap above the agent's own, which then applies.
-		if err := r.Group.Tighten(r.Launch.Limits); err != nil {
-			slog.Error("cannot set all of a task's limits", "task", r.Launch.ID, "error", err)
+		if err := r.Group.Tighten(limits); err != nil {
+			slog.Error("cannot set all of a task's limits", "task", launch.ID, "error", err)
 		}
 	}
-	return output, main, err
+	return output, process, err
 }
 
-func (k *keeper) started(t *task, main proc.ID, expected expectation) {
-	t.launching = false
-	t.Start = &protocol.Start{Main: main, UnixMilli: time.Now().UnixMilli(), Uptime: proc.Uptime()}
-	k.note(t, protocol.Record{Start: t.Start})
+// started records a task's first process, and returns its place in the plan.
+func (k *keeper) started(t *task, process proc.ID) int {
+	t.Start = &protocol.Start{Main: process, UnixMilli: time.Now().UnixMilli(), Uptime: proc.Uptime()}
+	part, i := protocol.Record{Start: t.Start, Edit: t.edit}, first(&t.Record)
+	if runs := t.Progress().Runs; i >= 0 {
+		runs[i] = progress.Run{State: progress.Running, Leader: process}
+		part.Step = &protocol.Step{Process: i, Run: runs[i]}
+	}
+	k.note(t, part)
 	k.report(t)
 	k.due[t] = struct{}{}
-	expected.watch(main.PID, func(code int) { k.mainExited(t, code) })
-	expected.done()
+	return i
 }
 
 func (k *keeper) failStart(t *task, err error) {
@@ -135,47 +124,6 @@ func (k *keeper) failStart(t *task, err error) {
 	} else if errors.As(err, new(jobFault)) {
 		reason = job.ReasonStartFailed
 	}
-	t.launching = false
 	t.Ending = &protocol.Ending{Reason: reason, Message: err.Error()}
-	k.mainExited(t, protocol.UnknownCode)
-}
-
-// reportRepeat answers a request to start a task that has already ended.
-func (k *keeper) reportRepeat(t *task) {
-	delete(k.tasks, t.Launch.ID)
-	if t.Record, _ = k.dir.RecoverRecord(t.Launch.ID); t.Exit != nil {
-		k.report(t)
-	}
-}
-
-// adopt takes over a task from a keeper that died. Its main process is now
-// another's child, so its exit can be seen but not its code.
-func (k *keeper) adopt(record protocol.Record) {
-	t := &task{Record: record, adopted: true}
-	k.tasks[t.Launch.ID], k.due[t] = t, struct{}{}
-	if t.Boot != k.boot {
-		// Pids, start times and groups may all name something else by now.
-		t.Group, t.Mark = cgroup.Group{}, 0
-		t.Code = cmp.Or(t.Code, new(protocol.UnknownCode))
-		if t.Ending == nil {
-			t.Ending = &protocol.Ending{Reason: job.ReasonMissing, Message: "the node restarted while the task ran"}
-		}
-		k.finish(t)
-		return
-	}
-	var err error
-	if t.output, err = carryOutput(k.dir, t.Launch); err != nil && !errors.Is(err, os.ErrNotExist) {
-		slog.Error("cannot carry a task's output", "task", t.Launch.ID, "error", err)
-	}
-	switch main := t.main(); {
-	case t.Code != nil:
-		k.mainExited(t, *t.Code)
-	case !main.Alive():
-		k.mainExited(t, protocol.UnknownCode)
-	default:
-		go func() {
-			main.Wait()
-			k.post(func() { k.mainExited(t, protocol.UnknownCode) })
-		}()
-	}
+	k.conclude(t, protocol.UnknownCode)
 }

@@ -29,6 +29,20 @@ func (m Mark) Bequeath(fork func()) {
 	}
 	marking.Lock()
 	defer marking.Unlock()
+	m.wear(fork)
+}
+
+// Offer is Bequeath, but forks without the mark rather than wait for other forks.
+func (m Mark) Offer(fork func()) {
+	if !marking.TryLock() {
+		Mark(0).Bequeath(fork)
+		return
+	}
+	defer marking.Unlock()
+	m.wear(fork)
+}
+
+func (m Mark) wear(fork func()) {
 	var own unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil &&
 		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: own.Max}) == nil {
@@ -37,7 +51,8 @@ func (m Mark) Bequeath(fork func()) {
 	fork()
 }
 
-func markOf(pid int) Mark {
+// MarkOf returns the mark that a process carries, if any.
+func MarkOf(pid int) Mark {
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil {
 		// Another user's limits can still be read, only more slowly.

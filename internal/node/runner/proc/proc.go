@@ -9,7 +9,7 @@ type ID struct {
 	Start uint64 `cbor:"2,keyasint"`
 }
 
-// A Mark tells which task a process belongs to where there are no cgroups. It is
+// A Mark tells which task a process belongs to, where no cgroup does. It is
 // carried as the soft RLIMIT_LOCKS, which Linux has not enforced since 2.4 but
 // still hands down through fork, exec and setsid. Zero is no mark.
 type Mark uint64

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,13 @@ const kernelThreadFlag = 0x00200000
 // Process is what /proc says of one process.
 type Process struct {
 	ID
-	Parent, Session int
+	Parent, Group, Session int
 	// Dead is set for a process that has exited but has not been waited for.
 	Dead bool
+	// Code is a dead process's exit code. It reads as 0 to one who may not trace it.
+	Code int
+	// Stopped is set while a signal keeps it from running.
+	Stopped bool
 	// CPU includes that of the children that it has waited for.
 	CPU           time.Duration
 	ResidentBytes int64
@@ -38,7 +43,7 @@ func Read(pid int) (Process, error) {
 	}
 	// The second field is a name, which may hold spaces and parentheses.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) < 22 {
+	if len(fields) < 50 {
 		return Process{}, fmt.Errorf("/proc/%d/stat is too short", pid)
 	}
 	field := func(number int) int64 { // numbered as in proc_pid_stat(5)
@@ -48,13 +53,24 @@ func Read(pid int) (Process, error) {
 	return Process{
 		ID:      ID{PID: pid, Start: uint64(field(22))},
 		Parent:  int(field(4)),
+		Group:   int(field(5)),
 		Session: int(field(6)),
+		Code:    CodeOf(unix.WaitStatus(field(52))),
+		Stopped: fields[0] == "T",
 		// A first thread that exits before the others also shows as a zombie.
 		Dead:          (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1,
 		CPU:           time.Duration(field(14)+field(15)+field(16)+field(17)) * tick,
 		ResidentBytes: field(24) * int64(os.Getpagesize()),
 		kernel:        field(9)&kernelThreadFlag != 0,
 	}, nil
+}
+
+// CodeOf returns an exit code as a shell gives it: 128+n for signal n.
+func CodeOf(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 // readFile makes half the system calls of os.ReadFile, which counts in a scan.
@@ -72,6 +88,37 @@ func readFile(pid int, name string, buffer []byte) ([]byte, error) {
 func (id ID) Alive() bool {
 	process, err := Read(id.PID)
 	return err == nil && process.ID == id && !process.Dead
+}
+
+// DeadCode returns the exit code of a process that has exited and that its
+// parent has yet to wait for.
+func (id ID) DeadCode() (code int, ok bool) {
+	process, err := Read(id.PID)
+	// The kernel hides the code from the same readers as it does this link.
+	_, linkErr := os.Readlink("/proc/" + strconv.Itoa(id.PID) + "/exe")
+	return process.Code, err == nil && process.ID == id && process.Dead && !errors.Is(linkErr, os.ErrPermission)
+}
+
+// Replaced reports whether another process has the pid now.
+func (id ID) Replaced() bool {
+	process, err := Read(id.PID)
+	return err == nil && process.ID != id
+}
+
+// Freeze stops the process, and returns once all its threads have stopped or it is gone.
+func (id ID) Freeze() {
+	id.Signal(unix.SIGSTOP)
+	running := func(thread os.DirEntry) bool {
+		tid, _ := strconv.Atoi(thread.Name())
+		process, err := Read(tid)
+		return err == nil && !process.Stopped
+	}
+	for range 1000 {
+		if threads, _ := os.ReadDir("/proc/" + strconv.Itoa(id.PID) + "/task"); !id.Alive() || !slices.ContainsFunc(threads, running) {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // Signal signals the process, and not another that has taken over its pid.

@@ -42,7 +42,7 @@ func Scan(keeper int) (*Table, error) {
 		}
 		t.byPID[pid] = process
 		t.children[process.Parent] = append(t.children[process.Parent], pid)
-		if mark := markOf(pid); mark != 0 {
+		if mark := MarkOf(pid); mark != 0 {
 			t.marked[mark] = append(t.marked[mark], pid)
 		} else if process.Parent == keeper {
 			t.unmarked[process.Session] = append(t.unmarked[process.Session], pid)
@@ -51,20 +51,30 @@ func Scan(keeper int) (*Table, error) {
 	return t, nil
 }
 
-// Family returns a main process, those that carry the mark, the keeper's
-// unmarked children in the main process's session, and all their descendants.
+// Marked returns the processes that carry a mark, the dead among them.
+func (t *Table) Marked(mark Mark) (marked []Process) {
+	for _, pid := range t.marked[mark] {
+		marked = append(marked, t.byPID[pid])
+	}
+	return marked
+}
+
+// Family returns the leaders of a task's runs, those that carry its mark, the
+// keeper's unmarked children in the leaders' sessions, and all their descendants.
 //
 // The dead are left out, unless they are the keeper's children: one of those may
 // have forked after the scan began. So as long as the keeper does not wait for
 // children during a scan, an empty family is really empty.
-func (t *Table) Family(main ID, mark Mark) []Process {
+func (t *Table) Family(mark Mark, leaders ...ID) []Process {
 	pending := slices.Clone(t.marked[mark])
-	switch holder, taken := t.byPID[main.PID]; {
-	case main.PID == 0: // it never started, and 0 is the session of init
-	case holder.ID == main:
-		pending = append(append(pending, main.PID), t.unmarked[main.PID]...)
-	case !taken:
-		pending = append(pending, t.unmarked[main.PID]...)
+	for _, leader := range leaders {
+		switch holder, taken := t.byPID[leader.PID]; {
+		case leader.PID == 0: // it never started, and 0 is the session of init
+		case holder.ID == leader:
+			pending = append(append(pending, leader.PID), t.unmarked[leader.PID]...)
+		case !taken:
+			pending = append(pending, t.unmarked[leader.PID]...)
+		}
 	}
 	var family []Process
 	seen := map[int]bool{}

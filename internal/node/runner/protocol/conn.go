@@ -12,6 +12,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
+const socketName = "socket-2"
+
 // decoding lets arguments and variables be any bytes, as they are to the kernel.
 var decoding = sync.OnceValue(func() cbor.DecMode {
 	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 24}.DecMode()
@@ -41,19 +43,19 @@ func (c *Conn) Receive(message any) error {
 
 // atSocket calls use with an address for the socket that is short enough
 // however long the directory's path is.
-func (d Dir) atSocket(use func(*net.UnixAddr) error) error {
+func (d Dir) atSocket(name string, use func(*net.UnixAddr) error) error {
 	dir, err := os.Open(d.Keeper())
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(dir.Fd())) + "/socket"})
+	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(dir.Fd())) + "/" + name})
 }
 
 // Listen replaces the socket, and returns it for a keeper to inherit. The
 // caller must hold the keeper's lock.
 func (d Dir) Listen() (socket *os.File, err error) {
-	err = d.atSocket(func(address *net.UnixAddr) error {
+	err = d.atSocket(socketName, func(address *net.UnixAddr) error {
 		_ = os.Remove(address.Name)
 		listener, err := net.ListenUnix("unix", address)
 		if err != nil {
@@ -69,8 +71,12 @@ func (d Dir) Listen() (socket *os.File, err error) {
 
 // Dial connects to the keeper, and sends it the greeting and the files.
 func (d Dir) Dial(hello Hello, files ...*os.File) (*Conn, error) {
+	return d.dial(socketName, hello, files)
+}
+
+func (d Dir) dial(socket string, hello Hello, files []*os.File) (*Conn, error) {
 	conn := &Conn{}
-	if err := d.atSocket(func(address *net.UnixAddr) (err error) {
+	if err := d.atSocket(socket, func(address *net.UnixAddr) (err error) {
 		conn.UnixConn, err = net.DialUnix("unix", nil, address)
 		return err
 	}); err != nil {

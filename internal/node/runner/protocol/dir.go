@@ -5,12 +5,6 @@ import (
 	"strconv"
 )
 
-// The descriptors that a keeper is started with.
-const (
-	LockFD   = 3
-	SocketFD = 4
-)
-
 // Streams names a task's outputs, in the order of their descriptors.
 var Streams = [2]string{"stdout", "stderr"}
 
@@ -22,11 +16,14 @@ func (d Dir) join(names ...string) string { return filepath.Join(string(d), file
 // Keeper is the private directory of the socket, the locks and the keeper's own log.
 func (d Dir) Keeper() string { return d.join("keeper") }
 
+// Lock is held for as long as there is a keeper.
+func (d Dir) Lock() string { return d.join("keeper", "lock-2") }
+
 // Records is the private directory of the records.
-func (d Dir) Records() string { return d.join("records") }
+func (d Dir) Records() string { return d.join("records-2") }
 
 // Record is a task's record, from just before its start until it is forgotten.
-func (d Dir) Record(id string) string { return d.join("records", id) }
+func (d Dir) Record(id string) string { return d.join("records-2", id) }
 
 // Images is the private directory of unpacked images.
 func (d Dir) Images() string { return d.join("images") }

@@ -14,25 +14,38 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 )
 
 var create = flag.Bool("create", false, "write the fixtures that are missing; existing ones are never rewritten")
 
 var (
-	program = Program{Argv: []string{"run", "\xff"}, Env: []string{"A=1"}, User: &User{UID: 1000, GID: 100, Groups: []uint32{7}}}
-	group   = cgroup.Group{Dirs: map[string]string{"cpu": "/g/a"}, Unified: "/g/a", Others: []string{"/h/a"}}
-	launch  = Launch{
-		ID: "a", Program: program, Container: &Container{Runtime: "/sbin/runc", Image: "/i", Pins: []string{"/data"}},
-		Limits: cgroup.Limits{MilliCPUs: 500, CPUCap: true, Revocable: true, MemoryBytes: 1 << 20, Processes: 9},
-		Denied: []cgroup.Device{{Major: 195, Minor: 1}}, Logs: job.Logs{Files: 3, FileBytes: 1024},
-		KillGrace: time.Second, TimeLimit: time.Hour, Lease: time.Minute, Meta: []byte("meta"),
+	program   = Program{Argv: []string{"run", "\xff"}, Env: []string{"A=1"}, User: &User{UID: 1000, GID: 100, Groups: []uint32{7}}}
+	group     = cgroup.Group{Dirs: map[string]string{"cpu": "/g/a"}, Unified: "/g/a", Others: []string{"/h/a"}}
+	container = &Container{Runtime: "/sbin/runc", Image: "/i", Pins: []string{"/data"}}
+	denied    = []cgroup.Device{{Major: 195, Minor: 1}}
+	config    = job.Config{
+		Scheduling: job.Scheduling{Tier: job.Revocable, TimeLimit: time.Hour},
+		Template: job.Template{
+			Resources: resource.Quantities{resource.CPUs: 500, resource.Mem: resource.One}, CPUCap: true, MaxProcesses: 9,
+			Logs: job.Logs{Files: 3, FileBytes: 1024}, KillGrace: time.Second, AtMostOnce: true, LostAfter: time.Minute,
+		},
+	}
+	launch = Launch{
+		Assignment: Assignment{ID: "a", Job: "shop/prod/web", Instance: 2, Config: config, Ports: []uint32{80}, GPUs: []int{1}},
+		Plan: job.Plan{MaxFailures: 1, MaxRunning: 2, Grace: time.Second, HelperBytes: 1 << 20, Processes: []job.Process{
+			{Name: "first", Command: job.Command{Args: program.Argv}},
+			{Name: "last", Phase: job.Final, After: []int{0}, Sidecar: true, Repeats: true, MaxFailures: 3, Pause: time.Second, Silent: true},
+		}},
+		Env: program.Env, User: program.User, Container: container, Denied: denied,
 	}
 	start  = &Start{Main: proc.ID{PID: 42, Start: 4200}, UnixMilli: 1_800_000_000_000, Uptime: 42 * time.Second}
 	ending = &Ending{Reason: job.ReasonTimeLimit, Message: "too long", KillAt: 2 * time.Hour}
 	exit   = &Exit{Reason: job.ReasonTimeLimit, Code: 143, Message: "too long", UnixMilli: 1_800_003_600_000}
-	status = Status{ID: "a", Meta: []byte("meta"), Start: start, Exit: exit, Group: group, Mark: 77, Image: "/i"}
+	status = Status{ID: "a", Start: start, Exit: exit, Group: group, Mark: 77, Image: "/i"}
 )
 
 func fixture(t *testing.T, name string, values ...any) []byte {
@@ -49,15 +62,8 @@ func fixture(t *testing.T, name string, values ...any) []byte {
 	return data
 }
 
-func TestMessagesOfVersion1StillRead(t *testing.T) {
-	messages := []any{
-		&Hello{Version: 1, Build: "b", LeasesFrom: time.Second, Command: &Command{Task: "a", Program: program, BeforeStart: true, Terminal: true}},
-		&Welcome{Version: 1, Refusal: "no", PID: 9, Cgroups: cgroup.Tree{Root: group, Path: "p", Unenforced: []string{"x"}}, Tasks: []Status{status}},
-		&Request{Start: &launch, Stop: &Stop{ID: "a", Grace: time.Second, Reason: job.ReasonKilled, Message: "m"}, LeasesFrom: time.Minute},
-		&status,
-		&Result{Code: 3, NotRunning: true, Error: "e"},
-	}
-	decoder := decoding().NewDecoder(bytes.NewReader(fixture(t, "messages-v1.cbor", messages...)))
+func wantMessages(t *testing.T, name string, messages ...any) {
+	decoder := decoding().NewDecoder(bytes.NewReader(fixture(t, name, messages...)))
 	for _, want := range messages {
 		got := reflect.New(reflect.TypeOf(want).Elem()).Interface()
 		check(t, decoder.Decode(got))
@@ -67,15 +73,83 @@ func TestMessagesOfVersion1StillRead(t *testing.T) {
 	}
 }
 
-func TestRecordOfVersion1ReadsWhereverItIsCutShort(t *testing.T) {
-	first := Record{Version: 1, Launch: launch, Boot: "boot", Group: group, Mark: 77}
-	data := fixture(t, "record-v1.cbor", first, Record{Start: start}, Record{Ending: ending, Code: new(0)}, Record{Exit: exit})
-	stages := []Record{{Launch: Launch{ID: "a"}}, first, first, first, first}
-	for i := 2; i < len(stages); i++ {
-		stages[i].Start = start
+// shared returns the messages that are the same in both versions, with a request in its place.
+func shared(version int, request any) []any {
+	return []any{
+		&Hello{Version: version, Build: "b", LeasesFrom: time.Second, Command: &Command{Task: "a", Program: program, BeforeStart: true, Terminal: true}},
+		&Welcome{Version: version, Refusal: "no", PID: 9, Cgroups: cgroup.Tree{Root: group, Path: "p", Unenforced: []string{"x"}}, Tasks: []Status{status}},
+		request,
+		&status,
+		&Result{Code: 3, NotRunning: true, Error: "e"},
 	}
-	stages[3].Ending, stages[3].Code = ending, new(0)
-	stages[4].Ending, stages[4].Code, stages[4].Exit = ending, new(0), exit
+}
+
+var stop = &Stop{ID: "a", Grace: time.Second, Reason: job.ReasonKilled, Message: "m"}
+
+func TestMessagesOfVersion1StillRead(t *testing.T) {
+	// A keeper of that version is sent no Start.
+	type request struct {
+		Stop       *Stop         `cbor:"2,keyasint"`
+		LeasesFrom time.Duration `cbor:"3,keyasint"`
+	}
+	wantMessages(t, "messages-v1.cbor", shared(1, &request{stop, time.Minute})...)
+}
+
+func TestMessagesOfVersion2StillRead(t *testing.T) {
+	wantMessages(t, "messages-v2.cbor",
+		shared(2, &Request{Start: &launch, Stop: stop, LeasesFrom: time.Minute, Edit: &Edit{ID: "a", TimeLimit: time.Hour}, Adopt: "a"})...)
+}
+
+func TestRecordOfVersion1ReadsAsOneOfToday(t *testing.T) {
+	dir := DirV1(t.TempDir())
+	check(t, os.Mkdir(dir.Records(), 0o700))
+	check(t, os.WriteFile(dir.Record("a"), fixture(t, "record-v1.cbor"), 0o600))
+	got, err := dir.ReadRecord("a")
+	check(t, err)
+	want := Record{
+		Version: 1, Boot: "boot", Group: group, Mark: 77, Start: start, Ending: ending, Code: new(0), Exit: exit,
+		Launch: Launch{
+			Assignment: Assignment{ID: "a", Config: config}, Env: program.Env, User: program.User, Container: container, Denied: denied,
+			Plan: job.Plan{MaxFailures: 1, Grace: time.Second, Processes: []job.Process{{Command: job.Command{Args: program.Argv}, MaxFailures: 1}}},
+		},
+		Runs: []progress.Run{{State: progress.Finished, Leader: start.Main, Ended: start.Uptime}},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhatAnAgentOfVersion1KeptOfATaskStillReads(t *testing.T) {
+	got := launchV1{Meta: fixture(t, "task-v1.json"), Supervised: true, Limits: cgroup.Limits{MilliCPUs: 500, MemoryBytes: 288 << 20}}.translate("t7")
+	want := Assignment{ID: "t7", Job: "shop/prod/web", Instance: 2, Ports: []uint32{20000}, Config: job.Config{Template: job.Template{
+		Resources: resource.Quantities{resource.CPUs: 500, resource.Mem: 256 * resource.One, resource.Disk: resource.One}, Ports: []string{"http"},
+		Health: &job.Health{
+			HTTP: "/healthz", Port: "http", Command: job.Command{Shell: "sh", Args: []string{"a"}}, Grace: 1, Interval: 2, Timeout: 3, Failures: 4, Successes: 5,
+		},
+	}}}
+	if diff := cmp.Diff(want, got.Assignment); diff != "" || got.Plan.IsPlain() {
+		t.Errorf("%s\nthe plan is %+v", diff, got.Plan)
+	}
+}
+
+func TestRecordOfVersion2ReadsWhereverItIsCutShort(t *testing.T) {
+	running, failed := progress.Run{State: progress.Running, Leader: start.Main}, progress.Run{State: progress.Failed, Failures: 1, Code: 3, Ended: time.Hour}
+	late := &Ending{Reason: job.ReasonTimeLimit, Message: "too long", KillAt: 2 * time.Hour, Stage: Finalizing}
+	whole := Record{Version: 2, Launch: launch, Boot: "boot", Group: group, Mark: 77}
+	data := fixture(t, "record-v2.cbor", whole, Record{Start: start, Step: &Step{Run: running}}, Record{Edit: &Edit{ID: "a"}},
+		Record{Step: &Step{Run: failed}}, Record{Ending: late, Code: new(3)}, Record{Exit: exit})
+	stages := []Record{{Launch: Launch{Assignment: Assignment{ID: "a"}}}}
+	for _, part := range []func(){
+		func() { whole.Runs = make([]progress.Run, 2) },
+		func() { whole.Start, whole.Runs = start, []progress.Run{running, {}} },
+		func() { whole.Launch.Config.TimeLimit = 0 },
+		func() { whole.Runs = []progress.Run{failed, {}} },
+		func() { whole.Ending, whole.Code = late, new(3) },
+		func() { whole.Exit = exit },
+	} {
+		part()
+		stages = append(stages, whole)
+	}
 
 	dir := Dir(t.TempDir())
 	check(t, os.Mkdir(dir.Records(), 0o700))

@@ -13,7 +13,7 @@ import (
 )
 
 // Version is that of the messages.
-const Version = 1
+const Version = 2
 
 // Hello opens a connection. With a Command the answer is one Result, and
 // hanging up kills the command. Without, the connection is the agent's and
@@ -40,28 +40,76 @@ type Welcome struct {
 	Tasks []Status `cbor:"5,keyasint,omitempty"`
 }
 
-// Request holds one of its fields. Repeating a request changes nothing.
+// Request holds any of its fields. Repeating a request changes nothing.
 type Request struct {
 	Start *Launch `cbor:"1,keyasint,omitempty"`
 	Stop  *Stop   `cbor:"2,keyasint,omitempty"`
 	// LeasesFrom is the uptime from which all leases count.
 	LeasesFrom time.Duration `cbor:"3,keyasint,omitempty"`
+	Edit       *Edit         `cbor:"4,keyasint,omitempty"`
+	// Adopt names a task whose record has appeared since the Welcome.
+	Adopt string `cbor:"5,keyasint,omitempty"`
 }
 
-// Launch describes a task whose directory is ready.
+// Assignment is a task as the cluster gave it to the node. It is stored with the
+// task's record, so that agent and keeper can see to the task without a server.
+type Assignment struct {
+	// ID names the task on this node: at most 128 letters, digits, '-', '_'
+	// and '.', the first a letter or digit.
+	ID       string     `cbor:"1,keyasint"`
+	Job      string     `cbor:"2,keyasint,omitempty"`
+	Instance int        `cbor:"3,keyasint,omitempty"`
+	Config   job.Config `cbor:"4,keyasint,omitzero"`
+	// Ports are in the order of their names in Config.
+	Ports []uint32 `cbor:"5,keyasint,omitempty"`
+	// GPUs are the numbers of the devices that the task may open.
+	GPUs []int `cbor:"6,keyasint,omitempty"`
+}
+
+// Lease returns how long the task may run after leases were last renewed, or 0
+// if it needs none. It is gone at most LeaseGrace later.
+func (t *Assignment) Lease() time.Duration {
+	if !t.Config.AtMostOnce {
+		return 0
+	}
+	return t.Config.LostAfter
+}
+
+// Spend drops the bulky parts of the configuration, of which nothing is needed
+// once the task's sandbox, variables and plan have been made.
+func (t *Assignment) Spend() {
+	c := &t.Config
+	c.Command, c.Env, c.Files, c.Downloads, c.Constraints, c.Annotations = job.Command{}, nil, nil, nil, nil, nil
+}
+
+// Launch is a task whose directory is ready, with what the node has made of it.
 type Launch struct {
-	ID        string          `cbor:"1,keyasint"`
-	Program   Program         `cbor:"2,keyasint,omitzero"`
-	Container *Container      `cbor:"3,keyasint,omitempty"`
-	Limits    cgroup.Limits   `cbor:"4,keyasint,omitzero"`
-	Denied    []cgroup.Device `cbor:"5,keyasint,omitempty"`
-	Logs      job.Logs        `cbor:"6,keyasint,omitzero"`
-	KillGrace time.Duration   `cbor:"7,keyasint,omitempty"`
-	TimeLimit time.Duration   `cbor:"8,keyasint,omitempty"`
-	Lease     time.Duration   `cbor:"9,keyasint,omitempty"`
-	Meta      []byte          `cbor:"10,keyasint,omitempty"`
-	// Supervised keeps SIGTERM from all but the main process while that runs.
-	Supervised bool `cbor:"11,keyasint,omitempty"`
+	Assignment
+	Plan job.Plan `cbor:"7,keyasint,omitzero"`
+	// Env and User are those of every process. A Container has them in its bundle.
+	Env       []string        `cbor:"8,keyasint,omitempty"`
+	User      *User           `cbor:"9,keyasint,omitempty"`
+	Container *Container      `cbor:"10,keyasint,omitempty"`
+	Denied    []cgroup.Device `cbor:"11,keyasint,omitempty"`
+}
+
+// Limits returns what the task's cgroup holds it to.
+func (l *Launch) Limits() cgroup.Limits {
+	limits := cgroup.LimitsOf(&l.Config)
+	if limits.MemoryBytes > 0 {
+		limits.MemoryBytes += l.Plan.HelperBytes
+	}
+	return limits
+}
+
+// Anchored reports whether the task's first process only holds its container
+// open, for the plan's processes to come and go in.
+func (l *Launch) Anchored() bool { return l.Container != nil && !l.Plan.IsPlain() }
+
+// Edit gives a task that has started another time limit, or with 0 none.
+type Edit struct {
+	ID        string        `cbor:"1,keyasint"`
+	TimeLimit time.Duration `cbor:"2,keyasint,omitempty"`
 }
 
 // LeaseGrace caps the kill grace of a task whose lease has run out.
@@ -82,7 +130,7 @@ type User struct {
 	Groups []uint32 `cbor:"3,keyasint,omitempty"`
 }
 
-// Container runs the task's bundle in place of a Program.
+// Container runs the task's processes in its bundle.
 type Container struct {
 	Runtime string `cbor:"1,keyasint"`
 	// Image is the directory of the unpacked image, which is never written to.
@@ -102,9 +150,8 @@ type Stop struct {
 
 // Status is sent when a task has started, and when it has ended or failed to start.
 type Status struct {
-	ID   string `cbor:"1,keyasint"`
-	Meta []byte `cbor:"2,keyasint,omitempty"`
-	// Start is nil until the main process runs.
+	ID string `cbor:"1,keyasint"`
+	// Start is nil until the first process runs.
 	Start *Start       `cbor:"3,keyasint,omitempty"`
 	Exit  *Exit        `cbor:"4,keyasint,omitempty"`
 	Group cgroup.Group `cbor:"5,keyasint,omitzero"`
@@ -113,7 +160,7 @@ type Status struct {
 	Image string `cbor:"7,keyasint,omitempty"`
 }
 
-// Start tells of a task's main process.
+// Start tells of a task's first process.
 type Start struct {
 	Main      proc.ID       `cbor:"1,keyasint"`
 	UnixMilli int64         `cbor:"2,keyasint"`

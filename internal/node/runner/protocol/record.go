@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 )
 
 // RecordVersion is that of the records.
-const RecordVersion = 1
+const RecordVersion = 2
 
 // Record is what outlives a keeper of one task. Its file is a sequence of
 // partial Records, each appended by one write and laid over those before it. A
@@ -23,28 +25,64 @@ const RecordVersion = 1
 type Record struct {
 	// The first part is written before the task is forked.
 	Version int          `cbor:"1,keyasint,omitempty"`
-	Launch  Launch       `cbor:"2,keyasint,omitzero"`
+	Launch  Launch       `cbor:"10,keyasint,omitzero"`
 	Boot    string       `cbor:"3,keyasint,omitempty"`
 	Group   cgroup.Group `cbor:"4,keyasint,omitzero"`
 	Mark    proc.Mark    `cbor:"5,keyasint,omitempty"`
 
 	Start  *Start  `cbor:"6,keyasint,omitempty"`
 	Ending *Ending `cbor:"7,keyasint,omitempty"`
-	// Code is the main process's, noted while other processes outlive it.
+	// Code is the task's, noted while some of its processes are left.
 	Code *int  `cbor:"8,keyasint,omitempty"`
 	Exit *Exit `cbor:"9,keyasint,omitempty"`
+	// Runs has one for each process of the plan.
+	Runs []progress.Run `cbor:"11,keyasint,omitempty"`
+
+	// These are only ever in a part. Reading it changes Runs and Launch.
+	Step *Step `cbor:"12,keyasint,omitempty"`
+	Edit *Edit `cbor:"13,keyasint,omitempty"`
 }
+
+// Step replaces one of a record's Runs.
+type Step struct {
+	Process int          `cbor:"1,keyasint,omitempty"`
+	Run     progress.Run `cbor:"2,keyasint,omitzero"`
+}
+
+// Progress returns the plan with its runs, which it shares with the record.
+func (r *Record) Progress() progress.Progress {
+	if missing := len(r.Launch.Plan.Processes) - len(r.Runs); missing > 0 {
+		r.Runs = append(r.Runs, make([]progress.Run, missing)...)
+	}
+	return progress.Progress{Plan: &r.Launch.Plan, Runs: r.Runs}
+}
+
+// Stage is how far the end of a task has come. Its numbers are stored.
+type Stage uint8
+
+// The stages, in order. A plain task has nothing to do before Clearing.
+const (
+	// Asking runs the processes of the Stop phase.
+	Asking Stage = iota
+	// Terminating sends SIGTERM to the process group of each run, and waits for them.
+	Terminating
+	// Finalizing runs the Final processes.
+	Finalizing
+	// Clearing sends SIGTERM to all that is left, and at last SIGKILL.
+	Clearing
+)
 
 // Ending is why a task is being ended, and the uptime at which it gets SIGKILL.
 type Ending struct {
 	Reason  job.Reason    `cbor:"1,keyasint"`
 	Message string        `cbor:"2,keyasint"`
 	KillAt  time.Duration `cbor:"3,keyasint"`
+	Stage   Stage         `cbor:"4,keyasint"`
 }
 
 // Status returns what the agent is told of the record.
 func (r *Record) Status() Status {
-	status := Status{ID: r.Launch.ID, Meta: r.Launch.Meta, Start: r.Start, Exit: r.Exit}
+	status := Status{ID: r.Launch.ID, Start: r.Start, Exit: r.Exit}
 	if r.Exit == nil {
 		status.Group, status.Mark = r.Group, r.Mark
 		if r.Launch.Container != nil {
@@ -58,6 +96,17 @@ func (r *Record) Status() Status {
 func (d Dir) CreateRecord(first Record) error {
 	first.Version = RecordVersion
 	return writePart(d.Record(first.Launch.ID), os.O_CREATE|os.O_EXCL, first)
+}
+
+// ReplaceRecord writes a task's record as one part, in place of any that it had.
+func (d Dir) ReplaceRecord(whole Record) error {
+	whole.Version = RecordVersion
+	draft := filepath.Join(d.Keeper(), whole.Launch.ID+".draft")
+	defer os.Remove(draft)
+	if err := writePart(draft, os.O_CREATE|os.O_TRUNC, whole); err != nil {
+		return err
+	}
+	return os.Rename(draft, d.Record(whole.Launch.ID))
 }
 
 // AppendRecord adds a part to a task's record.
@@ -74,31 +123,56 @@ func writePart(path string, flags int, part Record) error {
 	return errors.Join(cbor.NewEncoder(file).Encode(part), file.Close())
 }
 
-// RecoverRecord reads a task's record, and cuts off a damaged end so that parts
-// can be appended again. Of a record that is all damage, only the id is known.
+// ReadRecord reads a task's record. Of one that is all damage, only the id is known.
+func (d Dir) ReadRecord(id string) (Record, error) {
+	record, _, err := readRecord(d.Record(id))
+	return record, err
+}
+
+// RecoverRecord is ReadRecord for the record's keeper. It cuts off a damaged
+// end, so that parts can be appended again.
 func (d Dir) RecoverRecord(id string) (Record, error) {
-	path := d.Record(id)
+	record, whole, err := readRecord(d.Record(id))
+	if err == nil {
+		_ = os.Truncate(d.Record(id), int64(len(whole)))
+	}
+	return record, err
+}
+
+// readRecord also returns the bytes of the parts that are whole.
+func readRecord(path string) (record Record, whole []byte, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return Record{}, err
+		return record, nil, err
 	}
 	// A newer record may differ in anything but the place of its version.
 	var header struct {
 		Version int `cbor:"1,keyasint"`
 	}
 	if _, err := decoding().UnmarshalFirst(data, &header); err == nil && header.Version > RecordVersion {
-		return Record{}, fmt.Errorf("%s has format version %d, and this release reads up to %d; run the release that wrote it until its tasks have ended",
+		return record, nil, fmt.Errorf("%s has format version %d, and this release reads up to %d; run the release that wrote it until its tasks have ended",
 			path, header.Version, RecordVersion)
 	}
-	var record Record
-	for rest := data; len(rest) > 0; {
+	rest := data
+	for len(rest) > 0 {
 		next, err := decoding().UnmarshalFirst(rest, &record)
 		if err != nil {
-			_ = os.Truncate(path, int64(len(data)-len(rest)))
 			break
 		}
 		rest = next
+		record.fold()
 	}
-	record.Launch.ID = id
-	return record, nil
+	record.Launch.ID, record.Step, record.Edit = filepath.Base(path), nil, nil
+	return record, data[:len(data)-len(rest)], nil
+}
+
+// fold applies the fields that are only in parts.
+func (r *Record) fold() {
+	if runs, step := r.Progress().Runs, r.Step; step != nil && step.Process >= 0 && step.Process < len(runs) {
+		runs[step.Process] = step.Run
+	}
+	if r.Edit != nil {
+		r.Launch.Config.TimeLimit = r.Edit.TimeLimit
+	}
+	r.Step, r.Edit = nil, nil
 }

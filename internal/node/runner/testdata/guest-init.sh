@@ -44,7 +44,7 @@ scenario() {
 limits='OutOfMemory|ProcessLimit|CPUWeight|GroupsLie'
 
 scenario root-group runner.test -test.parallel 3 -test.run \
-	"($limits|OwnGPUs|Usage|KillReaches|FoundAgain|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets)"
+	"($limits|OwnGPUs|Usage|KillReaches|FoundAgain|LosesNoExit|ShareOneContainer|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets)"
 
 scenario delegated inside service runner.test -test.parallel 1 -test.run 'OutOfMemory|GroupsLie|ContainerIsHeld'
 

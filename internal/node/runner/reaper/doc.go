@@ -1,0 +1,22 @@
+// Package reaper is the keeper's parent, a process that does so little that it
+// has no reason to fail. When the keeper dies its tasks fall to the reaper,
+// which writes down how they exit and starts another keeper. It also wakes a
+// keeper that has been stopped, and replaces one that hangs.
+//
+// Whoever is a process's parent writes its exit code down before waiting for
+// it. So at any moment the code is in the process table or in a file, and the
+// death of either reaper or keeper loses none.
+package reaper
+
+// Command, as the first argument of a binary that imports this package, makes
+// it the reaper. The others are the keeper's: its command, its directory,
+// and whatever else it takes.
+const Command = "reaper"
+
+// The descriptors that a keeper is started with. The reaper is given the first two.
+const (
+	LockFD   = 3
+	SocketFD = 4
+	// PulseFD is a pipe, to which the keeper writes a byte in each PulseInterval.
+	PulseFD = 5
+)
