@@ -124,7 +124,8 @@ func (r *Runner) launchKeeper() error {
 	cmd := &exec.Cmd{
 		Path: Self, // works even if the binary has been deleted or replaced
 		Args: []string{"stint", reaper.Command, keeper.Command, string(r.dir), r.build, isolation},
-		Env:  []string{"GOMAXPROCS=1"}, Dir: "/", Stdout: log, Stderr: log,
+		Env:  append(reaper.Dirs{Journals: r.dir.Keeper(), Records: r.dir.Records(), Tasks: r.dir.Tasks()}.Env(), "GOMAXPROCS=1"),
+		Dir:  "/", Stdout: log, Stderr: log,
 		ExtraFiles:  []*os.File{reaper.LockFD - 3: lock, reaper.SocketFD - 3: socket},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

@@ -3,7 +3,7 @@ package reaper
 import (
 	"encoding/binary"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
@@ -41,7 +41,7 @@ func OpenJournal(dir, writer string) (*Journal, error) {
 	}
 	j := &Journal{dir: dir}
 	copy(j.boot[:], boot)
-	j.file, err = os.OpenFile(filepath.Join(dir, writer+".exits"), os.O_WRONLY|os.O_CREATE, 0o600)
+	j.file, err = os.OpenFile(path.Join(dir, writer+".exits"), os.O_WRONLY|os.O_CREATE, 0o600)
 	return j, err
 }
 
@@ -61,8 +61,8 @@ func (j *Journal) Note(pid, code int) {
 func (j *Journal) Exits() (all []Exit) {
 	entries, _ := os.ReadDir(j.dir)
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ".exits" {
-			data, _ := os.ReadFile(filepath.Join(j.dir, entry.Name()))
+		if path.Ext(entry.Name()) == ".exits" {
+			data, _ := os.ReadFile(path.Join(j.dir, entry.Name()))
 			exits := make([]Exit, len(data)/binary.Size(Exit{}))
 			_, _ = binary.Decode(data, binary.BigEndian, exits)
 			all = append(all, exits...)

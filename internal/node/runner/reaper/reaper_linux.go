@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
-	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
 const (
@@ -25,8 +24,6 @@ const (
 	mostPause = 5 * time.Second
 )
 
-// The reaper runs from here, before most of the binary's other packages have
-// set themselves up, and so takes none of their memory.
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == Command {
 		Exec(run)
@@ -81,12 +78,12 @@ func run(args []string) error {
 	if err := Detach("stint-reaper"); err != nil {
 		return err
 	}
-	dir := protocol.Dir(args[1])
-	journal, err := OpenJournal(dir.Keeper(), Command)
+	dirs := Dirs{Journals: os.Getenv("JOURNALS"), Records: os.Getenv("RECORDS"), Tasks: os.Getenv("TASKS")}
+	journal, err := OpenJournal(dirs.Journals, Command)
 	if err != nil {
 		return err
 	}
-	r := &reaper{pipes: pipes{dir: dir}, journal: journal, interval: PulseInterval, start: func(pulse int) (int, error) {
+	r := &reaper{pipes: pipes{dirs: dirs}, journal: journal, interval: PulseInterval, start: func(pulse int) (int, error) {
 		return syscall.ForkExec("/proc/self/exe", append([]string{"stint"}, args...), &syscall.ProcAttr{
 			// A fork holds a processor until the exec, so one would be too few.
 			Env:   []string{"GOMAXPROCS=4"},
