@@ -22,8 +22,11 @@ type checker struct {
 	follower *state.Writer
 	truth    *truth
 	// seen counts kinds of happening, to show that a run reaches them.
-	seen      map[string]int
-	evictions []eviction
+	seen              map[string]int
+	evictions         []*eviction
+	evictorsMustStart bool
+	// latest is of the last commit.
+	latest *census
 	// judged is the state on which the latest command was decided.
 	judged  *state.State
 	commits int
@@ -67,6 +70,9 @@ func (c *checker) check(batch engine.Batch) error {
 	}
 	if c.atOnce++; batch.View.Now() != c.follower.State().Now() {
 		c.atOnce = 1
+		if err := c.checkEvictors(c.latest); err != nil {
+			return err
+		}
 	} else if c.atOnce > maxCommitsAtOnce {
 		return fmt.Errorf("loop: %d commits at one instant, and no end", maxCommitsAtOnce)
 	}
@@ -77,9 +83,8 @@ func (c *checker) check(batch engine.Batch) error {
 		return err
 	}
 	c.judged = batch.View
-	count := takeCensus(batch.View, c.truth)
-	c.forgetEvictions(count)
-	return cmp.Or(checkQuota(count), checkEditsTookEffect(count), c.checkCopies(batch.View))
+	c.latest = takeCensus(batch.View, c.truth)
+	return cmp.Or(checkQuota(c.latest), checkEditsTookEffect(c.latest), c.checkCopies(batch.View))
 }
 
 func (c *checker) replay(batch engine.Batch) error {
@@ -99,6 +104,7 @@ func (c *checker) replay(batch engine.Batch) error {
 		}
 		s.advance()
 		c.judged = s.then
+		s.followEvictions()
 		if err := cmp.Or(s.checkPlacements(), s.checkEvictions(), s.checkAvailability(), s.checkSurge(), s.checkEdits()); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func (s *step) checkEvictions() error {
 		if evictors[i] = s.now.JobByKey(key); evictors[i] == nil || evictors[i].ID == victim.Job {
 			return fmt.Errorf("eviction: the message of %s names no other job", s.before().name(victim))
 		}
-		s.evictions = append(s.evictions, eviction{victim: victim, evictor: evictors[i].ID})
+		s.evictions = append(s.evictions, &eviction{victim: victim, evictor: evictors[i].ID, instances: s.allocated(evictors[i].ID)})
 	}
 	for i, victim := range victims {
 		if err := s.checkEviction(victim, evictors[i].ID); err != nil {
@@ -102,16 +102,6 @@ func (s *step) checkRight(evictor work, victim *config) error {
 	return err
 }
 
-// eviction is a victim whose evictor has yet to start.
-type eviction struct {
-	victim  work
-	evictor state.JobID
-}
-
-func (c *checker) hasEvicted(id state.JobID) bool {
-	return slices.ContainsFunc(c.evictions, func(e eviction) bool { return e.evictor == id })
-}
-
 // mayBeTakenBack reports whether a waiting task may have counted as placed for a part
 // of this pass. One that the same pass would evict goes back in line, and leaves no trace.
 func (s *step) mayBeTakenBack(w work) bool {
@@ -121,12 +111,5 @@ func (s *step) mayBeTakenBack(w work) bool {
 		}
 		other := s.after().config(change.Task.Config)
 		return isEviction(change.Task) || change.Task.State == job.Assigned && (other.Queue != w.config.Queue || outranks(other, w.config))
-	})
-}
-
-// forgetEvictions drops those whose evictors no longer wait.
-func (c *checker) forgetEvictions(count *census) {
-	c.evictions = slices.DeleteFunc(c.evictions, func(e eviction) bool {
-		return !slices.ContainsFunc(count.pending, func(w work) bool { return w.Job == e.evictor })
 	})
 }

@@ -30,7 +30,7 @@ func runWorld(t *testing.T, w *world) *world {
 			fmt.Println(strings.Join(w.story, "\n"))
 			fmt.Print(describeCluster(takeCensus(w.checker.judged, w.checker.truth)))
 		}
-		t.Errorf("seed %d: %v\nrepeat it with: go test ./internal/sim/faultsim -run Faults -seed %d", seed, err, seed)
+		t.Errorf("seed %d: %v\nrepeat it with: go test ./internal/sim/faultsim -run %s -seed %d", seed, err, t.Name(), seed)
 	}
 	return w
 }

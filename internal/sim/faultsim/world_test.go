@@ -32,6 +32,8 @@ type world struct {
 	// story is what happened, for whoever reads a failure.
 	story []string
 	bug   bug
+	// end follows the last action.
+	end func() error
 }
 
 // bug is a defect that a test plants, to show that the checks find it.
@@ -44,7 +46,7 @@ type bug struct {
 
 func newWorld(seed uint64, m mix, planted bug) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0)), m}, seed: seed, checker: newChecker(planted.truth), bug: planted}
-	w.trouble = pick(w.dice, m.trouble...)
+	w.trouble, w.end = pick(w.dice, m.trouble...), w.comeToRest
 	options := engine.DefaultOptions()
 	if planted.options != nil {
 		planted.options(&options)
@@ -76,7 +78,10 @@ func (w *world) run() (err error) {
 		w.act()
 		w.meddle()
 	}
-	return w.comeToRest()
+	if err := w.end(); err != nil {
+		return err
+	}
+	return w.checker.checkEvictors(w.checker.latest)
 }
 
 func (w *world) pass(d time.Duration) error { return w.cluster.Advance(w.cluster.Now() + d) }
