@@ -45,16 +45,18 @@ func Read(r io.Reader, name string, limit int64) ([]byte, error) {
 	if int64(len(data)) > limit {
 		return nil, refusal.New(refusal.Invalid, "%s:%d: the file passes the limit of %s here; split or shorten it", name, lineAfter(data[:limit]), size(limit))
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, unreadable(name, err)
+	// Decoding would copy a large trace for nothing.
+	text, valid := bytes.TrimPrefix(data, []byte("\uFEFF")), utf8.Valid(data)
+	if !valid {
+		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+			return nil, unreadable(name, err)
+		}
 	}
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	// Damage decodes as U+FFFD, which only valid UTF-8 can mean as written.
-	valid := utf8.Valid(data)
 	if at := bytes.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError && !valid }); at >= 0 {
 		return nil, refusal.New(refusal.Invalid, "%s:%d: this line is not UTF-8 text; save the file as UTF-8, or unpack it if it is compressed", name, lineAfter(text[:at]))
 	}
