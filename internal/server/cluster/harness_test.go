@@ -59,8 +59,10 @@ type testServer struct {
 
 func (s testServer) address() string { return s.config.Advertise }
 
-func tryServer(t *testing.T, j Joining) (testServer, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func tryServer(t *testing.T, j Joining) (testServer, error) { return tryServerAt(t, "127.0.0.1:0", j) }
+
+func tryServerAt(t *testing.T, address string, j Joining) (testServer, error) {
+	listener, err := net.Listen("tcp", address)
 	check(t, err)
 	if j.Logger = quiet; j.Dir == "" {
 		j.Dir = t.TempDir()
@@ -105,7 +107,12 @@ func tryServer(t *testing.T, j Joining) (testServer, error) {
 
 func startServer(t *testing.T, j Joining) testServer {
 	t.Helper()
-	s, err := tryServer(t, j)
+	return startServerAt(t, "127.0.0.1:0", j)
+}
+
+func startServerAt(t *testing.T, address string, j Joining) testServer {
+	t.Helper()
+	s, err := tryServerAt(t, address, j)
 	check(t, err)
 	select {
 	case <-s.Ready():

@@ -164,6 +164,22 @@ func TestRemovingServers(t *testing.T) {
 	expectRefusal(all.leader(t).Name(), "only server")
 }
 
+func TestAServerVotesForOneThatJoinedWhileItWasDown(t *testing.T) {
+	t.Parallel()
+	all := startServers(t, 3)
+	first := all.leader(t)
+	away, leaving := all.without(first)[0], all.without(first)[1]
+	check(t, away.close())
+	up := all.without(away)
+	late := startServer(t, Joining{Name: "late", Servers: []string{first.address()}, Token: up.token(t, pki.Server, time.Hour)})
+	// Two of the three that stay are up.
+	append(up, late).onLeader(t, func(s testServer) error { return s.remove(t.Context(), leaving.Name()) })
+	_ = leaving.close() // it may have noticed its removal
+	check(t, first.replica.Close())
+	back := startServerAt(t, away.address(), Joining{Dir: away.config.Dir})
+	servers{back, late}.answeredByLeader(t)
+}
+
 func TestAServerThatLostItsLogDoesNotStartEmpty(t *testing.T) {
 	t.Parallel()
 	s := startServers(t, 1)[0]

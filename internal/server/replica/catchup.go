@@ -2,6 +2,7 @@ package replica
 
 import (
 	"io"
+	"slices"
 
 	"github.com/hashicorp/raft"
 )
@@ -30,6 +31,10 @@ func (r *Replica) screen(t screenedTransport) {
 			switch request := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:
 				skipApplied(request, r.raft.AppliedIndex())
+			case *raft.RequestPreVoteRequest:
+				r.vouchFor(&request.RPCHeader)
+			case *raft.RequestVoteRequest:
+				r.vouchFor(&request.RPCHeader)
 			case *raft.InstallSnapshotRequest:
 				if request.LastLogIndex <= r.raft.AppliedIndex() && request.Term == r.raft.CurrentTerm() {
 					_, err := io.Copy(io.Discard, rpc.Reader)
@@ -42,6 +47,18 @@ func (r *Replica) screen(t screenedTransport) {
 			case t.passed <- rpc:
 			}
 		}
+	}
+}
+
+// vouchFor lets a candidate be judged by its log alone, as Raft's authors intend.
+// The library also refuses one that is no voter by this server's list. But that
+// list is stale if the candidate joined while this server was down, and only a
+// leader can bring it up to date. The library uses the id for nothing else, and
+// the network admits only the cluster's servers.
+func (r *Replica) vouchFor(candidate *raft.RPCHeader) {
+	voters := slices.DeleteFunc(slices.Clone(r.members()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+	if len(voters) > 0 && !slices.ContainsFunc(voters, func(s raft.Server) bool { return string(s.ID) == string(candidate.ID) }) {
+		candidate.ID = []byte(voters[0].ID)
 	}
 }
 

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -36,9 +37,7 @@ func newCluster(t *testing.T) *cluster {
 	t.Parallel()
 	c, network := &cluster{t: t, starts: filepath.Join(t.TempDir(), "starts")}, newNetwork(t)
 	for i := range 3 {
-		h := network.addHost(fmt.Sprint("server-", i+1))
-		h.args = []string{"server", "--name", h.name, "--data-dir", h.dir, "--listen", h.ip, "--backup-every", "0"}
-		c.servers = append(c.servers, h)
+		c.servers = append(c.servers, network.addServer(i+1))
 	}
 	c.servers[0].start()
 	for _, h := range c.servers[1:] {
@@ -72,6 +71,22 @@ instances: %d
 constraints: [{attribute: node, limit: 2}]
 command: echo $STINT_TASK >> %s; exec sleep 3600`, steadyInstances, c.starts))
 	return c
+}
+
+func (n *network) addServer(number int) *host {
+	h := n.addHost(fmt.Sprint("server-", number))
+	h.args = []string{"server", "--name", h.name, "--data-dir", h.dir, "--listen", h.ip, "--backup-every", "0"}
+	return h
+}
+
+// join starts a server on an empty directory.
+func (c *cluster) join(h *host) {
+	var reply struct {
+		Token     string
+		Addresses []string
+	}
+	check(c.t, json.Unmarshal([]byte(c.run("", "server", "join-token", "--servers", "-o", "json")), &reply))
+	h.start("--join", strings.Join(reply.Addresses, ","), "--token", reply.Token)
 }
 
 func (h *host) url() string { return "https://" + h.ip + ":7420" }

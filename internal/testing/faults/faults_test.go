@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func TestModelRejectsLostAndRepeatedWrites(t *testing.T) {
 func TestLeadersAreKilled(t *testing.T) {
 	l := newCluster(t).startLoad()
 	var gaps []time.Duration
-	for range rounds(5, 100) {
+	for range cmp.Or(*kills, rounds(5, 100)) {
 		leader := l.awaitLeader()
 		leader.stop(syscall.SIGKILL)
 		gaps = append(gaps, l.awaitWrites(10))
@@ -144,8 +145,7 @@ func TestServerWithATruncatedSnapshotRefusesAndIsReplaced(t *testing.T) {
 	}
 	l.run("", "server", "remove", damaged.name)
 	damaged.shell("rm -r %s/*", damaged.dir)
-	_, line, _ := strings.Cut(l.run("", "server", "join-token", "--servers"), "stint server ")
-	damaged.start(strings.Fields(line)...)
+	l.join(damaged)
 	l.finish()
 }
 

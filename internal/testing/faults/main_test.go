@@ -13,7 +13,10 @@ import (
 	"testing"
 )
 
-var long = flag.Bool("long", false, "repeat each fault many times")
+var (
+	long  = flag.Bool("long", false, "repeat each fault many times")
+	kills = flag.Int("kills", 0, "how many leaders to kill, in place of 5, or 100 with -long")
+)
 
 // binaryVariable is set for the copy of the tests that runs inside the namespaces.
 const binaryVariable = "STINT_FAULTS_BINARY"
