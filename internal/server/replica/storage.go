@@ -79,8 +79,14 @@ func (s *storage) open(segmentBytes int64) error {
 	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(s.dir, 1, raftLogger(s.logger)); err != nil {
 		return err
 	}
-	if s.Log, err = wal.Open(filepath.Join(s.dir, logDir), segmentBytes); err != nil {
+	s.Log, err = wal.Open(filepath.Join(s.dir, logDir), segmentBytes)
+	if lost, ok := errors.AsType[wal.LostEnd](err); ok {
+		return fmt.Errorf("%w, or delete %s to start without those entries", s.damaged(logDir, err), lost.Mark)
+	} else if err != nil {
 		return s.damaged(logDir, err)
+	}
+	if last, _ := s.LastIndex(); s.Dropped() > 0 {
+		s.logger.Warn("dropped an incomplete write from the end of the log; `stint audit` shows the last changes that are kept", "from_entry", last+1, "bytes", s.Dropped())
 	}
 	return nil
 }

@@ -35,6 +35,8 @@ type manifest struct {
 	// Reached is an entry at or before the log's end.
 	Reached uint64            `cbor:"5,keyasint"`
 	Values  map[string][]byte `cbor:"6,keyasint,omitempty"`
+	// Stamp is new with each write of the manifest; see mark.
+	Stamp uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 func (m manifest) encode() ([]byte, error) {
@@ -101,6 +103,7 @@ func (l *Log) Set(key, value []byte) error {
 	if bytes.Equal(m.Values[string(key)], value) {
 		return nil
 	}
+	defer l.mark()
 	m.Values = map[string][]byte{}
 	maps.Copy(m.Values, l.manifest.Values)
 	m.Values[string(key)] = bytes.Clone(value)

@@ -32,6 +32,8 @@ type segment struct {
 	first uint64
 	// ends holds the offset at which each entry's record ends.
 	ends []int64
+	// torn is how many bytes followed them when the file was read.
+	torn int
 }
 
 func (s *segment) next() uint64 { return s.first + uint64(len(s.ends)) }
@@ -93,6 +95,7 @@ func readSegment(path string, salt uint32) (*segment, error) {
 			if wasSynced(data[at:], s.next(), salt) {
 				return nil, fmt.Errorf("%s is damaged at byte %d", filepath.Base(path), at)
 			}
+			s.torn = len(bytes.TrimRight(data[at:], "\x00"))
 			return s, nil
 		}
 		if at == 0 {

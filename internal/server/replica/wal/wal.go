@@ -1,13 +1,14 @@
 // Package wal keeps Raft's log and votes on disk, at one sync for each append.
 //
 // A write that returns nil is durable, and one that fails leaves no trace.
-// Opening drops a last write that a crash tore, and refuses any other damage.
+// Opening drops a last write that a crash tore, and refuses any damage.
 package wal
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,11 +24,13 @@ import (
 type Log struct {
 	dir          string
 	segmentBytes int64
+	dropped      int
 
 	// writing is held throughout a change. Readers do not wait for the disk: they
 	// take only mu, and what it guards changes under both.
 	writing      sync.Mutex
 	manifestFile *os.File
+	markFile     *os.File
 	tail         *appender // nil while there are no segments
 
 	mu       sync.RWMutex
@@ -74,14 +77,25 @@ func (l *Log) load() (err error) {
 		}
 		l.segments = append(l.segments, s)
 	}
-	switch {
-	case l.last() < m.Reached:
+	if l.last() < m.Reached {
 		return fmt.Errorf("it is damaged or cut short: it ends at entry %d, and had %d", l.last(), m.Reached)
-	case m.Segments > 0:
+	}
+	if err := l.checkMark(); err != nil {
+		return err
+	}
+	if m.Segments > 0 {
 		if l.tail, err = openAppender(l.newest()); err != nil {
 			return err
 		}
+		l.dropped = l.newest().torn
 	}
+	// A release that keeps no mark may have had the log since, and has dropped the stamp.
+	if m.Stamp == 0 {
+		if err := l.commit(m, l.segments); err != nil {
+			return errors.Join(err, l.tail.close())
+		}
+	}
+	l.mark()
 	// A crash may have left files that were on their way in or out.
 	files, _ := os.ReadDir(l.dir)
 	for _, file := range files {
@@ -97,18 +111,17 @@ func (l *Log) path(number uint64) string {
 	return filepath.Join(l.dir, fmt.Sprintf("%010d%s", number, segmentSuffix))
 }
 
-// Close notes where the log ends, so that the loss of even its last write is noticed.
+// Close makes the mark durable.
 func (l *Log) Close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	m := l.manifest
-	m.Reached = l.last()
-	return errors.Join(l.commit(m, l.segments), l.tail.close(), l.manifestFile.Close())
+	_, _ = l.markFile.Sync(), l.markFile.Close()
+	return errors.Join(l.tail.close(), l.manifestFile.Close())
 }
 
 // commit makes a manifest durable, and then shows readers its segments.
 func (l *Log) commit(m manifest, segments []*segment) error {
-	m.Segments = uint64(len(segments))
+	m.Segments, m.Stamp = uint64(len(segments)), rand.Uint64()|1
 	if err := m.write(l.manifestFile); err != nil {
 		return err
 	}
@@ -168,6 +181,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	}
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	defer l.mark()
 	var err error
 	switch first, last := entries[0].Index, l.last(); {
 	case first <= last:
@@ -224,6 +238,7 @@ func (l *Log) DeleteRange(from, to uint64) error {
 func (l *Log) drop(from, to uint64) (dropped []*segment, err error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	defer l.mark()
 	m, last := l.manifest, l.last()
 	switch {
 	case from > min(to, last) || to < m.First:

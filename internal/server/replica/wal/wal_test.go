@@ -32,6 +32,16 @@ func create(t *testing.T, segmentBytes int64) *Log {
 func crash(l *Log) {
 	_ = l.tail.close()
 	l.manifestFile.Close()
+	l.markFile.Close()
+}
+
+// storeAndCrash leaves the files as if the process had died during the write, for the test to tear it.
+func storeAndCrash(t *testing.T, l *Log, added []*raft.Log) {
+	path := filepath.Join(l.dir, markName)
+	before, err := os.ReadFile(path)
+	check(t, errors.Join(err, l.StoreLogs(added)))
+	crash(l)
+	check(t, os.WriteFile(path, before, 0o600))
 }
 
 func reopen(t *testing.T, l *Log) *Log {
@@ -112,7 +122,7 @@ func TestItAgreesWithAListThroughTrimsAndCrashes(t *testing.T) {
 		}
 		expect(t, l, want)
 		files, err := os.ReadDir(l.dir)
-		if got, _ := l.GetUint64([]byte("vote")); got != vote || len(files) != 1+len(l.segments) {
+		if got, _ := l.GetUint64([]byte("vote")); got != vote || len(files) != 2+len(l.segments) {
 			t.Fatalf("the vote is %d, not %d, or %d segments take %d files (%v)", got, vote, len(l.segments), len(files), err)
 		}
 	}
@@ -124,14 +134,16 @@ func TestATornLastWriteIsDroppedWhicheverPartIsMissing(t *testing.T) {
 	for _, segmentBytes := range []int64{1, 1 << 20} { // alone in its file, and not
 		for torn := range uint64(3) {
 			l, want := create(t, segmentBytes), entries(1, 5, 1, 100)
-			check(t, errors.Join(l.StoreLogs(want[:2]), l.StoreLogs(want[2:])))
-			crash(l)
+			check(t, l.StoreLogs(want[:2]))
+			storeAndCrash(t, l, want[2:])
 			edit(t, l.newest().path, func(data []byte) []byte {
 				clear(data[l.newest().start(3+torn)+20:][:50])
 				return data
 			})
 			l = reopen(t, l)
-			expect(t, l, want[:2+torn])
+			if expect(t, l, want[:2+torn]); l.Dropped() < 100 {
+				t.Errorf("it says that it dropped %d bytes", l.Dropped())
+			}
 			// What followed the tear must not come back after an entry of the same size.
 			want = append(want[:2+torn], entries(3+torn, 1, 2, 100)...)
 			check(t, l.StoreLog(want[2+torn]))
@@ -146,8 +158,8 @@ func TestATornLastWriteIsDroppedWhicheverPartIsMissing(t *testing.T) {
 func TestALastWriteCutAtAnyByteKeepsItsWholeEntries(t *testing.T) {
 	t.Parallel()
 	l, want := create(t, 1<<20), entries(1, 3, 1, 2)
-	check(t, errors.Join(l.StoreLogs(want[:1]), l.StoreLogs(want[1:])))
-	crash(l)
+	check(t, l.StoreLogs(want[:1]))
+	storeAndCrash(t, l, want[1:])
 	s := l.newest()
 	whole, err := os.ReadFile(s.path)
 	check(t, err)
@@ -157,6 +169,42 @@ func TestALastWriteCutAtAnyByteKeepsItsWholeEntries(t *testing.T) {
 		expect(t, l, want[:cut/s.ends[0]])
 		crash(l)
 	}
+}
+
+func TestDamageToALastWriteThatHadReturnedIsNotTakenForATear(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(data []byte, at int64) []byte{
+		"a bit": func(data []byte, at int64) []byte { data[at+50] ^= 1; return data },
+		"zeros": func(data []byte, at int64) []byte { clear(data[at:]); return data },
+		"a cut": func(data []byte, at int64) []byte { return data[:at] },
+	} {
+		l, want := create(t, 1<<20), entries(1, 5, 1, 100)
+		check(t, errors.Join(l.StoreLogs(want[:2]), l.StoreLogs(want[2:]), l.SetUint64([]byte("term"), 2)))
+		crash(l)
+		edit(t, l.newest().path, func(data []byte) []byte { return damage(data, l.newest().start(4)) })
+		_, err := Open(l.dir, l.segmentBytes)
+		lost, _ := errors.AsType[LostEnd](err)
+		if lost.First != 4 || lost.Last != 5 {
+			t.Fatalf("%s: got %v", name, err)
+		}
+		check(t, os.Remove(lost.Mark))
+		l = reopen(t, l)
+		expect(t, l, want[:3])
+		check(t, l.Close())
+	}
+}
+
+func TestAMarkFromBeforeATruncationProvesNothing(t *testing.T) {
+	t.Parallel()
+	l, want := create(t, 1<<20), entries(1, 5, 1, 100)
+	check(t, l.StoreLogs(want))
+	stale, err := os.ReadFile(filepath.Join(l.dir, markName))
+	check(t, errors.Join(err, l.DeleteRange(3, 5)))
+	crash(l)
+	check(t, os.WriteFile(filepath.Join(l.dir, markName), stale, 0o600))
+	l = reopen(t, l)
+	expect(t, l, want[:2])
+	check(t, l.Close())
 }
 
 func TestAFailedWriteThatCannotBeUndoneStopsTheLog(t *testing.T) {
