@@ -63,6 +63,9 @@ func (c *call) serveStream(ctx context.Context, next connect.ServerFunc) error {
 		expiry := time.AfterFunc(time.Until(c.expires), func() { end(unauthenticated(errors.New("the token has expired; get a new one"))) })
 		defer expiry.Stop()
 	}
+	if auth.IsSigned(c.bearer) {
+		go func() { end(c.awaitWithdrawal(ctx)) }()
+	}
 	c.admit = func(request any) error {
 		if err := c.checkCurrent(ctx, request); err != nil {
 			return err
@@ -80,6 +83,20 @@ func (c *call) serveStream(ctx context.Context, next connect.ServerFunc) error {
 		return cause
 	}
 	return err
+}
+
+// awaitWithdrawal returns when the issuer no longer stands by the key of the caller's token.
+func (c *call) awaitWithdrawal(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(auth.KeysFresh):
+		}
+		if _, _, err := c.server.config.OIDC.Verify(ctx, c.bearer); err != nil {
+			return unauthenticated(err)
+		}
+	}
 }
 
 func (c *call) recheck(view *state.State, request any) error {

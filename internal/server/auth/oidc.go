@@ -5,24 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 )
 
-const (
-	issuerTimeout  = 5 * time.Second
-	maxIssuerBytes = 1 << 20
-)
+var algorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA}
 
 // ErrIssuer means that a token could not be judged, as its issuer did not answer.
 var ErrIssuer = errors.New("the OIDC issuer cannot be reached")
@@ -44,10 +37,8 @@ type OIDCConfig struct {
 // OIDC verifies the tokens of one issuer. It first contacts the issuer when a
 // token comes, so a cluster starts while the issuer is down.
 type OIDC struct {
-	config    OIDCConfig
-	client    *http.Client
-	discovery singleflight.Group
-	verifier  atomic.Pointer[oidc.IDTokenVerifier]
+	config OIDCConfig
+	keys   *issuerKeys
 }
 
 // NewOIDC checks a configuration.
@@ -59,8 +50,7 @@ func NewOIDC(config OIDCConfig) (*OIDC, error) {
 		return nil, errors.New("OIDC needs an audience, or tokens for any application would pass; give the client id that the issuer has for Stint")
 	}
 	config.UserClaim, config.GroupsClaim = cmp.Or(config.UserClaim, "sub"), cmp.Or(config.GroupsClaim, "groups")
-	transport := issuerTransport{rate.NewLimiter(1, 10)}
-	return &OIDC{config: config, client: &http.Client{Transport: transport, Timeout: issuerTimeout}}, nil
+	return &OIDC{config, newIssuerKeys(config.Issuer)}, nil
 }
 
 func trustworthy(address *url.URL) bool {
@@ -68,32 +58,13 @@ func trustworthy(address *url.URL) bool {
 	return address.Scheme == "https" || address.Scheme == "http" && ip.IsLoopback()
 }
 
-// issuerTransport paces requests, since anyone can set off a search for new
-// keys by showing a token with a bad signature.
-type issuerTransport struct{ pace *rate.Limiter }
-
-func (t issuerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !trustworthy(request.URL) {
-		return nil, errors.New("keys are fetched only over https")
-	}
-	if !t.pace.Allow() {
-		return nil, errors.New("it was asked a moment ago")
-	}
-	response, err := http.DefaultTransport.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxIssuerBytes)
-	}
-	return response, err
-}
-
 // Verify returns who a signed token stands for, and until when.
 func (o *OIDC) Verify(ctx context.Context, signed string) (access.Caller, time.Time, error) {
-	verifier, err := o.discover()
-	if err != nil {
-		return access.Caller{}, time.Time{}, fmt.Errorf("%w: %w", ErrIssuer, err)
-	}
-	token, err := verifier.Verify(ctx, signed)
-	if err != nil {
+	check := &signatureCheck{keys: o.keys}
+	token, err := oidc.NewVerifier(o.config.Issuer, check, &oidc.Config{ClientID: o.config.Audience, SupportedSigningAlgs: algorithms}).Verify(ctx, signed)
+	if check.unreachable != nil {
+		return access.Caller{}, time.Time{}, fmt.Errorf("%w: %.300w", ErrIssuer, check.unreachable)
+	} else if err != nil {
 		return access.Caller{}, time.Time{}, fmt.Errorf("the token is not accepted (%.300w); sign in again", err)
 	}
 	var claims map[string]any
@@ -102,20 +73,6 @@ func (o *OIDC) Verify(ctx context.Context, signed string) (access.Caller, time.T
 	}
 	caller, err := o.callerOf(claims)
 	return caller, token.Expiry, err
-}
-
-func (o *OIDC) discover() (*oidc.IDTokenVerifier, error) {
-	if verifier := o.verifier.Load(); verifier != nil {
-		return verifier, nil
-	}
-	_, err, _ := o.discovery.Do("", func() (any, error) {
-		provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), o.client), o.config.Issuer)
-		if err == nil {
-			o.verifier.Store(provider.Verifier(&oidc.Config{ClientID: o.config.Audience}))
-		}
-		return nil, err
-	})
-	return o.verifier.Load(), err
 }
 
 func (o *OIDC) callerOf(claims map[string]any) (access.Caller, error) {

@@ -80,16 +80,47 @@ func TestIssuerMayBeDownAndMayRotateItsKey(t *testing.T) {
 		t.Errorf("back up: %v", err)
 	}
 	issuer.Rotate()
-	// The library may still hand out the result of its last fetch, for a moment.
-	for deadline := time.Now().Add(time.Minute); verify() != nil; {
-		if time.Now().After(deadline) {
-			t.Fatalf("with a new key: %v", verify())
-		}
+	if err := verify(); err != nil {
+		t.Errorf("with a new key: %v", err)
 	}
 	issuer.Down.Store(true)
 	if err := verify(); err != nil {
 		t.Errorf("down, with the key known: %v", err)
 	}
+}
+
+func TestAWithdrawnKeyStopsWorkingAndAnIssuerThatIsDownRefusesNobody(t *testing.T) {
+	issuer := authtest.Start(t)
+	verifier := trust(t, issuer, auth.OIDCConfig{})
+	advance := verifier.Clock()
+	expect := func(when, token, want string) {
+		t.Helper()
+		got := "accepted"
+		if _, _, err := verifier.Verify(t.Context(), token); errors.Is(err, auth.ErrIssuer) {
+			got = "not judged"
+		} else if err != nil {
+			got = "refused"
+		}
+		if got != want {
+			t.Errorf("%s, the token is %s", when, got)
+		}
+	}
+	first := issuer.Sign(claims{"sub": "ann"})
+	expect("at first", first, "accepted")
+	issuer.Rotate()
+	advance(auth.KeysFresh)
+	expect("once its key is withdrawn", first, "refused")
+
+	second := issuer.Sign(claims{"sub": "ann"})
+	issuer.Rotate()
+	issuer.Down.Store(true)
+	advance(auth.KeysFresh)
+	expect("with a known key and the issuer down", second, "accepted")
+	expect("with a new key and the issuer down", issuer.Sign(claims{"sub": "ann"}), "not judged")
+	advance(time.Hour)
+	expect("after an hour of that", second, "not judged")
+	issuer.Down.Store(false)
+	expect("when the issuer is back", second, "refused")
 }
 
 func TestBadSignaturesDoNotFloodTheIssuer(t *testing.T) {
@@ -101,7 +132,7 @@ func TestBadSignaturesDoNotFloodTheIssuer(t *testing.T) {
 			t.Fatal("accepted")
 		}
 	}
-	if got, most := issuer.Requests.Load(), 11+int64(time.Since(start).Seconds()); got > most {
+	if got, most := issuer.Requests.Load(), 12+int64(time.Since(start).Seconds()); got > most {
 		t.Errorf("the issuer got %d requests, want at most %d", got, most)
 	}
 }
