@@ -165,6 +165,11 @@ func (c *call) response(result *schema.Result, err error) *schema.Response {
 	if connect.CodeOf(err) == connect.CodeUnauthenticated {
 		c.details = append(c.details, "give a Stint token as the password of Basic authentication")
 	}
+	// Aurora's clients repeat a call that gets ERROR_TRANSIENT, and Thrift has no request id.
+	if response.ResponseCode == schema.ErrorTransient && gateway.MayHaveChanged(c.ctx) {
+		response.ResponseCode = schema.Error
+		c.details = append(c.details, "the change may have been made; look before you repeat it")
+	}
 	if err != nil {
 		response.Details = []schema.ResponseDetail{{Message: wire.Text(wire.ToError(err).Error())}}
 	}

@@ -2,6 +2,7 @@ package aurora
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -11,11 +12,15 @@ import (
 	"strings"
 	"testing"
 
+	"connectrpc.com/connect/v2"
 	"github.com/apache/thrift/lib/go/thrift"
 
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/internal/compat/aurora/auroratest"
 	"github.com/stint-scheduler/stint/internal/compat/aurora/schema"
 	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/replica"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
 
@@ -139,6 +144,28 @@ func TestCallingTooFastIsWorthARetry(t *testing.T) {
 	t.Parallel()
 	c := start(t, func(config *apiserver.Config) { config.Limits.OpenCalls = 0 })
 	c.Expect(c.Call("getJobs", schema.NoArgs{}), schema.ErrorTransient, "calls open")
+}
+
+func TestAChangeOfUnknownOutcomeIsNotWorthARetry(t *testing.T) {
+	t.Parallel()
+	c := start(t, func(config *apiserver.Config) {
+		config.Register = func(services *connect.Server) { stintv1connect.RegisterClusterServiceHandler(services, deposed{}) }
+	})
+	c.Expect(c.Call("snapshot", schema.NoArgs{}), schema.Error, "may or may not")
+	c.Expect(c.Call("listBackups", schema.NoArgs{}), schema.ErrorTransient, "does not lead")
+}
+
+// deposed is a leader that loses its majority during a call.
+type deposed struct {
+	stintv1connect.UnimplementedClusterServiceHandler
+}
+
+func (deposed) TakeSnapshot(context.Context, *stintv1.TakeSnapshotRequest) (*stintv1.TakeSnapshotResponse, error) {
+	return nil, replica.ErrUnknownOutcome
+}
+
+func (deposed) ListBackups(context.Context, *stintv1.ListBackupsRequest) (*stintv1.ListBackupsResponse, error) {
+	return nil, replica.ErrNotLeader
 }
 
 // FuzzDecode holds that whatever is accepted survives both protocols, and that translating it does not panic.

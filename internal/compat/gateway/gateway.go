@@ -7,6 +7,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -72,15 +73,45 @@ func handOver(to, from any) error {
 	return nil
 }
 
-type authorizationKey struct{}
+// request is what is kept of one request to a gateway.
+type request struct {
+	authorization  string
+	mayHaveChanged atomic.Bool
+}
+
+type requestKey struct{}
+
+// MayHaveChanged reports whether any call in a context from Begin has changed
+// something, or has left that in doubt. A request is safe to repeat only if not.
+func MayHaveChanged(ctx context.Context) bool {
+	return ctx.Value(requestKey{}).(*request).mayHaveChanged.Load()
+}
 
 func asCaller(next connect.ClientFunc) connect.ClientFunc {
 	return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
-		authorization, _ := ctx.Value(authorizationKey{}).(string)
+		r := ctx.Value(requestKey{}).(*request)
 		info, _ := connect.CallInfoForClientContext(ctx)
-		info.RequestHeader().Set("Authorization", authorization)
-		return next(ctx, spec)
+		info.RequestHeader().Set("Authorization", r.authorization)
+		stream, err := next(ctx, spec)
+		if err == nil && spec.IdempotencyLevel != connect.IdempotencyNoSideEffects {
+			stream = change{stream, r}
+		}
+		return stream, err
 	}
+}
+
+// change is a call that is no mere read.
+type change struct {
+	connect.ClientStream
+	request *request
+}
+
+func (c change) Receive(response any) error {
+	err := c.ClientStream.Receive(response)
+	if err == nil || connect.CodeOf(err) == connect.CodeUnavailable {
+		c.request.mayHaveChanged.Store(true)
+	}
+	return err
 }
 
 var sameOrigin http.CrossOriginProtection
@@ -100,7 +131,7 @@ func Begin(w http.ResponseWriter, r *http.Request) context.Context {
 	if _, token, basic := r.BasicAuth(); basic && sameOrigin.Check(r) == nil {
 		authorization = "Bearer " + token
 	}
-	return context.WithValue(r.Context(), authorizationKey{}, authorization)
+	return context.WithValue(r.Context(), requestKey{}, &request{authorization: authorization})
 }
 
 // Authenticate tells who the caller is. Call it before reading a body, so that
