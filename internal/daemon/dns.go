@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/cluster"
 	"github.com/stint-scheduler/stint/internal/server/discovery"
 )
 
@@ -19,10 +20,18 @@ func (s *Server) serveDNS() error {
 	if err != nil {
 		return err
 	}
-	if s.dns, err = discovery.ListenDNS(net.JoinHostPort(host, port), s.believedView); err != nil {
+	if s.dns, err = discovery.ListenDNS(net.JoinHostPort(host, port), s.believedView, s.serverHosts); err != nil {
 		return fmt.Errorf("%w; choose another address with --dns", err)
 	}
 	return nil
+}
+
+func (s *Server) serverHosts() []string {
+	hosts := cluster.Addresses(s.cluster.Replica().Status())
+	for i, address := range hosts {
+		hosts[i], _, _ = net.SplitHostPort(address)
+	}
+	return hosts
 }
 
 // believedView is nil until the server has been in touch with a leader. From then

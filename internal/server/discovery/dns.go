@@ -29,13 +29,14 @@ type DNS struct {
 }
 
 // ListenDNS serves UDP and TCP on one address; port 0 picks one. view returns
-// nil while the state is not yet to be believed.
-func ListenDNS(address string, view func() *state.State) (*DNS, error) {
+// nil while the state is not yet to be believed, and servers the cluster's
+// servers' hosts.
+func ListenDNS(address string, view func() *state.State, servers func() []string) (*DNS, error) {
 	listener, packets, err := listenBoth(address)
 	if err != nil {
 		return nil, err
 	}
-	d := &DNS{view: view, address: listener.Addr().String()}
+	d := &DNS{view: view, zone: zone{servers: servers}, address: listener.Addr().String()}
 	handler := dns.HandlerFunc(d.serve)
 	d.udp = &dns.Server{PacketConn: packets, Handler: handler, UDPSize: maxDatagram}
 	d.tcp = &dns.Server{Listener: netutil.LimitListener(listener, maxConnections), Handler: handler}
@@ -115,7 +116,9 @@ func (d *DNS) respond(request *dns.Msg) *dns.Msg {
 		found := d.zone.lookUp(view, request.Question[0])
 		response.Authoritative, response.Answer, response.Extra = true, found.answer, found.extra
 		if len(found.answer) == 0 {
-			response.Ns = []dns.RR{startOfAuthority(view)}
+			response.Ns = []dns.RR{d.zone.startOfAuthority(view)}
+		} else if request.Question[0].Qtype != dns.TypeNS {
+			response.Ns = d.zone.nameServers().answer
 		}
 		if !found.exists {
 			response.Rcode = dns.RcodeNameError

@@ -22,7 +22,7 @@ import (
 type nameServer struct{ *discovery.DNS }
 
 func listen(t testing.TB, view func() *state.State) nameServer {
-	d := servertest.Must(discovery.ListenDNS("127.0.0.1:0", view))
+	d := servertest.Must(discovery.ListenDNS("127.0.0.1:0", view, func() []string { return []string{"192.0.2.7", "b.example.com"} }))
 	t.Cleanup(func() {
 		if err := d.Close(); err != nil {
 			t.Error(err)
@@ -70,6 +70,9 @@ func TestNames(t *testing.T) {
 		{"3.web.prod.shop.stint.", dns.TypeA, "NXDOMAIN"},
 		{"_http._tcp.web.prod.shop.stint.", dns.TypeSRV, "NOERROR 1.node.stint. 1.node.stint."},
 		{"_ftp._tcp.web.prod.shop.stint.", dns.TypeSRV, "NXDOMAIN"},
+		{"stint.", dns.TypeNS, "NOERROR 1.server.stint. b.example.com."},
+		{"1.server.stint.", dns.TypeA, "NOERROR 192.0.2.7"},
+		{"3.server.stint.", dns.TypeA, "NXDOMAIN"},
 		{"1.node.stint.", dns.TypeA, "NOERROR 192.0.2.1"},
 		{"2.node.stint.", dns.TypeA, "NXDOMAIN"},
 		{"api.v2.dev.ann.lee.stint.", dns.TypeA, "NOERROR 192.0.2.1"},
@@ -173,5 +176,15 @@ func TestServerThatHasNotCaughtUpDeniesNoName(t *testing.T) {
 	servertest.Must(junk.Write([]byte("\x00\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00")))
 	if got := n.ask("web.prod.shop.stint.", dns.TypeA); got != "SERVFAIL" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnAnswerNamesTheZonesServers(t *testing.T) {
+	t.Parallel()
+	c := start(t, "192.0.2.1")
+	c.serve(web, 1, 1, `"http"`)
+	response := listen(t, c.Replica.View).exchange("udp", question("web.prod.shop.stint.", dns.TypeA))
+	if len(response.Ns) != 2 || response.Ns[0].String() != "stint.\t1\tIN\tNS\t1.server.stint." {
+		t.Errorf("got %v", response)
 	}
 }

@@ -35,8 +35,10 @@ const (
 //	2.web.prod.shop.stint           A, AAAA: the host of instance 2
 //	_http._tcp.web.prod.shop.stint  SRV: the port http of each
 //	7.node.stint                    A, AAAA: a node by its id, which SRV points to
+//	1.server.stint                  A, AAAA: a server, which NS points to
 type zone struct {
-	names names
+	names   names
+	servers func() []string
 
 	mu      sync.Mutex
 	scans   map[scanKey][]Endpoint
@@ -59,8 +61,37 @@ func header(name string, kind uint16) dns.RR_Header {
 	return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: ttl}
 }
 
-func startOfAuthority(view *state.State) dns.RR {
-	return &dns.SOA{Hdr: header(Zone, dns.TypeSOA), Ns: Zone, Mbox: Zone, Serial: uint32(view.Version()), Refresh: 3600, Retry: 600, Expire: 86400, Minttl: ttl}
+func (z *zone) startOfAuthority(view *state.State) dns.RR {
+	soa := &dns.SOA{Hdr: header(Zone, dns.TypeSOA), Ns: Zone, Mbox: Zone, Serial: uint32(view.Version()), Refresh: 3600, Retry: 600, Expire: 86400, Minttl: ttl}
+	if servers := z.nameServers().answer; len(servers) > 0 {
+		soa.Ns = servers[0].(*dns.NS).Ns
+	}
+	return soa
+}
+
+func (z *zone) nameServers() records {
+	found := records{exists: true}
+	for i, host := range z.servers() {
+		name, address := nameOfHost(host, strconv.Itoa(i+1)+".server."+Zone)
+		if address != nil {
+			found.extra = append(found.extra, address)
+		}
+		if name != "" {
+			found.answer = append(found.answer, &dns.NS{Hdr: header(Zone, dns.TypeNS), Ns: name})
+		}
+	}
+	return found
+}
+
+// nameOfHost returns the name by which a record points to a host, or "" if there
+// is none. An IP address goes by ours, and comes with the record that says so.
+func nameOfHost(host, ours string) (name string, address dns.RR) {
+	if address = addressRecord(ours, host); address != nil {
+		return ours, address
+	} else if _, valid := dns.IsDomainName(host); valid {
+		return dns.Fqdn(host), nil
+	}
+	return "", nil
 }
 
 // lookUp answers a question about a name in the Zone.
@@ -69,11 +100,18 @@ func (z *zone) lookUp(view *state.State, q dns.Question) records {
 	labels = labels[:len(labels)-1]
 	switch {
 	case len(labels) == 0 && q.Qtype == dns.TypeSOA:
-		return records{answer: []dns.RR{startOfAuthority(view)}, exists: true}
-	case len(labels) == 0, len(labels) == 1 && labels[0] == "node":
+		return records{answer: []dns.RR{z.startOfAuthority(view)}, exists: true}
+	case len(labels) == 0 && q.Qtype == dns.TypeNS:
+		return z.nameServers()
+	case len(labels) == 0, len(labels) == 1 && (labels[0] == "node" || labels[0] == "server"):
 		return records{exists: true}
 	case strings.Contains(q.Name, "/"):
 		return records{}
+	case len(labels) == 2 && labels[1] == "server":
+		hosts := z.servers()
+		if number, err := strconv.Atoi(labels[0]); err == nil && 1 <= number && number <= len(hosts) {
+			return addresses(q, []Endpoint{{Host: hosts[number-1]}})
+		}
 	case len(labels) == 2 && labels[1] == "node": // a service has three labels or more
 		if id, err := strconv.ParseUint(labels[0], 10, 32); err == nil {
 			if node := view.Node(state.NodeID(id)); node != nil && node.Status != state.NodeRemoved {
@@ -179,14 +217,11 @@ func services(q dns.Question, endpoints []Endpoint) records {
 		return found
 	}
 	for _, endpoint := range sample(endpoints) {
-		target := strconv.Itoa(int(endpoint.Node)) + ".node." + Zone
-		switch address := addressRecord(target, endpoint.Host); {
-		case address == nil:
-			if _, valid := dns.IsDomainName(endpoint.Host); !valid {
-				continue
-			}
-			target = dns.Fqdn(endpoint.Host)
-		case !seen[endpoint.Node]:
+		target, address := nameOfHost(endpoint.Host, strconv.Itoa(int(endpoint.Node))+".node."+Zone)
+		if target == "" {
+			continue
+		}
+		if address != nil && !seen[endpoint.Node] {
 			found.extra, seen[endpoint.Node] = append(found.extra, address), true
 		}
 		found.answer = append(found.answer, &dns.SRV{Hdr: header(q.Name, dns.TypeSRV), Weight: 1, Port: endpoint.Port, Target: target})
