@@ -36,15 +36,27 @@ same state version must show the same hash.`,
 			if err != nil {
 				return err
 			}
-			return printList(app, reply.Servers, "no servers", newTable("NAME", "ADDRESS", "STATE", "RELEASE", "VERSION", "HASH", "TROUBLE"), func(s *stintv1.Server) []any {
+			return printList(app, reply.Servers, "no servers", newTable("NAME", "ADDRESS", "STATE", "RELEASE", "VERSION", "HASH", "CLOCK", "TROUBLE"), func(s *stintv1.Server) []any {
 				report := s.GetReport()
 				sum := report.GetStateHash()
-				return []any{s.Name, s.Address, serverState(s), report.GetRelease(), report.GetStateVersion(), sum[:min(len(sum), 16)], cmp.Or(s.Error, report.GetDiskError(), report.GetFault())}
+				return []any{s.Name, s.Address, serverState(s), report.GetRelease(), report.GetStateVersion(), sum[:min(len(sum), 16)], clockSkew(s), cmp.Or(s.Error, report.GetDiskError(), report.GetFault())}
 			})
 		}),
 	}
 	cmd.Flags().BoolVar(&hash, "hash", false, "have each server hash its copy of the state")
 	return cmd
+}
+
+// clockSkew says how far a server's clock is ahead of the leader's.
+func clockSkew(s *stintv1.Server) string {
+	skew := s.GetClockSkew().AsDuration().Round(100 * time.Millisecond)
+	switch {
+	case s.ClockSkew == nil:
+		return ""
+	case skew < 0:
+		return skew.String()
+	}
+	return "+" + skew.String()
 }
 
 func serverState(s *stintv1.Server) string {

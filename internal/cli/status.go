@@ -29,6 +29,7 @@ func newStatusCommand(app *app) *cobra.Command {
 			return app.print(plain{status}, func(w io.Writer) {
 				writeFacts(w,
 					"WARNING", status.Warning,
+					"CLOCKS", status.ClockWarning,
 					"Leader", status.Leader,
 					"Servers", strings.Join(status.Servers, ", "),
 					"Version", status.Version,

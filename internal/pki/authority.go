@@ -18,8 +18,9 @@ const (
 	Lifetime = 90 * 24 * time.Hour
 
 	authorityLifetime = 30 * 365 * 24 * time.Hour
-	// clockSkew backdates certificates for machines whose clocks are behind.
-	clockSkew      = time.Hour
+	// clockSkew backdates certificates for machines whose clocks are behind the
+	// issuer's, which may be its own once corrected. Browsers refuse much longer.
+	clockSkew      = 365 * 24 * time.Hour
 	clusterKeySize = 32
 
 	certificateBlock = "CERTIFICATE"

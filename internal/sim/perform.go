@@ -27,6 +27,8 @@ func (r *run) perform(event workload.Event) {
 		note(r.cluster.Change(action))
 	case workload.Failover:
 		r.cluster.Failover(action)
+	case workload.SetClock:
+		r.cluster.SetClock(action.Ahead)
 	case workload.Snapshot:
 		r.cluster.Snapshot()
 	case workload.Apply:

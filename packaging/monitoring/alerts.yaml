@@ -54,6 +54,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot apply the log, and so cannot lead."
           description: Take a backup now, and see `stint server list`.
+      - alert: StintClockSkew
+        expr: abs(stint_server_clock_skew_seconds) >= 2
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock of {{ $labels.instance }} is {{ $value | humanizeDuration }} from the leader's.
+          description: Cron follows the leader's clock. See `stint server list`, and synchronise the one that is wrong.
       - alert: StintSlowCommits
         expr: histogram_quantile(0.99, sum by (job, le) (rate(stint_raft_commit_latency_seconds_bucket[5m]))) > 0.5
         for: 10m

@@ -14,6 +14,7 @@ tests:
       - {series: 'stint_server_disk_failing{job="c"}', values: 0x10 1x50}
       - {series: 'stint_engine_faults_total{job="c"}', values: 0x10 1+2x50}
       - {series: 'stint_engine_paused{job="c"}', values: 0x10 1x50}
+      - {series: 'stint_server_clock_skew_seconds{job="c"}', values: 0.1x10 -86400x50}
       - {series: 'stint_server_stuck{job="c"}', values: 0x10 1x50}
       - {series: 'stint_raft_commit_latency_seconds_bucket{job="c", le="0.256"}', values: 0+10x10 100x50}
       - {series: 'stint_raft_commit_latency_seconds_bucket{job="c", le="2.048"}', values: 0+10x60}
@@ -42,6 +43,7 @@ tests:
           - {labels: '{alertname="StintEngineFaults"}', value: 1}
           - {labels: '{alertname="StintSchedulingPaused"}', value: 1}
           - {labels: '{alertname="StintServerStuck"}', value: 1}
+          - {labels: '{alertname="StintClockSkew"}', value: 1}
           - {labels: '{alertname="StintSlowCommits"}', value: 1}
           - {labels: '{alertname="StintNodesSilent"}', value: 1}
           - {labels: '{alertname="StintQueueBelowGuarantee"}', value: 1}

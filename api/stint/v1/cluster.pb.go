@@ -34,7 +34,9 @@ type Server struct {
 	// Unset if the server did not answer.
 	Report *ServerReport `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	// Why it did not.
-	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// How far its clock was lately ahead of the leader's; unset for the leader.
+	ClockSkew     *durationpb.Duration `protobuf:"bytes,7,opt,name=clock_skew,json=clockSkew,proto3" json:"clock_skew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *Server) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *Server) GetClockSkew() *durationpb.Duration {
+	if x != nil {
+		return x.ClockSkew
+	}
+	return nil
 }
 
 // ServerReport is a server's account of its own copy of the state.
@@ -986,14 +995,16 @@ var File_stint_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_stint_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x16stint/v1/cluster.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n" +
+	"\x16stint/v1/cluster.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\x01\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\bR\x06leader\x12\x14\n" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12.\n" +
 	"\x06report\x18\x05 \x01(\v2\x16.stint.v1.ServerReportR\x06report\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\xf0\x01\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x128\n" +
+	"\n" +
+	"clock_skew\x18\a \x01(\v2\x19.google.protobuf.DurationR\tclockSkew\"\xf0\x01\n" +
 	"\fServerReport\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12#\n" +
 	"\rstate_version\x18\x02 \x01(\x04R\fstateVersion\x12\x1d\n" +
@@ -1092,33 +1103,34 @@ var file_stint_v1_cluster_proto_goTypes = []any{
 }
 var file_stint_v1_cluster_proto_depIdxs = []int32{
 	1,  // 0: stint.v1.Server.report:type_name -> stint.v1.ServerReport
-	2,  // 1: stint.v1.ServerReport.snapshot:type_name -> stint.v1.Snapshot
-	19, // 2: stint.v1.Snapshot.took:type_name -> google.protobuf.Duration
-	0,  // 3: stint.v1.ListServersResponse.servers:type_name -> stint.v1.Server
-	19, // 4: stint.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	20, // 5: stint.v1.CreateJoinTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	2,  // 6: stint.v1.TakeSnapshotResponse.snapshot:type_name -> stint.v1.Snapshot
-	3,  // 7: stint.v1.ClusterService.ListServers:input_type -> stint.v1.ListServersRequest
-	5,  // 8: stint.v1.ClusterService.RemoveServer:input_type -> stint.v1.RemoveServerRequest
-	7,  // 9: stint.v1.ClusterService.CreateJoinToken:input_type -> stint.v1.CreateJoinTokenRequest
-	9,  // 10: stint.v1.ClusterService.RevokeJoinTokens:input_type -> stint.v1.RevokeJoinTokensRequest
-	11, // 11: stint.v1.ClusterService.TakeSnapshot:input_type -> stint.v1.TakeSnapshotRequest
-	13, // 12: stint.v1.ClusterService.CreateBackup:input_type -> stint.v1.CreateBackupRequest
-	15, // 13: stint.v1.ClusterService.SaveBackup:input_type -> stint.v1.SaveBackupRequest
-	17, // 14: stint.v1.ClusterService.ListBackups:input_type -> stint.v1.ListBackupsRequest
-	4,  // 15: stint.v1.ClusterService.ListServers:output_type -> stint.v1.ListServersResponse
-	6,  // 16: stint.v1.ClusterService.RemoveServer:output_type -> stint.v1.RemoveServerResponse
-	8,  // 17: stint.v1.ClusterService.CreateJoinToken:output_type -> stint.v1.CreateJoinTokenResponse
-	10, // 18: stint.v1.ClusterService.RevokeJoinTokens:output_type -> stint.v1.RevokeJoinTokensResponse
-	12, // 19: stint.v1.ClusterService.TakeSnapshot:output_type -> stint.v1.TakeSnapshotResponse
-	14, // 20: stint.v1.ClusterService.CreateBackup:output_type -> stint.v1.CreateBackupResponse
-	16, // 21: stint.v1.ClusterService.SaveBackup:output_type -> stint.v1.SaveBackupResponse
-	18, // 22: stint.v1.ClusterService.ListBackups:output_type -> stint.v1.ListBackupsResponse
-	15, // [15:23] is the sub-list for method output_type
-	7,  // [7:15] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	19, // 1: stint.v1.Server.clock_skew:type_name -> google.protobuf.Duration
+	2,  // 2: stint.v1.ServerReport.snapshot:type_name -> stint.v1.Snapshot
+	19, // 3: stint.v1.Snapshot.took:type_name -> google.protobuf.Duration
+	0,  // 4: stint.v1.ListServersResponse.servers:type_name -> stint.v1.Server
+	19, // 5: stint.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	20, // 6: stint.v1.CreateJoinTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	2,  // 7: stint.v1.TakeSnapshotResponse.snapshot:type_name -> stint.v1.Snapshot
+	3,  // 8: stint.v1.ClusterService.ListServers:input_type -> stint.v1.ListServersRequest
+	5,  // 9: stint.v1.ClusterService.RemoveServer:input_type -> stint.v1.RemoveServerRequest
+	7,  // 10: stint.v1.ClusterService.CreateJoinToken:input_type -> stint.v1.CreateJoinTokenRequest
+	9,  // 11: stint.v1.ClusterService.RevokeJoinTokens:input_type -> stint.v1.RevokeJoinTokensRequest
+	11, // 12: stint.v1.ClusterService.TakeSnapshot:input_type -> stint.v1.TakeSnapshotRequest
+	13, // 13: stint.v1.ClusterService.CreateBackup:input_type -> stint.v1.CreateBackupRequest
+	15, // 14: stint.v1.ClusterService.SaveBackup:input_type -> stint.v1.SaveBackupRequest
+	17, // 15: stint.v1.ClusterService.ListBackups:input_type -> stint.v1.ListBackupsRequest
+	4,  // 16: stint.v1.ClusterService.ListServers:output_type -> stint.v1.ListServersResponse
+	6,  // 17: stint.v1.ClusterService.RemoveServer:output_type -> stint.v1.RemoveServerResponse
+	8,  // 18: stint.v1.ClusterService.CreateJoinToken:output_type -> stint.v1.CreateJoinTokenResponse
+	10, // 19: stint.v1.ClusterService.RevokeJoinTokens:output_type -> stint.v1.RevokeJoinTokensResponse
+	12, // 20: stint.v1.ClusterService.TakeSnapshot:output_type -> stint.v1.TakeSnapshotResponse
+	14, // 21: stint.v1.ClusterService.CreateBackup:output_type -> stint.v1.CreateBackupResponse
+	16, // 22: stint.v1.ClusterService.SaveBackup:output_type -> stint.v1.SaveBackupResponse
+	18, // 23: stint.v1.ClusterService.ListBackups:output_type -> stint.v1.ListBackupsResponse
+	16, // [16:24] is the sub-list for method output_type
+	8,  // [8:16] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_cluster_proto_init() }

@@ -542,6 +542,96 @@ func (x *ReportServerResponse) GetReport() *ServerReport {
 	return nil
 }
 
+type ReadClockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadClockRequest) Reset() {
+	*x = ReadClockRequest{}
+	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadClockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadClockRequest) ProtoMessage() {}
+
+func (x *ReadClockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadClockRequest.ProtoReflect.Descriptor instead.
+func (*ReadClockRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+type ReadClockResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's wall clock, in milliseconds since 1970.
+	Wall int64 `protobuf:"varint,1,opt,name=wall,proto3" json:"wall,omitempty"`
+	// The time of the log, which never jumps; unset until the server knows it.
+	Elapsed       int64 `protobuf:"varint,2,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadClockResponse) Reset() {
+	*x = ReadClockResponse{}
+	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadClockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadClockResponse) ProtoMessage() {}
+
+func (x *ReadClockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadClockResponse.ProtoReflect.Descriptor instead.
+func (*ReadClockResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReadClockResponse) GetWall() int64 {
+	if x != nil {
+		return x.Wall
+	}
+	return 0
+}
+
+func (x *ReadClockResponse) GetElapsed() int64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
+}
+
 type GrantAdminRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
@@ -552,7 +642,7 @@ type GrantAdminRequest struct {
 
 func (x *GrantAdminRequest) Reset() {
 	*x = GrantAdminRequest{}
-	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	mi := &file_stint_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +654,7 @@ func (x *GrantAdminRequest) String() string {
 func (*GrantAdminRequest) ProtoMessage() {}
 
 func (x *GrantAdminRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_peer_proto_msgTypes[10]
+	mi := &file_stint_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +667,7 @@ func (x *GrantAdminRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantAdminRequest.ProtoReflect.Descriptor instead.
 func (*GrantAdminRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GrantAdminRequest) GetUser() string {
@@ -602,7 +692,7 @@ type GrantAdminResponse struct {
 
 func (x *GrantAdminResponse) Reset() {
 	*x = GrantAdminResponse{}
-	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	mi := &file_stint_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +704,7 @@ func (x *GrantAdminResponse) String() string {
 func (*GrantAdminResponse) ProtoMessage() {}
 
 func (x *GrantAdminResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_peer_proto_msgTypes[11]
+	mi := &file_stint_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +717,7 @@ func (x *GrantAdminResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantAdminResponse.ProtoReflect.Descriptor instead.
 func (*GrantAdminResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 var File_stint_v1_peer_proto protoreflect.FileDescriptor
@@ -665,18 +755,23 @@ const file_stint_v1_peer_proto_rawDesc = "" +
 	"\x13ReportServerRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\bR\x04hash\"F\n" +
 	"\x14ReportServerResponse\x12.\n" +
-	"\x06report\x18\x01 \x01(\v2\x16.stint.v1.ServerReportR\x06report\"?\n" +
+	"\x06report\x18\x01 \x01(\v2\x16.stint.v1.ServerReportR\x06report\"\x12\n" +
+	"\x10ReadClockRequest\"A\n" +
+	"\x11ReadClockResponse\x12\x12\n" +
+	"\x04wall\x18\x01 \x01(\x03R\x04wall\x12\x18\n" +
+	"\aelapsed\x18\x02 \x01(\x03R\aelapsed\"?\n" +
 	"\x11GrantAdminRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x14\n" +
-	"\x12GrantAdminResponse2\xc3\x03\n" +
+	"\x12GrantAdminResponse2\x89\x04\n" +
 	"\vPeerService\x125\n" +
 	"\x04Join\x12\x15.stint.v1.JoinRequest\x1a\x16.stint.v1.JoinResponse\x12Y\n" +
 	"\x10RenewCertificate\x12!.stint.v1.RenewCertificateRequest\x1a\".stint.v1.RenewCertificateResponse\x12G\n" +
 	"\n" +
 	"FindLeader\x12\x1b.stint.v1.FindLeaderRequest\x1a\x1c.stint.v1.FindLeaderResponse\x12A\n" +
 	"\bAnnounce\x12\x19.stint.v1.AnnounceRequest\x1a\x1a.stint.v1.AnnounceResponse\x12M\n" +
-	"\fReportServer\x12\x1d.stint.v1.ReportServerRequest\x1a\x1e.stint.v1.ReportServerResponse\x12G\n" +
+	"\fReportServer\x12\x1d.stint.v1.ReportServerRequest\x1a\x1e.stint.v1.ReportServerResponse\x12D\n" +
+	"\tReadClock\x12\x1a.stint.v1.ReadClockRequest\x1a\x1b.stint.v1.ReadClockResponse\x12G\n" +
 	"\n" +
 	"GrantAdmin\x12\x1b.stint.v1.GrantAdminRequest\x1a\x1c.stint.v1.GrantAdminResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
@@ -692,7 +787,7 @@ func file_stint_v1_peer_proto_rawDescGZIP() []byte {
 	return file_stint_v1_peer_proto_rawDescData
 }
 
-var file_stint_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_stint_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_stint_v1_peer_proto_goTypes = []any{
 	(*JoinRequest)(nil),              // 0: stint.v1.JoinRequest
 	(*JoinResponse)(nil),             // 1: stint.v1.JoinResponse
@@ -704,26 +799,30 @@ var file_stint_v1_peer_proto_goTypes = []any{
 	(*AnnounceResponse)(nil),         // 7: stint.v1.AnnounceResponse
 	(*ReportServerRequest)(nil),      // 8: stint.v1.ReportServerRequest
 	(*ReportServerResponse)(nil),     // 9: stint.v1.ReportServerResponse
-	(*GrantAdminRequest)(nil),        // 10: stint.v1.GrantAdminRequest
-	(*GrantAdminResponse)(nil),       // 11: stint.v1.GrantAdminResponse
-	(*ServerReport)(nil),             // 12: stint.v1.ServerReport
+	(*ReadClockRequest)(nil),         // 10: stint.v1.ReadClockRequest
+	(*ReadClockResponse)(nil),        // 11: stint.v1.ReadClockResponse
+	(*GrantAdminRequest)(nil),        // 12: stint.v1.GrantAdminRequest
+	(*GrantAdminResponse)(nil),       // 13: stint.v1.GrantAdminResponse
+	(*ServerReport)(nil),             // 14: stint.v1.ServerReport
 }
 var file_stint_v1_peer_proto_depIdxs = []int32{
-	12, // 0: stint.v1.ReportServerResponse.report:type_name -> stint.v1.ServerReport
+	14, // 0: stint.v1.ReportServerResponse.report:type_name -> stint.v1.ServerReport
 	0,  // 1: stint.v1.PeerService.Join:input_type -> stint.v1.JoinRequest
 	2,  // 2: stint.v1.PeerService.RenewCertificate:input_type -> stint.v1.RenewCertificateRequest
 	4,  // 3: stint.v1.PeerService.FindLeader:input_type -> stint.v1.FindLeaderRequest
 	6,  // 4: stint.v1.PeerService.Announce:input_type -> stint.v1.AnnounceRequest
 	8,  // 5: stint.v1.PeerService.ReportServer:input_type -> stint.v1.ReportServerRequest
-	10, // 6: stint.v1.PeerService.GrantAdmin:input_type -> stint.v1.GrantAdminRequest
-	1,  // 7: stint.v1.PeerService.Join:output_type -> stint.v1.JoinResponse
-	3,  // 8: stint.v1.PeerService.RenewCertificate:output_type -> stint.v1.RenewCertificateResponse
-	5,  // 9: stint.v1.PeerService.FindLeader:output_type -> stint.v1.FindLeaderResponse
-	7,  // 10: stint.v1.PeerService.Announce:output_type -> stint.v1.AnnounceResponse
-	9,  // 11: stint.v1.PeerService.ReportServer:output_type -> stint.v1.ReportServerResponse
-	11, // 12: stint.v1.PeerService.GrantAdmin:output_type -> stint.v1.GrantAdminResponse
-	7,  // [7:13] is the sub-list for method output_type
-	1,  // [1:7] is the sub-list for method input_type
+	10, // 6: stint.v1.PeerService.ReadClock:input_type -> stint.v1.ReadClockRequest
+	12, // 7: stint.v1.PeerService.GrantAdmin:input_type -> stint.v1.GrantAdminRequest
+	1,  // 8: stint.v1.PeerService.Join:output_type -> stint.v1.JoinResponse
+	3,  // 9: stint.v1.PeerService.RenewCertificate:output_type -> stint.v1.RenewCertificateResponse
+	5,  // 10: stint.v1.PeerService.FindLeader:output_type -> stint.v1.FindLeaderResponse
+	7,  // 11: stint.v1.PeerService.Announce:output_type -> stint.v1.AnnounceResponse
+	9,  // 12: stint.v1.PeerService.ReportServer:output_type -> stint.v1.ReportServerResponse
+	11, // 13: stint.v1.PeerService.ReadClock:output_type -> stint.v1.ReadClockResponse
+	13, // 14: stint.v1.PeerService.GrantAdmin:output_type -> stint.v1.GrantAdminResponse
+	8,  // [8:15] is the sub-list for method output_type
+	1,  // [1:8] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -741,7 +840,7 @@ func file_stint_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_peer_proto_rawDesc), len(file_stint_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -93,7 +93,9 @@ type GetStatusResponse struct {
 	// The same for the other nodes.
 	SilentByMaintenance map[string]int32 `protobuf:"bytes,13,rep,name=silent_by_maintenance,json=silentByMaintenance,proto3" json:"silent_by_maintenance,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Set while scheduling is paused after a fault. Administrators are also told the cause.
-	Warning       string `protobuf:"bytes,14,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning string `protobuf:"bytes,14,opt,name=warning,proto3" json:"warning,omitempty"`
+	// Set while the servers' clocks differ by two seconds or more.
+	ClockWarning  string `protobuf:"bytes,15,opt,name=clock_warning,json=clockWarning,proto3" json:"clock_warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +228,13 @@ func (x *GetStatusResponse) GetWarning() string {
 	return ""
 }
 
+func (x *GetStatusResponse) GetClockWarning() string {
+	if x != nil {
+		return x.ClockWarning
+	}
+	return ""
+}
+
 var File_stint_v1_status_proto protoreflect.FileDescriptor
 
 const file_stint_v1_status_proto_rawDesc = "" +
@@ -233,7 +242,7 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	"\x15stint/v1/status.proto\x12\bstint.v1\"1\n" +
 	"\x10GetStatusRequest\x12\x1d\n" +
 	"\n" +
-	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\xba\t\n" +
+	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\xdf\t\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x18\n" +
 	"\aservers\x18\x02 \x03(\tR\aservers\x12\x18\n" +
@@ -249,7 +258,8 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	"\rjobs_by_state\x18\v \x03(\v2,.stint.v1.GetStatusResponse.JobsByStateEntryR\vjobsByState\x12q\n" +
 	"\x18connected_by_maintenance\x18\f \x03(\v27.stint.v1.GetStatusResponse.ConnectedByMaintenanceEntryR\x16connectedByMaintenance\x12h\n" +
 	"\x15silent_by_maintenance\x18\r \x03(\v24.stint.v1.GetStatusResponse.SilentByMaintenanceEntryR\x13silentByMaintenance\x12\x18\n" +
-	"\awarning\x18\x0e \x01(\tR\awarning\x1a8\n" +
+	"\awarning\x18\x0e \x01(\tR\awarning\x12#\n" +
+	"\rclock_warning\x18\x0f \x01(\tR\fclockWarning\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

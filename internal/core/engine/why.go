@@ -128,7 +128,7 @@ func (e *Engine) describeJob(j *state.Job) string {
 	placed := strings.Join(counts, ", ")
 	switch u := j.ActiveUpdate(); {
 	case j.Ended:
-		return strings.TrimSuffix(fmt.Sprintf("it ended as %s at %s: %s", j.Outcome, j.EndedAt.UTC().Format(time.RFC3339), j.Message), ": ")
+		return strings.TrimSuffix(fmt.Sprintf("it ended as %s at %s: %s", j.Outcome, e.state.Wall(j.EndedAt).UTC().Format(time.RFC3339), j.Message), ": ")
 	case j.Outcome != state.Open:
 		return fmt.Sprintf("it ends as %s once its tasks have stopped: %s", j.Outcome, placed)
 	case u != nil:

@@ -61,6 +61,8 @@ const (
 	kindBind
 	kindAllocate
 	kindDeallocate
+	kindSetClock
+	kindSetFired
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -112,6 +114,8 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindBind:           decodeAs[Bind],
 	kindAllocate:       decodeAs[Allocate],
 	kindDeallocate:     decodeAs[Deallocate],
+	kindSetClock:       decodeAs[SetClock],
+	kindSetFired:       decodeAs[SetFired],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

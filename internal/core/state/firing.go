@@ -27,6 +27,7 @@ func (s FiringStatus) String() string {
 
 // Firing is one due time of a cron job, or one run by hand.
 type Firing struct {
+	// Due is by the wall clock, unless the run is Manual.
 	Due     Time         `cbor:"1,keyasint,omitempty"`
 	Manual  bool         `cbor:"2,keyasint,omitempty"`
 	Status  FiringStatus `cbor:"3,keyasint,omitempty"`
@@ -60,7 +61,8 @@ func (c Fire) apply(s *State) error {
 	if err != nil {
 		return err
 	}
-	if j.Kind != job.Cron || j.Outcome != Open || !c.Manual && c.Due <= j.FiredUpTo || !c.Skip && j.OpenFiring() != nil {
+	_, fired := j.HasFired().Around(c.Due)
+	if j.Kind != job.Cron || j.Outcome != Open || !c.Manual && fired || !c.Skip && j.OpenFiring() != nil {
 		return fmt.Errorf("job %s cannot fire for time %d", j.Key, c.Due)
 	}
 	firing := Firing{Due: c.Due, Manual: c.Manual, Changed: s.Now(), Message: c.Message}

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Time is milliseconds since 1970, as stamped by the leader.
+// Time is milliseconds since 1970. In the state it is elapsed time, which never
+// jumps, unless a field says that it is by the wall clock. Show it through State.Wall.
 type Time int64
 
 // TimeOf converts a wall-clock time.

@@ -16,6 +16,7 @@ type Head struct {
 	Counters Counters       `cbor:"1,keyasint"`
 	Names    resource.Names `cbor:"2,keyasint"`
 	Queues   queue.Config   `cbor:"3,keyasint"`
+	Clock    Clock          `cbor:"4,keyasint,omitempty"`
 }
 
 // Image is all that must be stored of a State; its indexes and ledgers follow
@@ -41,7 +42,7 @@ type Image struct {
 // Image returns the content of a frozen state.
 func (s *State) Image() Image {
 	return Image{
-		Head:    Head{s.counters, s.names, s.queues.Config()},
+		Head:    Head{s.counters, s.names, s.queues.Config(), s.clock},
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(0),
@@ -60,7 +61,7 @@ func Restore(image Image) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its queue tree is not valid: %w", err)
 	}
-	s.counters, s.names, s.queues = image.Head.Counters, image.Head.Names, tree
+	s.counters, s.names, s.queues, s.clock = image.Head.Counters, image.Head.Names, tree, image.Head.Clock
 	for _, restore := range []func(Image) error{s.restoreConfigs, s.restoreNodes, s.restoreJobs, s.restoreInstances, s.restoreTasks} {
 		if err := restore(image); err != nil {
 			return nil, err

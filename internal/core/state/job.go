@@ -77,6 +77,8 @@ type Job struct {
 	Firings []Firing `cbor:"13,keyasint,omitempty"`
 	// FiredUpTo is the time up to which its schedule has been dealt with.
 	FiredUpTo Time `cbor:"14,keyasint,omitempty"`
+	// Fired is read through HasFired.
+	Fired Stretches `cbor:"30,keyasint,omitempty"`
 
 	tally `cbor:"-"`
 }

@@ -53,7 +53,7 @@ func (c PutJob) apply(s *State) error {
 			j.Versions = slices.Delete(j.Versions, oldest, oldest+1)
 		}
 		if j.Outcome != Open || j.Policy.Cron.Schedule != c.Policy.Cron.Schedule || j.Policy.Cron.TimeZone != c.Policy.Cron.TimeZone {
-			j.FiredUpTo = s.Now()
+			j.FiredUpTo, j.Fired = s.Now(), nil
 		}
 		j.Kind, j.Definition, j.Current = c.JobKind, d, d.Version
 	})

@@ -31,6 +31,7 @@ type Counters struct {
 // State is a cluster at one point of its log.
 type State struct {
 	counters Counters
+	clock    Clock
 	names    resource.Names
 	queues   *queue.Tree
 

@@ -30,7 +30,7 @@ func (s *Server) ListAuditRecords(ctx context.Context, request *stintv1.ListAudi
 		if !matches(request.GetUser(), line.User) || search != "" && !strings.Contains(strings.ToLower(line.Action+" "+line.Target+" "+line.Detail), search) {
 			return nil
 		}
-		return &stintv1.AuditRecord{Sequence: line.Seq, Time: timestamp(line.At), User: line.User, Action: line.Action, Target: line.Target, Detail: line.Detail}
+		return &stintv1.AuditRecord{Sequence: line.Seq, Time: r.timestamp(line.At), User: line.User, Action: line.Action, Target: line.Target, Detail: line.Detail}
 	})
 	return response, nil
 }

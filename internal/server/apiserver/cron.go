@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/cron"
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -47,16 +46,19 @@ func (r reader) cronJob(j *state.Job, next int) *stintv1.CronJob {
 		Job: j.Key.String(), Schedule: policy.Schedule, TimeZone: policy.TimeZone, OnOverlap: string(policy.OnOverlap), Running: j.ActiveTasks() > 0,
 	}
 	for _, firing := range slices.Backward(j.Firings) {
+		if firing.Manual {
+			firing.Due = r.view.Wall(firing.Due)
+		}
 		message.Firings = append(message.Firings, &stintv1.Firing{
-			Due: timestamp(firing.Due), Outcome: firing.Status.String(), Manual: firing.Manual, Message: r.message(j, firing.Message),
+			Due: wallTimestamp(firing.Due), Outcome: firing.Status.String(), Manual: firing.Manual, Message: r.message(j, firing.Message),
 		})
 	}
 	// A job that was killed, or whose zone this server does not know, has no next firing.
 	if schedule, err := cron.Parse(policy.Schedule, policy.TimeZone); err == nil && j.Outcome == state.Open {
-		due := max(j.FiredUpTo, state.TimeOf(time.Now())).UTC()
+		due := state.TimeOf(time.Now())
 		for range next {
-			due = schedule.Next(due)
-			message.Next = append(message.Next, timestamppb.New(due))
+			due = control.NextDue(j, schedule, due)
+			message.Next = append(message.Next, wallTimestamp(due))
 		}
 	}
 	return message

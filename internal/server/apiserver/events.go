@@ -14,7 +14,7 @@ import (
 func (r reader) event(event state.Event) *stintv1.Event {
 	message := &stintv1.Event{
 		Sequence: event.Seq,
-		Time:     timestamp(event.At),
+		Time:     r.timestamp(event.At),
 		Kind:     event.Kind.String(),
 		Role:     event.Name,
 		Node:     r.view.NodeName(event.Node),

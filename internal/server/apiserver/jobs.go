@@ -55,8 +55,8 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 		Succeeded: j.Outcomes[state.Succeeded],
 		Failed:    j.Outcomes[state.Failed],
 		Resources: r.amounts(config.Vector),
-		Created:   timestamp(j.Submitted),
-		Ended:     timestamp(j.EndedAt),
+		Created:   r.timestamp(j.Submitted),
+		Ended:     r.timestamp(j.EndedAt),
 		Message:   r.message(j, j.Message),
 	}
 	for _, g := range j.Groups {

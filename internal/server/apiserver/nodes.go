@@ -35,17 +35,17 @@ func (r reader) node(n *state.Node) *stintv1.Node {
 		message.Gpus = append(message.Gpus, wire.FromAmount(taken))
 	}
 	if n.Status != state.NodeUp {
-		message.SilentSince = timestamp(n.StatusSince)
+		message.SilentSince = r.timestamp(n.StatusSince)
 	}
 	if n.Fault != "" {
-		message.Notes = append(message.Notes, fmt.Sprintf("set aside until %s: %s", n.AsideUntil.UTC().Format(time.RFC3339), wire.Text(n.Fault)))
+		message.Notes = append(message.Notes, fmt.Sprintf("set aside until %s: %s", r.view.Wall(n.AsideUntil).UTC().Format(time.RFC3339), wire.Text(n.Fault)))
 	}
 	if n.LingeringTasks > 0 {
 		message.Notes = append(message.Notes, fmt.Sprintf("ended tasks whose processes may remain still hold room here: %d", n.LingeringTasks))
 	}
 	if n.Mode == state.Draining {
-		message.DrainDeadline = timestamp(n.DrainBy)
-		for _, blocker := range engine.DrainBlockers(r.view, n.ID, state.TimeOf(time.Now())) {
+		message.DrainDeadline = r.timestamp(n.DrainBy)
+		for _, blocker := range engine.DrainBlockers(r.view, n.ID, state.TimeOf(time.Now())-r.view.Clock().Offset()) {
 			message.Blockers = append(message.Blockers, &stintv1.DrainBlocker{
 				Job: blocker.Job.String(), Message: fmt.Sprintf("%d of its instances are down, and its availability allows %d", blocker.Down, blocker.Allowed),
 			})
@@ -107,7 +107,7 @@ func (s *Server) ListHolds(ctx context.Context, _ *stintv1.ListHoldsRequest) (*s
 	response := new(stintv1.ListHoldsResponse)
 	for _, hold := range holds {
 		message := &stintv1.Hold{
-			Job: hold.Job.String(), Queue: hold.Queue, Pool: hold.Pool, ExpectedStart: timestamp(hold.ExpectedStart),
+			Job: hold.Job.String(), Queue: hold.Queue, Pool: hold.Pool, ExpectedStart: reader{view: s.config.Replica.View()}.timestamp(hold.ExpectedStart),
 			Need: wire.FromAmounts(hold.Need), Ceiling: hold.Ceiling,
 		}
 		for _, held := range hold.Nodes {

@@ -35,7 +35,7 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 	if err != nil {
 		return nil, err
 	}
-	return &stintv1.ExplainJobResponse{Explanation: describeExplanation(why)}, nil
+	return &stintv1.ExplainJobResponse{Explanation: reader{view: s.config.Replica.View()}.describeExplanation(why)}, nil
 }
 
 // hideMessages takes out the parts of an explanation that quote how a task ended.
@@ -68,10 +68,10 @@ func (s *Server) Plan(ctx context.Context, request *stintv1.PlanRequest) (*stint
 	if err != nil {
 		return nil, err
 	}
-	return describePlan(plan), nil
+	return reader{view: s.config.Replica.View()}.describePlan(plan), nil
 }
 
-func describePlan(plan engine.Plan) *stintv1.PlanResponse {
+func (r reader) describePlan(plan engine.Plan) *stintv1.PlanResponse {
 	response := &stintv1.PlanResponse{Warnings: plan.Warnings}
 	for _, change := range plan.Changes {
 		message := &stintv1.PlannedChange{Kind: change.Kind, Name: change.Name, Action: change.Action}
@@ -92,14 +92,14 @@ func describePlan(plan engine.Plan) *stintv1.PlanResponse {
 		response.Victims = append(response.Victims, &stintv1.PlannedVictim{Job: v.Job.String(), Instance: v.Instance, Task: v.Task.String(), Node: v.Node, Message: v.Message})
 	}
 	for _, why := range plan.Waiting {
-		response.Waiting = append(response.Waiting, describeExplanation(why))
+		response.Waiting = append(response.Waiting, r.describeExplanation(why))
 	}
 	return response
 }
 
-func describeExplanation(why engine.Explanation) *stintv1.Explanation {
+func (r reader) describeExplanation(why engine.Explanation) *stintv1.Explanation {
 	message := &stintv1.Explanation{
-		Job: why.Job.String(), Summary: why.Summary, Waiting: int32(why.Waiting), Placed: int32(why.Placed), ExpectedStart: timestamp(why.ExpectedStart),
+		Job: why.Job.String(), Summary: why.Summary, Waiting: int32(why.Waiting), Placed: int32(why.Placed), ExpectedStart: r.timestamp(why.ExpectedStart),
 	}
 	for _, c := range why.Causes {
 		cause := &stintv1.Cause{Kind: c.Kind, Tasks: int32(c.Tasks), Message: c.Message, Remedy: c.Remedy, Queue: c.Queue, Position: int32(c.Position)}

@@ -79,8 +79,16 @@ func (r reader) amounts(v resource.Vector) map[string]float64 {
 	return wire.FromAmounts(r.view.Names().Quantities(v))
 }
 
-// timestamp leaves a time of 0 unset.
-func timestamp(t state.Time) *timestamppb.Timestamp {
+// timestamp shows a time of the state by the wall clock, and leaves 0 unset.
+func (r reader) timestamp(t state.Time) *timestamppb.Timestamp {
+	if t == 0 {
+		return nil
+	}
+	return wallTimestamp(r.view.Wall(t))
+}
+
+// wallTimestamp is for a time that is by the wall clock already.
+func wallTimestamp(t state.Time) *timestamppb.Timestamp {
 	if t == 0 {
 		return nil
 	}

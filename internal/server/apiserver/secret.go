@@ -54,7 +54,7 @@ func (s *Server) ListSecrets(ctx context.Context, request *stintv1.ListSecretsRe
 	response := &stintv1.ListSecretsResponse{}
 	for info := range secret.List(r.view, request.GetRole()) {
 		response.Secrets = append(response.Secrets, &stintv1.Secret{
-			Role: request.GetRole(), Name: info.Name, Updated: timestamp(info.Updated), UpdatedBy: info.By,
+			Role: request.GetRole(), Name: info.Name, Updated: r.timestamp(info.Updated), UpdatedBy: info.By,
 		})
 	}
 	return response, nil

@@ -31,7 +31,7 @@ func (s *Server) CreateSignInCode(ctx context.Context, request *stintv1.CreateSi
 		if err := RequireOwnToken(ctx, e.State()); err != nil {
 			return nil, err
 		}
-		reply := &stintv1.CreateSignInCodeResponse{Code: salt, Expires: timestamp(session.Created.Add(auth.CodeLifetime))}
+		reply := &stintv1.CreateSignInCodeResponse{Code: salt, Expires: wallTimestamp(session.Created.Add(auth.CodeLifetime))}
 		return reply, e.Do(auth.PutCode(e.State(), auth.DeriveCode(c.bearer, salt), session)...)
 	})
 	if err != nil {

@@ -29,12 +29,12 @@ func (r reader) task(task state.Task) *stintv1.Task {
 		Message:   r.message(j, detail.Message),
 		Node:      r.view.NodeName(task.Node),
 		Version:   versionOf(r.view, j, task.Config),
-		Created:   timestamp(task.Created),
-		Changed:   timestamp(task.Changed),
+		Created:   r.timestamp(task.Created),
+		Changed:   r.timestamp(task.Changed),
 		Lingering: task.Lingering,
 	}
 	if task.Node != 0 {
-		message.Placed = timestamp(task.PlacedAt)
+		message.Placed = r.timestamp(task.PlacedAt)
 	}
 	if task.Previous != 0 {
 		message.Previous = task.Previous.String()
@@ -43,7 +43,7 @@ func (r reader) task(task state.Task) *stintv1.Task {
 		message.Failures = failuresBy(r.view, task)
 	}
 	if task.Started {
-		message.Started = timestamp(task.StartedAt)
+		message.Started = r.timestamp(task.StartedAt)
 	}
 	if task.Exited {
 		message.ExitCode = new(int32(task.ExitCode))

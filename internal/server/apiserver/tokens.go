@@ -28,7 +28,7 @@ func identity(caller access.Caller) *stintv1.Identity {
 func describeToken(token auth.Token) *stintv1.Token {
 	return &stintv1.Token{
 		Id: token.ID, Identity: identity(token.Caller), Note: token.Note,
-		Created: timestamp(token.Created), Expires: timestamp(token.Expires), Parent: token.Parent,
+		Created: wallTimestamp(token.Created), Expires: wallTimestamp(token.Expires), Parent: token.Parent,
 	}
 }
 

@@ -18,7 +18,7 @@ func (r reader) addHistory(message *stintv1.Update, j *state.Job, u *state.Updat
 	message.Policy = wire.FromUpdatePolicy(u.Policy, nil)
 	for _, change := range u.History {
 		message.History = append(message.History, &stintv1.UpdateChange{
-			State: change.State.String(), Time: timestamp(change.At), User: change.User, Message: r.message(j, change.Message),
+			State: change.State.String(), Time: r.timestamp(change.At), User: change.User, Message: r.message(j, change.Message),
 		})
 	}
 	if r.seesInside(j) {
@@ -35,7 +35,7 @@ func (r reader) steps(j *state.Job) (steps []*stintv1.UpdateStep) {
 		}
 		steps = append(steps, &stintv1.UpdateStep{
 			Instance: instance, Addition: step.From == 0, Removal: step.To == 0, FromVersion: versionOf(r.view, j, step.From),
-			Forward: describePass(forward), Back: describePass(back),
+			Forward: r.describePass(forward), Back: r.describePass(back),
 		})
 		if len(steps) == maxExamined {
 			break
@@ -44,11 +44,11 @@ func (r reader) steps(j *state.Job) (steps []*stintv1.UpdateStep) {
 	return steps
 }
 
-func describePass(pass state.Pass) *stintv1.UpdatePass {
+func (r reader) describePass(pass state.Pass) *stintv1.UpdatePass {
 	if pass == (state.Pass{}) {
 		return nil
 	}
-	return &stintv1.UpdatePass{Began: timestamp(pass.Began), Ended: timestamp(pass.Ended), Failed: pass.Status == state.StepFailed}
+	return &stintv1.UpdatePass{Began: r.timestamp(pass.Began), Ended: r.timestamp(pass.Ended), Failed: pass.Status == state.StepFailed}
 }
 
 type updateRequest interface {

@@ -33,14 +33,14 @@ func (r reader) update(j *state.Job, u *state.Update) *stintv1.Update {
 		User:        u.User,
 		FromVersion: uint32(u.From),
 		ToVersion:   uint32(u.To),
-		Started:     timestamp(u.Started),
+		Started:     r.timestamp(u.Started),
 		Total:       int32(steps[state.StepWaiting] + steps[state.StepInFlight] + steps[state.StepDone] + steps[state.StepFailed]),
 		Done:        int32(steps[state.StepDone]),
 		Failed:      int32(steps[state.StepFailed]),
 	}
 	r.addHistory(message, j, u)
 	if !u.State.Active() {
-		message.Ended = timestamp(u.Changed)
+		message.Ended = r.timestamp(u.Changed)
 	}
 	if u.FailedTask != 0 {
 		message.FailedTask = u.FailedTask.String()

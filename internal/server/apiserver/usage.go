@@ -22,8 +22,8 @@ func (s *Server) GetUsage(ctx context.Context, request *stintv1.GetUsageRequest)
 	if err != nil {
 		return nil, err
 	}
-	now := state.TimeOf(time.Now())
-	query, err := usageQuery(r.view, request, now)
+	now := s.config.Replica.Now()
+	query, err := usageQuery(r.view, request, r.view.Wall(now))
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (s *Server) GetUsage(ctx context.Context, request *stintv1.GetUsageRequest)
 		return nil, err
 	}
 	response := &stintv1.GetUsageResponse{
-		Since: timestamppb.New(report.Since.UTC()), Until: timestamp(report.Until), Total: describeUsage(usage.Row{Hours: report.Total}),
+		Since: timestamppb.New(report.Since.UTC()), Until: wallTimestamp(report.Until), Total: describeUsage(usage.Row{Hours: report.Total}),
 	}
 	for _, row := range report.Rows {
 		response.Rows = append(response.Rows, describeUsage(row))
@@ -98,10 +98,10 @@ func (s *Server) GetRecentUse(ctx context.Context, request *stintv1.GetRecentUse
 		return nil, err
 	}
 	response := new(stintv1.GetRecentUseResponse)
-	samples := s.recent.Samples(subject, r.view, state.TimeOf(time.Now()))
+	samples := s.recent.Samples(subject, r.view, s.config.Replica.Now())
 	for _, sample := range usage.Thin(samples, request.GetParts()) {
 		response.Samples = append(response.Samples, &stintv1.UseSample{
-			Time: timestamp(sample.At), Used: r.amounts(sample.Used), Demand: r.amounts(sample.Demand), Guarantee: r.amounts(sample.Guarantee),
+			Time: r.timestamp(sample.At), Used: r.amounts(sample.Used), Demand: r.amounts(sample.Demand), Guarantee: r.amounts(sample.Guarantee),
 		})
 	}
 	return response, nil

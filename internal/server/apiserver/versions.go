@@ -15,7 +15,7 @@ import (
 
 func (r reader) version(j *state.Job, d *state.Definition) *stintv1.Version {
 	return &stintv1.Version{
-		Version: uint32(d.Version), User: r.view.Config(d.Config()).User, Created: timestamp(d.At),
+		Version: uint32(d.Version), User: r.view.Config(d.Config()).User, Created: r.timestamp(d.At),
 		Instances: int32(d.Size()), Current: d.Version == j.Current,
 	}
 }

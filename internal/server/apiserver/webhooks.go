@@ -28,8 +28,8 @@ func startWebhooks(config Config) *webhook.Dispatcher {
 // Webhooks returns a view's webhooks with their progress.
 func (s *Server) Webhooks(view *state.State) []webhook.Status { return s.webhooks.List(view) }
 
-func describeWebhook(hook webhook.Hook) *stintv1.Webhook {
-	message := &stintv1.Webhook{Name: hook.Name, Url: hook.URL, Kinds: hook.Kinds, Role: hook.Role, Created: timestamp(hook.Created), CreatedBy: hook.CreatedBy}
+func (r reader) describeWebhook(hook webhook.Hook) *stintv1.Webhook {
+	message := &stintv1.Webhook{Name: hook.Name, Url: hook.URL, Kinds: hook.Kinds, Role: hook.Role, Created: r.timestamp(hook.Created), CreatedBy: hook.CreatedBy}
 	if hook.Job != (job.Key{}) {
 		message.Job = hook.Job.String()
 	}
@@ -73,7 +73,7 @@ func (s *Server) CreateWebhook(ctx context.Context, request *stintv1.CreateWebho
 	reply, err := Change(ctx, request, Subject{hook.Name, "to " + host}, func(e *engine.Engine, caller access.Caller) (*stintv1.CreateWebhookResponse, error) {
 		hook.Created, hook.CreatedBy = e.Now(), caller.User
 		created, err := webhook.Create(e, hook)
-		return &stintv1.CreateWebhookResponse{Webhook: describeWebhook(created), Key: created.ID}, err
+		return &stintv1.CreateWebhookResponse{Webhook: reader{view: e.State()}.describeWebhook(created), Key: created.ID}, err
 	})
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (s *Server) ListWebhooks(ctx context.Context, _ *stintv1.ListWebhooksReques
 	}
 	response, last := new(stintv1.ListWebhooksResponse), r.view.Counters().LastEvent
 	for _, status := range s.Webhooks(r.view) {
-		message := describeWebhook(status.Hook)
+		message := r.describeWebhook(status.Hook)
 		message.Delivered, message.Dropped, message.Missed = status.Delivered, status.Dropped, status.Missed
 		message.Behind, message.Error = last-min(last, status.Cursor), status.Error
 		response.Webhooks = append(response.Webhooks, message)

@@ -48,6 +48,7 @@ func LookupCode(view *state.State, code string, now time.Time) (Token, error) {
 	id, hash := digest(code)
 	stored, _ := view.Record(codeKind, id)
 	session, storedHash, err := decode(stored)
+	session = session.dated(view, stored)
 	if err != nil || subtle.ConstantTimeCompare(hash, storedHash) != 1 || session.Expired(now) || state.TimeOf(now) >= session.Created.Add(CodeLifetime) {
 		return Token{}, ErrUnknownCode
 	}

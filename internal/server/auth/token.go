@@ -52,6 +52,23 @@ type Token struct {
 // Expired reports whether the token's time is over.
 func (t Token) Expired(now time.Time) bool { return t.Expires != 0 && state.TimeOf(now) >= t.Expires }
 
+// dated moves a token's times with a clock that has been set since it was stored,
+// so that it lasts as long as it was meant to.
+func (t Token) dated(view *state.State, stored state.Record) Token {
+	if t.Created == 0 {
+		return t
+	}
+	// The two differ by the time that the request took, too.
+	follow := func(at state.Time) state.Time {
+		if moved := view.Wall(stored.Changed + at - t.Created); at != 0 && moved.Sub(at).Abs() > time.Minute {
+			return moved
+		}
+		return at
+	}
+	t.Created, t.Expires = follow(t.Created), follow(t.Expires)
+	return t
+}
+
 // record is a token as it is stored: a field keeps its number for ever.
 type record struct {
 	Version int        `cbor:"1,keyasint"`
@@ -111,7 +128,7 @@ func lookup(view *state.State, secret string, now time.Time, decode func(state.R
 		return Token{}, ErrUnknown
 	}
 	token, storedHash, err := decode(stored)
-	switch {
+	switch token = token.dated(view, stored); {
 	case err != nil:
 		return Token{}, err
 	case subtle.ConstantTimeCompare(hash, storedHash) != 1:
@@ -126,14 +143,14 @@ func lookup(view *state.State, secret string, now time.Time, decode func(state.R
 func Get(view *state.State, id string) (Token, bool) {
 	stored, ok := view.Record(recordKind, id)
 	token, _, _ := decode(stored)
-	return token, ok
+	return token.dated(view, stored), ok
 }
 
 // Tokens yields the tokens, expired ones too, in order of id.
 func Tokens(view *state.State) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
 		for stored := range view.Records(recordKind, "") {
-			if token, _, _ := decode(stored); !yield(token) {
+			if token, _, _ := decode(stored); !yield(token.dated(view, stored)) {
 				return
 			}
 		}

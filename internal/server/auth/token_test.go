@@ -44,6 +44,26 @@ func TestTokenHoldsUntilItExpiresOrIsRevoked(t *testing.T) {
 	}
 }
 
+func TestATokenLastsAsLongAsMeantWhateverTheClockDoes(t *testing.T) {
+	const start, hour, day = state.Time(1_800_000_000_000), state.Time(3_600_000), state.Time(86_400_000)
+	for name, c := range map[string]struct{ atIssue, later state.Time }{
+		"issued by a fast clock": {day, 0}, "issued by a slow clock": {-day, 0},
+		"used by a fast clock": {0, day}, "used by a slow clock": {0, -day},
+	} {
+		secret, token := auth.NewSecret(), ann
+		token.Created, token.Expires = start+c.atIssue, start+c.atIssue+hour
+		view := stateAfter(t, state.Tick{Now: start}, state.SetClock{Offset: c.atIssue}, auth.Put(secret, token),
+			state.Tick{Now: start + hour/2}, state.SetClock{Offset: c.later})
+		end := start + hour + c.later
+		if got, err := auth.Lookup(view, secret, (end - 1).UTC()); err != nil || got.Expires != end {
+			t.Errorf("%s: before its end, got %+v, %v", name, got, err)
+		}
+		if _, err := auth.Lookup(view, secret, end.UTC()); err == nil {
+			t.Errorf("%s: it outlasts its hour", name)
+		}
+	}
+}
+
 func TestTheWholeHashMustMatch(t *testing.T) {
 	secret, put := auth.NewSecret(), auth.Put(auth.NewSecret(), ann)
 	put.Name = auth.IDOf(secret)

@@ -169,6 +169,13 @@ func (s *Server) askFormat(ctx context.Context, server replica.Member) (int, err
 	return int(report.GetLogFormat()), err
 }
 
+// askClock is replica.Config.AskClock.
+func (s *Server) askClock(ctx context.Context, server replica.Member) (replica.Reading, error) {
+	<-s.opened
+	response, err := peerAt(transportTo(s.transport, server.Address)).ReadClock(ctx, &stintv1.ReadClockRequest{})
+	return replica.Reading{Wall: state.Time(response.GetWall()), Elapsed: state.Time(response.GetElapsed())}, err
+}
+
 // Addresses lists where the servers are.
 func Addresses(status replica.Status) []string {
 	addresses := make([]string, len(status.Servers))

@@ -36,16 +36,15 @@ func (s *Server) NewJoinToken(e *engine.Engine, kind pki.Kind, lifetime time.Dur
 	if lifetime <= 0 || lifetime > maxTokenLifetime {
 		return "", expires, refusal.Field("lifetime", "a join token cannot last %s; give a time above zero and up to a year", lifetime)
 	}
-	now := time.Now()
-	expires = now.Add(lifetime)
+	until := e.Now().Add(lifetime)
 	fresh := newJoinToken(kind, s.authority.Pin())
-	commands := append(pruning(e.State(), tokenRecords, state.TimeOf(now)), put(tokenRecords, fresh.hash(), expiring{state.TimeOf(expires)}))
-	return fresh.String(), expires, e.Do(commands...)
+	commands := append(pruning(e.State(), tokenRecords, e.Now()), put(tokenRecords, fresh.hash(), expiring{until}))
+	return fresh.String(), e.State().Wall(until).UTC(), e.Do(commands...)
 }
 
 // RevokeJoinTokens ends every join token, and says how many had not expired.
 func RevokeJoinTokens(e *engine.Engine) (int, error) {
-	if err := e.Do(pruning(e.State(), tokenRecords, state.TimeOf(time.Now()))...); err != nil {
+	if err := e.Do(pruning(e.State(), tokenRecords, e.Now())...); err != nil {
 		return 0, err
 	}
 	var commands []state.Command
@@ -55,8 +54,8 @@ func RevokeJoinTokens(e *engine.Engine) (int, error) {
 	return len(commands), e.Do(commands...)
 }
 
-func checkToken(view *state.State, token joinToken) error {
-	if record, ok := get[expiring](view, tokenRecords, token.hash()); !ok || record.Expires <= state.TimeOf(time.Now()) {
+func checkToken(view *state.State, token joinToken, now state.Time) error {
+	if record, ok := get[expiring](view, tokenRecords, token.hash()); !ok || record.Expires <= now {
 		return refusal.New(refusal.Denied, "the join token has expired or been revoked; make a new one with `%s`", tokenCommand(token.kind))
 	}
 	return nil
@@ -100,7 +99,7 @@ func (s *Server) ClaimNode(e *engine.Engine, node string) error {
 
 // RevokeNode shuts a node's agent out, as part of the change that removes the node.
 func (s *Server) RevokeNode(e *engine.Engine, node string) error {
-	now := state.TimeOf(time.Now())
+	now := e.Now()
 	if err := e.Do(append(pruning(e.State(), revokedRecords, now), revocation(e.State(), pki.Node, node, now)...)...); err != nil {
 		return err
 	}
@@ -176,6 +175,9 @@ func (s *Server) Survey(ctx context.Context, hash bool) []*stintv1.Server {
 	var asking sync.WaitGroup
 	for i, m := range status.Servers {
 		server := &stintv1.Server{Name: m.Name, Address: m.Address, Voter: m.Voter, Leader: m.Name == status.Leader}
+		if skew, known := s.replica.Skews()[m.Name]; known {
+			server.ClockSkew = durationpb.New(skew)
+		}
 		servers[i] = server
 		asking.Go(func() {
 			var err error

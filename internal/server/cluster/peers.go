@@ -85,7 +85,7 @@ func (s peerService) Join(ctx context.Context, request *stintv1.JoinRequest) (*s
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
-	if err := checkToken(s.replica.View(), token); err != nil {
+	if err := checkToken(s.replica.View(), token, s.replica.Now()); err != nil {
 		return nil, err
 	}
 	if err := checkName(id.Kind, id.Name); err != nil {
@@ -134,6 +134,11 @@ func (s peerService) Announce(ctx context.Context, request *stintv1.AnnounceRequ
 func (s peerService) ReportServer(_ context.Context, request *stintv1.ReportServerRequest) (*stintv1.ReportServerResponse, error) {
 	report, err := s.report(request.GetHash())
 	return &stintv1.ReportServerResponse{Report: report}, err
+}
+
+func (s peerService) ReadClock(context.Context, *stintv1.ReadClockRequest) (*stintv1.ReadClockResponse, error) {
+	reading := s.replica.ReadClock()
+	return &stintv1.ReadClockResponse{Wall: int64(reading.Wall), Elapsed: int64(reading.Elapsed)}, nil
 }
 
 func (s peerService) GrantAdmin(ctx context.Context, request *stintv1.GrantAdminRequest) (*stintv1.GrantAdminResponse, error) {

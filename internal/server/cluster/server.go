@@ -131,6 +131,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 	config := s.config.Replica
 	config.Dir, config.Name, config.Logger = filepath.Join(j.Dir, ReplicaDir), j.Name, j.Logger
 	config.Network, config.Found, config.AskFormat = raftNetwork{s.port.raft, s.port}, found, s.askFormat
+	config.AskClock = s.askClock
 	if s.replica, err = replica.Open(config); err != nil {
 		return err
 	}

@@ -231,3 +231,21 @@ func TestARefoundedClusterKeepsNodesAndShutsOutOldServers(t *testing.T) {
 		t.Error("the server's owner got no token")
 	}
 }
+
+func TestServersCompareTheirClocks(t *testing.T) {
+	t.Parallel()
+	all := startServers(t, 2)
+	all.onLeader(t, func(leader testServer) error {
+		for _, server := range leader.Survey(t.Context(), false) {
+			if !server.GetLeader() && (server.GetClockSkew() == nil || server.GetClockSkew().AsDuration() != 0) {
+				return fmt.Errorf("%s has a skew of %v on one machine", server.GetName(), server.GetClockSkew())
+			}
+		}
+		return nil
+	})
+	for _, s := range all {
+		if s.replica.ReadClock().Elapsed == 0 {
+			t.Errorf("%s has not been told the time", s.Name())
+		}
+	}
+}

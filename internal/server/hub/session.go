@@ -203,7 +203,7 @@ func (s *session) leave(cause error) {
 	}
 	s.hub.remove(s)
 	s.hub.log.Info("agent disconnected", "node", s.name, "cause", cause)
-	lastHeard := state.TimeOf(s.lastHeard) + 1 // rounded up; fixed, now that the session is closed
+	lastHeard := s.term.Now().Add(-time.Since(s.lastHeard)) + 1 // rounded up; fixed, now that the session is closed
 	s.term.Go(func(e *engine.Engine) error {
 		e.Disconnect(s.node, s.epoch, lastHeard)
 		return nil

@@ -3,7 +3,6 @@ package metrics
 import (
 	"maps"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -40,7 +39,7 @@ func (f *flow) follow(term *replica.Term) {
 	released := map[state.TaskID]state.Time{}
 	for batches, ok := term.Next(); ok; batches, ok = term.Next() {
 		for _, batch := range batches {
-			f.committing.Observe(max(time.Since(batch.View.Now().UTC()), 0).Seconds())
+			f.committing.Observe(max(term.Now().Sub(batch.View.Now()), 0).Seconds())
 			for i := range batch.Changes {
 				if change := &batch.Changes[i]; change.Kind == state.TaskChanged && change.From != change.Task.State {
 					f.count(batch.View, change.From, change.Task, released)

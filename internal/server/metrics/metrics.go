@@ -108,6 +108,9 @@ func (s *scrape) server(config Config, status replica.Status) {
 	s.gauge("stint_raft_has_leader", "1 if this server knows of a leader.", oneIf(status.Leader != ""))
 	s.gauge("stint_raft_term", "The Raft term, which rises with each election.", float64(status.Term))
 	s.gauge("stint_raft_servers", "The servers of the cluster, reachable or not.", float64(len(status.Servers)))
+	if skew, known := config.Replica.Skews()[status.Leader]; known || status.Leading {
+		s.gauge("stint_server_clock_skew_seconds", "How far this server's clock is ahead of the leader's.", (-skew).Seconds())
+	}
 	last, applied := config.Replica.Indexes()
 	s.gauge("stint_raft_last_index", "The last entry in this server's log.", float64(last))
 	s.gauge("stint_raft_applied_index", "The last entry that this server has applied.", float64(applied))

@@ -162,7 +162,7 @@ func TestPausedControllersLetNoTaskEndUnjudged(t *testing.T) {
 	check(t, r.Do(t.Context(), apply(t, "{kind: batch, job: ann/dev/poison, command: x}")))
 	options := engine.DefaultOptions()
 	options.Pause = engine.PauseAll
-	e := engine.New(r.View(), now(), options)
+	e := engine.New(r.View(), state.TimeOf(time.Now()), options)
 	err := e.Do(control.Kill(r.View().JobByKey(poison).ID, job.FirstInstances(1), job.ReasonKilled, ""))
 	if _, flushed := e.Flush(); err == nil || flushed {
 		t.Errorf("got %v, and an entry: %v", err, flushed)

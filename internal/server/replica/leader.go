@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,8 +98,6 @@ func (l *leader) subscribe(fn func(*Term)) {
 	})
 }
 
-func now() state.Time { return state.TimeOf(time.Now()) }
-
 // work is the engine's goroutine.
 func (l *leader) work() {
 	var waiting []request
@@ -117,7 +116,7 @@ func (l *leader) plan(waiting *[]request) error {
 	options := l.replica.config.Engine
 	options.Pause = l.faults.Pause
 	var (
-		e = l.replica.config.newEngine(l.replica.View(), now(), options)
+		e = l.replica.config.newEngine(l.replica.View(), l.replica.Now(), options)
 		// written is not nil while the last entry has yet to reach the local disk.
 		written <-chan struct{}
 		timer   = time.NewTimer(0)
@@ -126,7 +125,7 @@ func (l *leader) plan(waiting *[]request) error {
 	)
 	defer timer.Stop()
 	// A fault that lies in the state must not be blamed on the first request.
-	if err := l.replica.config.step(e); err != nil {
+	if err := cmp.Or(l.replica.keepTime(e), l.replica.config.step(e)); err != nil {
 		return err
 	}
 	for l.ctx.Err() == nil {
@@ -142,7 +141,9 @@ func (l *leader) plan(waiting *[]request) error {
 		case <-written:
 			written = nil
 		}
-		e.SetTime(now())
+		if err := l.replica.keepTime(e); err != nil {
+			return err
+		}
 		for _, r := range l.requests.take(maxRequestsPerEntry - len(*waiting)) {
 			if l.run(e, &r) {
 				*waiting = append(*waiting, r)
@@ -158,8 +159,8 @@ func (l *leader) plan(waiting *[]request) error {
 		if len(*waiting) >= crowd {
 			gatherUntil = time.Now().Add(entrySpacing)
 		}
-		if at, ok := e.NextStep(); ok && at <= now() {
-			e.SetTime(now())
+		if at, ok := e.NextStep(); ok && at <= l.replica.Now() {
+			e.SetTime(l.replica.Now())
 			if err := l.replica.config.step(e); err != nil {
 				return err
 			}
@@ -169,11 +170,11 @@ func (l *leader) plan(waiting *[]request) error {
 			return err
 		}
 		*waiting = nil
-		timer.Stop()
+		pause := lookEvery
 		if at, ok := e.NextStep(); ok && written == nil {
-			// Timers do not follow a clock that is set, so none runs for long.
-			timer.Reset(min(time.Until(at.UTC()), time.Minute))
+			pause = min(pause, at.Sub(l.replica.Now()))
 		}
+		timer.Reset(pause)
 	}
 	return nil
 }

@@ -48,8 +48,12 @@ type Config struct {
 	// AskFormat asks another server which version of the log it reads. Only a
 	// replica with a Network needs it.
 	AskFormat func(context.Context, Member) (int, error)
-	Engine    engine.Options
-	Logger    *slog.Logger
+	// AskClock asks another server for its ReadClock, and is needed likewise.
+	AskClock func(context.Context, Member) (Reading, error)
+	// Clock is the machine's if nil.
+	Clock  Clock
+	Engine engine.Options
+	Logger *slog.Logger
 
 	// ElectionTimeout is DefaultElectionTimeout if zero.
 	ElectionTimeout time.Duration
@@ -70,6 +74,7 @@ type Replica struct {
 	storage   *storage
 	machine   *machine
 	transport raft.Transport
+	time      timekeeper
 
 	// ctx ends, with a cause, when the replica is closed or halts.
 	ctx     context.Context
@@ -105,7 +110,10 @@ func Open(config Config) (*Replica, error) {
 	if config.step == nil {
 		config.newEngine, config.step, config.apply = engine.New, (*engine.Engine).Step, (*state.State).ApplyEntry
 	}
-	r := &Replica{config: config}
+	if config.Clock == nil {
+		config.Clock = machineClock
+	}
+	r := &Replica{config: config, time: timekeeper{clock: config.Clock}}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.machine = newMachine(config.Logger, config.SnapshotAfter, config.apply, r.stop)
 	var err error
@@ -118,6 +126,7 @@ func Open(config Config) (*Replica, error) {
 	}
 	r.workers.Go(r.leadWhenElected)
 	r.workers.Go(r.snapshotWhenDue)
+	r.workers.Go(r.compareClocks)
 	r.workers.Go(func() {
 		// A halted replica must not vote or accept entries either.
 		<-r.ctx.Done()

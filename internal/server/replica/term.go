@@ -131,6 +131,7 @@ func (r *Replica) lead() bool {
 	if !r.fitToLead() {
 		return true
 	}
+	r.takeUpTime()
 	l := newLeader(r, number)
 	if l.faults.Pause != engine.PauseNothing {
 		r.config.Logger.Error(l.faults.Warning(), "cause", l.faults.Cause, "retry_in", time.Until(l.faults.Retry).Round(time.Second))

@@ -54,7 +54,7 @@ func Watch(r *replica.Replica) *Recent {
 	go func() {
 		for {
 			view, newer := r.Watch()
-			recent.record(view, state.TimeOf(time.Now()))
+			recent.record(view, r.Now())
 			pause := time.After(samplePause)
 			select {
 			case <-newer:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,23 +56,30 @@ func bookedUntil(view *state.State) (state.Time, error) {
 	return value.Booked, err
 }
 
+// name is the day or hour in which a period starts, and then how many milliseconds into it, if any.
 func (p period) name() string {
+	name := p.start.UTC().Format(hourLayout)
 	if p.length == day {
-		return p.start.UTC().Format(dayLayout)
+		name = p.start.UTC().Format(dayLayout)
 	}
-	return p.start.UTC().Format(hourLayout)
+	if into := p.start % p.length; into != 0 {
+		name += fmt.Sprint("+", into)
+	}
+	return name
 }
 
 // storedSheets yields the record of each period, oldest first.
 func storedSheets(view *state.State) iter.Seq2[period, state.Record] {
 	return func(yield func(period, state.Record) bool) {
 		for record := range view.Records(sheetKind, "") {
+			name, rest, _ := strings.Cut(record.Name, "+")
+			into, _ := strconv.ParseInt(rest, 10, 64) // 0 without one
 			layout, length := hourLayout, hour
-			if len(record.Name) == len(dayLayout) {
+			if len(name) == len(dayLayout) {
 				layout, length = dayLayout, day
 			}
-			start, err := time.Parse(layout, record.Name)
-			if err == nil && !yield(period{state.TimeOf(start), length}, record) {
+			start, err := time.Parse(layout, name)
+			if err == nil && !yield(period{state.TimeOf(start) + state.Time(into), length}, record) {
 				return
 			}
 		}
@@ -83,14 +91,15 @@ func storedSheets(view *state.State) iter.Seq2[period, state.Record] {
 func commandsToBook(view *state.State, fresh book, until state.Time) ([]state.Command, error) {
 	commands := []state.Command{put(bookedKind, "", stored{Booked: until})}
 	expired := func(p period) bool { return p.end() <= until.Add(-KeptByDay) }
+	periods := calendar{view.Clock(), until}
 	for p := range storedSheets(view) {
-		if kept := periodOf(p.start, until); kept != p || expired(p) {
+		if kept := periods.periodOf(p.start); kept != p || expired(p) {
 			commands = append(commands, state.DeleteRecord{RecordKind: sheetKind, Name: p.name()})
 			fresh.sheet(kept)
 		}
 	}
 	for p, record := range storedSheets(view) {
-		if sum := fresh[periodOf(p.start, until)]; sum != nil {
+		if sum := fresh[periods.periodOf(p.start)]; sum != nil {
 			value, err := decode(record)
 			if err != nil {
 				return nil, err

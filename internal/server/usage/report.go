@@ -7,7 +7,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// Query selects the usage for a report.
+// Query selects the usage for a report. Its times, and the report's, are by the wall clock.
 type Query struct {
 	Since, Until state.Time
 	// Only holds the filters; its Queue takes in those below it.
@@ -42,7 +42,7 @@ func (q Query) line(owner Owner) (line Owner, ok bool) {
 // edges widens the query's period to whole hours. Among days it takes the
 // nearest midnight, or else the reports of two local months would share a day.
 func (q Query) edges(now state.Time) (since, until state.Time) {
-	first, last := periodOf(q.Since, now), periodOf(q.Until-1, now)
+	first, last := calendar{now: now}.periodOf(q.Since), calendar{now: now}.periodOf(q.Until-1)
 	since, until = first.start, last.end()
 	if q.Since-first.start >= day/2 {
 		since = first.end()
@@ -58,9 +58,10 @@ func (q Query) edges(now state.Time) (since, until state.Time) {
 
 func (u unbooked) report(q Query, now state.Time) (Report, error) {
 	now = max(now, u.view.Now()+1)
-	since, until := q.edges(now)
-	r := Report{Since: min(since, now), Until: min(until, now)}
-	within := func(p period) bool { return r.Since <= p.start && p.start < r.Until }
+	periods, wall := calendar{u.view.Clock(), now}, u.view.Wall(now)
+	since, until := q.edges(wall)
+	r := Report{Since: min(since, wall), Until: min(until, wall)}
+	within := func(p period) bool { return since <= periods.wall(p.start) && periods.wall(p.start) < until }
 	lines := sheet{}
 	count := func(owner Owner, hours Hours) {
 		if line, ok := q.line(owner); ok {

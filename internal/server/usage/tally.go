@@ -22,14 +22,14 @@ func ownerOf(config *state.Config) Owner { return Owner{config.Queue, config.Rol
 // tally returns the usage from the last booking to just before until, which is
 // no earlier than the view.
 func (u unbooked) tally(until state.Time) book {
-	tallied, steps := book{}, u.placedTasks()
+	tallied, steps, periods := book{}, u.placedTasks(), calendar{u.view.Clock(), until}
 	for _, r := range u.ended {
 		steps[step{max(r.from, u.since), r.config}]++
 		steps[step{max(r.to, u.since), r.config}]--
 		if r.preempted && r.learnt < until {
 			lost := Hours{Preemptions: 1}
 			lost.Preempted.addTimes(amountsOf(r.config.Vector), r.to.Sub(r.from).Hours())
-			tallied.sheet(periodOf(r.to, until)).add(ownerOf(r.config), lost)
+			tallied.sheet(periods.periodOf(r.to)).add(ownerOf(r.config), lost)
 		}
 	}
 	byShare := map[share][]step{}
@@ -39,7 +39,7 @@ func (u unbooked) tally(until state.Time) book {
 	}
 	for in, ordered := range byShare {
 		slices.SortFunc(ordered, func(a, b step) int { return cmp.Compare(a.at, b.at) })
-		m := meter{in: in, regimes: u.regimes, book: tallied, until: until, at: ordered[0].at, holders: map[Owner]resource.Vector{}}
+		m := meter{in: in, regimes: u.regimes, book: tallied, calendar: periods, at: ordered[0].at, holders: map[Owner]resource.Vector{}}
 		for _, s := range ordered {
 			m.advance(s.at)
 			m.hold(s.config, steps[s])
@@ -69,12 +69,13 @@ func (u unbooked) placedTasks() map[step]int64 {
 
 // meter runs through time in one share.
 type meter struct {
-	in        share
-	regimes   []regime
-	book      book
-	at, until state.Time
-	holders   map[Owner]resource.Vector
-	total     resource.Vector
+	in       share
+	regimes  []regime
+	book     book
+	calendar calendar
+	at       state.Time
+	holders  map[Owner]resource.Vector
+	total    resource.Vector
 }
 
 func (m *meter) hold(config *state.Config, tasks int64) {
@@ -93,8 +94,8 @@ func (m *meter) advance(to state.Time) {
 		for len(m.regimes) > 1 && m.regimes[1].from <= m.at {
 			m.regimes = m.regimes[1:]
 		}
-		p := periodOf(m.at, m.until)
-		end := min(to, p.end())
+		p := m.calendar.periodOf(m.at)
+		end := min(to, m.calendar.end(p))
 		if len(m.regimes) > 1 {
 			end = min(end, m.regimes[1].from)
 		}

@@ -89,17 +89,38 @@ const (
 	day  = 24 * hour
 )
 
-// period is an hour or a day of UTC.
+// period is an hour or a day of UTC, or the rest of one in which the clock was
+// set. It starts at a time of the state, so that when a wrong clock is corrected,
+// what was booked meanwhile moves to the right hours.
 type period struct{ start, length state.Time }
 
 func (p period) end() state.Time { return p.start + p.length }
 
-// periodOf returns the period that holds a time, when it is now.
-func periodOf(t, now state.Time) period {
-	if whole := (period{t - t%day, day}); whole.end() <= now.Add(-KeptByHour) {
-		return whole
+// calendar divides the state's time into periods, as of some time.
+type calendar struct {
+	clock state.Clock
+	now   state.Time
+}
+
+// wall takes offsets to the minute, so that a clock's small corrections move no period.
+func (c calendar) wall(t state.Time) state.Time {
+	return t.Add(c.clock.Wall(t).Sub(t).Round(time.Minute))
+}
+
+// periodOf returns the period that holds a time.
+func (c calendar) periodOf(t state.Time) period {
+	p := period{t - c.wall(t)%day, day}
+	if p.end() > c.now.Add(-KeptByHour) {
+		p = period{t - c.wall(t)%hour, hour}
 	}
-	return period{t - t%hour, hour}
+	setting, _ := c.clock.At(t)
+	return period{max(p.start, setting.From), p.length}
+}
+
+// end returns when the period after one starts.
+func (c calendar) end(p period) state.Time {
+	_, set := c.clock.At(p.start)
+	return min(p.end()-c.wall(p.start)%p.length, set)
 }
 
 // book holds a sheet for each period.

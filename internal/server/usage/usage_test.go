@@ -107,6 +107,38 @@ func TestReportsOfLocalMonthsShareNoDay(t *testing.T) {
 	}
 }
 
+func TestUsageIsElapsedTimeInTheHoursOfTheCorrectedClock(t *testing.T) {
+	hours := func(n float64) Hours { return Hours{Used: Amounts{n, n}} }
+	for _, wrong := range []state.Time{day + 3, -day} {
+		c := newCluster(t, 2, 50)
+		c.submit("ann", "a", 1, "cpus: 1, mem: 1GiB")
+		for _, offset := range []state.Time{0, wrong, 0} {
+			c.ok(c.Do(state.SetClock{Offset: offset}))
+			c.pass(2 * time.Hour)
+			c.ok(c.Do(state.Audit{}))
+			c.commit()
+			c.book()
+		}
+		c.expect(c.report(Query{}).Total, hours(6))
+		for from := start; from < start+6*hour; from += hour {
+			c.expect(c.report(Query{Since: from, Until: from + hour}).Total, hours(1))
+		}
+	}
+	// A clock that is put forward for good leaves a gap, and the hours after it are whole ones.
+	c := newCluster(t, 2, 50)
+	c.submit("ann", "a", 1, "cpus: 1, mem: 1GiB")
+	c.pass(90 * time.Minute)
+	c.ok(c.Do(state.SetClock{Offset: 2*hour + hour/4}))
+	c.pass(2 * time.Hour)
+	c.ok(c.Do(state.Audit{}))
+	c.commit()
+	c.book()
+	for i, want := range []float64{1, 0.5, 0, 0.25, 1, 0.75} {
+		from := start + state.Time(i)*hour
+		c.expect(c.report(Query{Since: from, Until: from + hour}).Total, hours(want))
+	}
+}
+
 func TestATaskCountsOnlyUntilItsEndThoughThatIsLearntLater(t *testing.T) {
 	c := newCluster(t, 2, 50)
 	c.submit("ann", "a", 2, "cpus: 1, mem: 1GiB")

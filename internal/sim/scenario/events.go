@@ -29,12 +29,14 @@ type event struct {
 	resources resource.Resources
 	failover  workload.Failover
 	snapshot  bool
+	clock     time.Duration
 }
 
 const (
 	verbApply    = "apply"
 	verbFailover = "failover"
 	verbSnapshot = "snapshot"
+	verbClock    = "clock"
 )
 
 var (
@@ -77,6 +79,7 @@ func eventType() strict.Type[event] {
 		strict.NewField(verbFailover, duration, func(e *e) *time.Duration { return &e.failover.Gap }, "How long there is no leader."),
 		strict.NewField("reconnectAfter", duration, func(e *e) *time.Duration { return &e.failover.ReconnectAfter }, "When the first agent is back."),
 		strict.NewField("reconnectOver", duration, func(e *e) *time.Duration { return &e.failover.ReconnectOver }, "How much later the last is."),
+		strict.NewField(verbClock, strict.Scalar("duration", parseOffset), func(e *e) *time.Duration { return &e.clock }, "How far the leader's clock is ahead."),
 		strict.NewField(verbSnapshot, strict.Bool(), func(e *e) *bool { return &e.snapshot }, "Compacts the log."),
 	}
 	for _, verb := range jobVerbs {
@@ -134,6 +137,8 @@ func (e *event) action(verb strict.Entry) (workload.Action, error) {
 	switch {
 	case verb.Name == verbFailover:
 		return e.failover, nil
+	case verb.Name == verbClock:
+		return workload.SetClock{Ahead: e.clock}, nil
 	case verb.Name == verbSnapshot && !e.snapshot:
 		return nil, verb.Value.Errorf("write true, or remove the event")
 	case verb.Name == verbSnapshot:

@@ -108,6 +108,15 @@ func parseDuration(text string) (time.Duration, error) {
 	return d.Round(time.Millisecond), err
 }
 
+// parseOffset reads a duration that may have a sign.
+func parseOffset(text string) (time.Duration, error) {
+	if rest, negative := strings.CutPrefix(text, "-"); negative {
+		d, err := parseDuration(rest)
+		return -d, err
+	}
+	return parseDuration(strings.TrimPrefix(text, "+"))
+}
+
 // spansType is durations by instance, each of which may be endless.
 func spansType() strict.Type[[]time.Duration] {
 	return strict.List(strict.Scalar("duration", func(text string) (time.Duration, error) {

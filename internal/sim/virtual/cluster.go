@@ -38,6 +38,8 @@ const maxRounds = 20_000_000
 type Cluster struct {
 	config Config
 	clock  clock
+	// ahead is how far the leader's wall clock is from the true time.
+	ahead time.Duration
 	// leader is nil during a failover.
 	leader *engine.Engine
 	term   int
@@ -68,6 +70,19 @@ func (c *Cluster) Now() time.Duration { return c.clock.now }
 
 // Time returns the time as the engine counts it.
 func (c *Cluster) Time() state.Time { return state.TimeOf(c.config.Start).Add(c.clock.now) }
+
+// SetClock puts the wall clock of this leader and later ones so far ahead of the true time.
+func (c *Cluster) SetClock(ahead time.Duration) {
+	if c.ahead = ahead; c.leader != nil {
+		c.followClock()
+	}
+}
+
+func (c *Cluster) followClock() {
+	if offset := state.Time(c.ahead.Milliseconds()); offset != c.leader.State().Clock().Offset() {
+		c.fail(c.leader.Do(state.SetClock{Offset: offset}))
+	}
+}
 
 // View returns the committed state, once the cluster has settled.
 func (c *Cluster) View() *state.State { return c.log.view }

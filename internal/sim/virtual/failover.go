@@ -108,6 +108,7 @@ func (c *Cluster) elect(f workload.Failover) {
 	}
 	c.log.view = restored.Freeze()
 	c.leader = engine.New(c.log.view, c.Time(), c.config.Options)
+	c.followClock()
 	for i, a := range c.agents {
 		spread := float64(f.ReconnectOver) * float64(i) / float64(max(len(c.agents)-1, 1))
 		a.dialAfter(f.ReconnectAfter + time.Duration(spread).Round(time.Millisecond))

@@ -166,6 +166,14 @@ type Failover struct {
 
 func (Failover) String() string { return "failover" }
 
+// SetClock sets the wall clock of the leader, and of those that follow it.
+type SetClock struct {
+	// Ahead is how far it is from the true time.
+	Ahead time.Duration
+}
+
+func (SetClock) String() string { return "clock" }
+
 // Snapshot compacts the log, so that the next failover starts from here.
 type Snapshot struct{}
 

@@ -122,7 +122,7 @@ export const messages = {
     nested: {role: "Role"},
   },
   GetStatusResponse: {
-    zeros: {leader: "", servers: [], version: "", nodes: 0, connectedNodes: 0, jobs: 0, tasks: {}, capacity: {}, used: {}, demand: {}, jobsByState: {}, connectedByMaintenance: {}, silentByMaintenance: {}, warning: ""},
+    zeros: {leader: "", servers: [], version: "", nodes: 0, connectedNodes: 0, jobs: 0, tasks: {}, capacity: {}, used: {}, demand: {}, jobsByState: {}, connectedByMaintenance: {}, silentByMaintenance: {}, warning: "", clockWarning: ""},
     nested: {},
   },
   GetTaskResponse: {

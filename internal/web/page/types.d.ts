@@ -392,6 +392,7 @@ export interface GetStatusResponse {
   connectedByMaintenance: Record<string, number>;
   silentByMaintenance: Record<string, number>;
   warning: string;
+  clockWarning: string;
 }
 
 export interface GetTaskResponse {

@@ -35,6 +35,8 @@ const (
 	PeerServiceAnnounceProcedure = "/stint.v1.PeerService/Announce"
 	// PeerServiceReportServerProcedure is the procedure name of the PeerService's ReportServer RPC.
 	PeerServiceReportServerProcedure = "/stint.v1.PeerService/ReportServer"
+	// PeerServiceReadClockProcedure is the procedure name of the PeerService's ReadClock RPC.
+	PeerServiceReadClockProcedure = "/stint.v1.PeerService/ReadClock"
 	// PeerServiceGrantAdminProcedure is the procedure name of the PeerService's GrantAdmin RPC.
 	PeerServiceGrantAdminProcedure = "/stint.v1.PeerService/GrantAdmin"
 )
@@ -75,6 +77,13 @@ var (
 			Procedure:  PeerServiceReportServerProcedure,
 		}
 	})
+	peerServiceReadClockSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_peer_proto.Services().ByName("PeerService").Methods().ByName("ReadClock"),
+			Procedure:  PeerServiceReadClockProcedure,
+		}
+	})
 	peerServiceGrantAdminSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -97,6 +106,8 @@ type PeerServiceClient interface {
 	Announce(context.Context, *v1.AnnounceRequest) (*v1.AnnounceResponse, error)
 	// ReportServer is for the leader to ask of another server.
 	ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error)
+	// ReadClock is for servers to compare their clocks.
+	ReadClock(context.Context, *v1.ReadClockRequest) (*v1.ReadClockResponse, error)
 	// GrantAdmin makes a secret an administrator's token, for whoever holds a
 	// server's key. It is how the first token comes about, and a lost one back.
 	GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error)
@@ -121,6 +132,8 @@ type PeerServiceHandler interface {
 	Announce(context.Context, *v1.AnnounceRequest) (*v1.AnnounceResponse, error)
 	// ReportServer is for the leader to ask of another server.
 	ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error)
+	// ReadClock is for servers to compare their clocks.
+	ReadClock(context.Context, *v1.ReadClockRequest) (*v1.ReadClockResponse, error)
 	// GrantAdmin makes a secret an administrator's token, for whoever holds a
 	// server's key. It is how the first token comes about, and a lost one back.
 	GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error)
@@ -135,6 +148,7 @@ func RegisterPeerServiceHandler(server *connect.Server, svc PeerServiceHandler) 
 		connect.Method{Spec: peerServiceFindLeaderSpec(), Handler: adapter.findLeader},
 		connect.Method{Spec: peerServiceAnnounceSpec(), Handler: adapter.announce},
 		connect.Method{Spec: peerServiceReportServerSpec(), Handler: adapter.reportServer},
+		connect.Method{Spec: peerServiceReadClockSpec(), Handler: adapter.readClock},
 		connect.Method{Spec: peerServiceGrantAdminSpec(), Handler: adapter.grantAdmin},
 	)
 }
@@ -160,6 +174,10 @@ func (UnimplementedPeerServiceHandler) Announce(context.Context, *v1.AnnounceReq
 
 func (UnimplementedPeerServiceHandler) ReportServer(context.Context, *v1.ReportServerRequest) (*v1.ReportServerResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.PeerService.ReportServer is not implemented")
+}
+
+func (UnimplementedPeerServiceHandler) ReadClock(context.Context, *v1.ReadClockRequest) (*v1.ReadClockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.PeerService.ReadClock is not implemented")
 }
 
 func (UnimplementedPeerServiceHandler) GrantAdmin(context.Context, *v1.GrantAdminRequest) (*v1.GrantAdminResponse, error) {
@@ -205,6 +223,14 @@ func (c *peerServiceClient) Announce(ctx context.Context, req *v1.AnnounceReques
 func (c *peerServiceClient) ReportServer(ctx context.Context, req *v1.ReportServerRequest) (*v1.ReportServerResponse, error) {
 	var res v1.ReportServerResponse
 	if err := c.client.CallUnary(ctx, peerServiceReportServerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *peerServiceClient) ReadClock(ctx context.Context, req *v1.ReadClockRequest) (*v1.ReadClockResponse, error) {
+	var res v1.ReadClockResponse
+	if err := c.client.CallUnary(ctx, peerServiceReadClockSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -274,6 +300,18 @@ func (h peerServiceHandler) reportServer(ctx context.Context, _ connect.Spec, st
 		return err
 	}
 	res, err := h.svc.ReportServer(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h peerServiceHandler) readClock(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ReadClockRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReadClock(ctx, &req)
 	if err != nil {
 		return err
 	}
