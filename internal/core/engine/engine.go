@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/sched"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -89,7 +90,16 @@ func (e *Engine) must(commands ...state.Command) {
 	}
 }
 
+// The audit trail is trimmed while it still has room for the largest request.
+const (
+	auditTrimmedAt = state.KeptAuditLines - document.MaxPerRequest
+	auditTrimmedTo = auditTrimmedAt - 10_000
+)
+
 func (e *Engine) settle() error {
+	if e.state.AuditLength() >= auditTrimmedAt {
+		e.must(state.TrimAudit{Keep: auditTrimmedTo})
+	}
 	if e.err == nil {
 		e.err = cmp.Or(e.control.Settle(), e.checkUnjudged())
 	}

@@ -63,6 +63,7 @@ const (
 	kindDeallocate
 	kindSetClock
 	kindSetFired
+	kindTrimAudit
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -116,6 +117,7 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindDeallocate:     decodeAs[Deallocate],
 	kindSetClock:       decodeAs[SetClock],
 	kindSetFired:       decodeAs[SetFired],
+	kindTrimAudit:      decodeAs[TrimAudit],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

@@ -6,11 +6,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
-// How many of the newest events and audit lines the state keeps.
-const (
-	KeptEvents     = 20_000
-	KeptAuditLines = 100_000
-)
+// KeptEvents is how many of the newest events the state keeps.
+const KeptEvents = 20_000
 
 // EventKind is what an event is about.
 type EventKind uint8
@@ -99,35 +96,4 @@ func (s *State) Events(after uint64) iter.Seq[Event] {
 			}
 		}
 	}
-}
-
-// AuditLine is who changed what, and when.
-type AuditLine struct {
-	Seq    uint64 `cbor:"1,keyasint,omitempty"`
-	At     Time   `cbor:"2,keyasint,omitempty"`
-	User   string `cbor:"3,keyasint,omitempty"`
-	Action string `cbor:"4,keyasint,omitempty"`
-	Target string `cbor:"5,keyasint,omitempty"`
-	Detail string `cbor:"6,keyasint,omitempty"`
-}
-
-// AuditLines yields the lines that are kept and numbered above after.
-func (s *State) AuditLines(after uint64) iter.Seq[AuditLine] {
-	return s.audit.newest(s.counters.LastAudit - min(after, s.counters.LastAudit))
-}
-
-// Audit adds a line to the audit trail.
-type Audit struct {
-	User   string `cbor:"1,keyasint,omitempty"`
-	Action string `cbor:"2,keyasint,omitempty"`
-	Target string `cbor:"3,keyasint,omitempty"`
-	Detail string `cbor:"4,keyasint,omitempty"`
-}
-
-func (Audit) Kind() Kind { return kindAudit }
-
-func (c Audit) apply(s *State) error {
-	s.counters.LastAudit++
-	s.audit.append(AuditLine{s.counters.LastAudit, s.Now(), c.User, c.Action, c.Target, c.Detail}, KeptAuditLines)
-	return nil
 }

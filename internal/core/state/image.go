@@ -45,7 +45,7 @@ func (s *State) Image() Image {
 		Head:    Head{s.counters, s.names, s.queues.Config(), s.clock},
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
-		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(0),
+		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(),
 		Allocations: s.Allocations(),
 	}
 }

@@ -50,6 +50,24 @@ func (t *tail[T]) dropOldest() {
 	}
 }
 
+// putBack puts items before the oldest, of which at least as many must have been dropped.
+func (t *tail[T]) putBack(items []T) {
+	for len(items) > 0 {
+		number := (t.first - 1) / tailChunk
+		chunk := make([]T, tailChunk) // a frozen copy may share the old one
+		if number == t.next/tailChunk {
+			t.last = chunk[:copy(chunk, t.last)]
+		} else {
+			copy(chunk, t.full.at(number))
+			t.full.set(number, chunk)
+		}
+		end := int(t.first - number*tailChunk)
+		n := min(end, len(items))
+		copy(chunk[end-n:], items[len(items)-n:])
+		items, t.first = items[:len(items)-n], t.first-uint64(n)
+	}
+}
+
 // newest yields up to n of the newest items, oldest first.
 func (t *tail[T]) newest(n uint64) iter.Seq[T] {
 	return func(yield func(T) bool) {

@@ -2,8 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"iter"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -26,36 +24,11 @@ func (s *Server) ListAuditRecords(ctx context.Context, request *stintv1.ListAudi
 	search := strings.ToLower(request.GetSearch())
 	position := func(line state.AuditLine) string { return strconv.FormatUint(line.Seq, 10) }
 	response := new(stintv1.ListAuditRecordsResponse)
-	response.Records, response.NextPageToken = fill(p, auditBefore(r.view, before), position, func(line state.AuditLine) *stintv1.AuditRecord {
+	response.Records, response.NextPageToken = fill(p, r.view.AuditBefore(before), position, func(line state.AuditLine) *stintv1.AuditRecord {
 		if !matches(request.GetUser(), line.User) || search != "" && !strings.Contains(strings.ToLower(line.Action+" "+line.Target+" "+line.Detail), search) {
 			return nil
 		}
 		return &stintv1.AuditRecord{Sequence: line.Seq, Time: r.timestamp(line.At), User: line.User, Action: line.Action, Target: line.Target, Detail: line.Detail}
 	})
 	return response, nil
-}
-
-// auditBefore yields the lines numbered below before, newest first. The trail
-// reads only forwards, so it is taken a stretch at a time.
-func auditBefore(view *state.State, before uint64) iter.Seq[state.AuditLine] {
-	return func(yield func(state.AuditLine) bool) {
-		for {
-			var stretch []state.AuditLine
-			for line := range view.AuditLines(before - min(before, maxPageSize)) {
-				if line.Seq >= before {
-					break
-				}
-				stretch = append(stretch, line)
-			}
-			if len(stretch) == 0 {
-				return
-			}
-			for _, line := range slices.Backward(stretch) {
-				if !yield(line) {
-					return
-				}
-			}
-			before = stretch[0].Seq
-		}
-	}
 }
