@@ -69,7 +69,7 @@ func (s *Server) StreamEvents(ctx context.Context, request *stintv1.StreamEvents
 		}
 	}
 	feed := eventFeed{stream: stream, filter: filter, cursor: request.GetAfter()}
-	return s.follow(ctx, watchPause, func(view *state.State) (bool, error) {
+	return s.watch(ctx, func(view *state.State) (bool, error) {
 		last := view.Counters().LastEvent
 		switch {
 		case feed.cursor > last:

@@ -32,6 +32,8 @@ type call struct {
 	// deadlines and intake are nil for a caller in this process.
 	deadlines *http.ResponseController
 	intake    *intake
+	turns     *turns
+	hasTurn   bool
 	// admit judges the first request, and is nil once that has passed.
 	admit func(request any) error
 }
@@ -76,6 +78,8 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 		return err
 	}
 	defer c.server.throttle.leave(allowance)
+	c.turns = &allowance.turns
+	defer c.endTurn()
 	if c.rule = ruleOf(c.spec.Procedure); c.rule == nil {
 		return connect.Errorf(connect.CodeUnimplemented, "%s has no rule for who may call it, so nobody may", c.spec.Procedure)
 	}
@@ -99,6 +103,9 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 			if err := c.checkCurrent(ctx, request); err != nil {
 				return err
 			}
+		}
+		if _, list := request.(pageRequest); list {
+			return c.takeTurn(ctx)
 		}
 		return c.auditAhead(ctx, request)
 	}
@@ -168,6 +175,9 @@ func (c *call) Send(response any) error {
 	if c.deadlines != nil {
 		_ = c.deadlines.SetWriteDeadline(time.Now().Add(c.server.config.Limits.WriteTime))
 		defer c.deadlines.SetWriteDeadline(time.Time{}) //nolint:errcheck // a connection without deadlines has none to clear
+	}
+	if c.hasTurn {
+		defer c.yieldIfStalled()()
 	}
 	return c.ServerStream.Send(response)
 }

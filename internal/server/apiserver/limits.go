@@ -54,8 +54,9 @@ type throttle struct {
 }
 
 type allowance struct {
-	pace *rate.Limiter
-	open int
+	pace  *rate.Limiter
+	open  int
+	turns turns
 }
 
 // enter admits a call, which must then leave.
@@ -71,6 +72,7 @@ func (t *throttle) enter(user string, now time.Time) (*allowance, error) {
 	a := t.users[user]
 	if a == nil {
 		a = &allowance{pace: rate.NewLimiter(rate.Limit(t.limits.CallsPerSecond), t.limits.CallsPerSecond)}
+		a.turns.taken = make(chan struct{}, maxTurns)
 		t.users[user] = a
 	}
 	switch {

@@ -45,7 +45,7 @@ func (s *Server) readJob(ctx context.Context, key string) (reader, *state.Job, e
 
 // watchJob shows look a job now, and whenever it or one of its tasks may have changed.
 func (s *Server) watchJob(ctx context.Context, key string, look func(reader, *state.Job) (done bool, err error)) error {
-	return s.follow(ctx, watchPause, func(view *state.State) (bool, error) {
+	return s.watch(ctx, func(view *state.State) (bool, error) {
 		j, err := findJob(view, key)
 		if err != nil {
 			return false, err

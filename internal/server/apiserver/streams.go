@@ -111,6 +111,18 @@ func (c *call) recheck(view *state.State, request any) error {
 	return nil
 }
 
+// watch is follow for a look that sends, and so takes a turn.
+func (s *Server) watch(ctx context.Context, look func(*state.State) (done bool, err error)) error {
+	c := callFrom(ctx)
+	return s.follow(ctx, watchPause, func(*state.State) (bool, error) {
+		if err := c.takeTurn(ctx); err != nil {
+			return false, err
+		}
+		defer c.endTurn()
+		return look(s.config.Replica.View()) // the wait may have been long
+	})
+}
+
 // follow shows look the present view and then newer ones, until it is done or
 // fails. Nothing queues up for it: it gets whichever view is newest when it is ready.
 func (s *Server) follow(ctx context.Context, pause time.Duration, look func(*state.State) (done bool, err error)) error {
