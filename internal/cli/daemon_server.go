@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,7 +89,7 @@ func (a *app) runServer(ctx context.Context, config daemon.ServerConfig, welcome
 	}
 	report := daemon.Report{Name: s.Name(), Address: s.Address(), DNS: s.DNSAddress()}
 	if welcome {
-		if report.Welcome, err = s.Welcome(ctx); err != nil {
+		if report.Welcome, err = s.Welcome(ctx, !isJournal(a.stdout)); err != nil {
 			return err
 		}
 	}
@@ -98,6 +101,10 @@ func (a *app) runServer(ctx context.Context, config daemon.ServerConfig, welcome
 		if first := report.Welcome; first != nil {
 			linef(w, "To use the cluster as its administrator:")
 			linef(w, "  export STINT_CONFIG=%s", shellWord(first.ClientConfig))
+			if first.ServerToken == "" {
+				linef(w, "To add a node, or a server, run the line that `stint server join-token` prints.")
+				return
+			}
 			linef(w, "To add a server, and to add a node, until %s:", first.Expires.UTC().Format(time.RFC3339))
 			linef(w, "  %s", joinLine("server", []string{report.Address}, first.ServerToken))
 			linef(w, "  %s", joinLine("agent", []string{report.Address}, first.AgentToken))
@@ -108,6 +115,13 @@ func (a *app) runServer(ctx context.Context, config daemon.ServerConfig, welcome
 	case <-s.Done():
 	}
 	return nil
+}
+
+// isJournal reports whether systemd keeps what is written to w, for others to read.
+func isJournal(w io.Writer) bool {
+	var stat syscall.Stat_t
+	file, isFile := w.(*os.File)
+	return isFile && syscall.Fstat(int(file.Fd()), &stat) == nil && os.Getenv("JOURNAL_STREAM") == fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }
 
 func joinLine(command string, addresses []string, token string) string {

@@ -32,7 +32,7 @@ func found(t testing.TB) (*Server, client.Config) {
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
 	s.AwaitReady(t.Context())
-	welcome, err := s.Welcome(t.Context())
+	welcome, err := s.Welcome(t.Context(), true)
 	check(t, err)
 	config, err := client.ReadConfig(welcome.ClientConfig)
 	check(t, err)
@@ -45,7 +45,7 @@ func TestAServerWelcomesItsOperatorOnce(t *testing.T) {
 		_, err := stintv1connect.NewClusterServiceClient(api.Connect()).ListServers(t.Context(), &stintv1.ListServersRequest{})
 		return err
 	}))
-	if again, err := s.Welcome(t.Context()); again != nil || err != nil {
+	if again, err := s.Welcome(t.Context(), true); again != nil || err != nil {
 		t.Errorf("got %v, %v", again, err)
 	}
 }

@@ -220,14 +220,14 @@ func (s *Server) Close() error {
 type Welcome struct {
 	// ClientConfig is the path of an administrator's client.yaml.
 	ClientConfig string    `json:"clientConfig"`
-	ServerToken  string    `json:"serverToken"`
-	AgentToken   string    `json:"agentToken"`
-	Expires      time.Time `json:"expires"`
+	ServerToken  string    `json:"serverToken,omitempty"`
+	AgentToken   string    `json:"agentToken,omitempty"`
+	Expires      time.Time `json:"expires,omitzero"`
 }
 
-// Welcome gives a lone server that has no client.yaml one, and makes the first
-// join tokens. It returns nil for any other server.
-func (s *Server) Welcome(ctx context.Context) (*Welcome, error) {
+// Welcome gives a lone server that has no client.yaml one, and if asked makes
+// the first join tokens. It returns nil for any other server.
+func (s *Server) Welcome(ctx context.Context, joinTokens bool) (*Welcome, error) {
 	r := s.cluster.Replica()
 	w := &Welcome{ClientConfig: filepath.Join(s.config.Dir, client.ConfigFile)}
 	if _, err := os.Stat(w.ClientConfig); err == nil || len(r.Status().Servers) > 1 {
@@ -235,13 +235,14 @@ func (s *Server) Welcome(ctx context.Context) (*Welcome, error) {
 	}
 	secret := auth.NewSecret()
 	err := r.Do(ctx, func(e *engine.Engine) (err error) {
+		if err := grantAdmin(e, firstAdmin, secret); err != nil || !joinTokens {
+			return err
+		}
 		if w.ServerToken, _, err = s.cluster.NewJoinToken(e, pki.Server, cluster.DefaultTokenLifetime); err != nil {
 			return err
 		}
-		if w.AgentToken, w.Expires, err = s.cluster.NewJoinToken(e, pki.Node, cluster.DefaultTokenLifetime); err != nil {
-			return err
-		}
-		return grantAdmin(e, firstAdmin, secret)
+		w.AgentToken, w.Expires, err = s.cluster.NewJoinToken(e, pki.Node, cluster.DefaultTokenLifetime)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the first tokens: %w", err)
