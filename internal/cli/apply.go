@@ -26,6 +26,7 @@ const actionUnchanged = "unchanged"
 
 func newApplyCommand(app *app) *cobra.Command {
 	var flags followFlags
+	var started startedFlags
 	cmd := &cobra.Command{
 		Use:   "apply FILE|DIR|-...",
 		Short: "Submit documents, all or none",
@@ -40,7 +41,7 @@ wait. Interrupting the command leaves the work going on.`,
   generate-jobs | stint apply --detach -`,
 		Args: arguments,
 		RunE: app.withDocuments(func(ctx context.Context, c *client.Client, documents []*stintv1.Document) error {
-			reply, err := c.Apply(ctx, &stintv1.ApplyRequest{Documents: documents})
+			reply, err := c.Apply(ctx, &stintv1.ApplyRequest{Documents: documents, IfStarted: started.choice()})
 			if err != nil {
 				return err
 			}
@@ -49,7 +50,27 @@ wait. Interrupting the command leaves the work going on.`,
 		}),
 	}
 	flags.addTo(cmd)
+	started.addTo(cmd)
 	return cmd
+}
+
+// startedFlags say what becomes of a batch job that has started, if what it runs changes.
+type startedFlags struct{ rerun, keep bool }
+
+func (f *startedFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.rerun, string(job.Rerun), false, "if this changes what a started batch job runs, run all of it again")
+	cmd.Flags().BoolVar(&f.keep, string(job.KeepStarted), false, "if this changes what a started batch job runs, leave what has started as it is")
+	cmd.MarkFlagsMutuallyExclusive(string(job.Rerun), string(job.KeepStarted))
+}
+
+func (f *startedFlags) choice() string {
+	switch {
+	case f.rerun:
+		return string(job.Rerun)
+	case f.keep:
+		return string(job.KeepStarted)
+	}
+	return ""
 }
 
 // withDocuments makes the RunE of a command that sends the documents in its
@@ -118,6 +139,12 @@ func (a *app) followOutcomes(ctx context.Context, c *client.Client, flags follow
 func (f *follower) outcome(ctx, brief context.Context, outcome *stintv1.Outcome, wait bool) error {
 	key, kind := outcome.Name, job.Kind(outcome.Kind)
 	if kind != job.Service && kind != job.Batch {
+		return nil
+	}
+	if outcome.Version == 0 {
+		if wait && outcome.Ended != jobSucceeded {
+			return failuref("%s ended as %s", key, outcome.Ended)
+		}
 		return nil
 	}
 	if outcome.Update != 0 {

@@ -31,11 +31,12 @@ func addEngineFlags(cmd *cobra.Command, options *engine.Options) {
 	duration(&control.LeaderGrace, "leader-grace", 5*time.Second, "how long a new leader gives all nodes to reconnect")
 	count(&control.LostBurst, "lost-burst", "how many silent nodes' tasks may be replaced at once")
 	duration(&control.LostEvery, "lost-every", 0, "the time between further silent nodes")
-	duration(&control.DrainTimeout, "drain-timeout", time.Second, "when a drain that states no timeout stops respecting availability")
+	duration(&control.DrainTimeout, "drain-timeout", 0, "when a drain that states no timeout evicts what is left; unset, never")
 	duration(&control.HistoryAge, "history-age", time.Minute, "how long ended tasks and jobs, and lost nodes, are kept")
 	count(&control.EndedJobs, "history-jobs", "how many ended jobs are kept")
 	count(&control.EndedTasks, "history-tasks", "how many ended tasks are kept")
 	count(&control.EndedTasksPerInstance, "history-per-instance", "how many ended tasks of one instance are kept")
+	count(&control.PrunedJobs, "history-outcomes", "of how many batch jobs the outcome is kept once the rest is dropped")
 	flags.BoolVar(&options.Sched.NoPreemption, "no-preemption", false, "never evict a task for another")
 }
 

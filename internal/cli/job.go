@@ -123,12 +123,14 @@ func awaitGone(ctx context.Context, c *client.Client, key string, instances job.
 }
 
 func newJobRestartCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:   "restart JOB[/INSTANCES]",
-		Short: "Replace a job's tasks, or run an ended job again",
+		Short: "Replace a job's tasks, or run again what has not succeeded",
 		Long: `Replace a job's running tasks with new ones, as fast as its availability allows.
-A job that has ended is run again.`,
-		Example:           "  stint job restart shop/prod/frontend\n  stint job restart shop/prod/frontend/1",
+Instances that failed or were killed run again. Those that succeeded do only if
+they are named, or with --all.`,
+		Example:           "  stint job restart shop/prod/frontend\n  stint job restart shop/prod/frontend/1\n  stint job restart --all ml/dev/sweep",
 		Args:              arguments,
 		ValidArgsFunction: app.completeFirst(jobNames("")),
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
@@ -136,19 +138,21 @@ A job that has ended is run again.`,
 			if err != nil {
 				return err
 			}
-			if _, err := c.RestartJob(ctx, &stintv1.RestartJobRequest{Job: key, Instances: instances.String()}); err != nil {
+			if _, err := c.RestartJob(ctx, &stintv1.RestartJobRequest{Job: key, Instances: instances.String(), All: &all}); err != nil {
 				return err
 			}
 			return app.printJobChange(ctx, c, key, "restarting "+args[0])
 		}),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "also run again the instances that succeeded")
+	return cmd
 }
 
 func newJobScaleCommand(app *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "scale JOB COUNT",
 		Short:             "Set a job's number of instances",
-		Long:              "Set a job's number of instances. The highest-numbered ones are removed first.",
+		Long:              "Set a job's number of instances. The highest-numbered ones are removed first;\nin a service, one that is up stays for as long as one of the rest is not.",
 		Example:           "  stint job scale shop/prod/frontend 5",
 		Args:              arguments,
 		ValidArgsFunction: app.completeFirst(jobNames("")),

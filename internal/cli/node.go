@@ -104,7 +104,7 @@ func writeNode(w io.Writer, n *stintv1.Node) {
 		"Revocable", amountsText(n.Revocable),
 	}
 	for _, blocker := range n.Blockers {
-		facts = append(facts, "Blocked by", blocker.Job+": "+blocker.Message)
+		facts = append(facts, "Blocked by", blockerText(blocker))
 	}
 	for _, note := range n.Notes {
 		facts = append(facts, "Note", note)

@@ -46,12 +46,12 @@ func newNodeDrainCommand(app *app) *cobra.Command {
 	cmd := maintenanceCommand(app, m, &cobra.Command{
 		Use:   "drain [NODE...]",
 		Short: "Move all tasks off nodes",
-		Long: `Move all tasks off nodes, as fast as each job's availability allows. While a job
-holds a drain up, this command and "node status" name it. At the timeout the
-remaining tasks are evicted all the same.`,
+		Long: `Empty nodes. Services move as their availability allows, once there is room for
+them elsewhere, and batch work is left to finish. This command and "node status"
+say what a drain waits for, and until when. Nothing is forced without --timeout.`,
 		Example: "  stint node drain n1 --wait && ssh n1 reboot\n  stint node drain --attribute rack=a --timeout 2h",
 	})
-	cmd.Flags().Var(&m.timeout, "timeout", "how long to respect availability; unset, the cluster's default")
+	cmd.Flags().Var(&m.timeout, "timeout", "evict whatever is left after this long")
 	cmd.Flags().BoolVar(&m.wait, "wait", false, "return when the nodes are empty")
 	return cmd
 }
@@ -121,9 +121,17 @@ func maintenanceLines(node *stintv1.Node) []string {
 		lines[0] += ", with " + count(node.Tasks, "task") + " left"
 	}
 	for _, blocker := range node.Blockers {
-		lines = append(lines, fmt.Sprintf("  %s is blocked by %s: %s", node.Name, blocker.Job, blocker.Message))
+		lines = append(lines, fmt.Sprintf("  %s is blocked by %s", node.Name, blockerText(blocker)))
 	}
 	return lines
+}
+
+func blockerText(blocker *stintv1.DrainBlocker) string {
+	text := blocker.Job + ": " + blocker.Message
+	if blocker.Until == nil {
+		return text
+	}
+	return text + "; until " + fullTime(blocker.Until) + " at the latest"
 }
 
 // drain waits until the nodes are empty.

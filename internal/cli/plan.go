@@ -14,7 +14,8 @@ import (
 func init() { register(sectionWork, newPlanCommand) }
 
 func newPlanCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var started startedFlags
+	cmd := &cobra.Command{
 		Use:   "plan FILE|DIR|-...",
 		Short: "Show what apply would do, and change nothing",
 		Long: `Show what apply would do: the difference, the quota that it takes, where tasks
@@ -23,7 +24,7 @@ cluster, so nothing changes. What apply would refuse, plan refuses too.`,
 		Example: "  stint plan web.yaml\n  stint plan queues.yaml",
 		Args:    arguments,
 		RunE: app.withDocuments(func(ctx context.Context, c *client.Client, documents []*stintv1.Document) error {
-			plan, err := c.Plan(ctx, &stintv1.PlanRequest{Documents: documents})
+			plan, err := c.Plan(ctx, &stintv1.PlanRequest{Documents: documents, IfStarted: started.choice()})
 			if err != nil {
 				return err
 			}
@@ -31,6 +32,8 @@ cluster, so nothing changes. What apply would refuse, plan refuses too.`,
 			return app.print(plain{plan}, func(w io.Writer) { writePlan(w, plan) })
 		}),
 	}
+	started.addTo(cmd)
+	return cmd
 }
 
 func writePlan(w io.Writer, plan *stintv1.PlanResponse) {

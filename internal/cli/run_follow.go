@@ -49,12 +49,8 @@ func (r *oneRun) skipEarlierRuns(ctx context.Context) error {
 }
 
 func (r *oneRun) submit(ctx context.Context, documents []*stintv1.Document) error {
-	reply, err := r.c.Apply(ctx, &stintv1.ApplyRequest{Documents: documents})
+	reply, err := r.c.CreateJob(ctx, &stintv1.CreateJobRequest{Spec: documents[0].GetJob()})
 	if err != nil {
-		return err
-	}
-	if reply.Outcomes[0].Action == actionUnchanged {
-		_, err = r.c.RestartJob(ctx, &stintv1.RestartJobRequest{Job: r.key})
 		return err
 	}
 	r.app.warn(reply.Warnings)

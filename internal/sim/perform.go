@@ -25,6 +25,8 @@ func (r *run) perform(event workload.Event) {
 		note(action.Err)
 	case workload.NodeChange:
 		note(r.cluster.Change(action))
+	case workload.Unhealthy:
+		note(r.cluster.FailChecks(action))
 	case workload.Failover:
 		r.cluster.Failover(action)
 	case workload.SetClock:
@@ -119,6 +121,9 @@ func jobCommand(e *engine.Engine, c workload.JobCommand) error {
 	case workload.Kill:
 		return e.Kill(caller, c.Job, c.Instances)
 	case workload.Restart:
+		if c.All && len(c.Instances) == 0 {
+			return e.RestartAll(caller, c.Job)
+		}
 		return e.Restart(caller, c.Job, c.Instances)
 	case workload.Scale:
 		return e.Scale(caller, c.Job, c.To)

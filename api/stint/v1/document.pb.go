@@ -144,8 +144,11 @@ type ApplyRequest struct {
 	// Refuses the request unless the queue tree is still this one, as GetQueueConfig
 	// returned it, so that an edit cannot undo another that was made meanwhile.
 	ExpectedQueues *QueuesSpec `protobuf:"bytes,3,opt,name=expected_queues,json=expectedQueues,proto3" json:"expected_queues,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For a change to what a batch job runs, once it has started: rerun runs all of it
+	// again, and keep-started leaves what has started as it is. Unset, the change is refused.
+	IfStarted     string `protobuf:"bytes,4,opt,name=if_started,json=ifStarted,proto3" json:"if_started,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyRequest) Reset() {
@@ -197,6 +200,13 @@ func (x *ApplyRequest) GetExpectedQueues() *QueuesSpec {
 		return x.ExpectedQueues
 	}
 	return nil
+}
+
+func (x *ApplyRequest) GetIfStarted() string {
+	if x != nil {
+		return x.IfStarted
+	}
+	return ""
 }
 
 type ApplyResponse struct {
@@ -261,10 +271,12 @@ type Outcome struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// created, updated, scaled or unchanged.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
-	// The job's version afterwards.
+	// The job's version afterwards; 0 for an unchanged batch job that history has dropped.
 	Version uint32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	// The rolling update that this started or that is still active, or 0.
-	Update        uint64 `protobuf:"varint,5,opt,name=update,proto3" json:"update,omitempty"`
+	Update uint64 `protobuf:"varint,5,opt,name=update,proto3" json:"update,omitempty"`
+	// How a job that history has dropped ended, as in Job.state.
+	Ended         string `protobuf:"bytes,6,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,9 +346,18 @@ func (x *Outcome) GetUpdate() uint64 {
 	return 0
 }
 
+func (x *Outcome) GetEnded() string {
+	if x != nil {
+		return x.Ended
+	}
+	return ""
+}
+
 type PlanRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Documents     []*Document            `protobuf:"bytes,1,rep,name=documents,proto3" json:"documents,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Documents []*Document            `protobuf:"bytes,1,rep,name=documents,proto3" json:"documents,omitempty"`
+	// As in ApplyRequest.
+	IfStarted     string `protobuf:"bytes,2,opt,name=if_started,json=ifStarted,proto3" json:"if_started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +397,13 @@ func (x *PlanRequest) GetDocuments() []*Document {
 		return x.Documents
 	}
 	return nil
+}
+
+func (x *PlanRequest) GetIfStarted() string {
+	if x != nil {
+		return x.IfStarted
+	}
+	return ""
 }
 
 type PlanResponse struct {
@@ -761,23 +789,28 @@ const file_stint_v1_document_proto_rawDesc = "" +
 	"\x06queues\x18\x02 \x01(\v2\x14.stint.v1.QueuesSpecH\x00R\x06queues\x12+\n" +
 	"\x05quota\x18\x03 \x01(\v2\x13.stint.v1.QuotaSpecH\x00R\x05quota\x12(\n" +
 	"\x04role\x18\x04 \x01(\v2\x12.stint.v1.RoleSpecH\x00R\x04roleB\x06\n" +
-	"\x04kind\"\x9e\x01\n" +
+	"\x04kind\"\xbd\x01\n" +
 	"\fApplyRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x120\n" +
 	"\tdocuments\x18\x02 \x03(\v2\x12.stint.v1.DocumentR\tdocuments\x12=\n" +
-	"\x0fexpected_queues\x18\x03 \x01(\v2\x14.stint.v1.QueuesSpecR\x0eexpectedQueues\"Z\n" +
+	"\x0fexpected_queues\x18\x03 \x01(\v2\x14.stint.v1.QueuesSpecR\x0eexpectedQueues\x12\x1d\n" +
+	"\n" +
+	"if_started\x18\x04 \x01(\tR\tifStarted\"Z\n" +
 	"\rApplyResponse\x12-\n" +
 	"\boutcomes\x18\x01 \x03(\v2\x11.stint.v1.OutcomeR\boutcomes\x12\x1a\n" +
-	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"{\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\x91\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\rR\aversion\x12\x16\n" +
-	"\x06update\x18\x05 \x01(\x04R\x06update\"?\n" +
+	"\x06update\x18\x05 \x01(\x04R\x06update\x12\x14\n" +
+	"\x05ended\x18\x06 \x01(\tR\x05ended\"^\n" +
 	"\vPlanRequest\x120\n" +
-	"\tdocuments\x18\x01 \x03(\v2\x12.stint.v1.DocumentR\tdocuments\"\xad\x02\n" +
+	"\tdocuments\x18\x01 \x03(\v2\x12.stint.v1.DocumentR\tdocuments\x12\x1d\n" +
+	"\n" +
+	"if_started\x18\x02 \x01(\tR\tifStarted\"\xad\x02\n" +
 	"\fPlanResponse\x121\n" +
 	"\achanges\x18\x01 \x03(\v2\x17.stint.v1.PlannedChangeR\achanges\x12.\n" +
 	"\x06quotas\x18\x02 \x03(\v2\x16.stint.v1.PlannedQuotaR\x06quotas\x12:\n" +

@@ -56,7 +56,7 @@ type Job struct {
 	Ended *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Its active update, or 0.
 	Update uint64 `protobuf:"varint,16,opt,name=update,proto3" json:"update,omitempty"`
-	// Why it ended, where its tasks do not tell.
+	// Why it ended, or why an instance of a service was given up, where its tasks do not tell.
 	Message string `protobuf:"bytes,17,opt,name=message,proto3" json:"message,omitempty"`
 	// Set by ListJobs on request, and redacted as in GetJobResponse.
 	Spec *JobSpec `protobuf:"bytes,30,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -1457,7 +1457,10 @@ type RestartJobRequest struct {
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
 	// Such as "0-2,7". Default: the whole job.
-	Instances     string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	Instances string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	// Whether a batch job's instances that have succeeded run again too. Unset, they
+	// do only if they are named, or if there are no others.
+	All           *bool `protobuf:"varint,4,opt,name=all,proto3,oneof" json:"all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1514,13 @@ func (x *RestartJobRequest) GetInstances() string {
 		return x.Instances
 	}
 	return ""
+}
+
+func (x *RestartJobRequest) GetAll() bool {
+	if x != nil && x.All != nil {
+		return *x.All
+	}
+	return false
 }
 
 type RestartJobResponse struct {
@@ -1973,12 +1983,14 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
 	"\tinstances\x18\x03 \x01(\tR\tinstances\x12\x12\n" +
 	"\x04note\x18\x1e \x01(\tR\x04note\"\x11\n" +
-	"\x0fKillJobResponse\"b\n" +
+	"\x0fKillJobResponse\"\x81\x01\n" +
 	"\x11RestartJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
-	"\tinstances\x18\x03 \x01(\tR\tinstances\"\x14\n" +
+	"\tinstances\x18\x03 \x01(\tR\tinstances\x12\x15\n" +
+	"\x03all\x18\x04 \x01(\bH\x00R\x03all\x88\x01\x01B\x06\n" +
+	"\x04_all\"\x14\n" +
 	"\x12RestartJobResponse\"s\n" +
 	"\x0fScaleJobRequest\x12\x1d\n" +
 	"\n" +
@@ -2118,6 +2130,7 @@ func file_stint_v1_job_proto_init() {
 		return
 	}
 	file_stint_v1_job_spec_proto_init()
+	file_stint_v1_job_proto_msgTypes[20].OneofWrappers = []any{}
 	file_stint_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -83,7 +83,7 @@ type JobSpec struct {
 	Schedule string `protobuf:"bytes,33,opt,name=schedule,proto3" json:"schedule,omitempty"`
 	// Default UTC.
 	TimeZone string `protobuf:"bytes,34,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
-	// kill (the default) or skip.
+	// skip (the default) or kill.
 	OnOverlap string `protobuf:"bytes,35,opt,name=on_overlap,json=onOverlap,proto3" json:"on_overlap,omitempty"`
 	// Instances that differ, such as a head and its workers; not for a service.
 	Groups        []*Group `protobuf:"bytes,36,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -1160,7 +1160,8 @@ type Availability struct {
 	MinUp   int32 `protobuf:"varint,2,opt,name=min_up,json=minUp,proto3" json:"min_up,omitempty"`
 	// To two decimals.
 	MinUpPercent float64 `protobuf:"fixed64,3,opt,name=min_up_percent,json=minUpPercent,proto3" json:"min_up_percent,omitempty"`
-	// How long a task must have been RUNNING to count as up.
+	// How long a task must have been RUNNING to count as up. Default: for a service
+	// 10s, or an update's watch if that is shorter.
 	UpFor *durationpb.Duration `protobuf:"bytes,4,opt,name=up_for,json=upFor,proto3" json:"up_for,omitempty"`
 	// Lets none be down: a new task is up before the old one stops, for so many instances at a time.
 	Surge         int32 `protobuf:"varint,5,opt,name=surge,proto3" json:"surge,omitempty"`

@@ -199,11 +199,13 @@ func (x *Node) GetSilentSince() *timestamppb.Timestamp {
 	return nil
 }
 
-// DrainBlocker is a job whose availability holds up a drain.
+// DrainBlocker is a job that keeps tasks on a draining node.
 type DrainBlocker struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Job     string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// When they will have gone at the latest. Unset if neither time limits nor a timeout bound it.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +252,13 @@ func (x *DrainBlocker) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *DrainBlocker) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 // Every filter that is set must match.
@@ -1102,10 +1111,11 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a<\n" +
 	"\x0eRevocableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\":\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"l\n" +
 	"\fDrainBlocker\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xa5\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xa5\x02\n" +
 	"\x10ListNodesRequest\x12J\n" +
 	"\n" +
 	"attributes\x18\x01 \x03(\v2*.stint.v1.ListNodesRequest.AttributesEntryR\n" +
@@ -1235,34 +1245,35 @@ var file_stint_v1_node_proto_depIdxs = []int32{
 	24, // 4: stint.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
 	1,  // 5: stint.v1.Node.blockers:type_name -> stint.v1.DrainBlocker
 	24, // 6: stint.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	20, // 7: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
-	0,  // 8: stint.v1.ListNodesResponse.nodes:type_name -> stint.v1.Node
-	0,  // 9: stint.v1.GetNodeResponse.node:type_name -> stint.v1.Node
-	24, // 10: stint.v1.Hold.expected_start:type_name -> google.protobuf.Timestamp
-	21, // 11: stint.v1.Hold.need:type_name -> stint.v1.Hold.NeedEntry
-	9,  // 12: stint.v1.Hold.nodes:type_name -> stint.v1.HeldNode
-	22, // 13: stint.v1.HeldNode.resources:type_name -> stint.v1.HeldNode.ResourcesEntry
-	8,  // 14: stint.v1.ListHoldsResponse.holds:type_name -> stint.v1.Hold
-	23, // 15: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
-	25, // 16: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
-	26, // 17: stint.v1.SetMaintenanceRequest.availability:type_name -> stint.v1.Availability
-	2,  // 18: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
-	4,  // 19: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
-	6,  // 20: stint.v1.NodeService.GetNodeMap:input_type -> stint.v1.GetNodeMapRequest
-	10, // 21: stint.v1.NodeService.ListHolds:input_type -> stint.v1.ListHoldsRequest
-	12, // 22: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
-	14, // 23: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
-	3,  // 24: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
-	5,  // 25: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
-	7,  // 26: stint.v1.NodeService.GetNodeMap:output_type -> stint.v1.GetNodeMapResponse
-	11, // 27: stint.v1.NodeService.ListHolds:output_type -> stint.v1.ListHoldsResponse
-	13, // 28: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
-	15, // 29: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
-	24, // [24:30] is the sub-list for method output_type
-	18, // [18:24] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	24, // 7: stint.v1.DrainBlocker.until:type_name -> google.protobuf.Timestamp
+	20, // 8: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
+	0,  // 9: stint.v1.ListNodesResponse.nodes:type_name -> stint.v1.Node
+	0,  // 10: stint.v1.GetNodeResponse.node:type_name -> stint.v1.Node
+	24, // 11: stint.v1.Hold.expected_start:type_name -> google.protobuf.Timestamp
+	21, // 12: stint.v1.Hold.need:type_name -> stint.v1.Hold.NeedEntry
+	9,  // 13: stint.v1.Hold.nodes:type_name -> stint.v1.HeldNode
+	22, // 14: stint.v1.HeldNode.resources:type_name -> stint.v1.HeldNode.ResourcesEntry
+	8,  // 15: stint.v1.ListHoldsResponse.holds:type_name -> stint.v1.Hold
+	23, // 16: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
+	25, // 17: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
+	26, // 18: stint.v1.SetMaintenanceRequest.availability:type_name -> stint.v1.Availability
+	2,  // 19: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
+	4,  // 20: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
+	6,  // 21: stint.v1.NodeService.GetNodeMap:input_type -> stint.v1.GetNodeMapRequest
+	10, // 22: stint.v1.NodeService.ListHolds:input_type -> stint.v1.ListHoldsRequest
+	12, // 23: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
+	14, // 24: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
+	3,  // 25: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
+	5,  // 26: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
+	7,  // 27: stint.v1.NodeService.GetNodeMap:output_type -> stint.v1.GetNodeMapResponse
+	11, // 28: stint.v1.NodeService.ListHolds:output_type -> stint.v1.ListHoldsResponse
+	13, // 29: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
+	15, // 30: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
+	25, // [25:31] is the sub-list for method output_type
+	19, // [19:25] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_node_proto_init() }

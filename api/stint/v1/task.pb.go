@@ -62,7 +62,9 @@ type Task struct {
 	// Empty in a job that states no groups.
 	Group string `protobuf:"bytes,16,opt,name=group,proto3" json:"group,omitempty"`
 	// Its instance has a newer task, which takes over once it is up.
-	Outgoing      bool `protobuf:"varint,17,opt,name=outgoing,proto3" json:"outgoing,omitempty"`
+	Outgoing bool `protobuf:"varint,17,opt,name=outgoing,proto3" json:"outgoing,omitempty"`
+	// Its node has come back with attributes that its constraints do not pass.
+	Misplaced     bool `protobuf:"varint,18,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Task) GetGroup() string {
 func (x *Task) GetOutgoing() bool {
 	if x != nil {
 		return x.Outgoing
+	}
+	return false
+}
+
+func (x *Task) GetMisplaced() bool {
+	if x != nil {
+		return x.Misplaced
 	}
 	return false
 }
@@ -902,7 +911,7 @@ var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xdb\x05\n" +
+	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf9\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -925,7 +934,8 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\bfailures\x18  \x01(\rR\bfailures\x12\x12\n" +
 	"\x04spec\x18! \x01(\rR\x04spec\x12\x14\n" +
 	"\x05group\x18\x10 \x01(\tR\x05group\x12\x1a\n" +
-	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x1a8\n" +
+	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x12\x1c\n" +
+	"\tmisplaced\x18\x12 \x01(\bR\tmisplaced\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -1,6 +1,7 @@
 package aurora
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -87,12 +88,15 @@ func (c *call) drainHosts(args *schema.HostsArgs) (*schema.Result, error) {
 	return unlessZero(schema.Result{DrainHostsResult: statuses}), err
 }
 
+// slaDrainSeconds is the timeout of a drain that states none. Aurora's clients count on one.
+const slaDrainSeconds = 3600
+
 func (c *call) slaDrainHosts(args *schema.SlaDrainArgs) (*schema.Result, error) {
 	keeps, err := availability("defaultSlaPolicy", args.DefaultSlaPolicy)
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := c.maintain(args.Hosts, &stintv1.SetMaintenanceRequest{Maintenance: "DRAINING", Timeout: seconds(args.TimeoutSecs), Availability: keeps})
+	statuses, err := c.maintain(args.Hosts, &stintv1.SetMaintenanceRequest{Maintenance: "DRAINING", Timeout: seconds(cmp.Or(args.TimeoutSecs, slaDrainSeconds)), Availability: keeps})
 	return unlessZero(schema.Result{DrainHostsResult: statuses}), err
 }
 

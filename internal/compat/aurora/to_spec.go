@@ -69,6 +69,8 @@ func jobSpec(description *schema.JobConfiguration) (*stintv1.JobSpec, error) {
 		return nil, invalid("cronCollisionPolicy RUN_OVERLAP is not supported; use KILL_EXISTING or CANCEL_NEW")
 	case description.CronCollisionPolicy == schema.CancelNew:
 		spec.OnOverlap = string(job.OverlapSkip)
+	default:
+		spec.OnOverlap = string(job.OverlapKill)
 	}
 	spec.Kind = string(job.Cron)
 	return spec, nil

@@ -9,10 +9,13 @@ import (
 )
 
 // disruption is all that waits to take tasks of one job down. They spend one
-// budget, in the order update, drains, restarts.
+// budget, in the order update, unhealthy tasks, drains, misplaced tasks, restarts.
 type disruption struct {
-	rollout          *rollout
-	drains, restarts []state.TaskID
+	rollout                     *rollout
+	drains, misplaced, restarts []state.TaskID
+	unhealthy                   map[state.TaskID]bool
+	// blockedSince is when unhealthy tasks began to wait for their turn, or 0.
+	blockedSince state.Time
 	// young are RUNNING tasks that may not have been so for upFor yet.
 	young []state.TaskID
 	upFor time.Duration
@@ -22,13 +25,14 @@ type disruption struct {
 func (c *Controller) disrupt(j *state.Job) *disruption {
 	d := c.disruptions[j.ID]
 	if d == nil {
-		d = &disruption{}
+		d = &disruption{unhealthy: map[state.TaskID]bool{}}
 		c.disruptions[j.ID] = d
 	}
 	return d
 }
 
 func (d *disruption) observe(task state.Task) {
+	delete(d.unhealthy, task.ID) // its instance enters it again if it still is
 	if task.State == job.Running {
 		d.young = append(d.young, task.ID)
 	} else if d.rollout != nil {
@@ -37,22 +41,16 @@ func (d *disruption) observe(task state.Task) {
 }
 
 func upFrom(j *state.Job, task state.Task) state.Time {
-	return task.Changed.Add(j.Policy.Availability.UpFor)
+	return task.Changed.Add(j.UpFor())
 }
 
 func isUp(j *state.Job, task state.Task, now state.Time) bool {
 	return task.State == job.Running && upFrom(j, task) <= now
 }
 
-// guarded reports whether a task must wait for its turn to be stopped. One that
-// is not up costs no availability, unless none may be down.
-func (c *Controller) guarded(j *state.Job, task state.Task) bool {
-	return isUp(j, task, c.now()) || c.startsFirst(j, task)
-}
-
 // youngTasks returns a job's tasks that are RUNNING and do not count as up yet.
 func youngTasks(s *state.State, j *state.Job, now state.Time) []state.TaskID {
-	if j.Policy.Availability.UpFor == 0 {
+	if j.UpFor() == 0 {
 		return nil
 	}
 	var young []state.TaskID
@@ -67,7 +65,7 @@ func youngTasks(s *state.State, j *state.Job, now state.Time) []state.TaskID {
 // down returns how many of a job's instances are not up. It calls youngTasks
 // once for each upFor, and keeps the answer current from the journal.
 func (c *Controller) down(j *state.Job, d *disruption) int {
-	if upFor := j.Policy.Availability.UpFor; upFor != d.upFor {
+	if upFor := j.UpFor(); upFor != d.upFor {
 		d.upFor, d.young = upFor, youngTasks(c.state, j, c.now())
 	}
 	d.young = slices.DeleteFunc(d.young, func(id state.TaskID) bool {
@@ -79,10 +77,24 @@ func (c *Controller) down(j *state.Job, d *disruption) int {
 	return j.Down() + len(d.young)
 }
 
-// budget returns how many more of a job's instances may be taken down. Where none
-// may be down, what is removed for good still goes, once all others are up.
-func (c *Controller) budget(j *state.Job, d *disruption) int {
-	return max(j.AllowedDown(), 1) - c.down(j, d)
+// mayStop reports whether a job's availability allows a task to be stopped now.
+// Where none may be down, what is removed for good still goes, once all others are up.
+func (c *Controller) mayStop(j *state.Job, d *disruption, task state.Task) bool {
+	if task.State != job.Running {
+		return true
+	}
+	down := c.down(j, d)
+	// A task that is not up yet is down already, but it may well be serving. It waits
+	// for the others that are being replaced, or a new service would go all at once.
+	if !isUp(j, task, c.now()) {
+		for _, id := range d.young {
+			young, _ := c.state.Task(id)
+			if before, replaces := c.state.Task(young.Previous); id == task.ID || !replaces || before.Before == job.Killing {
+				down--
+			}
+		}
+	}
+	return down < max(j.AllowedDown(), 1)
 }
 
 func (c *Controller) settleDisruptions(id state.JobID) {
@@ -96,13 +108,23 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 			return
 		}
 	}
+	shrinking := false
+	if j.OpenInstances() > j.Size()-int(j.Outcomes[state.Killed]+j.Outcomes[state.Failed]) {
+		var commands []state.Command
+		commands, shrinking = Shrink(c.state, j, c.now())
+		if c.do(commands...); shrinking {
+			c.down(c.state.Job(id), c.disrupt(j)) // for its timers
+		}
+	}
 	d := c.disruptions[id]
 	if d == nil {
 		return
 	}
+	c.replaceUnhealthy(id, d)
 	d.drains = c.evictInTurn(id, d, d.drains, job.Draining, job.ReasonDrained, func(task state.Task) bool {
 		return c.state.Node(task.Node).Mode == state.Draining
 	})
+	d.misplaced = c.evictInTurn(id, d, d.misplaced, job.Restarting, job.ReasonMisplaced, func(task state.Task) bool { return Misplaced(c.state, task) })
 	d.restarts = c.evictInTurn(id, d, d.restarts, job.Restarting, job.ReasonRestarted, func(task state.Task) bool {
 		return c.state.Instance(task.Key()).Restart
 	})
@@ -110,7 +132,7 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 		if d.rollout != nil && j.Outgoing > 0 {
 			c.markInstances(id, func(instance state.Instance) bool { return instance.Outgoing != 0 })
 		}
-		if d.rollout = nil; len(d.drains)+len(d.restarts) == 0 {
+		if d.rollout = nil; len(d.drains)+len(d.misplaced)+len(d.restarts)+len(d.unhealthy) == 0 && !shrinking {
 			delete(c.disruptions, id)
 		}
 	}
@@ -137,35 +159,10 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 			continue
 		}
 		// Batch work serves nobody, so unless it states an availability its restart need not wait.
-		unguarded := reason == job.ReasonRestarted && j.Kind != job.Service && j.Policy.Availability == job.Availability{}
-		if !unguarded && isUp(j, task, c.now()) && c.budget(j, d) <= 0 {
+		if !finishes(j) && !c.mayStop(j, d, task) {
 			break
 		}
 		c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: to, Reason: reason}}})
 	}
 	return tasks
-}
-
-// Blocker is a job whose availability holds up a drain.
-type Blocker struct {
-	Job           job.Key
-	Down, Allowed int
-}
-
-// DrainBlockers returns the jobs that keep tasks on a draining node.
-func DrainBlockers(s *state.State, node state.NodeID, now state.Time) []Blocker {
-	if n := s.Node(node); n == nil || n.Mode != state.Draining {
-		return nil
-	}
-	var blockers []Blocker
-	seen := map[state.JobID]bool{}
-	for task := range s.NodeTasks(node) {
-		if task.State != job.Running || seen[task.Job] {
-			continue
-		}
-		seen[task.Job] = true
-		j := drainedFrom(s.Node(node), s.Job(task.Job))
-		blockers = append(blockers, Blocker{j.Key, j.Down() + len(youngTasks(s, j, now)), j.AllowedDown()})
-	}
-	return blockers
 }

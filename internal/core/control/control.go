@@ -32,13 +32,15 @@ type Options struct {
 	LostEvery time.Duration
 	// PassingTimeout is how long a task may take to start, or outlast its kill grace.
 	PassingTimeout time.Duration
-	// DrainTimeout is when a drain that states none stops respecting availability.
+	// DrainTimeout is when a drain that states none evicts what is left; 0 is never.
 	DrainTimeout time.Duration
 
 	// HistoryAge is how long ended tasks, ended jobs and lost nodes are kept.
 	HistoryAge time.Duration
 	// History also keeps only the newest so many.
 	EndedJobs, EndedTasks, EndedTasksPerInstance int
+	// PrunedJobs bounds the records that batch jobs leave when history drops them.
+	PrunedJobs int
 }
 
 // DefaultOptions returns the documented defaults.
@@ -47,8 +49,8 @@ func DefaultOptions() Options {
 		ShortRun: 5 * time.Minute, LeastBackOff: time.Second, MostBackOff: 5 * time.Minute,
 		SilentAfter: 15 * time.Second, LeaderGrace: 45 * time.Second,
 		LostBurst: 5, LostEvery: 5 * time.Second,
-		PassingTimeout: 5 * time.Minute, DrainTimeout: time.Hour,
-		HistoryAge: 7 * 24 * time.Hour, EndedJobs: 100_000, EndedTasks: 200_000, EndedTasksPerInstance: 20,
+		PassingTimeout: 5 * time.Minute,
+		HistoryAge:     7 * 24 * time.Hour, EndedJobs: 100_000, EndedTasks: 200_000, EndedTasksPerInstance: 20, PrunedJobs: 100_000,
 	}
 }
 
@@ -76,7 +78,12 @@ type Controller struct {
 	dependents  map[state.JobID]map[state.JobID]bool
 	alarms      map[state.JobID]*alarm
 	links       map[state.NodeID]*link
-	graceUntil  state.Time
+	// progress has when tasks that are still fetching last got further.
+	progress  map[state.TaskID]state.Time
+	witnesses map[state.JobID]witness
+	// accused has the nodes that are set aside because every task failed there.
+	accused    map[state.NodeID]bool
+	graceUntil state.Time
 	// lostBusyUntil meters the nodes that are given up.
 	lostBusyUntil state.Time
 	history       history
@@ -91,6 +98,9 @@ func New(writer *state.Writer, options Options) *Controller {
 		dependents:  map[state.JobID]map[state.JobID]bool{},
 		alarms:      map[state.JobID]*alarm{},
 		links:       map[state.NodeID]*link{},
+		progress:    map[state.TaskID]state.Time{},
+		witnesses:   map[state.JobID]witness{},
+		accused:     map[state.NodeID]bool{},
 		graceUntil:  writer.Now().Add(options.LeaderGrace),
 	}
 	for n := range c.state.Nodes() {
@@ -101,7 +111,7 @@ func New(writer *state.Writer, options Options) *Controller {
 			continue
 		}
 		c.jobs = append(c.jobs, j.ID)
-		if j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled] == 0 && j.Tasks.Sum(job.State.Stopping) == 0 {
+		if j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled]+j.Tasks[job.Starting] == 0 && j.Tasks.Sum(job.State.Stopping) == 0 {
 			c.markInstances(j.ID, func(instance state.Instance) bool { return instance.Restart })
 		} else {
 			c.markInstances(j.ID, state.Instance.Open)
@@ -216,7 +226,7 @@ func (c *Controller) observe(change state.Change) {
 	case state.TaskChanged:
 		c.observeTask(change.Task)
 	case state.TaskReleased:
-		c.history.tasks.push(change.Task.ID, c.now())
+		c.listTask(change.Task, c.now())
 		mark(&c.instances, change.Instance)
 		c.observeVacancy(change.Node)
 	case state.InstanceChanged:
@@ -243,7 +253,7 @@ func (c *Controller) observeTask(task state.Task) {
 		c.observeVacancy(task.Node)
 	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
 		mark(&c.instances, task.Key())
-	case task.State == job.Running && task.Previous != 0:
+	case task.State == job.Running && task.Previous != 0, task.Unhealthy():
 		mark(&c.instances, task.Key())
 	case task.State.Stopping():
 		if j := c.state.Job(task.Job); j != nil && j.Policy.Gang && task.State != job.Killing && task.Reason != job.ReasonGang {
@@ -251,7 +261,7 @@ func (c *Controller) observeTask(task state.Task) {
 		}
 	}
 	c.observeOnNode(task)
-	if d := c.disruptions[task.Job]; d != nil && (task.State == job.Running || task.Before == job.Running) {
+	if d := c.disruptions[task.Job]; d != nil && (task.State == job.Running || task.Before == job.Running || d.unhealthy[task.ID]) {
 		d.observe(task)
 		mark(&c.instances, task.Key())
 		mark(&c.jobs, task.Job)

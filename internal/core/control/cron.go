@@ -32,7 +32,12 @@ func SkipReason(s *state.State, j *state.Job) string {
 	if leaf := s.Queues().Get(s.Config(j.Config()).Queue); leaf.Stopped {
 		return "queue " + leaf.Path + " is stopped"
 	}
-	if j.OpenFiring() != nil && j.Policy.Cron.OnOverlap == job.OverlapSkip {
+	switch f := j.OpenFiring(); {
+	case f == nil:
+	case f.Status == state.FiringWaiting || !j.Begun():
+		// Ending it would only send the same work to the back of the line.
+		return "the run before it has not started yet, and keeps its place in line"
+	case j.Policy.Cron.OnOverlap == job.OverlapSkip:
 		return "the run before it has not ended"
 	}
 	return ""

@@ -1,12 +1,19 @@
 package control
 
 import (
+	"fmt"
+
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// settleDrain evicts from a draining node what costs no availability, and puts
-// the rest in line with their jobs. At the drain's timeout it evicts them all.
+// finishes reports whether a job's tasks are left to finish on a node that is to
+// be emptied. Moving batch work loses it, so only a job that states how much may
+// be down is moved.
+func finishes(j *state.Job) bool { return j.Kind != job.Service && !j.Policy.Availability.Bounded() }
+
+// settleDrain evicts from a draining node what serves nobody yet, and puts the
+// rest of what moves in line with its job. At a timeout it evicts them all.
 func (c *Controller) settleDrain(n *state.Node, l *link) {
 	begun := l.draining
 	if l.draining = n.Mode == state.Draining; !l.draining {
@@ -21,15 +28,16 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		}
 		return
 	}
-	forced := c.reached(nodeTimer, uint64(n.ID), n.DrainBy)
+	forced := n.DrainBy != 0 && c.reached(nodeTimer, uint64(n.ID), n.DrainBy)
 	c.moveOnNode(n.ID, func(task state.Task) state.Transition {
 		j := drainedFrom(n, c.state.Job(task.Job))
 		switch {
 		case task.State.Stopping():
-		case !c.guarded(j, task):
-			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case forced:
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout passed"}
+		case finishes(j):
+		case task.State != job.Running:
+			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case !begun:
 			d := c.disrupt(j)
 			d.drains = append(d.drains, task.ID)
@@ -48,4 +56,65 @@ func drainedFrom(n *state.Node, j *state.Job) *state.Job {
 	seen, definition := *j, *j.Definition
 	definition.Policy.Availability, seen.Definition = *n.DrainKeeps, &definition
 	return &seen
+}
+
+// Blocker is a job that keeps tasks on a draining node.
+type Blocker struct {
+	Job    job.Key
+	Reason string
+	// Until is when they will have gone at the latest, or 0 if nothing bounds it.
+	Until state.Time
+}
+
+// DrainBlockers returns what a node's drain waits for.
+func DrainBlockers(s *state.State, node state.NodeID, now state.Time) []Blocker {
+	n := s.Node(node)
+	if n == nil || n.Mode != state.Draining {
+		return nil
+	}
+	var order []state.JobID
+	tasks := map[state.JobID][]state.Task{}
+	for task := range s.NodeTasks(node) {
+		if task.State.Placed() && !task.State.Stopping() {
+			if tasks[task.Job] == nil {
+				order = append(order, task.Job)
+			}
+			tasks[task.Job] = append(tasks[task.Job], task)
+		}
+	}
+	blockers := make([]Blocker, len(order))
+	for i, id := range order {
+		b := blockerOf(s, drainedFrom(n, s.Job(id)), tasks[id], now)
+		if n.DrainBy != 0 && (b.Until == 0 || n.DrainBy < b.Until) {
+			b.Until = n.DrainBy
+		}
+		blockers[i] = b
+	}
+	return blockers
+}
+
+func blockerOf(s *state.State, j *state.Job, tasks []state.Task, now state.Time) Blocker {
+	b := Blocker{Job: j.Key}
+	instance := s.Instance(tasks[0].Key())
+	next, _ := s.Task(instance.Task)
+	switch down := j.Down() + len(youngTasks(s, j, now)); {
+	case finishes(j):
+		b.Reason = fmt.Sprintf("it is batch work, and its %d running here may finish", len(tasks))
+		for _, task := range tasks {
+			limit := s.Config(task.Config).TimeLimit
+			if limit == 0 {
+				return Blocker{Job: j.Key, Reason: b.Reason + "; it has no time limit"}
+			}
+			b.Until = max(b.Until, max(task.StartedAt, task.PlacedAt).Add(limit))
+		}
+	case instance.Outgoing == tasks[0].ID:
+		b.Reason = fmt.Sprintf("instance %d stops here once its new task is up, which is %s", next.Instance, next.State)
+	case j.Policy.Availability.StartsFirst():
+		b.Reason = "it waits for its turn, or for quota, to start a new task beside the old"
+	case down >= j.AllowedDown():
+		b.Reason = fmt.Sprintf("%d of its instances are down, and its availability allows %d", down, j.AllowedDown())
+	default:
+		b.Reason = "no other node has room for it"
+	}
+	return b
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -28,7 +29,10 @@ func (c *Controller) judgeEnded() {
 		c.judgeDoubt(task)
 		mark(&c.instances, task.Key())
 		instance := c.state.Instance(task.Key())
-		if !instance.Open() || instance.Task != task.ID || !task.Before.Placed() || task.Before.Stopping() || broken[task.Job] {
+		// A task that was told to stop has failed only if that was the reason, and
+		// that is nothing to an instance which has since been given something else to run.
+		stopped := task.Before.Stopping() && (task.State != job.Failed || task.Config != instance.Config)
+		if !instance.Open() || instance.Task != task.ID || !task.Before.Placed() || stopped || broken[task.Job] {
 			continue
 		}
 		j := c.state.Job(task.Job)
@@ -38,6 +42,8 @@ func (c *Controller) judgeEnded() {
 			continue
 		case endedByItself(task):
 			c.countFailure(j, instance, task)
+		case task.Started && (task.Reason == job.ReasonNodeLost || task.Reason == job.ReasonMissing):
+			c.countLoss(j, instance, task)
 		}
 		if j.Policy.Gang {
 			breakGang(j.ID)
@@ -58,19 +64,81 @@ func (c *Controller) countFailure(j *state.Job, instance state.Instance, task st
 	if j.Kind == job.Service || j.Policy.MaxFailures < 0 {
 		return
 	}
-	failures, affected := int(instance.Failures)+1, job.OneInstance(task.Instance)
+	failures := int(instance.Failures) + 1
 	if j.Policy.Gang {
-		failures, affected = 0, c.state.AllInstances(j.ID)
+		failures = 0
 		for _, member := range c.state.Instances(j.ID, 0) {
 			failures += int(member.Failures)
 		}
 	}
-	if failures < j.Policy.MaxFailures {
-		return
+	if failures >= j.Policy.MaxFailures {
+		c.giveUp(j, task.Instance)
+	}
+}
+
+const (
+	// mostLosses is how many nodes an instance may lose. Its task may be what
+	// brings them down, and would go on through the whole cluster.
+	mostLosses = 5
+	// A service loses nodes by chance over the years, so its count starts again
+	// with a task that has run this long.
+	innocentRun = time.Hour
+)
+
+func (c *Controller) countLoss(j *state.Job, instance state.Instance, task state.Task) {
+	if j.Kind == job.Service && task.Changed.Sub(task.StartedAt) >= innocentRun {
+		instance.Losses = 0
+	}
+	if c.do(state.CountLoss{Instance: task.Key(), Losses: instance.Losses + 1}); instance.Losses+1 >= mostLosses {
+		c.giveUp(j, task.Instance)
+	}
+}
+
+// Exonerate returns the command, if any, for a lost task that its node turns out
+// to have kept: the node was only cut off, which is no doing of the task's.
+func Exonerate(s *state.State, task state.Task) []state.Command {
+	if instance := s.Instance(task.Key()); task.Lingering && task.Reason == job.ReasonNodeLost && instance.Open() && instance.Losses > 0 {
+		return []state.Command{state.CountLoss{Instance: task.Key(), Losses: instance.Losses - 1}}
+	}
+	return nil
+}
+
+func describeLosses(number uint32) string {
+	return fmt.Sprintf("instance %d was given up after %d nodes went down under it", number, mostLosses)
+}
+
+// GivenUp says which instance of a service no longer runs, and why; or returns "".
+func GivenUp(s *state.State, j *state.Job) string {
+	if j.Kind != job.Service || j.Outcomes[state.Failed] == 0 {
+		return ""
+	}
+	for number, instance := range s.Instances(j.ID, 0) {
+		if instance.Outcome == state.Failed {
+			return describeLosses(number)
+		}
+	}
+	return ""
+}
+
+// giveUp closes an instance as failed, and with it the rest of a gang.
+func (c *Controller) giveUp(j *state.Job, number uint32) {
+	affected := job.OneInstance(number)
+	if j.Policy.Gang {
+		affected = c.state.AllInstances(j.ID)
 	}
 	c.do(state.CloseInstances{Job: j.ID, Instances: affected, Outcome: state.Failed})
 	if j.Policy.Gang {
-		c.do(Kill(j.ID, affected, job.ReasonGang, fmt.Sprintf("instance %d of its gang failed", task.Instance)))
+		c.do(Kill(j.ID, affected, job.ReasonGang, fmt.Sprintf("instance %d of its gang failed", number)))
+	} else if old, active := c.state.OutgoingTask(c.state.Instance(state.KeyOf(j.ID, number))); active {
+		c.do(Kill(j.ID, job.OneInstance(old.Instance), job.ReasonKilled, describeLosses(number)))
+	}
+}
+
+// fail stops a task, which then ends as FAILED and counts. In a gang one is
+// enough, and the others follow it.
+func (c *Controller) fail(task state.Task, reason job.Reason, message string) {
+	if j := c.state.Job(task.Job); !j.Policy.Gang || j.Tasks[job.Restarting] == 0 {
+		c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Restarting, Reason: reason, Message: message}}})
 	}
 }
 

@@ -1,8 +1,7 @@
 package control
 
 import (
-	"cmp"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -15,63 +14,71 @@ const (
 	pruneSlack = 100
 	// pruneBatch bounds the tasks or jobs that are forgotten in one go.
 	pruneBatch = 10_000
+	// keptSpans bounds the successes that a pruned job's record lists for a group.
+	keptSpans = 16
 )
 
-// history lists ended tasks and jobs in the order in which they are forgotten.
+// history has what has ended and is still remembered.
 type history struct {
-	tasks endings[state.TaskID]
-	jobs  endings[state.JobID]
+	tasks  shelf[state.TaskID]
+	jobs   shelf[state.JobID]
+	pruned shelf[job.Key]
 	// jobEnds holds each ended job's end; a listed one with another has run again.
 	jobEnds map[state.JobID]state.Time
+	// awaited is how many records were last found to be needed, which the bound leaves out.
+	awaited int
 }
 
-type ending[ID any] struct {
-	id ID
-	at state.Time
-}
-
-// endings may list what has been forgotten since.
-type endings[ID any] []ending[ID]
-
-func (e *endings[ID]) push(id ID, at state.Time) { *e = append(*e, ending[ID]{id, at}) }
-
-// compact drops stale entries once they outnumber the live ones.
-func (e *endings[ID]) compact(live int, stale func(ending[ID]) bool) {
-	if len(*e) > 2*live+1000 {
-		*e = slices.Clone(slices.DeleteFunc(*e, stale))
+func (h *history) endJob(j *state.Job, at state.Time) {
+	if known, ok := h.jobEnds[j.ID]; !ok || known != at {
+		h.reopenJob(j)
+		h.jobEnds[j.ID] = at
+		h.jobs.push(j.Key.Role, j.ID, at)
 	}
 }
 
-func (e endings[ID]) sort() {
-	slices.SortStableFunc(e, func(a, b ending[ID]) int { return cmp.Compare(a.at, b.at) })
-}
-
-func (h *history) endJob(id state.JobID, at state.Time) {
-	if known, ok := h.jobEnds[id]; !ok || known != at {
-		h.jobEnds[id] = at
-		h.jobs.push(id, at)
+func (h *history) reopenJob(j *state.Job) {
+	if _, ended := h.jobEnds[j.ID]; ended {
+		delete(h.jobEnds, j.ID)
+		h.jobs.noteGone(j.Key.Role, 1)
 	}
 }
-
-func (h *history) reopenJob(id state.JobID) { delete(h.jobEnds, id) }
 
 func (c *Controller) loadHistory() {
 	h := &c.history
-	h.jobEnds = map[state.JobID]state.Time{}
+	*h = history{
+		jobEnds: map[state.JobID]state.Time{},
+		tasks: newShelf(func(e ending[state.TaskID]) bool {
+			task, _ := c.state.Task(e.id)
+			return !forgettable(task)
+		}),
+		jobs: newShelf(func(e ending[state.JobID]) bool {
+			at, ended := h.jobEnds[e.id]
+			return !ended || at != e.at
+		}),
+		pruned: newShelf(func(e ending[job.Key]) bool {
+			pruned := c.state.Pruned(e.id)
+			return pruned == nil || pruned.EndedAt > e.at
+		}),
+	}
 	for j := range c.state.Jobs() {
 		if j.Ended {
-			h.endJob(j.ID, j.EndedAt)
+			h.endJob(j, j.EndedAt)
 		}
 	}
 	if c.endedTasks() > 0 {
 		for task := range c.state.Tasks(0) {
 			if forgettable(task) {
-				h.tasks.push(task.ID, task.Changed)
+				c.listTask(task, task.Changed)
 			}
 		}
 	}
+	for pruned := range c.state.PrunedJobs() {
+		h.pruned.push(pruned.Key.Role, pruned.Key, pruned.EndedAt)
+	}
 	h.jobs.sort()
 	h.tasks.sort()
+	h.pruned.sort()
 	c.timers.set(historyTimer, 0, c.now())
 }
 
@@ -79,30 +86,36 @@ func (c *Controller) endedTasks() int { return c.state.TaskCounts().Sum(job.Stat
 
 func forgettable(task state.Task) bool { return task.State.Ended() && !task.Lingering }
 
-// rememberEnded lists a task, and drops what its instance has too many of.
-func (c *Controller) rememberEnded(task state.Task) {
-	if !task.Lingering {
-		c.history.tasks.push(task.ID, task.Changed)
-	}
-	if task.Previous != 0 {
-		c.forgetTasks(c.tasksBeyond(c.state.Instance(task.Key()), c.options.EndedTasksPerInstance, nil))
+func (c *Controller) listTask(task state.Task, at state.Time) {
+	if j := c.state.Job(task.Job); j != nil {
+		c.history.tasks.push(j.Key.Role, task.ID, at)
 	}
 }
 
-// tasksBeyond appends an instance's ended tasks but for the newest kept.
-func (c *Controller) tasksBeyond(instance state.Instance, kept int, ids []state.TaskID) []state.TaskID {
-	for task := range c.state.History(instance) {
-		if forgettable(task) {
-			if kept--; kept < 0 {
-				ids = append(ids, task.ID)
+// rememberEnded lists a task, and drops what its instance has too many of. The
+// first failure stays, since it most often shows the cause of the rest.
+func (c *Controller) rememberEnded(task state.Task) {
+	if !task.Lingering {
+		c.listTask(task, task.Changed)
+	}
+	if task.Previous == 0 {
+		return
+	}
+	instance, kept := c.state.Instance(task.Key()), c.options.EndedTasksPerInstance
+	var ids []state.TaskID
+	for earlier := range c.state.History(instance) {
+		if forgettable(earlier) {
+			if kept--; kept < 0 && earlier.ID != instance.FirstFailure {
+				ids = append(ids, earlier.ID)
 			}
 		}
 	}
-	return ids
+	c.forgetTasksOf(c.state.Job(task.Job), ids)
 }
 
-func (c *Controller) forgetTasks(ids []state.TaskID) {
+func (c *Controller) forgetTasksOf(j *state.Job, ids []state.TaskID) {
 	if len(ids) > 0 {
+		c.history.tasks.noteGone(j.Key.Role, len(ids))
 		c.do(state.ForgetTasks{Tasks: takeSorted(&ids)})
 	}
 }
@@ -110,66 +123,114 @@ func (c *Controller) forgetTasks(ids []state.TaskID) {
 func (c *Controller) pruneHistory() {
 	c.pruneTasks()
 	c.pruneJobs()
+	c.pruneRecords()
 }
 
-// due reports whether pruning should begin for a list with the given oldest
-// entry.
-func (c *Controller) due(oldest state.Time, count, limit int) bool {
-	age := c.options.HistoryAge
-	return count > limit+limit/pruneSlack || c.reached(historyTimer, 0, oldest.Add(age+age/pruneSlack))
+// overdue returns what is to go from a shelf, once enough has gathered. While it
+// returns anything, it is asked again each second.
+func overdue[ID any](c *Controller, s *shelf[ID], count, limit int, age time.Duration) []ending[ID] {
+	s.compact(count)
+	expiry := state.Time(math.MinInt64)
+	if age > 0 {
+		expiry = c.now().Add(-age)
+	}
+	if s.listed == 0 || count <= limit+limit/pruneSlack && (age == 0 || !c.reached(historyTimer, 0, s.oldest.Add(age+age/pruneSlack))) {
+		return nil
+	}
+	c.timers.set(historyTimer, 0, c.now().Add(time.Second))
+	return s.take(expiry, count-limit)
 }
-
-func (c *Controller) expired(at state.Time) bool { return at.Add(c.options.HistoryAge) <= c.now() }
 
 func (c *Controller) pruneTasks() {
-	list, count := &c.history.tasks, c.endedTasks()
-	gone := func(e ending[state.TaskID]) bool {
-		task, _ := c.state.Task(e.id)
-		return !forgettable(task)
-	}
-	list.compact(count, gone)
-	if len(*list) == 0 || !c.due((*list)[0].at, count, c.options.EndedTasks) {
-		return
-	}
+	count := c.endedTasks()
 	var ids []state.TaskID
-	for len(*list) > 0 && len(ids) < pruneBatch && (count-len(ids) > c.options.EndedTasks || c.expired((*list)[0].at)) {
-		if !gone((*list)[0]) {
-			ids = append(ids, (*list)[0].id)
+	for _, e := range overdue(c, &c.history.tasks, count, c.options.EndedTasks, c.options.HistoryAge) {
+		task, _ := c.state.Task(e.id)
+		if instance := c.state.Instance(task.Key()); instance.Open() && instance.FirstFailure == task.ID && count <= c.options.EndedTasks {
+			c.listTask(task, c.now())
+		} else {
+			ids = append(ids, e.id)
 		}
-		*list = (*list)[1:]
 	}
-	c.forgetTasks(ids)
-	c.timers.set(historyTimer, 0, c.now().Add(time.Second))
+	if len(ids) > 0 {
+		c.do(state.ForgetTasks{Tasks: takeSorted(&ids)})
+	}
 }
 
 func (c *Controller) pruneJobs() {
 	h := &c.history
-	stale := func(e ending[state.JobID]) bool {
-		at, ended := h.jobEnds[e.id]
-		return !ended || at != e.at
-	}
-	h.jobs.compact(len(h.jobEnds), stale)
-	if len(h.jobs) == 0 || !c.due(h.jobs[0].at, len(h.jobEnds), c.options.EndedJobs) {
-		return
-	}
-	for n := min(len(h.jobs), pruneBatch); n > 0 && (len(h.jobEnds) > c.options.EndedJobs || c.expired(h.jobs[0].at)); n-- {
-		oldest := h.jobs[0]
-		h.jobs = h.jobs[1:]
-		if stale(oldest) {
+	for _, e := range overdue(c, &h.jobs, len(h.jobEnds), c.options.EndedJobs, c.options.HistoryAge) {
+		var ids []state.TaskID
+		for _, instance := range c.state.Instances(e.id, 0) {
+			for task := range c.state.History(instance) {
+				if forgettable(task) {
+					ids = append(ids, task.ID)
+				}
+			}
+		}
+		c.forgetTasksOf(c.state.Job(e.id), ids)
+		delete(h.jobEnds, e.id)
+		j := c.state.Job(e.id)
+		if j.Tasks != (state.TaskCounts{}) {
+			// A task lingers on a node: the job goes to the back of the line.
+			h.endJob(j, c.now())
 			continue
 		}
-		var ids []state.TaskID
-		for _, instance := range c.state.Instances(oldest.id, 0) {
-			ids = c.tasksBeyond(instance, 0, ids)
+		forget := state.ForgetJob{Job: j.ID}
+		if j.Kind == job.Batch {
+			forget.Leaves = c.recordOf(j)
+			h.pruned.push(j.Key.Role, j.Key, j.EndedAt)
 		}
-		c.forgetTasks(ids)
-		delete(h.jobEnds, oldest.id)
-		if c.state.Job(oldest.id).Tasks == (state.TaskCounts{}) {
-			c.do(state.ForgetJob{Job: oldest.id})
-		} else {
-			// A task lingers on a node: the job goes to the back of the line.
-			h.endJob(oldest.id, c.now())
+		c.do(forget)
+	}
+}
+
+func (c *Controller) recordOf(j *state.Job) *state.PrunedJob {
+	spec := c.state.Spec(j, j.Definition)
+	record := &state.PrunedJob{Key: j.Key, Outcome: j.Outcome, EndedAt: j.EndedAt, Fingerprint: spec.Fingerprint(), Succeeded: map[string]job.Instances{}}
+	for _, g := range j.Groups {
+		var succeeded job.Instances
+		var rank uint32
+		for number := range g.Instances.All() {
+			if c.state.Instance(state.KeyOf(j.ID, number)).Outcome == state.Succeeded {
+				succeeded.Append(rank)
+			}
+			if rank++; len(succeeded) > keptSpans {
+				succeeded = succeeded[:keptSpans]
+				break
+			}
+		}
+		if len(succeeded) > 0 {
+			record.Succeeded[c.state.Config(g.Config).Group] = succeeded
 		}
 	}
-	c.timers.set(historyTimer, 0, c.now().Add(time.Second))
+	return record
+}
+
+// pruneRecords never drops the record of a job that an unfinished one comes after.
+func (c *Controller) pruneRecords() {
+	h := &c.history
+	due := overdue(c, &h.pruned, c.state.PrunedCount()-h.awaited, c.options.PrunedJobs, 0)
+	if len(due) == 0 {
+		return
+	}
+	awaited := map[job.Key]bool{}
+	for j := range c.state.Jobs() {
+		for _, key := range j.Policy.After {
+			if !j.Ended && c.state.Pruned(key) != nil {
+				awaited[key] = true
+			}
+		}
+	}
+	var forget state.ForgetPruned
+	for _, e := range due {
+		if awaited[e.id] {
+			h.pruned.push(e.id.Role, e.id, c.now())
+		} else {
+			forget.Keys = append(forget.Keys, e.id)
+		}
+	}
+	if h.awaited = len(awaited); len(forget.Keys) > 0 {
+		c.do(forget)
+	}
 }

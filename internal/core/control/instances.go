@@ -48,6 +48,8 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 		case task.State.Active():
 			c.settleActive(j, instance, task)
 		case c.mayStillRun(task):
+		case isRetiring(j, key.Number(), instance):
+			mark(&c.jobs, j.ID)
 		default:
 			if c.needsQuota(j, instance, task) {
 				flush()
@@ -70,13 +72,18 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 func (c *Controller) settleActive(j *state.Job, instance state.Instance, task state.Task) {
 	switch {
 	case instance.Restart && !task.State.Stopping():
-		if c.guarded(j, task) {
+		if task.State == job.Running {
 			d := c.disrupt(j)
 			d.restarts = append(d.restarts, task.ID)
 			mark(&c.jobs, j.ID)
 		} else {
 			c.do(Replace(j.ID, job.OneInstance(task.Instance), job.ReasonRestarted))
 		}
+	case task.Unhealthy() && j.Kind == job.Service:
+		c.disrupt(j).unhealthy[task.ID] = true
+		mark(&c.jobs, j.ID)
+	case task.Unhealthy():
+		c.fail(task, job.ReasonUnhealthy, c.state.Detail(task.ID).Message)
 	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
 		if c.reached(instanceTimer, uint64(task.Key()), instance.NotBefore) {
 			c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Pending}}})

@@ -14,8 +14,9 @@ func (c *Controller) settleJob(id state.JobID) {
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
 		delete(c.alarms, id)
+		delete(c.witnesses, id)
 		if j != nil && j.Ended {
-			c.history.endJob(id, j.EndedAt)
+			c.history.endJob(j, j.EndedAt)
 		}
 		for dependent := range c.dependents[id] {
 			c.jobs = append(c.jobs, dependent)
@@ -23,7 +24,7 @@ func (c *Controller) settleJob(id state.JobID) {
 		delete(c.dependents, id)
 		return
 	}
-	c.history.reopenJob(id)
+	c.history.reopenJob(j)
 	if j.AwaitsJobs {
 		c.awaitJobs(j)
 	}
@@ -33,7 +34,7 @@ func (c *Controller) settleJob(id state.JobID) {
 	c.settleDisruptions(id)
 	j = c.state.Job(id)
 	// A service that was scaled to nothing has no outcome, and stays.
-	if j.OpenInstances() == 0 && j.ActiveUpdate() == nil && (j.Kind == job.Batch || j.Kind == job.Service && j.Outcomes[state.Killed] > 0) {
+	if j.OpenInstances() == 0 && j.ActiveUpdate() == nil && (j.Kind == job.Batch || j.Kind == job.Service && j.Outcomes[state.Killed]+j.Outcomes[state.Failed] > 0) {
 		outcome, message := c.outcomeOfRun(j)
 		c.do(state.EndJob{Job: id, Outcome: outcome, Message: message})
 	} else if j.Kind == job.Cron && j.Policy.Cron.Schedule == "" && j.OpenFiring() == nil && j.OpenInstances() == 0 {
@@ -49,7 +50,36 @@ func (c *Controller) outcomeOfRun(j *state.Job) (state.Outcome, string) {
 			return outcome, c.explainOutcome(j, outcome)
 		}
 	}
-	return state.Succeeded, ""
+	return state.Succeeded, c.explainOlderWork(j)
+}
+
+// explainOlderWork keeps a job that was changed on the way from passing for a
+// success of its last version alone.
+func (c *Controller) explainOlderWork(j *state.Job) string {
+	if len(j.Versions) == 1 || j.Kind != job.Batch {
+		return ""
+	}
+	older, same := 0, map[[2]state.ConfigID]bool{}
+	for _, g := range j.Groups {
+		for number := range g.Instances.All() {
+			task, remembered := c.state.Task(c.state.Instance(state.KeyOf(j.ID, number)).Task)
+			if !remembered || task.Config == g.Config {
+				continue
+			}
+			pair := [2]state.ConfigID{task.Config, g.Config}
+			if _, known := same[pair]; !known {
+				ran, wanted := job.Spec{Config: c.state.Config(task.Config).Config}, job.Spec{Config: c.state.Config(g.Config).Config}
+				same[pair] = ran.Fingerprint().Work == wanted.Fingerprint().Work
+			}
+			if !same[pair] {
+				older++
+			}
+		}
+	}
+	if older == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of its %d instances ran an earlier version than %d", older, j.Size(), j.Version)
 }
 
 func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string {
@@ -59,6 +89,8 @@ func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string 
 		case instance.Outcome != outcome:
 		case outcome == state.Cancelled, c.state.Detail(task.ID).Message == DoubtMessage:
 			return c.state.Detail(task.ID).Message
+		case outcome == state.Failed && instance.Losses >= mostLosses:
+			return describeLosses(number)
 		case outcome == state.Failed && task.State == job.Failed:
 			return fmt.Sprintf("instance %d failed: %s", number, DescribeEnd(c.state, task))
 		}
@@ -71,15 +103,14 @@ func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string 
 func (c *Controller) awaitJobs(j *state.Job) {
 	waits := false
 	for _, key := range j.Policy.After {
-		// A job that is gone had succeeded: a failure would have cancelled this one.
 		before := c.state.JobByKey(key)
-		switch {
-		case before == nil:
-		case before.Outcome != state.Open && before.Outcome != state.Succeeded:
+		switch failure := c.failureOf(key, before); {
+		case failure != "":
 			all := c.state.AllInstances(j.ID)
 			c.do(state.ReleaseJob{Job: j.ID}, state.CloseInstances{Job: j.ID, Instances: all, Outcome: state.Cancelled},
-				Kill(j.ID, all, job.ReasonDependency, fmt.Sprintf("it comes after %s, which ended as %s", key, before.Outcome)))
+				Kill(j.ID, all, job.ReasonDependency, fmt.Sprintf("it comes after %s, %s", key, failure)))
 			return
+		case before == nil:
 		case !before.Ended:
 			waits = true
 			if c.dependents[before.ID] == nil {
@@ -91,4 +122,21 @@ func (c *Controller) awaitJobs(j *state.Job) {
 	if !waits {
 		c.do(state.ReleaseJob{Job: j.ID}, state.MoveInstances{Job: j.ID, Instances: c.state.AllInstances(j.ID), Waiting: job.Pending})
 	}
+}
+
+// failureOf says why a job, which is nil once pruned, will never count as a
+// success; or returns "". Success is never assumed.
+func (c *Controller) failureOf(key job.Key, j *state.Job) string {
+	var outcome state.Outcome
+	if j != nil {
+		outcome = j.Outcome
+	} else if pruned := c.state.Pruned(key); pruned != nil {
+		outcome = pruned.Outcome
+	} else {
+		return "of which nothing is known any more; run that again, or take it out of after"
+	}
+	if outcome == state.Open || outcome == state.Succeeded {
+		return ""
+	}
+	return "which ended as " + outcome.String()
 }

@@ -8,13 +8,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-const (
-	// A node that is at fault in faultLimit launches in a row takes no task for asideFor.
-	faultLimit = 3
-	asideFor   = 5 * time.Minute
-	// fetchAllowance is the further time to start that images and downloads get.
-	fetchAllowance = 25 * time.Minute
-)
+// fetchAllowance is the further time that an image or download may go without progress.
+const fetchAllowance = 25 * time.Minute
 
 // link is what this leader knows of a node beyond the state.
 type link struct {
@@ -23,7 +18,11 @@ type link struct {
 	// admittedLost is set once a silence has had its turn to be given up.
 	admittedLost bool
 	draining     bool
-	faults       int
+	// faults and strikes are the launches and the tasks that have failed in a row.
+	faults  int
+	strikes []strike
+	// epoch is the node's, as of when its tasks were last held against its attributes.
+	epoch uint64
 }
 
 func (c *Controller) link(id state.NodeID) *link {
@@ -61,18 +60,21 @@ func (c *Controller) observeVacancy(id state.NodeID) {
 }
 
 func (c *Controller) observeOnNode(task state.Task) {
-	switch {
-	case task.Node == 0:
-	case task.State == job.Running:
-		c.link(task.Node).faults = 0
-	case task.Reason == job.ReasonNodeFault:
-		c.link(task.Node).faults++
-		mark(&c.nodes, task.Node)
-	case task.State.Placed():
+	if task.Node == 0 {
+		return
+	}
+	c.observeFaults(task)
+	if len(c.progress) > 0 && task.State >= job.Running {
+		delete(c.progress, task.ID)
+	}
+	if task.State.Placed() && task.State != job.Running {
 		// No timeout is shorter; settleNode works out the real one.
 		c.timers.set(nodeTimer, uint64(task.Node), task.Changed.Add(c.options.PassingTimeout))
 	}
 }
+
+// Progressed records that a task which is starting has fetched more.
+func (c *Controller) Progressed(id state.TaskID) { c.progress[id] = c.now() }
 
 func (c *Controller) settleNode(id state.NodeID) {
 	n := c.state.Node(id)
@@ -81,10 +83,17 @@ func (c *Controller) settleNode(id state.NodeID) {
 	}
 	l := c.link(id)
 	reached := func(at state.Time) bool { return c.reached(nodeTimer, uint64(id), at) }
+	if n.Status != state.NodeUp {
+		delete(c.accused, id)
+	}
 	switch {
 	case n.Status == state.NodeUp && l.connected:
 		c.timeOutTasks(id)
 		c.settleFaults(c.state.Node(id), l)
+		if l.epoch != n.Epoch {
+			l.epoch = n.Epoch
+			c.moveMisplaced(id)
+		}
 	case n.Status == state.NodeUp && reached(l.silentAt):
 		c.do(state.SetNodeStatus{Node: id, Status: state.NodeSilent})
 		c.moveOnNode(id, func(task state.Task) state.Transition { return state.Transition{To: job.Partitioned} })
@@ -132,47 +141,39 @@ func abandon(task state.Task, reason job.Reason, message string) state.Transitio
 }
 
 func (c *Controller) timeOutTasks(id state.NodeID) {
+	var stuck []state.Task
 	c.moveOnNode(id, func(task state.Task) state.Transition {
-		if task.State == job.Running {
+		if task.State == job.Running || task.Unhealthy() {
 			return state.Transition{}
 		}
-		limit, config := c.options.PassingTimeout, c.state.Config(task.Config)
-		if task.State.Stopping() {
-			limit += config.KillGrace
-		} else {
-			limit += startAllowance(config)
-		}
-		switch {
-		case !c.reached(nodeTimer, uint64(id), task.Changed.Add(limit)):
+		if !task.State.Stopping() {
+			if c.reached(nodeTimer, uint64(id), c.startBy(task)) {
+				stuck = append(stuck, task)
+			}
 			return state.Transition{}
-		case task.State.Stopping():
-			return abandon(task, job.ReasonTimedOut, fmt.Sprintf("its processes were not gone %s after it was told to stop", limit))
 		}
-		return state.Transition{To: job.Restarting, Reason: job.ReasonTimedOut, Message: fmt.Sprintf("it was still %s after %s", task.State, limit)}
+		limit := c.options.PassingTimeout + c.state.Config(task.Config).KillGrace
+		if !c.reached(nodeTimer, uint64(id), task.Changed.Add(limit)) {
+			return state.Transition{}
+		}
+		return abandon(task, job.ReasonTimedOut, fmt.Sprintf("its processes were not gone %s after it was told to stop", limit))
 	})
+	for _, task := range stuck {
+		c.fail(task, job.ReasonTimedOut, fmt.Sprintf("it was still %s after %s", task.State, c.now().Sub(task.Changed).Round(time.Second)))
+	}
 }
 
-func startAllowance(config *state.Config) time.Duration {
-	var allowance time.Duration
+// startBy returns when a task must be RUNNING.
+func (c *Controller) startBy(task state.Task) state.Time {
+	config, since, limit := c.state.Config(task.Config), task.Changed, c.options.PassingTimeout
 	if h := config.Health; h != nil {
-		allowance = h.Grace + min(h.Interval, 24*time.Hour)*time.Duration(max(h.Failures, h.Successes))
+		limit += h.Grace + min(h.Interval, 24*time.Hour)*time.Duration(max(h.Failures, h.Successes))
 	}
-	if config.Image != "" || len(config.Downloads) > 0 {
-		allowance += fetchAllowance
+	if config.Image == "" && len(config.Downloads) == 0 {
+		return since.Add(limit)
 	}
-	return allowance
-}
-
-func (c *Controller) settleFaults(n *state.Node, l *link) {
-	switch {
-	case n.Fault != "":
-		if c.reached(nodeTimer, uint64(n.ID), n.AsideUntil) {
-			l.faults = 0
-			c.do(state.SetAside{Node: n.ID})
-		}
-	case l.faults >= faultLimit:
-		c.do(state.SetAside{Node: n.ID, Fault: fmt.Sprintf("it failed to launch %d tasks in a row", l.faults), Until: c.now().Add(asideFor)})
-	}
+	// Progress is not in the log, so a new leader waits to hear of some.
+	return max(max(since, c.progress[task.ID]).Add(limit+fetchAllowance), c.graceUntil.Add(c.options.PassingTimeout))
 }
 
 // giveUpTasks ends the tasks of a silent node as their delays pass. The node

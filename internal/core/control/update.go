@@ -165,8 +165,9 @@ func (c *Controller) takeNextStep(j *state.Job, d *disruption) bool {
 		return true
 	}
 	for ; len(r.down) > 0; r.down = r.down[1:] {
-		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !c.guarded(j, task) {
-			return c.takeStep(c.state.Job(j.ID), d, r.down[0])
+		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !isUp(j, task, c.now()) &&
+			c.takeStep(c.state.Job(j.ID), d, r.down[0]) {
+			return true
 		}
 	}
 	return false
@@ -194,7 +195,7 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 			return false
 		}
 		c.do(begin, set, launchBeside(task))
-	case c.guarded(j, task) && c.budget(j, d) <= 0:
+	case !c.mayStop(j, d, task):
 		return false
 	case target == nil:
 		c.do(begin, set, Kill(j.ID, one, job.ReasonUpdated, ""))

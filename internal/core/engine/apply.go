@@ -43,10 +43,10 @@ func (e *Engine) Apply(caller access.Caller, documents []document.Document) ([]O
 		return nil, err
 	}
 	outcomes := make([]Outcome, len(documents))
-	together := map[job.Key]*job.Spec{}
+	p := &pipeline{Engine: e, together: map[job.Key]*job.Spec{}}
 	for _, d := range documents {
 		if d.Job != nil {
-			together[d.Job.Key] = d.Job
+			p.together[d.Job.Key] = d.Job
 		}
 	}
 	applyAll := func() error {
@@ -60,17 +60,17 @@ func (e *Engine) Apply(caller access.Caller, documents []document.Document) ([]O
 			case d.Quota != nil:
 				outcomes[i], err = e.applyQuota(caller, d.Quota)
 			default:
-				outcomes[i], err = e.applyJob(caller, *d.Job, together)
+				outcomes[i], err = p.applyJob(caller, *d.Job)
 			}
 			if err != nil {
 				return refusal.InDocument(err, i)
 			}
 		}
-		return nil
+		return p.followReruns(caller, p.reportTo(outcomes))
 	}
-	// Each document is checked before it changes anything, so one alone needs no way back.
+	// A document is checked before it changes anything, so a new job alone needs no way back.
 	var err error
-	if len(documents) == 1 {
+	if d := documents[0]; len(documents) == 1 && (d.Job == nil || !e.knows(d.Job.Key)) {
 		err = applyAll()
 	} else {
 		err = e.writer.Atomically(applyAll)
@@ -79,6 +79,31 @@ func (e *Engine) Apply(caller access.Caller, documents []document.Document) ([]O
 		return nil, err
 	}
 	return outcomes, nil
+}
+
+func (e *Engine) knows(key job.Key) bool {
+	return e.state.JobByKey(key) != nil || e.state.Pruned(key) != nil
+}
+
+// reportTo enters what becomes of a dependent job into its own outcome, or if it
+// has none into the first.
+func (p *pipeline) reportTo(outcomes []Outcome) func(job.Key, bool, string) {
+	var byName map[string]*Outcome
+	return func(key job.Key, started bool, text string) {
+		if byName == nil {
+			byName = map[string]*Outcome{}
+			for i := range outcomes {
+				byName[outcomes[i].Name] = &outcomes[i]
+			}
+		}
+		outcome := byName[key.String()]
+		if outcome == nil {
+			outcome = &outcomes[0]
+		} else if started {
+			outcome.Action, outcome.Job, outcome.Warnings = Created, p.state.JobByKey(key).ID, nil
+		}
+		outcome.Warnings = append(outcome.Warnings, text)
+	}
 }
 
 func inTurn(documents []document.Document) []int {

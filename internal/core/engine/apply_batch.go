@@ -16,13 +16,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// begun reports whether any instance of a job's present run has a node or an outcome.
-func begun(j *state.Job) bool {
-	return j.PlacedTasks() > 0 || j.Outcomes[state.Succeeded]+j.Outcomes[state.Failed]+j.Outcomes[state.Killed] > 0
-}
-
 // changeBatch edits a batch job that has not ended.
-func (s *submission) changeBatch() (Action, []string, error) {
+func (s *submission) changeBatch(p *pipeline) (Action, []string, error) {
 	j := s.job
 	if s.matches(j.Definition) {
 		return Unchanged, nil, nil
@@ -30,8 +25,17 @@ func (s *submission) changeBatch() (Action, []string, error) {
 	alike := j.Policy.Gang == s.spec.Policy.Gang && slices.EqualFunc(s.groups, j.Groups, func(g group, had state.Group) bool {
 		return slices.Equal(g.instances, had.Instances) && g.digest.Template == s.state.Config(had.Config).Digest.Template
 	})
-	if (j.Policy.Gang || s.spec.Policy.Gang) && begun(j) && !alike {
-		return "", nil, refusal.New(refusal.Conflict, "job %s has started, and a gang changes only as a whole; kill it first with `stint job kill %s`", j.Key, j.Key).At("job")
+	gang, changed := j.Policy.Gang || s.spec.Policy.Gang, s.spec.Fingerprint().Work != s.fingerprint().Work
+	switch {
+	case !j.Begun() || alike || !changed && !gang:
+	case s.spec.IfStarted == job.Rerun:
+		p.noteRun(s, changed)
+		return Updated, nil, s.start(s.instances())
+	case gang:
+		return "", nil, refusal.New(refusal.Conflict, "job %s has started, and a gang changes only as a whole; apply with --rerun to start it again", j.Key).At("job")
+	case s.spec.IfStarted != job.KeepStarted:
+		return "", nil, refusal.New(refusal.Conflict, "job %s has started, and this changes what it runs; apply with --rerun to run every instance again, "+
+			"or with --keep-started to keep the %d that succeeded and the %d that run as they are", j.Key, j.Outcomes[state.Succeeded], j.PlacedTasks()).At("job")
 	}
 	if !j.AwaitsJobs && len(s.spec.Policy.After) > 0 && !slices.Equal(j.Policy.After, s.spec.Policy.After) {
 		return "", nil, refusal.New(refusal.Conflict, "job %s no longer waits for other jobs; kill it first to give it new ones to come after", j.Key).At("after")
@@ -40,12 +44,17 @@ func (s *submission) changeBatch() (Action, []string, error) {
 		i := slices.IndexFunc(s.groups, func(g group) bool { return g.instances.Contains(number) })
 		return instance.Open() && i >= 0 && s.state.Config(instance.Config).Digest != s.groups[i].digest
 	})
-	added, surplus := s.wanted(isAbsent), s.surplus()
+	// Instances that have failed get another try on new terms, as they would once the job had ended.
+	retry := s.changesTerms() && !gang
+	added, surplus := s.wanted(func(i state.Instance) bool { return isAbsent(i) || retry && i.Outcome == state.Failed }), s.surplus()
 	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(stale.With(added))); err != nil {
 		return "", nil, err
 	}
+	if changed {
+		p.reruns = append(p.reruns, rerun{j.Key, true, s.spec.IfStarted})
+	}
 	s.define()
-	s.redefineRun()
+	s.redefineRun(added)
 	var warnings []string
 	if behind := s.tasksBehind(); behind > 0 && len(stale) > 0 {
 		warnings = []string{fmt.Sprintf("%d tasks of %s have started and keep their configuration; replace them with `stint job restart %s`", behind, j.Key, j.Key)}
@@ -64,20 +73,19 @@ func (s *submission) changeCron() error {
 	}
 	switch s.define(); {
 	case s.err != nil || s.job.OpenInstances() == 0:
-	case begun(s.job):
+	case s.job.Begun():
 		s.retune(func(state.Task) bool { return true }, true)
 	default:
-		s.redefineRun()
+		s.redefineRun(s.wanted(isAbsent))
 	}
 	return nil
 }
 
-// redefineRun brings the present run to the job's new definition.
-func (s *submission) redefineRun() {
+// redefineRun brings the present run to the job's new definition, and opens the added instances.
+func (s *submission) redefineRun(added job.Instances) {
 	if s.err != nil {
 		return
 	}
-	added := s.wanted(isAbsent)
 	s.remove(s.surplus())
 	for _, g := range s.job.Groups {
 		var retemplated, retuned, waiting job.Instances

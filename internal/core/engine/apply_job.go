@@ -13,18 +13,13 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-func (e *Engine) applyJob(caller access.Caller, spec job.Spec, together map[job.Key]*job.Spec) (Outcome, error) {
-	s, err := e.resolve(caller, spec)
+func (p *pipeline) applyJob(caller access.Caller, spec job.Spec) (Outcome, error) {
+	s, err := p.resolve(caller, spec)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if len(spec.Policy.After) > 0 {
-		if err := s.admitAfter(together); err != nil {
-			return Outcome{}, err
-		}
-	}
-	outcome, err := s.apply(caller)
-	if unknown := e.onNoNode(s.resourceNames()); len(unknown) > 0 && outcome.Action != Unchanged {
+	outcome, err := s.apply(caller, p)
+	if unknown := p.onNoNode(s.resourceNames()); len(unknown) > 0 && outcome.Action != Unchanged {
 		outcome.Warnings = append(outcome.Warnings,
 			fmt.Sprintf("no node has %s, so %s will wait until one does; check the spelling", strings.Join(unknown, " or "), spec.Key))
 	}
@@ -40,24 +35,27 @@ func (s *submission) resourceNames() (names []string) {
 }
 
 // apply takes a job from whatever it is to what was submitted.
-func (s *submission) apply(caller access.Caller) (Outcome, error) {
+func (s *submission) apply(caller access.Caller, p *pipeline) (Outcome, error) {
 	outcome := Outcome{Kind: string(s.spec.Kind), Name: s.spec.Key.String(), Action: Unchanged}
-	var err error
+	err := p.admitAfter(s)
 	switch j := s.job; {
+	case err != nil:
 	case j != nil && j.Kind != s.spec.Kind && !j.Ended:
 		err = refusal.New(refusal.Conflict, "job %s is a %s job; kill it and let it end before making it a %s job", j.Key, j.Kind, s.spec.Kind).At("kind")
-	case j != nil && j.Kind == job.Batch && j.Outcome != state.Open && s.matches(j.Definition):
-		outcome.Warnings = []string{fmt.Sprintf("%s has ended (%s); run it again with `stint job restart %s`", j.Key, j.Outcome, j.Key)}
+	case s.spec.Kind == job.Batch && s.pruned != nil:
+		outcome.Action, outcome.Warnings, err = s.changePruned(p)
+	case j != nil && j.Kind == job.Batch && s.spec.Kind == job.Batch && j.Outcome != state.Open:
+		outcome.Action, outcome.Warnings, err = s.changeEnded(p)
 	case j == nil || j.Outcome != state.Open:
 		outcome.Action, err = Created, s.start(s.instances())
 	case j.Kind == job.Service:
 		outcome.Action, err = s.changeService(caller)
 	case j.Kind == job.Batch:
-		outcome.Action, outcome.Warnings, err = s.changeBatch()
+		outcome.Action, outcome.Warnings, err = s.changeBatch(p)
 	case !s.matches(j.Definition):
 		outcome.Action, err = Updated, s.changeCron()
 	}
-	if err = cmp.Or(err, s.err); err != nil {
+	if err = cmp.Or(err, s.err); err != nil || s.job == nil {
 		return outcome, err
 	}
 	outcome.Job = s.job.ID
@@ -67,7 +65,7 @@ func (s *submission) apply(caller access.Caller) (Outcome, error) {
 	return outcome, nil
 }
 
-// start begins a run of a job that is new or has an outcome.
+// start begins a run of some instances. Tasks that they still have are replaced.
 func (s *submission) start(instances job.Instances) error {
 	if s.spec.Kind == job.Cron {
 		if err := s.admitCron(); err != nil {
@@ -87,6 +85,16 @@ func (s *submission) start(instances job.Instances) error {
 	if existed {
 		s.remove(s.surplus())
 	}
+	var superseded job.Instances
+	if j := s.state.Job(s.job.ID); j.ActiveTasks() > 0 {
+		for number := range instances.All() {
+			task, active := s.state.ActiveTask(state.KeyOf(j.ID, number))
+			if waits := task.Reason == job.ReasonDependency && j.AwaitsJobs && task.Config == j.ConfigOf(number); active && !waits {
+				superseded.Append(number)
+			}
+		}
+	}
+	s.mustFor(superseded, control.Replace(s.job.ID, superseded, job.ReasonUpdated))
 	s.open(instances)
 	return nil
 }

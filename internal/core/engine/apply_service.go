@@ -5,6 +5,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/control"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
@@ -14,15 +15,31 @@ import (
 // resizeService brings a service to the submitted count, and replaces no task.
 func (s *submission) resizeService() (Action, error) {
 	added, surplus := s.wanted(func(instance state.Instance) bool { return !instance.Open() }), s.surplus()
-	if len(added)+len(surplus) == 0 && s.matches(s.job.Definition) {
+	var retired, leaving job.Instances
+	for number := range surplus.All() {
+		switch instance := s.state.Instance(state.KeyOf(s.job.ID, number)); {
+		case !instance.Open():
+			retired.Append(number)
+		case !instance.Retiring || int(number) < s.job.Size():
+			leaving.Append(number)
+		}
+	}
+	resized := len(added)+len(retired)+len(leaving) > 0 || s.spec.Instances != s.job.Size()
+	if !resized && s.matches(s.job.Definition) {
 		return Unchanged, nil
 	}
 	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(added)); err != nil {
 		return "", err
 	}
 	s.define()
-	s.remove(surplus)
-	if s.open(added); len(added)+len(surplus) > 0 {
+	s.remove(retired)
+	s.open(added)
+	if s.mustFor(leaving, state.Retire{Job: s.job.ID, Instances: leaving}); len(surplus) > 0 && s.err == nil {
+		// At once, so that the request's other documents can have the quota.
+		commands, _ := control.Shrink(s.state, s.state.Job(s.job.ID), s.Now())
+		s.must(commands...)
+	}
+	if resized {
 		return Scaled, nil
 	}
 	return Updated, nil

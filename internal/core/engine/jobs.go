@@ -15,6 +15,9 @@ func FindJob(s *state.State, key job.Key) (*state.Job, error) {
 	if j := s.JobByKey(key); j != nil {
 		return j, nil
 	}
+	if pruned := s.Pruned(key); pruned != nil {
+		return nil, refusal.New(refusal.NotFound, "job %s", describePruned(pruned))
+	}
 	return nil, refusal.New(refusal.NotFound, "there is no job %s; `stint job list` shows those that exist", key)
 }
 
@@ -51,37 +54,53 @@ func (e *Engine) chosen(j *state.Job, instances job.Instances) (job.Instances, e
 }
 
 // Restart replaces the tasks of instances, or with none of all, as the job's
-// availability allows. Instances that failed or were killed run again, and so
-// does a job that has ended.
+// availability allows. Instances that failed or were killed run again; those
+// that succeeded only if they are named.
 func (e *Engine) Restart(caller access.Caller, key job.Key, instances job.Instances) error {
+	return e.restart(caller, key, instances, len(instances) > 0)
+}
+
+// RestartAll is Restart of every instance, whatever became of it.
+func (e *Engine) RestartAll(caller access.Caller, key job.Key) error {
+	return e.restart(caller, key, nil, true)
+}
+
+func (e *Engine) restart(caller access.Caller, key job.Key, named job.Instances, successes bool) error {
 	return e.onJob(caller, key, func(j *state.Job) error {
-		named := len(instances) > 0
-		instances, err := e.chosen(j, instances)
+		instances, err := e.chosen(j, named)
 		if err != nil {
 			return err
 		}
+		if len(named) == 0 && j.Outcome != state.Open {
+			instances = j.Instances()
+		}
+		successes = successes || j.Kind != job.Batch || j.Policy.Gang && j.Outcome != state.Open && j.Outcome != state.Succeeded
 		var again job.Instances
 		for number := range instances.All() {
 			instance := e.state.Instance(state.KeyOf(j.ID, number))
-			if !instance.Open() && j.ConfigOf(number) != 0 && (named || instance.Outcome != state.Succeeded) {
+			if !instance.Open() && j.ConfigOf(number) != 0 && (successes || instance.Outcome != state.Succeeded) {
 				again.Append(number)
 			}
 		}
-		if j.Outcome == state.Open && (len(again) == 0 || j.Kind == job.Cron) {
-			if j.Kind == job.Cron && j.OpenInstances() == 0 {
-				return refusal.New(refusal.Conflict, "cron job %s has no run to restart; start one with `stint cron run %s`", key, key)
-			}
+		switch {
+		case j.Outcome == state.Succeeded && len(again) == 0:
+			return refusal.New(refusal.Conflict, "every instance of job %s has succeeded; `stint job restart --all %[1]s` runs them again", key)
+		case j.Outcome == state.Open && j.Kind == job.Cron && j.OpenInstances() == 0:
+			return refusal.New(refusal.Conflict, "cron job %s has no run to restart; start one with `stint cron run %s`", key, key)
+		case j.Outcome == state.Open && (len(again) == 0 || j.Kind == job.Cron):
 			e.must(state.MarkRestart{Job: j.ID, Instances: instances})
 			return nil
 		}
 		s, err := e.resubmit(caller, j, j.Definition)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case j.Outcome != state.Open && named:
-			return s.start(again)
-		case j.Outcome != state.Open:
-			return s.start(j.Instances())
+		}
+		if j.Outcome != state.Open {
+			_, err := e.change(caller, func(p *pipeline) error {
+				p.noteRun(s, false)
+				return s.start(again)
+			})
+			return err
 		}
 		if err := cmp.Or(refuseDuringUpdate(j), s.admitQueue(true), s.admitInstances(again)); err != nil {
 			return err
@@ -109,14 +128,14 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 		if err := cmp.Or(refuseDuringUpdate(j), spec.Validate()); err != nil {
 			return err
 		}
-		s, err := e.resubmitAs(caller, j, j.Config(), spec)
+		s, err := e.resubmitAs(caller, j, j.Definition, spec)
 		if err != nil {
 			return err
 		}
 		if j.Kind == job.Service {
 			_, err = s.resizeService()
 		} else {
-			_, err = s.apply(caller)
+			_, err = s.apply(caller, &pipeline{Engine: e})
 		}
 		return err
 	})

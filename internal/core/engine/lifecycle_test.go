@@ -177,9 +177,11 @@ func TestRestartKeepsAServiceAvailable(t *testing.T) {
 	c.run(time.Minute)
 	c.expectStates("web", "ASSIGNED RUNNING RUNNING")
 	c.say(c.task("web", 0), job.Running, -1)
+	c.expectStates("web", "RUNNING RUNNING RUNNING")
+	c.run(job.DefaultUpFor)
 	c.expectStates("web", "RUNNING RESTARTING RUNNING")
 	c.manual = false
-	c.run(0)
+	c.run(time.Minute)
 	if last := c.state.Counters().LastTask; last != 6 {
 		t.Fatalf("restarting 3 instances took %d tasks in all", last)
 	}
@@ -196,7 +198,8 @@ func TestEndedBatchJobRunsAgainOnlyWhenAsked(t *testing.T) {
 	c.expectStates("x", "FINISHED RUNNING")
 	c.exit("x", 1, 0)
 	c.expectOutcome("x", state.Succeeded)
-	c.ok(c.Restart(operator, keyOf("x"), nil))
+	c.expectRefusal(func() error { return c.Restart(operator, keyOf("x"), nil) }, "--all")
+	c.ok(c.RestartAll(operator, keyOf("x")))
 	c.run(0)
 	c.expectStates("x", "RUNNING RUNNING")
 }
@@ -206,13 +209,17 @@ func TestEditingABatchJobKeepsWorkInProgress(t *testing.T) {
 	c.apply(jobDoc(job.Batch, "x", 2, "cpus:1"))
 	c.run(time.Minute)
 	running, waiting := c.task("x", 0), c.task("x", 1)
-	c.apply(jobDoc(job.Batch, "x", 2, "cpus:1", command("mended")))
+	c.apply(jobDoc(job.Batch, "x", 2, "cpus:1", command("mended"), func(spec *job.Spec) { spec.IfStarted = job.KeepStarted }))
 	if now := c.task("x", 1); c.task("x", 0) != running || now.Config == waiting.Config {
 		t.Fatalf("tasks are %+v and %+v", c.task("x", 0), now)
 	}
 	c.exit("x", 0, 0)
 	c.run(0)
 	c.expectStates("x", "FINISHED RUNNING")
+	c.exit("x", 1, 0)
+	if j := c.job("x"); j.Outcome != state.Succeeded || j.Message != "1 of its 2 instances ran an earlier version than 2" {
+		t.Fatalf("the job is %s: %s", j.Outcome, j.Message)
+	}
 }
 
 func TestGangRestartsAsOneAndCountsOneFailure(t *testing.T) {
@@ -255,8 +262,12 @@ func TestHistoryIsBoundedAndKeepsOutcomes(t *testing.T) {
 		c.exit("long", 1, 1)
 		c.run(10 * time.Minute)
 	}
-	if failed := c.job("long").Tasks[job.Failed]; failed != 3 {
-		t.Fatalf("one instance keeps %d ended tasks", failed)
+	var kept []state.TaskID
+	for task := range c.state.History(c.state.Instance(c.task("long", 1).Key())) {
+		kept = append(kept, task.ID)
+	}
+	if want := []state.TaskID{10, 9, 8, 7, 2}; !slices.Equal(kept, want) {
+		t.Fatalf("one instance keeps the tasks %v, want its active one, the newest three and its first failure: %v", kept, want)
 	}
 	for i := range 20 {
 		name := fmt.Sprint("short", i)

@@ -129,8 +129,8 @@ func FindNode(s *state.State, name string) (*state.Node, error) {
 	return nil, refusal.New(refusal.NotFound, "there is no node %.200q; `stint node list` shows those that exist", name)
 }
 
-// SetMaintenance schedules, drains or returns nodes, all or none. A drain stops
-// respecting availability after timeout; 0 is the default.
+// SetMaintenance schedules, drains or returns nodes, all or none. A drain evicts
+// what is left after timeout; 0 is the cluster's default, which is mostly never.
 // A drain gives jobs that state no availability the one that it keeps.
 func (e *Engine) SetMaintenance(caller access.Caller, names []string, mode state.Mode, timeout time.Duration, keeps job.Availability) error {
 	if err := cmp.Or(caller.RequireAdmin("maintain nodes"), keeps.Validate()); err != nil {
@@ -147,7 +147,9 @@ func (e *Engine) SetMaintenance(caller access.Caller, names []string, mode state
 		}
 		set := state.SetMaintenance{Node: n.ID, Mode: mode}
 		if mode == state.Draining {
-			set.DrainBy = e.Now().Add(cmp.Or(timeout, e.options.Control.DrainTimeout))
+			if timeout := cmp.Or(timeout, e.options.Control.DrainTimeout); timeout > 0 {
+				set.DrainBy = e.Now().Add(timeout)
+			}
 			if keeps != (job.Availability{}) {
 				set.DrainKeeps = &keeps
 			}
@@ -183,10 +185,16 @@ func (e *Engine) RemoveNode(caller access.Caller, name string) error {
 	return e.settle()
 }
 
-// Blocker is a job whose availability holds up a drain.
+// Blocker is a job that keeps tasks on a draining node.
 type Blocker = control.Blocker
 
 // DrainBlockers returns the jobs that keep tasks on a draining node.
 func DrainBlockers(s *state.State, node state.NodeID, now state.Time) []Blocker {
 	return control.DrainBlockers(s, node, now)
 }
+
+// Misplaced reports whether a task's node would not take it today.
+func Misplaced(s *state.State, task state.Task) bool { return control.Misplaced(s, task) }
+
+// GivenUp says which instance of a service no longer runs, and why; or returns "".
+func GivenUp(s *state.State, j *state.Job) string { return control.GivenUp(s, j) }

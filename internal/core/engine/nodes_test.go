@@ -112,14 +112,14 @@ func TestUnkillableTaskKeepsItsDevicesUntilItIsGone(t *testing.T) {
 	}
 }
 
-func TestTaskThatNeverStartsIsReplaced(t *testing.T) {
+func TestTaskThatNeverStartsFails(t *testing.T) {
 	c := newCluster(t, bigNode)
 	c.manual = true
 	c.apply(jobDoc(job.Batch, "x", 1, ""))
 	c.run(5 * time.Minute)
 	c.expectStates("x", "RESTARTING")
 	c.say(c.task("x", 0), job.Killed, -1)
-	if j := c.job("x"); j.Tasks[job.Lost] != 1 || j.Tasks[job.Pending] != 1 {
+	if j := c.job("x"); j.Tasks[job.Failed] != 1 || j.Outcome != state.Failed {
 		t.Fatalf("its tasks by state are %v", j.Tasks)
 	}
 }
@@ -147,7 +147,9 @@ func TestDrainWaitsForAvailabilityUntilItsTimeout(t *testing.T) {
 	c.reconnectAll()
 	c.run(19 * time.Minute)
 	c.expectStates("web", "PENDING RUNNING RUNNING")
-	if blockers := DrainBlockers(c.state, 1, c.Now()); !slices.Equal(blockers, []Blocker{{Job: keyOf("web"), Down: 1, Allowed: 1}}) {
+	if blockers := DrainBlockers(c.state, 1, c.Now()); !slices.Equal(blockers, []Blocker{
+		{Job: keyOf("web"), Reason: "1 of its instances are down, and its availability allows 1", Until: c.Now().Add(time.Minute)},
+	}) {
 		t.Fatalf("the drain is blocked by %+v", blockers)
 	}
 	c.expectRefusal(func() error { return c.RemoveNode(operator, "n1") }, "drain it first")

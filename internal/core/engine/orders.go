@@ -29,7 +29,7 @@ func checkNote(note string) error {
 }
 
 // Create starts a job that is new, has ended or has nothing to run. Unlike
-// Apply it changes no job that is going on, and runs an unchanged batch job again.
+// Apply it changes no job that is going on, and runs all of a batch job again, changed or not.
 func (e *Engine) Create(caller access.Caller, spec job.Spec) (Outcome, error) {
 	if err := cmp.Or(document.Document{Job: &spec}.Validate(), caller.RequireMember(e.state, spec.Key.Role)); err != nil {
 		return Outcome{}, err
@@ -37,12 +37,33 @@ func (e *Engine) Create(caller access.Caller, spec job.Spec) (Outcome, error) {
 	if j := e.state.JobByKey(spec.Key); j != nil && j.Outcome == state.Open && (j.Kind != job.Service || j.OpenInstances() > 0 || j.ActiveUpdate() != nil) {
 		return Outcome{}, cmp.Or[error](refuseDuringUpdate(j), refusal.New(refusal.Conflict, "job %s already exists; update it, or kill it first", j.Key).At("job"))
 	}
-	outcome, err := e.applyJob(caller, spec, nil)
-	if err := e.conclude(err); err != nil || outcome.Action != Unchanged || spec.Kind != job.Batch {
-		return outcome, err
+	var outcome Outcome
+	create := func(p *pipeline) (err error) {
+		if spec.Kind != job.Batch || !e.knows(spec.Key) {
+			outcome, err = p.applyJob(caller, spec)
+			return err
+		}
+		s, err := e.resolve(caller, spec)
+		if err != nil {
+			return err
+		}
+		if s.job != nil && s.job.Kind != job.Batch {
+			outcome, err = s.apply(caller, p)
+			return err
+		}
+		if err := p.admitAfter(s); err != nil {
+			return err
+		}
+		p.noteRun(s, false)
+		if err := s.start(s.instances()); err != nil {
+			return err
+		}
+		outcome = Outcome{Kind: string(spec.Kind), Name: spec.Key.String(), Action: Created, Job: s.job.ID}
+		return nil
 	}
-	outcome.Action, outcome.Warnings = Created, nil
-	return outcome, e.Restart(caller, spec.Key, nil)
+	warnings, err := e.change(caller, create)
+	outcome.Warnings = append(outcome.Warnings, warnings...)
+	return outcome, e.conclude(err)
 }
 
 var errNoSteps = errors.New("no instance has to change")
@@ -67,7 +88,7 @@ func (e *Engine) StartUpdate(caller access.Caller, spec job.Spec, note string, a
 		if j := e.state.JobByKey(spec.Key); j == nil || j.Outcome != state.Open || j.Kind != job.Service {
 			empty := spec
 			empty.Instances, empty.UpdateOnly = 0, nil
-			if _, err := e.applyJob(caller, empty, nil); err != nil {
+			if _, err := (&pipeline{Engine: e}).applyJob(caller, empty); err != nil {
 				return err
 			}
 		}
@@ -143,7 +164,7 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 			return err
 		}
 		if first+count > j.Size() {
-			e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: state.OneGroup(j.Config(), first+count), Policy: j.Policy})
+			e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: state.OneGroup(j.Config(), first+count), Policy: j.Policy, Asked: j.Asked})
 		}
 		e.must(state.SetInstances{Job: j.ID, Instances: added, Config: template.Config})
 		return nil
@@ -158,7 +179,7 @@ func (e *Engine) Unschedule(caller access.Caller, key job.Key) error {
 		}
 		policy := j.Policy
 		policy.Cron.Schedule = ""
-		e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: j.Groups, Policy: policy})
+		e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: j.Groups, Policy: policy, Asked: j.Asked})
 		return nil
 	})
 }

@@ -80,6 +80,9 @@ func (f fields) addJob(spec job.Spec) {
 		g.Name = ""
 		f.add("groups."+name, g)
 	}
+	if delete(f, "availability.upAtOnce"); spec.Policy.Availability.UpAtOnce {
+		f["availability.upFor"] = "0s"
+	}
 	if spec.Policy.Availability.StartsFirst() {
 		f["availability.maxDown"] = "0"
 	}

@@ -15,7 +15,8 @@ import (
 // Report is what an agent knows of one task.
 type Report struct {
 	Task state.TaskID
-	// State is STARTING, RUNNING or an ended one.
+	// State is STARTING, RUNNING or an ended one. STARTING for ReasonUnhealthy
+	// says that a task which was RUNNING fails its health check.
 	State  job.State
 	Reason job.Reason
 	// ExitCode is -1 if the task has none.
@@ -23,10 +24,17 @@ type Report struct {
 	Message  string
 	// EndedAgo is set for an end that the agent could not report at the time.
 	EndedAgo time.Duration
+	// Progress says that a task which is starting has fetched more since the last report.
+	Progress bool
+}
+
+func (r Report) text() string {
+	return strings.ToValidUTF8(r.Message[:min(len(r.Message), maxTextBytes)], "?")
 }
 
 // Report takes in an agent's word on its tasks. Reports may come late, twice
-// or in any order; those that say nothing new change nothing.
+// or in any order; those that say nothing new change nothing. Only changes of
+// health must come in order, and one at a time.
 func (e *Engine) Report(node state.NodeID, epoch uint64, reports []Report) error {
 	if !e.isCurrent(node, epoch) {
 		return ErrStaleEpoch
@@ -52,10 +60,19 @@ func (e *Engine) report(node state.NodeID, reports []Report) {
 		case task.Node != node:
 		case task.Lingering && r.State.Ended():
 			release.Tasks, task.Lingering = append(release.Tasks, task.ID), false
+		case r.Progress && (task.State == job.Assigned || task.State == job.Starting) && r.State <= task.State:
+			e.control.Progressed(task.ID)
 		default:
-			if t := transitionFor(task, r, e.Now()); task.State.CanBecome(t.To) {
-				move.Transitions, task.State = append(move.Transitions, t), t.To
+			step := func(t state.Transition) {
+				if task.State.CanBecome(t.To) {
+					move.Transitions, task.State, task.Reason = append(move.Transitions, t), t.To, t.Reason
+				}
 			}
+			// The leader may never have heard that it was RUNNING.
+			if r.State == job.Starting && r.Reason == job.ReasonUnhealthy && !task.Unhealthy() {
+				step(state.Transition{Task: task.ID, To: job.Running})
+			}
+			step(transitionFor(task, r, e.Now()))
 		}
 	}
 	if len(move.Transitions) > 0 {
@@ -69,7 +86,10 @@ func (e *Engine) report(node state.NodeID, reports []Report) {
 func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
 	t := state.Transition{Task: task.ID}
 	if !r.State.Ended() {
-		if r.State == job.Starting || r.State == job.Running {
+		switch {
+		case r.State == job.Starting && r.Reason == job.ReasonUnhealthy:
+			t.To, t.Reason, t.Message = r.State, r.Reason, r.text()
+		case r.State == job.Running, r.State == job.Starting && task.State != job.Running:
 			t.To = r.State
 		}
 		return t
@@ -80,14 +100,15 @@ func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
 	if r.EndedAgo > 0 {
 		t.EndedAt = max(now.Add(-r.EndedAgo), task.PlacedAt)
 	}
-	// However a task took being told to stop, it did not finish or fail by itself.
+	// However a task took being told to stop, it did not finish or fail by
+	// itself. It has failed only if that is why it was stopped.
 	switch {
-	case task.State == job.Restarting && task.Reason == job.ReasonTimedOut:
-		t.To = job.Lost
+	case task.State == job.Restarting && (task.Reason == job.ReasonTimedOut || task.Reason == job.ReasonUnhealthy):
+		t.To = job.Failed
 	case task.State.Stopping():
 		t.To = job.Killed
 	default:
-		t.To, t.Message = r.State, strings.ToValidUTF8(r.Message[:min(len(r.Message), maxTextBytes)], "?")
+		t.To, t.Message = r.State, r.text()
 		if r.Reason.Valid() {
 			t.Reason = r.Reason
 		}
@@ -103,6 +124,9 @@ func (e *Engine) reconcile(node state.NodeID, known []Report) {
 		listed[r.Task] = true
 		if task, _ := e.state.Task(r.Task); task.Node == node && !r.State.Ended() && control.InDoubt(e.state, task) {
 			e.must(control.EndDoubt(task.ID))
+		}
+		if task, _ := e.state.Task(r.Task); task.Node == node && r.State != job.Lost {
+			e.must(control.Exonerate(e.state, task)...)
 		}
 	}
 	reports := slices.Clone(known)

@@ -17,10 +17,12 @@ import (
 // methods only check; nothing changes before define.
 type submission struct {
 	*Engine
-	spec job.Spec
-	user string
-	leaf *queue.Queue
-	// job is the one that the submission replaces, or nil.
+	spec  job.Spec
+	user  string
+	leaf  *queue.Queue
+	asked state.Asked
+	// job is the one that the submission replaces, and pruned what is left of one; either may be nil.
+	pruned *state.PrunedJob
 	job    *state.Job
 	names  resource.Names
 	groups []group
@@ -36,35 +38,70 @@ type group struct {
 }
 
 // resolve gives a spec its leaf, pool and priority, and checks the caller's rights.
+// What the user has left to the queue tree stays as it was filled in for the job,
+// so that the same document is no change, whoever applies it and whenever.
 func (e *Engine) resolve(caller access.Caller, spec job.Spec) (*submission, error) {
 	if err := caller.RequireMember(e.state, spec.Key.Role); err != nil {
 		return nil, err
 	}
-	leaf, err := e.state.Queues().Map(caller.User, caller.Groups, spec.Config.Queue)
+	asked := state.Asked{Known: true, Queue: spec.Config.Queue, Pool: spec.Config.Pool != "", Priority: !spec.UseQueuePriority}
+	j := e.state.JobByKey(spec.Key)
+	if j != nil && !j.Asked.Known {
+		// Only a document that then matches in full shows what was left out.
+		guess := asked
+		if guess.Queue != "" && !e.state.Queues().Config().MappingsOverride {
+			guess.Queue = ""
+		}
+		if s, err := e.fillIn(caller, spec, asked, guess, e.state.Config(j.Config())); err == nil && s.matches(j.Definition) {
+			return s, nil
+		}
+	}
+	if j == nil || !j.Asked.Known {
+		return e.fillIn(caller, spec, asked, state.Asked{}, nil)
+	}
+	return e.fillIn(caller, spec, asked, j.Asked, e.state.Config(j.Config()))
+}
+
+// fillIn takes what is not asked for from had, which may be nil, if it was not
+// asked for then either; and otherwise from the queue tree.
+func (e *Engine) fillIn(caller access.Caller, spec job.Spec, asked, then state.Asked, had *state.Config) (*submission, error) {
+	tree := e.state.Queues()
+	leaf, err := tree.Map(caller.User, caller.Groups, spec.Config.Queue)
+	if had != nil && asked.Queue == then.Queue {
+		// A stopped queue takes no new work, which the mappings may since send elsewhere.
+		if kept := tree.Get(had.Queue); kept != nil && kept.IsLeaf() && (!kept.Stopped || !e.state.JobByKey(spec.Key).Ended) {
+			leaf, err = kept, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
+	stays := had != nil && had.Queue == leaf.Path
 	// The queue's own default needs no right, even above its maxPriority.
-	asked := spec.Config.Priority
-	if spec.UseQueuePriority {
-		spec.Config.Priority, asked = int(leaf.DefaultPriority), int(leaf.MaxPriority)
+	needed := spec.Config.Priority
+	if !asked.Priority {
+		if spec.Config.Priority, needed = int(leaf.DefaultPriority), int(leaf.MaxPriority); stays && !then.Priority {
+			spec.Config.Priority = had.Priority
+		}
 	}
-	if err := caller.RequireSubmit(leaf, asked); err != nil {
+	if err := caller.RequireSubmit(leaf, needed); err != nil {
 		return nil, err
 	}
-	if spec.Config.Pool == "" {
-		spec.Config.Pool = leaf.DefaultPool
+	if !asked.Pool {
+		if spec.Config.Pool = leaf.DefaultPool; stays && !then.Pool && leaf.CanUsePool(had.Pool) {
+			spec.Config.Pool = had.Pool
+		}
 	}
-	return e.submit(caller.User, spec, leaf)
+	return e.submit(caller.User, spec, leaf, asked)
 }
 
 // resubmit returns the submission of a definition that a job already has.
 func (e *Engine) resubmit(caller access.Caller, j *state.Job, d *state.Definition) (*submission, error) {
-	return e.resubmitAs(caller, j, d.Config(), e.state.Spec(j, d))
+	return e.resubmitAs(caller, j, d, e.state.Spec(j, d))
 }
 
-// resubmitAs submits a spec in the name of a stored configuration's user.
-func (e *Engine) resubmitAs(caller access.Caller, j *state.Job, config state.ConfigID, spec job.Spec) (*submission, error) {
+// resubmitAs submits a spec in the name of a definition's user.
+func (e *Engine) resubmitAs(caller access.Caller, j *state.Job, d *state.Definition, spec job.Spec) (*submission, error) {
 	if err := caller.RequireJob(e.state, j); err != nil {
 		return nil, err
 	}
@@ -75,10 +112,10 @@ func (e *Engine) resubmitAs(caller access.Caller, j *state.Job, config state.Con
 	if err := caller.RequireSubmit(leaf, int(leaf.MaxPriority)); err != nil {
 		return nil, err
 	}
-	return e.submit(e.state.Config(config).User, spec, leaf)
+	return e.submit(e.state.Config(d.Config()).User, spec, leaf, d.Asked)
 }
 
-func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue) (*submission, error) {
+func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked state.Asked) (*submission, error) {
 	spec.Config.Queue = leaf.Path
 	if user == "" {
 		user = spec.Key.Role
@@ -86,7 +123,7 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue) (*submiss
 	if !leaf.CanUsePool(spec.Config.Pool) {
 		return nil, refusal.New(refusal.Denied, "queue %s may not use pool %s; choose another, or add it to the queue's poolAccess", leaf.Path, spec.Config.Pool).At("pool")
 	}
-	s := &submission{Engine: e, spec: spec, user: user, leaf: leaf, job: e.state.JobByKey(spec.Key), names: e.state.Names()}
+	s := &submission{Engine: e, spec: spec, user: user, leaf: leaf, asked: asked, job: e.state.JobByKey(spec.Key), pruned: e.state.Pruned(spec.Key), names: e.state.Names()}
 	members := spec.Members()
 	s.groups = make([]group, len(members))
 	for i, m := range members {
@@ -174,7 +211,7 @@ func (s *submission) define() {
 		g := &s.groups[i]
 		groups[i] = state.Group{Config: s.store(&g.config, g.digest), Instances: g.instances}
 	}
-	s.must(state.PutJob{Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy})
+	s.must(state.PutJob{Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy, Asked: s.asked})
 	s.job = s.state.JobByKey(s.spec.Key)
 }
 

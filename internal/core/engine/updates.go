@@ -101,10 +101,11 @@ func (e *Engine) RestoreVersion(caller access.Caller, key job.Key, version int) 
 		if err := s.spec.Validate(); err != nil {
 			return err
 		}
-		if err := s.admitAfter(nil); err != nil {
+		warnings, err := e.change(caller, func(p *pipeline) (err error) {
+			outcome, err = s.apply(caller, p)
 			return err
-		}
-		outcome, err = s.apply(caller)
+		})
+		outcome.Warnings = append(outcome.Warnings, warnings...)
 		return err
 	})
 	return outcome, err

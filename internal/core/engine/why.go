@@ -131,6 +131,8 @@ func (e *Engine) describeJob(j *state.Job) string {
 		return strings.TrimSuffix(fmt.Sprintf("it ended as %s at %s: %s", j.Outcome, e.state.Wall(j.EndedAt).UTC().Format(time.RFC3339), j.Message), ": ")
 	case j.Outcome != state.Open:
 		return fmt.Sprintf("it ends as %s once its tasks have stopped: %s", j.Outcome, placed)
+	case control.GivenUp(e.state, j) != "":
+		return fmt.Sprintf("%s; `stint job restart %s` tries again", control.GivenUp(e.state, j), j.Key)
 	case u != nil:
 		return fmt.Sprintf("no task waits: %s; update %d is %s", cmp.Or(placed, "none runs"), u.Number, u.State)
 	case placed != "":

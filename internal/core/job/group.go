@@ -171,7 +171,10 @@ func (s *Spec) validateGroups() error {
 		if err := cmp.Or(CheckName(field+".name", "group name", g.Name), checkRange(field+".instances", g.Instances, 1, MaxInstances)); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(s.Groups[:i], func(other Group) bool { return other.Name == g.Name }) {
+		if at := slices.IndexFunc(s.Groups[:i], func(other Group) bool { return PortVariable(other.Name) == PortVariable(g.Name) }); at >= 0 {
+			if other := s.Groups[at].Name; other != g.Name {
+				return refusal.Field(field+".name", "groups %s and %s would share the names of their variables; rename one", other, g.Name)
+			}
 			return refusal.Field(field+".name", "two groups are named %s; rename one", g.Name)
 		}
 		if at := slices.IndexFunc(g.Constraints, func(c Constraint) bool { return c.Limit != 0 }); at >= 0 {

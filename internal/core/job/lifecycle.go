@@ -73,6 +73,8 @@ func (s State) CanBecome(next State) bool {
 		return next == Killing || next == Killed || next == Failed || next == Lost
 	case s == Partitioned:
 		return next >= Assigned
+	case s == Running && next == Starting: // it fails its health check
+		return true
 	}
 	return next > s
 }
@@ -106,6 +108,7 @@ const (
 	ReasonOverlap
 	ReasonDependency
 	ReasonBackOff
+	ReasonMisplaced // its node no longer passes its constraints
 
 	numReasons = iota
 )
@@ -114,7 +117,7 @@ var reasonNames = [numReasons]string{
 	"", "exited", "start-failed", "time-limit", "out-of-memory", "disk-limit", "unhealthy",
 	"lease-expired", "agent-stopped", "missing", "node-fault", "node-lost", "timed-out", "killed",
 	"scaled-down", "restarted", "updated", "preempted", "revoked", "drained", "gang", "overlap",
-	"dependency", "back-off",
+	"dependency", "back-off", "misplaced",
 }
 
 // Valid reports whether r is one of the reasons.

@@ -28,7 +28,19 @@ type Spec struct {
 	UseQueuePriority bool
 	// UpdateOnly limits an update to these instances, as for a canary.
 	UpdateOnly Instances
+	// IfStarted comes with the request, not the document.
+	IfStarted IfStarted
 }
+
+// IfStarted says what becomes of a batch job's work so far, when what it runs is
+// changed after it has started. Unset, such a change is refused.
+type IfStarted string
+
+// The choices.
+const (
+	Rerun       IfStarted = "rerun"        // all instances start again
+	KeepStarted IfStarted = "keep-started" // only those that have not started get the change
+)
 
 // NewSpec returns a job of one instance with every default filled in.
 func NewSpec(key Key, kind Kind) Spec {
@@ -47,7 +59,7 @@ func NewSpec(key Key, kind Kind) Spec {
 		},
 	}
 	if kind == Cron {
-		spec.Policy.Cron = CronPolicy{TimeZone: "UTC", OnOverlap: OverlapKill}
+		spec.Policy.Cron = CronPolicy{TimeZone: "UTC", OnOverlap: OverlapSkip}
 	}
 	return spec
 }
@@ -114,9 +126,21 @@ type Availability struct {
 	// Surge lets none be down: a new task is up before the old one stops, for
 	// so many instances at a time. Documents write it with maxDown: 0.
 	Surge int `cbor:"5,keyasint,omitempty"`
-	// UpFor is how long a task must have been RUNNING to count as up.
-	UpFor time.Duration `cbor:"4,keyasint,omitempty"`
+	// UpFor is how long a task must have been RUNNING to count as up. 0 is the
+	// default, unless UpAtOnce says that it was stated.
+	UpFor    time.Duration `cbor:"4,keyasint,omitempty"`
+	UpAtOnce bool          `cbor:"6,keyasint,omitempty"`
 }
+
+// DefaultUpFor gives a service's new task time to show that it starts, before
+// the next is stopped.
+const DefaultUpFor = 10 * time.Second
+
+// Bounded reports whether it says how many may be down.
+func (a Availability) Bounded() bool { return a.MaxDown+a.MinUp+a.MinUpPercent+a.Surge > 0 }
+
+// SetUpFor states UpFor.
+func (a *Availability) SetUpFor(d time.Duration) { a.UpFor, a.UpAtOnce = d, d == 0 }
 
 // StartsFirst reports whether a new task starts beside the one that it replaces.
 func (a Availability) StartsFirst() bool { return a.Surge > 0 }

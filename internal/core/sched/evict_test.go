@@ -301,7 +301,7 @@ func TestAVictimGoesFirstAlsoWhenItsJobRunsAgain(t *testing.T) {
 	c.submit("victim", 2, "cpus:1")
 	c.finish("victim", 1)
 	c.finish("victim", 1)
-	c.ok(c.Restart(admin("root"), key("victim"), nil))
+	c.ok(c.RestartAll(admin("root"), key("victim")))
 	c.run()
 	c.submit("urgent", 1, "cpus:1", priority(1))
 	c.finish("urgent", 1)

@@ -1,6 +1,22 @@
 package state
 
-import "github.com/stint-scheduler/stint/internal/core/job"
+import (
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+)
+
+// UpFor returns how long a task must have been RUNNING to count as up. By
+// default that is never longer than an update watches it.
+func (j *Job) UpFor() time.Duration {
+	if a := j.Policy.Availability; a.UpFor > 0 || a.UpAtOnce || j.Kind != job.Service {
+		return a.UpFor
+	}
+	if u := j.ActiveUpdate(); u != nil {
+		return min(job.DefaultUpFor, u.Policy.Watch)
+	}
+	return job.DefaultUpFor
+}
 
 // Down returns how many of the instances that are still to run are not RUNNING.
 // One that still has an outgoing task counts as down, to err on the safe side.

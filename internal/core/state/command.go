@@ -64,6 +64,9 @@ const (
 	kindSetClock
 	kindSetFired
 	kindTrimAudit
+	kindForgetPruned
+	kindCountLoss
+	kindRetire
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -118,6 +121,9 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindSetClock:       decodeAs[SetClock],
 	kindSetFired:       decodeAs[SetFired],
 	kindTrimAudit:      decodeAs[TrimAudit],
+	kindForgetPruned:   decodeAs[ForgetPruned],
+	kindCountLoss:      decodeAs[CountLoss],
+	kindRetire:         decodeAs[Retire],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

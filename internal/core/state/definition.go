@@ -15,6 +15,18 @@ type Definition struct {
 	Groups []Group    `cbor:"6,keyasint"`
 	Policy job.Policy `cbor:"4,keyasint,omitzero"`
 	At     Time       `cbor:"5,keyasint,omitempty"`
+	Asked  Asked      `cbor:"7,keyasint,omitzero"`
+}
+
+// Asked is what a job's user wrote of the fields that the queue tree fills in,
+// so that the same document stays the same job when the tree changes.
+type Asked struct {
+	// Known is false for a definition that was stored without this.
+	Known bool   `cbor:"1,keyasint,omitempty"`
+	Queue string `cbor:"2,keyasint,omitempty"`
+	// Pool and Priority are set if they were stated.
+	Pool     bool `cbor:"3,keyasint,omitempty"`
+	Priority bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Group is like instances of a job. Their numbers are listed, not counted, so

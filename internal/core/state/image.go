@@ -37,6 +37,7 @@ type Image struct {
 	Events      iter.Seq[Event]
 	Audit       iter.Seq[AuditLine]
 	Allocations iter.Seq[Allocation]
+	Pruned      iter.Seq[*PrunedJob]
 }
 
 // Image returns the content of a frozen state.
@@ -46,7 +47,7 @@ func (s *State) Image() Image {
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(),
-		Allocations: s.Allocations(),
+		Allocations: s.Allocations(), Pruned: s.PrunedJobs(),
 	}
 }
 
@@ -87,6 +88,12 @@ func Restore(image Image) (*State, error) {
 			return nil, errors.New("an allocation is repeated, or without its instance, node or configuration")
 		}
 		s.retain(a.Config, 1)
+	}
+	for pruned := range image.Pruned {
+		if pruned == nil {
+			return nil, errors.New("a pruned job is empty")
+		}
+		s.pruned.Set(pruned.Key.String(), pruned)
 	}
 	return s, nil
 }

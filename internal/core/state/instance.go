@@ -15,6 +15,8 @@ type Instance struct {
 	// Task is its current task. Outgoing is one that Task is to take over from,
 	// which goes on meanwhile. Either may have ended, and history may have dropped it.
 	Task, Outgoing TaskID
+	// FirstFailure is its first task that failed, which history keeps out of turn.
+	FirstFailure TaskID
 	// NotBefore is when a THROTTLED task's back-off ends.
 	NotBefore Time
 	// Node, if set, binds it: its tasks run there or nowhere.
@@ -22,9 +24,13 @@ type Instance struct {
 	Failures uint32
 	// ShortRuns is how many of its tasks in a row ended soon after starting.
 	ShortRuns uint8
-	Outcome   Outcome
+	// Losses is how many nodes have gone from under its tasks.
+	Losses  uint8
+	Outcome Outcome
 	// Restart asks for its task to be replaced when availability allows.
 	Restart bool
+	// Retiring is set on a service's surplus instance that serves until the rest are up.
+	Retiring bool
 }
 
 // Open reports whether the instance is still to run.
@@ -200,6 +206,38 @@ func (c MarkRestart) apply(s *State) error {
 	return nil
 }
 
+// Retire marks open instances as Retiring.
+type Retire struct {
+	Job       JobID         `cbor:"1,keyasint"`
+	Instances job.Instances `cbor:"2,keyasint"`
+}
+
+func (Retire) Kind() Kind { return kindRetire }
+
+func (c Retire) apply(s *State) error {
+	if _, err := s.findInstances(c.Job, c.Instances); err != nil {
+		return err
+	}
+	s.changeInstances(c.Job, c.Instances, func(instance *Instance) { instance.Retiring = instance.Open() })
+	return nil
+}
+
+// CountLoss sets how many nodes an open instance has lost.
+type CountLoss struct {
+	Instance InstanceKey `cbor:"1,keyasint"`
+	Losses   uint8       `cbor:"2,keyasint,omitempty"`
+}
+
+func (CountLoss) Kind() Kind { return kindCountLoss }
+
+func (c CountLoss) apply(s *State) error {
+	if !s.Instance(c.Instance).Open() {
+		return fmt.Errorf("instance %d of job %d is not open", c.Instance.Number(), c.Instance.Job())
+	}
+	s.changeInstances(c.Instance.Job(), job.OneInstance(c.Instance.Number()), func(instance *Instance) { instance.Losses = c.Losses })
+	return nil
+}
+
 // Bind ties an open instance to a node, or with Node 0 frees it. It moves no task.
 type Bind struct {
 	Instance InstanceKey `cbor:"1,keyasint"`
@@ -232,7 +270,9 @@ func (c CountRun) apply(s *State) error {
 	}
 	s.changeInstances(c.Instance.Job(), job.OneInstance(c.Instance.Number()), func(instance *Instance) {
 		instance.Failures += uint32(count(c.Failed))
-		instance.ShortRuns = c.ShortRuns
+		if instance.ShortRuns = c.ShortRuns; c.Failed && instance.FirstFailure == 0 {
+			instance.FirstFailure = instance.Task
+		}
 	})
 	if step, ok := s.Step(c.Instance); ok && c.Failed && step.Status == StepInFlight {
 		step.Failures++

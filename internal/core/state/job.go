@@ -136,6 +136,11 @@ func (j *Job) PlacedTasks() int { return j.Tasks.Sum(job.State.Placed) }
 // OpenInstances returns the number of instances that are still to run.
 func (j *Job) OpenInstances() int { return int(j.Outcomes[Open]) }
 
+// Begun reports whether any instance of its present run has a node or an outcome.
+func (j *Job) Begun() bool {
+	return j.PlacedTasks() > 0 || j.Outcomes[Succeeded]+j.Outcomes[Failed]+j.Outcomes[Killed] > 0
+}
+
 // VersionNumbered returns one of the definitions that the job remembers, or nil.
 func (j *Job) VersionNumbered(version int) *Definition {
 	if i := slices.IndexFunc(j.Versions, func(d *Definition) bool { return d.Version == version }); i >= 0 {

@@ -13,6 +13,7 @@ type PutJob struct {
 	JobKind job.Kind   `cbor:"2,keyasint"`
 	Groups  []Group    `cbor:"6,keyasint"`
 	Policy  job.Policy `cbor:"5,keyasint,omitzero"`
+	Asked   Asked      `cbor:"7,keyasint,omitzero"`
 }
 
 func (PutJob) Kind() Kind { return kindPutJob }
@@ -29,7 +30,7 @@ func (c PutJob) apply(s *State) error {
 		return fmt.Errorf("job %s is a %s that has not ended", c.Key, j.Kind)
 	}
 	s.retainGroups(c.Groups, 1)
-	d := &Definition{Version: 1, Groups: c.Groups, Policy: c.Policy, At: s.Now()}
+	d := &Definition{Version: 1, Groups: c.Groups, Policy: c.Policy, At: s.Now(), Asked: c.Asked}
 	if j == nil {
 		s.counters.LastJob++
 		j = insert(&s.jobs, s.counters.LastJob, &Job{
@@ -37,6 +38,9 @@ func (c PutJob) apply(s *State) error {
 			Submitted: s.Now(), FiredUpTo: s.Now(),
 		})
 		s.jobByKey.Set(c.Key.String(), j.ID)
+		if s.pruned.Len() > 0 {
+			s.pruned.Delete(c.Key.String())
+		}
 		s.postJob(j, 1)
 		s.note(Change{Kind: JobChanged, Job: j.ID})
 		s.emit(Event{Kind: JobEvent, Job: j.ID, Status: "SUBMITTED"})
@@ -148,6 +152,8 @@ func (c EndJob) apply(s *State) error {
 // ForgetJob drops an ended job whose tasks are all forgotten.
 type ForgetJob struct {
 	Job JobID `cbor:"1,keyasint"`
+	// Leaves, if set, is kept in its place.
+	Leaves *PrunedJob `cbor:"2,keyasint,omitempty"`
 }
 
 func (ForgetJob) Kind() Kind { return kindForgetJob }
@@ -170,6 +176,9 @@ func (c ForgetJob) apply(s *State) error {
 	}
 	s.jobs.remove(j.ID)
 	s.jobByKey.Delete(j.Key.String())
+	if c.Leaves != nil {
+		s.pruned.Set(c.Leaves.Key.String(), c.Leaves)
+	}
 	s.note(Change{Kind: JobChanged, Job: j.ID})
 	return nil
 }

@@ -44,6 +44,7 @@ type State struct {
 	tasks       trie[TaskID, Task]
 	details     trie[TaskID, Detail]
 	allocations trie[InstanceKey, Allocation]
+	pruned      table[*PrunedJob]
 	records     table[Record]
 	replies     tail[Reply]
 	events      tail[keptEvent]
@@ -73,7 +74,7 @@ func New() *State {
 		panic("state: the default queue tree is invalid: " + err.Error())
 	}
 	s := &State{
-		names: resource.KnownNames(), queues: tree, roles: newTable[*Role](), records: newTable[Record](),
+		names: resource.KnownNames(), queues: tree, roles: newTable[*Role](), records: newTable[Record](), pruned: newTable[*PrunedJob](),
 		nodeByName: newTable[NodeID](), jobByKey: newTable[JobID](), accountByName: newTable[accountID](),
 	}
 	s.detach()
@@ -105,7 +106,7 @@ func (s *State) detach() {
 	s.owner = new(owner)
 	for _, t := range [...]interface{ detach(*owner) }{
 		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
-		&s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
+		&s.pruned, &s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
 		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.accounts, &s.accountByName,
 	} {
 		t.detach(s.owner)

@@ -43,6 +43,10 @@ type Task struct {
 // Key returns the key of the task's instance.
 func (t Task) Key() InstanceKey { return KeyOf(t.Job, t.Instance) }
 
+// Unhealthy reports whether the task was RUNNING, and now fails its health check.
+// It is STARTING again meanwhile, so it is out of discovery and counts as down.
+func (t Task) Unhealthy() bool { return t.State == job.Starting && t.Reason == job.ReasonUnhealthy }
+
 // HoldsNode reports whether the task takes room on its node.
 func (t Task) HoldsNode() bool { return t.State.Placed() || t.Lingering }
 
@@ -109,8 +113,15 @@ func (s *State) ActiveTasks(id JobID) iter.Seq[Task] {
 // History yields the tasks of an instance that are remembered, newest first.
 func (s *State) History(instance Instance) iter.Seq[Task] {
 	return func(yield func(Task) bool) {
-		for task, ok := s.Task(instance.Newest()); ok && yield(task); {
-			task, ok = s.Task(task.Previous)
+		first, remembered := s.Task(instance.FirstFailure)
+		for task, ok := s.Task(instance.Newest()); ok; task, ok = s.Task(task.Previous) {
+			if remembered = remembered && task.ID != first.ID; !yield(task) {
+				return
+			}
+		}
+		// Those between may have been dropped.
+		if remembered {
+			yield(first)
 		}
 	}
 }

@@ -45,19 +45,20 @@ var taskLayout = layout[state.Task]{
 type keyedInstance = pair[state.InstanceKey, state.Instance]
 
 var instanceLayout = layout[keyedInstance]{
-	width: 10,
+	width: 12,
 	flatten: func(p keyedInstance, row []uint64) {
 		i := p.Value
 		copy(row, []uint64{
 			uint64(p.Key), uint64(i.Config), uint64(i.Task), uint64(i.NotBefore),
-			uint64(i.Failures), uint64(i.ShortRuns), uint64(i.Outcome), bit(i.Restart), uint64(i.Outgoing), uint64(i.Node),
+			uint64(i.Failures), uint64(i.ShortRuns), uint64(i.Outcome), bit(i.Restart) | bit(i.Retiring)<<1,
+			uint64(i.Outgoing), uint64(i.Node), uint64(i.FirstFailure), uint64(i.Losses),
 		})
 	},
 	build: func(row []uint64) keyedInstance {
 		return keyedInstance{Key: state.InstanceKey(row[0]), Value: state.Instance{
 			Config: state.ConfigID(row[1]), Task: state.TaskID(row[2]), NotBefore: state.Time(row[3]),
-			Failures: uint32(row[4]), ShortRuns: uint8(row[5]), Outcome: state.Outcome(row[6]), Restart: row[7] != 0,
-			Outgoing: state.TaskID(row[8]), Node: state.NodeID(row[9]),
+			Failures: uint32(row[4]), ShortRuns: uint8(row[5]), Outcome: state.Outcome(row[6]), Restart: row[7]&1 != 0, Retiring: row[7]&2 != 0,
+			Outgoing: state.TaskID(row[8]), Node: state.NodeID(row[9]), FirstFailure: state.TaskID(row[10]), Losses: uint8(row[11]),
 		}}
 	},
 }

@@ -161,6 +161,8 @@ func fill(v reflect.Value, next *int64, depth int) {
 	case kind == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), next, depth+1)
+	case kind == reflect.Array:
+		fill(v.Index(0), next, depth+1)
 	case kind == reflect.Map:
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 		fill(key, next, depth)

@@ -69,6 +69,11 @@ func specOf(name string, kind job.Kind, instances int) *job.Spec {
 // every table.
 func history(t testing.TB) (state.Entry, *state.State) {
 	d := newDriver(t, 2, "cpus:8;mem:8192;gpus:2;ports:[20000-20010]")
+	old := specOf("old", job.Batch, 1)
+	old.Config.Resources = resource.Quantities{"cpus": 100 * resource.One}
+	d.apply(document.Document{Job: old})
+	check(t, d.Kill(access.Caller{Admin: true}, old.Key, nil))
+	d.advance(8 * 24 * time.Hour)
 	web, train, nightly := specOf("web", job.Service, 2), specOf("train", job.Batch, 2), specOf("nightly", job.Cron, 1)
 	web.Config.Ports, web.Config.Tier = []string{"http"}, job.Production
 	train.Config.Resources, train.Policy.MaxFailures = resource.Quantities{"gpus": resource.One}, 3

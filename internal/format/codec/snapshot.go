@@ -25,13 +25,14 @@ const (
 	eventSection
 	auditSection
 	allocationSection
+	prunedSection
 
 	endSection section = 255
 )
 
 func (s section) String() string {
 	names := [...]string{"", "counters and queues", "configurations", "roles", "nodes", "jobs", "instances", "update steps",
-		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations"}
+		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations", "pruned jobs"}
 	if s == 0 || int(s) >= len(names) {
 		return fmt.Sprintf("section %d", uint8(s))
 	}

@@ -47,6 +47,7 @@ func ReadSnapshot(in io.Reader) (*state.State, Stats, error) {
 		Events:      readRecords[state.Event](r, eventSection),
 		Audit:       readRecords[state.AuditLine](r, auditSection),
 		Allocations: readRecords[state.Allocation](r, allocationSection),
+		Pruned:      readRecords[*state.PrunedJob](r, prunedSection),
 	})
 	switch {
 	case r.err != nil: // first, since Restore saw only what came before it

@@ -74,6 +74,7 @@ func (w *sectionWriter) writeAll(image state.Image) error {
 	writeRecords(w, eventSection, image.Events)
 	writeRecords(w, auditSection, image.Audit)
 	writeRecords(w, allocationSection, image.Allocations)
+	writeRecords(w, prunedSection, image.Pruned)
 	w.put(block{section: endSection})
 	return w.err
 }

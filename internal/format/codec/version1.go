@@ -61,11 +61,11 @@ func readJobsV1(r *sectionReader) iter.Seq[*state.Job] {
 	}
 }
 
-// instanceLayoutV1 lacks the last two columns.
+// instanceLayoutV1 has only the first columns.
 var instanceLayoutV1 = layout[keyedInstance]{
 	width: 8,
 	build: func(row []uint64) keyedInstance {
-		var wide [10]uint64
+		var wide [12]uint64
 		copy(wide[:], row)
 		return instanceLayout.build(wide[:])
 	},

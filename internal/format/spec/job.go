@@ -70,7 +70,7 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		strict.NewField("timeZone", text, func(j *j) *string { return &j.Policy.Cron.TimeZone },
 			"The schedule's zone, such as Europe/Berlin.").RefusedIf(kind != job.Cron, onlyCron),
 		strict.NewField("onOverlap", strict.Enum(job.OverlapKill, job.OverlapSkip), func(j *j) *job.Overlap { return &j.Policy.Cron.OnOverlap },
-			"When a run is due while the last goes on: kill the old one first, or skip the new one.").RefusedIf(kind != job.Cron, onlyCron),
+			"When a run is due while the last goes on: skip the new one, or kill the old one first.").RefusedIf(kind != job.Cron, onlyCron),
 		strict.NewField("killGrace", duration, func(j *j) *time.Duration { return &j.Config.KillGrace },
 			"The time between SIGTERM and SIGKILL."),
 		strict.NewField("lostAfter", duration, func(j *j) *time.Duration { return &j.Config.LostAfter },

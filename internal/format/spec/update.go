@@ -74,6 +74,7 @@ func availabilityType() strict.Type[job.Availability] {
 	type a struct {
 		job.Availability
 		maxDown, surge *int
+		upFor          *time.Duration
 	}
 	number := strict.Pointer(strict.Int())
 	object := strict.Object(nil,
@@ -83,15 +84,17 @@ func availabilityType() strict.Type[job.Availability] {
 			"With maxDown: 0, how many instances may have a second task at once. Unset, it is 1."),
 		strict.NewField("minUp", minUpType(), func(a *a) *job.Availability { return &a.Availability },
 			"The fewest instances that must be up: a number, or a percentage such as 95%."),
-		strict.NewField("upFor", strict.Duration(), func(a *a) *time.Duration { return &a.UpFor },
-			"How long a task must have been RUNNING to count as up."),
+		strict.NewField("upFor", strict.Pointer(strict.Duration()), func(a *a) **time.Duration { return &a.upFor },
+			"How long a task must have been RUNNING to count as up. Unset, it is 10s for a service, or an update's watch if that is shorter."),
 	)
 	return strict.Type[job.Availability]{Schema: object.Schema, Decode: func(n strict.Node, into *job.Availability) error {
 		var read a
 		if err := object.Decode(n, &read); err != nil {
 			return err
 		}
-		*into = read.Availability
+		if *into = read.Availability; read.upFor != nil {
+			into.SetUpFor(*read.upFor)
+		}
 		surge, _ := n.Get("surge")
 		switch startsFirst := read.maxDown != nil && *read.maxDown == 0; {
 		case read.surge != nil && !startsFirst:

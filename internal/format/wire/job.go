@@ -236,13 +236,17 @@ func fromAvailability(availability job.Availability) *stintv1.Availability {
 	if availability == (job.Availability{}) {
 		return nil
 	}
-	return &stintv1.Availability{
+	message := &stintv1.Availability{
 		MaxDown:      narrow(availability.MaxDown),
 		MinUp:        narrow(availability.MinUp),
 		MinUpPercent: float64(availability.MinUpPercent) / 100,
 		Surge:        narrow(availability.Surge),
 		UpFor:        fromDuration(availability.UpFor),
 	}
+	if availability.UpAtOnce {
+		message.UpFor = durationpb.New(0)
+	}
+	return message
 }
 
 // ToAvailability reads an availability, which may be unset.
@@ -251,11 +255,14 @@ func ToAvailability(message *stintv1.Availability) (job.Availability, error) {
 	if inRange := 0 <= percent && percent <= 100; !inRange {
 		return job.Availability{}, refusal.Field("availability.minUp", "availability: %g%% is no share of a job; give a percentage from 0 to 100", percent)
 	}
-	return job.Availability{
+	availability := job.Availability{
 		MaxDown:      int(message.GetMaxDown()),
 		MinUp:        int(message.GetMinUp()),
 		MinUpPercent: int(math.Round(percent * 100)),
 		Surge:        int(message.GetSurge()),
-		UpFor:        message.GetUpFor().AsDuration(),
-	}, nil
+	}
+	if upFor := message.GetUpFor(); upFor != nil {
+		availability.SetUpFor(upFor.AsDuration())
+	}
+	return availability, nil
 }

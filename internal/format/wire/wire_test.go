@@ -99,9 +99,11 @@ func roundTrip(t *testing.T, documents ...document.Document) {
 func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 	var all document.Document
 	new(filler).fill(reflect.ValueOf(&all).Elem(), 0)
-	all.Job.UseQueuePriority = false          // or the priority is not sent
-	all.Job.Config.NoDefaultResources = false // only traces may say so
-	all.Job.Config.Group = ""                 // only groups have names
+	all.Job.UseQueuePriority = false             // or the priority is not sent
+	all.Job.Config.NoDefaultResources = false    // only traces may say so
+	all.Job.Config.Group = ""                    // only groups have names
+	all.Job.IfStarted = ""                       // it belongs to the request
+	all.Job.Policy.Availability.UpAtOnce = false // or there is no UpFor
 	all.Job.SetGroups(all.Job.Groups)
 	roundTrip(t, document.Document{Job: all.Job}, document.Document{Queues: all.Queues}, document.Document{Quota: all.Quota}, document.Document{Role: all.Role})
 }

@@ -5,7 +5,9 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -15,8 +17,26 @@ import (
 // maxWarnings bounds the warnings of one request, whose reply is stored.
 const maxWarnings = 100
 
-func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*stintv1.ApplyResponse, error) {
+// documentsOf reads the documents of an apply or a plan.
+func documentsOf(request interface {
+	GetDocuments() []*stintv1.Document
+	GetIfStarted() string
+}) ([]document.Document, error) {
+	choice := job.IfStarted(request.GetIfStarted())
+	if choice != "" && choice != job.Rerun && choice != job.KeepStarted {
+		return nil, refusal.Field("ifStarted", "ifStarted %.40q is unknown; use %s or %s", choice, job.Rerun, job.KeepStarted)
+	}
 	documents, err := wire.ToDocuments(request.GetDocuments())
+	for _, d := range documents {
+		if d.Job != nil {
+			d.Job.IfStarted = choice
+		}
+	}
+	return documents, err
+}
+
+func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*stintv1.ApplyResponse, error) {
+	documents, err := documentsOf(request)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +76,8 @@ func describeOutcome(view *state.State, outcome engine.Outcome) *stintv1.Outcome
 	message := &stintv1.Outcome{Kind: outcome.Kind, Name: outcome.Name, Action: string(outcome.Action), Update: uint64(outcome.Update)}
 	if j := view.Job(outcome.Job); j != nil {
 		message.Version = uint32(j.Version)
+	} else if key, err := job.ParseKey(outcome.Name); err == nil && view.Pruned(key) != nil {
+		message.Ended = view.Pruned(key).Outcome.String()
 	}
 	return message
 }

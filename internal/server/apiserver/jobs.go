@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -57,7 +58,7 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 		Resources: r.amounts(config.Vector),
 		Created:   r.timestamp(j.Submitted),
 		Ended:     r.timestamp(j.EndedAt),
-		Message:   r.message(j, j.Message),
+		Message:   r.message(j, cmp.Or(j.Message, engine.GivenUp(r.view, j))),
 	}
 	for _, g := range j.Groups {
 		if c := r.view.Config(g.Config); c.Group != "" {
@@ -207,7 +208,13 @@ func (s *Server) KillJob(ctx context.Context, request *stintv1.KillJobRequest) (
 }
 
 func (s *Server) RestartJob(ctx context.Context, request *stintv1.RestartJobRequest) (*stintv1.RestartJobResponse, error) {
-	return changeInstances(ctx, request, &stintv1.RestartJobResponse{}, (*engine.Engine).Restart)
+	return changeInstances(ctx, request, &stintv1.RestartJobResponse{}, func(e *engine.Engine, caller access.Caller, key job.Key, instances job.Instances) error {
+		j := e.State().JobByKey(key)
+		if all := request.GetAll() || request.All == nil && j != nil && j.Outcome == state.Succeeded; all && len(instances) == 0 {
+			return e.RestartAll(caller, key)
+		}
+		return e.Restart(caller, key, instances)
+	})
 }
 
 type instancesRequest interface {

@@ -46,9 +46,7 @@ func (r reader) node(n *state.Node) *stintv1.Node {
 	if n.Mode == state.Draining {
 		message.DrainDeadline = r.timestamp(n.DrainBy)
 		for _, blocker := range engine.DrainBlockers(r.view, n.ID, state.TimeOf(time.Now())-r.view.Clock().Offset()) {
-			message.Blockers = append(message.Blockers, &stintv1.DrainBlocker{
-				Job: blocker.Job.String(), Message: fmt.Sprintf("%d of its instances are down, and its availability allows %d", blocker.Down, blocker.Allowed),
-			})
+			message.Blockers = append(message.Blockers, &stintv1.DrainBlocker{Job: blocker.Job.String(), Message: blocker.Reason, Until: r.timestamp(blocker.Until)})
 		}
 	}
 	return message
@@ -127,7 +125,7 @@ func (s *Server) SetMaintenance(ctx context.Context, request *stintv1.SetMainten
 	case (len(request.GetNodes()) == 0) == (len(request.GetAttributes()) == 0):
 		return nil, refusal.Field("nodes", "choose nodes either by name or by attributes")
 	case request.GetTimeout().AsDuration() < 0:
-		return nil, refusal.Field("timeout", "the timeout is negative; give a positive one, or none for the default")
+		return nil, refusal.Field("timeout", "the timeout is negative; give a positive one, or none to force nothing")
 	}
 	keeps, err := wire.ToAvailability(request.GetAvailability())
 	if err != nil {

@@ -50,7 +50,7 @@ func hideMessages(why *engine.Explanation, j *state.Job) {
 }
 
 func (s *Server) Plan(ctx context.Context, request *stintv1.PlanRequest) (*stintv1.PlanResponse, error) {
-	documents, err := wire.ToDocuments(request.GetDocuments())
+	documents, err := documentsOf(request)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ func (r reader) task(task state.Task) *stintv1.Task {
 		Created:   r.timestamp(task.Created),
 		Changed:   r.timestamp(task.Changed),
 		Lingering: task.Lingering,
+		Misplaced: engine.Misplaced(r.view, task),
 	}
 	if task.Node != 0 {
 		message.Placed = r.timestamp(task.PlacedAt)

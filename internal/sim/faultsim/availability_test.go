@@ -41,16 +41,17 @@ func (s *step) guarded(w work, policy job.Policy) bool {
 	case policy.Gang:
 		return false
 	case w.State == job.Draining:
-		return s.now.Now() < s.now.Node(w.Node).DrainBy || s.now.Node(w.Node).Mode != state.Draining
+		n := s.now.Node(w.Node)
+		return n.DrainBy == 0 || s.now.Now() < n.DrainBy || n.Mode != state.Draining
 	case w.State == job.Restarting:
 		// A batch job serves nobody, and is guarded from restarts only if it asks to be.
-		return s.after().isService(w) || policy.Availability != job.Availability{}
+		return s.after().isService(w) || policy.Availability.Bounded()
 	}
 	return false
 }
 
 func (c *census) isUp(task state.Task) bool {
-	return task.State == job.Running && c.view.Now().Sub(task.Changed) >= c.policy(task.Job).Availability.UpFor
+	return task.State == job.Running && c.view.Now().Sub(task.Changed) >= c.view.Job(task.Job).UpFor()
 }
 
 func (c *census) hasTaskUp(key state.InstanceKey) bool {

@@ -18,25 +18,29 @@ import (
 
 // event has the fields of every kind of event. Exactly one of them is a verb.
 type event struct {
-	at        time.Duration
-	documents []strict.Node
-	behaviour workload.Behaviour
-	job       job.Key
-	instances job.Instances
-	to        *int
-	nodes     []string
-	timeout   time.Duration
-	resources resource.Resources
-	failover  workload.Failover
-	snapshot  bool
-	clock     time.Duration
+	at                      time.Duration
+	documents               []strict.Node
+	behaviour               workload.Behaviour
+	job                     job.Key
+	instances               job.Instances
+	to                      *int
+	nodes                   []string
+	timeout                 time.Duration
+	resources               resource.Resources
+	failover                workload.Failover
+	snapshot                bool
+	clock                   time.Duration
+	attributes              map[string][]string
+	lasts                   *time.Duration
+	all, rerun, keepStarted bool
 }
 
 const (
-	verbApply    = "apply"
-	verbFailover = "failover"
-	verbSnapshot = "snapshot"
-	verbClock    = "clock"
+	verbApply     = "apply"
+	verbFailover  = "failover"
+	verbSnapshot  = "snapshot"
+	verbUnhealthy = "unhealthy"
+	verbClock     = "clock"
 )
 
 var (
@@ -45,7 +49,7 @@ var (
 		workload.Pause, workload.Resume, workload.Abort, workload.RollBack, workload.Pulse,
 	}
 	commandVerbs = []workload.NodeVerb{workload.Schedule, workload.Drain, workload.Return, workload.Remove}
-	changeVerbs  = []workload.NodeVerb{workload.Down, workload.Crash, workload.Up, workload.Revocable}
+	changeVerbs  = []workload.NodeVerb{workload.Down, workload.Crash, workload.Up, workload.Broken, workload.Revocable}
 )
 
 // verbsOf lists, for each field that is no verb, the verbs that it goes with.
@@ -54,7 +58,13 @@ var verbsOf = map[string][]string{
 	"runsFor":        {verbApply},
 	"stopsIn":        {verbApply},
 	"exits":          {verbApply},
-	"instances":      {string(workload.Kill), string(workload.Restart)},
+	"fetchesFor":     {verbApply},
+	"rerun":          {verbApply},
+	"keepStarted":    {verbApply},
+	"all":            {string(workload.Restart)},
+	"for":            {verbUnhealthy},
+	"attributes":     {string(workload.Up)},
+	"instances":      {string(workload.Kill), string(workload.Restart), verbUnhealthy},
 	"to":             {string(workload.Scale)},
 	"timeout":        {string(workload.Drain)},
 	"resources":      {string(workload.Up), string(workload.Revocable)},
@@ -72,6 +82,13 @@ func eventType() strict.Type[event] {
 		strict.NewField("runsFor", spans, func(e *e) *[]time.Duration { return &e.behaviour.RunsFor }, "From RUNNING to the exit."),
 		strict.NewField("stopsIn", spans, func(e *e) *[]time.Duration { return &e.behaviour.StopsIn }, "From being told to stop to being gone."),
 		strict.NewField("exits", strict.List(strict.Int()), func(e *e) *[]int { return &e.behaviour.Exits }, "The exit code."),
+		strict.NewField("fetchesFor", spans, func(e *e) *[]time.Duration { return &e.behaviour.FetchesFor }, "How long its start makes progress."),
+		strict.NewField("rerun", strict.Bool(), func(e *e) *bool { return &e.rerun }, "As --rerun."),
+		strict.NewField("keepStarted", strict.Bool(), func(e *e) *bool { return &e.keepStarted }, "As --keep-started."),
+		strict.NewField("all", strict.Bool(), func(e *e) *bool { return &e.all }, "As --all."),
+		strict.NewField(verbUnhealthy, strict.Scalar("job", job.ParseKey), func(e *e) *job.Key { return &e.job }, "A job."),
+		strict.NewField("for", strict.Pointer(duration), func(e *e) **time.Duration { return &e.lasts }, "How long it lasts."),
+		strict.NewField("attributes", attributesType(), func(e *e) *map[string][]string { return &e.attributes }, "What the nodes now have."),
 		strict.NewField("instances", strict.Scalar("instances", job.ParseInstances), func(e *e) *job.Instances { return &e.instances }, "Only these."),
 		strict.NewField("to", strict.Pointer(strict.Int()), func(e *e) **int { return &e.to }, "The number of instances."),
 		strict.NewField("timeout", duration, func(e *e) *time.Duration { return &e.timeout }, "When the drain forces."),
@@ -143,10 +160,14 @@ func (e *event) action(verb strict.Entry) (workload.Action, error) {
 		return nil, verb.Value.Errorf("write true, or remove the event")
 	case verb.Name == verbSnapshot:
 		return workload.Snapshot{}, nil
+	case verb.Name == verbUnhealthy:
+		return workload.Unhealthy{Job: e.job, Instances: e.instances, For: *cmp.Or(e.lasts, new(workload.Never))}, nil
+	case e.rerun && e.keepStarted:
+		return nil, verb.Key.Errorf("rerun and keepStarted exclude each other; keep one")
 	case jobVerb == workload.Scale && e.to == nil:
 		return nil, verb.Value.Errorf("add the number of instances, as in `to: 3`")
 	case slices.Contains(jobVerbs, jobVerb):
-		return workload.JobCommand{Verb: jobVerb, Job: e.job, Instances: e.instances, To: *cmp.Or(e.to, new(0))}, nil
+		return workload.JobCommand{Verb: jobVerb, Job: e.job, Instances: e.instances, All: e.all, To: *cmp.Or(e.to, new(0))}, nil
 	case len(e.documents) == 0 && len(e.nodes) == 0:
 		return nil, verb.Value.Errorf("the list is empty; fill it, or remove the event")
 	case verb.Name == verbApply:
@@ -158,7 +179,7 @@ func (e *event) action(verb strict.Entry) (workload.Action, error) {
 	case nodeVerb == workload.Up && e.resources != nil:
 		e.resources = withPorts(e.resources)
 	}
-	return workload.NodeChange{Verb: nodeVerb, Nodes: e.nodes, Resources: e.resources}, nil
+	return workload.NodeChange{Verb: nodeVerb, Nodes: e.nodes, Resources: e.resources, Attributes: e.attributes}, nil
 }
 
 func (e *event) apply() (workload.Action, error) {
@@ -172,6 +193,11 @@ func (e *event) apply() (workload.Action, error) {
 		apply.Documents[i], err = spec.Decode(n)
 		if placed, ok := errors.AsType[*strict.Error](err); ok && placed.UnknownField {
 			return nil, err
+		}
+		if spec := apply.Documents[i].Job; spec != nil && e.rerun {
+			spec.IfStarted = job.Rerun
+		} else if spec != nil && e.keepStarted {
+			spec.IfStarted = job.KeepStarted
 		}
 		// The event's line is reported with the refusal, in place of the value's.
 		if refused, ok := errors.AsType[*refusal.Error](err); ok {

@@ -22,9 +22,13 @@ func nodeGroupType() strict.Type[nodeGroup] {
 		strict.NewField("name", text, func(g *g) *string { return &g.Name }, "It names the node, or with count is the start of their names.").Required(),
 		strict.NewField("count", strict.Pointer(strict.Int()), func(g *g) **int { return &g.count }, "How many, numbered from 1."),
 		strict.NewField("resources", resourcesType(), func(g *g) *resource.Resources { return &g.Resources }, "Write it as in {cpus: 8, mem: 32GiB}.").Required(),
-		strict.NewField("attributes", strict.Map(strict.List(text)), func(g *g) *map[string][]string { return &g.Attributes }, "What constraints match."),
+		strict.NewField("attributes", attributesType(), func(g *g) *map[string][]string { return &g.Attributes }, "What constraints match."),
 		strict.NewField("pool", text, func(g *g) *string { return &g.Pool }, "The pool that it is in."),
 	)
+}
+
+func attributesType() strict.Type[map[string][]string] {
+	return strict.Map(strict.List(strict.String()))
 }
 
 // ReadNodes reads a file that holds what a scenario has under nodes.

@@ -3,6 +3,7 @@ package virtual
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/engine"
@@ -28,7 +29,9 @@ type agent struct {
 	revocable resource.Quantities
 	// down is set while it cannot reach any server.
 	down bool
-	link link
+	// broken is set while every task that starts on it fails.
+	broken bool
+	link   link
 	// stream counts its connections; what was sent on an earlier one never arrives.
 	stream int
 	node   state.NodeID
@@ -145,19 +148,32 @@ func (a *agent) send() {
 	c, reports, node, epoch, term := a.cluster, a.outbox, a.node, a.epoch, a.cluster.term
 	if c.config.Faults == nil {
 		a.outbox = reports[:0]
-		c.failUnlessStale(c.leader.Report(node, epoch, reports))
+		c.failUnlessStale(c.leader.Report(node, epoch, a.current(reports)))
 		return
 	}
 	a.outbox = nil
 	c.transmit(func() {
 		if c.term == term {
-			c.failUnlessStale(c.leader.Report(node, epoch, reports))
+			c.failUnlessStale(c.leader.Report(node, epoch, a.current(reports)))
 		}
 	}, a.onStream(func() {
 		for _, r := range reports {
 			a.report(r)
 		}
 	}))
+}
+
+// current leaves out what a later change of health has outdated. A real stream
+// keeps its order, and an agent sends only a task's newest state.
+func (a *agent) current(reports []engine.Report) []engine.Report {
+	outdated := func(r engine.Report) bool {
+		p := a.processes[r.Task]
+		return p != nil && p.healthyAt != 0 && r != p.last
+	}
+	if !slices.ContainsFunc(reports, outdated) {
+		return reports
+	}
+	return slices.DeleteFunc(slices.Clone(reports), outdated)
 }
 
 func (a *agent) sendRevocable() {

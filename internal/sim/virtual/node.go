@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
@@ -13,15 +14,35 @@ import (
 // AddNode starts an agent, which connects at once.
 func (c *Cluster) AddNode(node workload.Node) {
 	a := &agent{cluster: c, machine: state.Machine{Name: node.Name, Address: node.Name, Pool: node.Pool, Resources: node.Resources}}
-	if len(node.Attributes) > 0 {
-		a.machine.Attributes = make(map[string]string, len(node.Attributes))
-		for name, values := range node.Attributes {
-			a.machine.Attributes[name] = strings.Join(values, ",")
-		}
-	}
+	a.machine.Attributes = joined(node.Attributes)
 	c.agents, c.byName[node.Name] = append(c.agents, a), a
 	a.dial()
 	c.commitIfFull()
+}
+
+func joined(attributes map[string][]string) map[string]string {
+	if len(attributes) == 0 {
+		return nil
+	}
+	texts := make(map[string]string, len(attributes))
+	for name, values := range attributes {
+		texts[name] = strings.Join(values, ",")
+	}
+	return texts
+}
+
+// FailChecks makes a job's running tasks unhealthy.
+func (c *Cluster) FailChecks(u workload.Unhealthy) error {
+	j, err := engine.FindJob(c.View(), u.Job)
+	if err != nil {
+		return err
+	}
+	for _, p := range c.liveProcesses() {
+		if p.instance.Job() == j.ID && (len(u.Instances) == 0 || u.Instances.Contains(p.instance.Number())) {
+			p.failChecks(u.For)
+		}
+	}
+	return nil
 }
 
 // Change makes something happen to nodes: to all of them, or if one is unknown, to none.
@@ -48,8 +69,14 @@ func (c *Cluster) Change(change workload.NodeChange) error {
 				a.cutOff()
 				a.machine.Resources = change.Resources
 			}
-			a.down = false
+			if change.Attributes != nil {
+				a.cutOff()
+				a.machine.Attributes = joined(change.Attributes)
+			}
+			a.down, a.broken = false, false
 			a.dial()
+		case workload.Broken:
+			a.broken = true
 		case workload.Revocable:
 			a.revocable = change.Resources.Quantities()
 			a.sendRevocable()

@@ -12,7 +12,11 @@ import (
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
 
-const noExitCode = -1
+const (
+	noExitCode = -1
+	// brokenRun is how long a task lasts on a broken node.
+	brokenRun = 10 * time.Millisecond
+)
 
 // want is what the leader wants of a task.
 type want uint8
@@ -54,6 +58,8 @@ type process struct {
 	last     engine.Report
 	stopping bool
 	started  time.Duration
+	// healthyAt is when it passes its check again, if it has ever failed it.
+	healthyAt time.Duration
 }
 
 // reconcile takes orders for all of the node's tasks.
@@ -106,7 +112,12 @@ func (p *process) alive() bool { return !p.last.State.Ended() }
 
 func (p *process) start() {
 	clock, conduct := &p.agent.cluster.clock, p.conduct
+	if p.agent.broken {
+		conduct = workload.Conduct{RunsFor: brokenRun, Exits: 1}
+		p.conduct = conduct
+	}
 	p.enter(job.Starting)
+	p.fetch(conduct.FetchesFor)
 	if conduct.StartsIn == 0 {
 		p.enter(job.Running)
 	} else {
@@ -121,6 +132,37 @@ func (p *process) start() {
 	default:
 		p.after(lifetime, func() { p.exit(job.Failed, job.ReasonExited, conduct.Exits) })
 	}
+}
+
+// fetch reports progress each minute for so long.
+func (p *process) fetch(left time.Duration) {
+	if left < time.Minute {
+		return
+	}
+	p.agent.cluster.clock.after(time.Minute, func() {
+		if p.last.State == job.Starting && !p.stopping {
+			p.agent.report(engine.Report{Task: p.task, State: job.Starting, ExitCode: noExitCode, Progress: true})
+			p.fetch(left - time.Minute)
+		}
+	})
+}
+
+func (p *process) failChecks(lasts time.Duration) {
+	if p.last.State != job.Running && p.last.Reason != job.ReasonUnhealthy || p.stopping {
+		return
+	}
+	clock := &p.agent.cluster.clock
+	p.last.State, p.last.Reason, p.healthyAt = job.Starting, job.ReasonUnhealthy, workload.Never
+	if p.agent.report(p.last); lasts == workload.Never {
+		return
+	}
+	until := clock.now + max(lasts, time.Millisecond)
+	p.healthyAt = until
+	clock.after(until-clock.now, func() {
+		if p.healthyAt == until {
+			p.enter(job.Running)
+		}
+	})
 }
 
 func (p *process) lifetime() time.Duration {
@@ -149,7 +191,7 @@ func (p *process) watchTimeLimit() {
 
 func (p *process) enter(s job.State) {
 	if p.alive() && !p.stopping {
-		p.last.State = s
+		p.last.State, p.last.Reason = s, job.NoReason
 		p.agent.report(p.last)
 	}
 }

@@ -103,6 +103,8 @@ type JobCommand struct {
 	Job  job.Key
 	// Instances narrows a kill or a restart.
 	Instances job.Instances
+	// All restarts the instances that succeeded too.
+	All bool
 	// To is the number of instances after scaling.
 	To int
 }
@@ -125,7 +127,8 @@ const (
 	Down      NodeVerb = "nodeDown"  // it falls silent, and its tasks run on
 	Crash     NodeVerb = "nodeCrash" // it falls silent, and its tasks are gone
 	Up        NodeVerb = "nodeUp"
-	Revocable NodeVerb = "revocable" // its estimate of unused resources changes
+	Broken    NodeVerb = "nodeBroken" // every task that starts on it fails at once
+	Revocable NodeVerb = "revocable"  // its estimate of unused resources changes
 )
 
 // NodeCommand is an operator's command about nodes.
@@ -144,6 +147,8 @@ type NodeChange struct {
 	Nodes []string
 	// Resources, if set, are what a node comes up with, or its revocable estimate.
 	Resources resource.Resources
+	// Attributes, if set, are those that it comes up with.
+	Attributes map[string][]string
 }
 
 func (c NodeChange) String() string { return describeNodes(c.Verb, c.Nodes) }
@@ -155,6 +160,16 @@ func describeNodes(verb NodeVerb, nodes []string) string {
 	}
 	return text
 }
+
+// Unhealthy makes the tasks of a job that run now fail their health checks for a time.
+type Unhealthy struct {
+	Job job.Key
+	// Instances, if set, narrows it.
+	Instances job.Instances
+	For       time.Duration
+}
+
+func (u Unhealthy) String() string { return "unhealthy " + u.Job.String() }
 
 // Failover loses the leader. The next is rebuilt from snapshot and log.
 type Failover struct {

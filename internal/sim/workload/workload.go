@@ -89,14 +89,17 @@ type Skipped struct {
 // starts at once, runs for ever, and exits as soon as it is told to. Each list
 // is indexed by instance, and repeats if the job has more.
 type Behaviour struct {
-	StartsIn []time.Duration
-	RunsFor  []time.Duration
-	StopsIn  []time.Duration
-	Exits    []int
+	FetchesFor []time.Duration
+	StartsIn   []time.Duration
+	RunsFor    []time.Duration
+	StopsIn    []time.Duration
+	Exits      []int
 }
 
 // Conduct is the behaviour of one task.
 type Conduct struct {
+	// FetchesFor is the first part of StartsIn, in which it downloads and makes progress.
+	FetchesFor time.Duration
 	// StartsIn is the time from STARTING to RUNNING, and RunsFor from there to the exit.
 	StartsIn, RunsFor time.Duration
 	// StopsIn is the time from being told to stop to being gone.
@@ -106,11 +109,13 @@ type Conduct struct {
 
 // Of returns what the tasks of one instance do.
 func (b Behaviour) Of(instance uint32) Conduct {
+	fetch := pick(b.FetchesFor, instance, 0)
 	return Conduct{
-		StartsIn: pick(b.StartsIn, instance, 0),
-		RunsFor:  pick(b.RunsFor, instance, Never),
-		StopsIn:  pick(b.StopsIn, instance, 0),
-		Exits:    pick(b.Exits, instance, 0),
+		FetchesFor: fetch,
+		StartsIn:   max(pick(b.StartsIn, instance, 0), fetch),
+		RunsFor:    pick(b.RunsFor, instance, Never),
+		StopsIn:    pick(b.StopsIn, instance, 0),
+		Exits:      pick(b.Exits, instance, 0),
 	}
 }
 

@@ -234,7 +234,7 @@ export const messages = {
     nested: {},
   },
   Outcome: {
-    zeros: {kind: "", name: "", action: "", version: 0, update: "0"},
+    zeros: {kind: "", name: "", action: "", version: 0, update: "0", ended: ""},
     nested: {},
   },
   PauseUpdateResponse: {
@@ -302,7 +302,7 @@ export const messages = {
     nested: {},
   },
   Task: {
-    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, spec: 0, group: "", outgoing: false},
+    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, spec: 0, group: "", outgoing: false, misplaced: false},
     nested: {},
   },
   Update: {

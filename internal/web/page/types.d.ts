@@ -199,6 +199,7 @@ export interface RestartJobRequest {
   requestId?: string;
   job?: string;
   instances?: string;
+  all?: boolean;
 }
 
 export interface RestoreVersionRequest {
@@ -316,6 +317,7 @@ export interface Download {
 export interface DrainBlocker {
   job: string;
   message: string;
+  until?: string;
 }
 
 export interface ExplainJobResponse {
@@ -627,6 +629,7 @@ export interface Outcome {
   action: string;
   version: number;
   update: string;
+  ended: string;
 }
 
 export interface PauseUpdateResponse {
@@ -739,6 +742,7 @@ export interface Task {
   spec: number;
   group: string;
   outgoing: boolean;
+  misplaced: boolean;
 }
 
 export interface Update {

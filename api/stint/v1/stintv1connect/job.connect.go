@@ -138,12 +138,12 @@ type JobServiceClient interface {
 	ExplainJob(context.Context, *v1.ExplainJobRequest) (*v1.ExplainJobResponse, error)
 	// KillJob stops instances for good. It returns before their processes have gone.
 	KillJob(context.Context, *v1.KillJobRequest) (*v1.KillJobResponse, error)
-	// RestartJob replaces running tasks within the job's availability, or runs an ended job again.
+	// RestartJob replaces running tasks within the job's availability, and runs again what has not succeeded.
 	RestartJob(context.Context, *v1.RestartJobRequest) (*v1.RestartJobResponse, error)
 	// ScaleJob sets the number of instances.
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
-	// change one that is going on, and runs an unchanged batch job again.
+	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
 	// AddInstances adds copies of one instance above the highest that is still to run.
 	AddInstances(context.Context, *v1.AddInstancesRequest) (*v1.AddInstancesResponse, error)
@@ -189,12 +189,12 @@ type JobServiceHandler interface {
 	ExplainJob(context.Context, *v1.ExplainJobRequest) (*v1.ExplainJobResponse, error)
 	// KillJob stops instances for good. It returns before their processes have gone.
 	KillJob(context.Context, *v1.KillJobRequest) (*v1.KillJobResponse, error)
-	// RestartJob replaces running tasks within the job's availability, or runs an ended job again.
+	// RestartJob replaces running tasks within the job's availability, and runs again what has not succeeded.
 	RestartJob(context.Context, *v1.RestartJobRequest) (*v1.RestartJobResponse, error)
 	// ScaleJob sets the number of instances.
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
-	// change one that is going on, and runs an unchanged batch job again.
+	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
 	// AddInstances adds copies of one instance above the highest that is still to run.
 	AddInstances(context.Context, *v1.AddInstancesRequest) (*v1.AddInstancesResponse, error)

@@ -5,5 +5,5 @@ events:
   - {at: 0s, apply: &job {kind: batch, job: ann/dev/x, command: work}, runsFor: 1m}
   - {at: 30s, apply: *job, runsFor: 1m}
   - {at: 5m, apply: *job, runsFor: 1m}
-  - {at: 10m, restart: ann/dev/x}
+  - {at: 10m, restart: ann/dev/x, all: true}
 # expect times ann/dev/x RUNNING = 0s 10m

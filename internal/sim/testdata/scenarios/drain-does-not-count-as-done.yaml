@@ -5,7 +5,7 @@ nodes: [{name: old, resources: {cpus: 4, mem: 64GiB}}, {name: new, resources: {c
 events:
   - {at: 0s, drain: new}
   - {at: 1s, apply: {kind: batch, job: ann/dev/x, instances: 2, command: work}, runsFor: [1m, 12d], exits: 0}
-  - {at: 5m, drain: old}
+  - {at: 5m, drain: old, timeout: 1s}
   - {at: 10d, snapshot: true}
   - {at: 10d, failover: 30s}
   - {at: 11d, return: new}

@@ -10,5 +10,5 @@ events:
 # expect always * RUNNING from=1m = 5..
 # expect at 1h * RUNNING on=new = 6
 # expect count * ASSIGNED = 12
-# expect last * RUNNING = 510s
+# expect last * RUNNING = 560s
 # survives failovers

@@ -91,7 +91,9 @@ function actions({ job, kind, ended, instances: size }) {
     {
       verb: ended ? "Run again" : "Restart",
       subject: job,
-      effect: ended ? "It starts a new run of its last version." : "Its tasks are replaced, as fast as its availability allows.",
+      effect: ended
+        ? "Its instances that did not succeed run again, or all of them if all did."
+        : "Its tasks are replaced, as fast as its availability allows.",
       field: ended ? undefined : some,
       run: (requestId, instances) => call("RestartJob", { requestId, job, instances }),
     },

@@ -76,9 +76,11 @@ function devicesCard({ gpus }, tasks) {
 function drainCard({ tasks, drainDeadline, blockers }) {
   return card(
     "Drain",
-    drainDeadline && muted("It stops waiting for availability ", when(drainDeadline)),
+    drainDeadline && muted("It evicts what is left ", when(drainDeadline)),
     h("p", {}, `${count(tasks, "task")} left.`),
-    blockers.map(({ job, message }) => h("p", {}, "It waits for ", jobLink(job), `: ${message}.`)),
+    blockers.map(({ job, message, until }) =>
+      h("p", {}, "It waits for ", jobLink(job), `: ${message}.`, until && [" That ends at the latest ", when(until)]),
+    ),
   );
 }
 
