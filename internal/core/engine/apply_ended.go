@@ -60,12 +60,12 @@ func (s *submission) changePruned(p *pipeline) (Action, []string, error) {
 		p.noteRun(s, false)
 		return Created, nil, s.resume()
 	}
-	return Unchanged, []string{describePruned(had)}, nil
+	return Unchanged, []string{describePruned(s.state, had)}, nil
 }
 
-func describePruned(p *state.PrunedJob) string {
+func describePruned(s *state.State, p *state.PrunedJob) string {
 	return fmt.Sprintf("%s ended as %s on %s, and history has dropped the rest; to run it again, apply it with another command or env, or under another name",
-		p.Key, p.Outcome, p.EndedAt.UTC().Format(time.DateOnly))
+		p.Key, p.Outcome, s.Wall(p.EndedAt).UTC().Format(time.DateOnly))
 }
 
 // unfinished returns the submitted instances that have not succeeded. In a gang

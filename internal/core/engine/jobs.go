@@ -16,7 +16,7 @@ func FindJob(s *state.State, key job.Key) (*state.Job, error) {
 		return j, nil
 	}
 	if pruned := s.Pruned(key); pruned != nil {
-		return nil, refusal.New(refusal.NotFound, "job %s", describePruned(pruned))
+		return nil, refusal.New(refusal.NotFound, "job %s", describePruned(s, pruned))
 	}
 	return nil, refusal.New(refusal.NotFound, "there is no job %s; `stint job list` shows those that exist", key)
 }

@@ -57,7 +57,7 @@ downloads: [{url: %q, path: model, sha256: "%x"}]
 	})
 
 	dev.Run("secret", "delete", "shop/db")
-	dev.Run("job", "restart", "shop/dev/use")
+	dev.Run("job", "restart", "--all", "shop/dev/use")
 	dev.AwaitTasks("shop/dev/use", "FAILED", 1)
 	if status := dev.Run("task", "list", "shop/dev/use", "-o", "json"); !strings.Contains(status, "role shop has no secret db") {
 		t.Errorf("the failure does not name its cause:\n%s", status)
