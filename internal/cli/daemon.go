@@ -64,16 +64,19 @@ func (f *daemonFlags) addTo(cmd *cobra.Command, dataDir string) {
 	flags.StringVar(&f.dataDir, "data-dir", dataDir, "where its identity and data are kept")
 	flags.StringVar(&f.name, "name", "", "its name in the cluster, fixed when it joins (default: the host name)")
 	flags.StringSliceVar(&f.servers, "join", nil, "the `address` of a server of the cluster (repeatable)")
-	flags.StringVar(&f.token, "token", "", "a join token, needed at the first start only (default: $"+daemon.TokenVariable+")")
+	flags.StringVar(&f.token, "token", "", "a join token, needed at the first start only; prefer $"+daemon.TokenVariable+", which ps never shows")
 	flags.BoolVar(&f.dev, "dev", false, "")
 	flags.Lookup("dev").Hidden = true
 	f.logFlags.addTo(cmd)
 }
 
-// takeToken also removes the token from the environment, which children inherit.
+// takeToken also removes the token from where other processes could read it.
 func (f *daemonFlags) takeToken() string {
-	defer os.Unsetenv(daemon.TokenVariable)
-	return cmp.Or(f.token, os.Getenv(daemon.TokenVariable))
+	// A flag's value is the argument's own memory, which is about to be blanked.
+	token := strings.Clone(cmp.Or(f.token, os.Getenv(daemon.TokenVariable)))
+	daemon.Conceal(strings.Clone(f.token), os.Getenv(daemon.TokenVariable))
+	_ = os.Unsetenv(daemon.TokenVariable)
+	return token
 }
 
 // untilInterrupted runs a daemon. Being stopped while it starts is no failure.
@@ -94,10 +97,10 @@ func newAgentCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Run a node's agent",
-		Long: `Run a node's agent. The first start needs --join and --token, as the first server
+		Long: `Run a node's agent. The first start needs --join and a token, as the first server
 or "stint server join-token" prints them; later starts need neither. Stopping the
 agent leaves its tasks running.`,
-		Example: `  stint agent --join 10.0.0.1:7420 --token TOKEN
+		Example: `  STINT_JOIN_TOKEN=... stint agent --join 10.0.0.1:7420
   stint agent --attribute rack=a --resources "cpus:30;mem:120GiB"`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -31,11 +31,11 @@ func newServerCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run a server, or look after the cluster's servers",
-		Long: `Run a server. With an empty data directory and no --token it founds a cluster,
+		Long: `Run a server. With an empty data directory and no token it founds a cluster,
 writes an administrator's client.yaml there, and prints how to join. Later starts
-need neither --join nor --token. Stopping a server leaves tasks running.`,
+need neither --join nor a token. Stopping a server leaves tasks running.`,
 		Example: `  stint server
-  stint server --join 10.0.0.1:7420 --token TOKEN
+  STINT_JOIN_TOKEN=... stint server --join 10.0.0.1:7420
   stint server list`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -125,7 +125,7 @@ func isJournal(w io.Writer) bool {
 }
 
 func joinLine(command string, addresses []string, token string) string {
-	return "stint " + command + " --join " + shellWord(strings.Join(addresses, ",")) + " --token " + token
+	return daemon.TokenVariable + "=" + token + " stint " + command + " --join " + shellWord(strings.Join(addresses, ","))
 }
 
 // shellWord quotes text, where it must, to be pasted into a shell.

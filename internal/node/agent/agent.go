@@ -20,6 +20,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/node/agent/machine"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 )
 
@@ -34,6 +35,8 @@ type Agent struct {
 	policy policy
 	binary string // what tasks see as STINT_BIN
 	runner *runner.Runner
+
+	guard portGuard
 
 	ready     chan struct{}
 	readyOnce sync.Once
@@ -94,11 +97,12 @@ func New(config Config) (_ *Agent, err error) {
 	if a.binary, err = lastingBinary(a.path("bin")); err != nil {
 		return nil, fmt.Errorf("keep a copy of the binary for tasks: %w", err)
 	}
-	options.Containers.Binary = a.binary
+	options.Binary = a.binary
 	if a.runner, err = runner.Open(options); err != nil {
 		return nil, err
 	}
 	a.adopt()
+	a.deleteLeftSecrets()
 	return a, nil
 }
 
@@ -110,7 +114,13 @@ func (a *Agent) path(names ...string) string {
 func (a *Agent) Ready() <-chan struct{} { return a.ready }
 
 // Notes says what this node does not enforce.
-func (a *Agent) Notes() []string { return a.runner.Unenforced() }
+func (a *Agent) Notes() []string {
+	notes := a.runner.Unenforced()
+	if _, err := machine.Listeners(); err != nil && !a.policy.ownUser {
+		notes = append(notes, fmt.Sprintf("tasks can take each other's ports unnoticed: %v; load the kernel's tcp_diag", err))
+	}
+	return notes
+}
 
 // Run serves the cluster until ctx ends, or until the node turns out to belong
 // to another cluster or to be described wrongly. Tasks outlive it, unless this
@@ -134,6 +144,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	})
 	a.workers.Go(func() { a.collectSandboxes(ctx) })
 	a.workers.Go(func() { a.measureSlack(ctx) })
+	a.workers.Go(func() { a.guardPorts(ctx) })
 
 	err := a.stayConnected(ctx)
 

@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 )
 
@@ -78,10 +79,11 @@ type Config struct {
 
 func (c *Config) runnerOptions(n node) (runner.Options, error) {
 	options := runner.Options{
-		Dir:        c.DataDir,
-		NoCgroups:  c.Isolation == IsolationNone,
-		GPUs:       map[int]string{},
-		Containers: runner.ContainerOptions{Runtime: c.Runtime, CacheBytes: c.ImageCacheBytes},
+		Dir:         c.DataDir,
+		NoCgroups:   c.Isolation == IsolationNone,
+		MemoryBytes: n.resources.Quantities()[resource.Mem].Bytes(),
+		GPUs:        map[int]string{},
+		Containers:  runner.ContainerOptions{Runtime: c.Runtime, CacheBytes: c.ImageCacheBytes},
 	}
 	if c.Isolation != "" && c.Isolation != IsolationAuto && c.Isolation != IsolationNone {
 		return options, fmt.Errorf("--isolation %q is not known; use %s or %s", c.Isolation, IsolationAuto, IsolationNone)

@@ -23,14 +23,13 @@ const (
 
 // placeInputs fills a task's sandbox, if there is anything to put in it.
 func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Account) error {
-	files := slices.Clone(l.Config.Files)
+	files, secrets := slices.Concat(l.Config.Files, l.peerFiles()), map[string][]byte{}
 	for _, secret := range l.Config.Secrets {
 		if secret.Path != "" {
-			files = append(files, job.File{Path: secret.Path, Content: string(l.GetSecrets()[secret.Name])})
+			secrets[secret.Path] = l.GetSecrets()[secret.Name]
 		}
 	}
-	files = append(files, l.peerFiles()...)
-	if len(files) == 0 && len(l.Config.Downloads) == 0 {
+	if len(files)+len(secrets)+len(l.Config.Downloads) == 0 {
 		return nil
 	}
 	sandbox, err := a.runner.Prepare(l.ID, account)
@@ -43,6 +42,9 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 		if err := sandbox.WriteFile(file.Path, strings.NewReader(file.Content), file.Executable); err != nil {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
+	}
+	if err := sandbox.WriteSecrets(secrets); err != nil {
+		return err
 	}
 	for _, download := range l.Config.Downloads {
 		if err := a.download(ctx, sandbox, l, download); err != nil {

@@ -85,6 +85,9 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 	a.workers.Go(func() {
 		defer cancel()
 		err := a.start(preparation, l)
+		if err != nil && !errors.Is(err, runner.ErrClosed) {
+			a.deleteSecrets(l.ID)
+		}
 		if err == nil || ctx.Err() != nil {
 			return // the keeper tells of it; or the next agent is sent it again
 		}
@@ -94,6 +97,12 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 			a.end(t, startFailure(err, t.stopping))
 		}
 	})
+}
+
+func (a *Agent) deleteSecrets(task string) {
+	if err := a.runner.DeleteSecrets(task); err != nil {
+		a.log.Warn("cannot delete a task's secret files", "task", task, "error", err)
+	}
 }
 
 func startFailure(err error, stopping bool) report {

@@ -48,6 +48,8 @@ func TestWhatATaskSees(t *testing.T) {
 		contains(t, env, "\n"+want+"\n")
 	}
 	equal(t, "the secret's file", r.read(1, "seen"), "s3cret")
+	_, err := os.Stat(r.sandboxFile(1, "keys/db"))
+	equal(t, "the secret's file is gone", os.IsNotExist(err), true)
 	equal(t, "peers", r.read(1, peersFileName), "0 fd00::1 1000 1001\n1 10.0.0.2 1002 1003")
 }
 
@@ -121,9 +123,10 @@ func TestDownloadsAreCheckedAndBelongToTheTask(t *testing.T) {
 	defer files.Close()
 	launch := func(id uint64, path, sum string) {
 		config := shell("test -O data/model")
+		config.Secrets = []job.Secret{{Name: "db", Path: "db"}}
 		config.Downloads = []job.Download{{URL: files.URL + path, Path: "data/model", SHA256: sum}}
 		message := launchOf(t, id, config)
-		message.Templates[0].Account = "nobody"
+		message.Templates[0].Account, message.Templates[0].Secrets = "nobody", map[string][]byte{"db": []byte("s3cret")}
 		s.send(message)
 	}
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte("weights")))
@@ -133,6 +136,8 @@ func TestDownloadsAreCheckedAndBelongToTheTask(t *testing.T) {
 	s.await(1, job.Finished, job.ReasonExited)
 	equal(t, "content", r.read(1, "data/model"), "weights")
 	contains(t, s.await(2, job.Failed, job.ReasonStartFailed).GetMessage(), "download data/model: its sha256 is "+sum)
+	_, err := os.Stat(r.sandboxFile(2, "db"))
+	equal(t, "the secret of the task that never started is gone", os.IsNotExist(err), true)
 	s.await(3, job.Starting, job.NoReason)
 	s.send(&stintv1.SessionResponse{Stop: []uint64{3}})
 	s.await(3, job.Killed, job.ReasonKilled)

@@ -8,6 +8,7 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
 )
 
 func (a *Agent) sendLogs(ctx context.Context, call *stintv1.AgentLogsCall, r *reply) error {
@@ -56,5 +57,19 @@ func (a *Agent) sendStream(ctx context.Context, id state.TaskID, start *stintv1.
 			return err
 		}
 	}
-	return a.runner.Logs(ctx, id.String(), query, send)
+	next, known := query.Offset, query.TailLines == 0
+	return a.runner.Logs(ctx, id.String(), query, func(offset int64, data []byte) error {
+		if known && offset > next {
+			// It ends where the output goes on, so a reader can resume after it.
+			gap := logfile.Gap(offset-next, "were dropped here, to keep the log within its bounds")
+			if next == 0 {
+				gap = gap[1:]
+			}
+			if err := send(offset-int64(len(gap)), gap); err != nil {
+				return err
+			}
+		}
+		next, known = offset+int64(len(data)), true
+		return send(offset, data)
+	})
 }

@@ -100,8 +100,26 @@ func TestSandboxesGoByAgeCountAndPressure(t *testing.T) {
 		want              string
 	}{{10, 0, "a"}, {2, 0, "ab"}, {10, 2, "ab"}, {10, 10, "abc"}} {
 		var removed string
-		keep := retention{age: DefaultSandboxAge, count: c.count, pressed: func() bool { return len(removed) < c.pressedFor }}
+		keep := retention{age: DefaultSandboxAge, count: c.count, pressed: func() bool { return len(removed) < c.pressedFor }, size: func(string) int64 { return 1 }}
 		keep.sweep(now, remains, func(id string) { removed += id })
 		equal(t, "removed", removed, c.want)
 	}
+}
+
+func TestNoRolePushesOutTheSandboxesOfOneThatHasLess(t *testing.T) {
+	now := time.Now()
+	sizes := map[string]int64{"a": 1, "b": 100, "x": 5, "y": 5, "z": 5}
+	sweep := func(count, pressedFor int, floodAge time.Duration) (removed string) {
+		remains := []runner.Remains{{ID: "a", Role: "shop", Since: now.Add(-9 * time.Hour)}, {ID: "b", Role: "ops", Since: now.Add(-8 * time.Hour)}}
+		for _, id := range []string{"x", "y", "z"} {
+			remains = append(remains, runner.Remains{ID: id, Role: "flood", Since: now.Add(-floodAge)})
+		}
+		retention{
+			age: DefaultSandboxAge, count: count, pressed: func() bool { return len(removed) < pressedFor }, size: func(id string) int64 { return sizes[id] },
+		}.sweep(now, remains, func(id string) { removed += id })
+		return removed
+	}
+	equal(t, "by count", sweep(3, 0, time.Hour), "xy")
+	equal(t, "by count, while the flood is too young to go", sweep(3, 0, time.Second), "")
+	equal(t, "by size", sweep(10, 3, time.Hour), "bxy")
 }

@@ -25,7 +25,11 @@ func awaitPorts(ctx context.Context, ports []uint32) error {
 	if taken < 0 {
 		return nil
 	}
-	return fmt.Errorf("port %d is %w; stop that, or leave the port out of the agent's --resources", ports[taken], errPortInUse)
+	return portTaken(ports[taken])
+}
+
+func portTaken(port uint32) error {
+	return fmt.Errorf("port %d is %w; stop that, or leave the port out of the agent's --resources", port, errPortInUse)
 }
 
 // portInUse binds the port on every address, for TCP and UDP. It never listens,

@@ -91,7 +91,7 @@ func (a *Agent) adopt() {
 		t := newTask(id, *status.Assignment)
 		a.tasks[t.id] = t
 		if status.Exit != nil {
-			a.end(t, exitReport(status.Exit))
+			a.end(t, exitReport(status))
 		} else {
 			a.begin(t, status)
 		}
@@ -106,7 +106,7 @@ func (a *Agent) observe(ctx context.Context, status runner.Status) {
 	switch t := a.tasks[id]; {
 	case t == nil || t.phase == ended:
 	case status.Exit != nil:
-		a.end(t, exitReport(status.Exit))
+		a.end(t, exitReport(status))
 	case t.phase == preparing:
 		a.begin(t, status)
 		if t.stopping {
@@ -150,7 +150,8 @@ func (a *Agent) report(t *task, status report) {
 	a.unsent.raise()
 }
 
-func exitReport(exit *runner.Exit) report {
+func exitReport(status runner.Status) report {
+	exit := status.Exit
 	outcome := report{reason: exit.Reason, exitCode: exit.Code, message: exit.Message, ended: exit.At}
 	switch exit.Reason {
 	case job.ReasonExited:
@@ -158,8 +159,12 @@ func exitReport(exit *runner.Exit) report {
 		if exit.Code == 0 {
 			outcome.state = job.Finished
 		}
-	case job.ReasonTimeLimit, job.ReasonOutOfMemory, job.ReasonDiskLimit, job.ReasonUnhealthy, job.ReasonStartFailed:
+	case job.ReasonTimeLimit, job.ReasonOutOfMemory, job.ReasonDiskLimit, job.ReasonUnhealthy:
 		outcome.state = job.Failed
+	case job.ReasonStartFailed:
+		if outcome.state = job.Failed; status.PID != 0 {
+			outcome.state = job.Lost // its port was taken, and its replacement gets others
+		}
 	case job.ReasonMissing, job.ReasonNodeFault:
 		outcome.state = job.Lost
 	default:

@@ -30,7 +30,7 @@ func (a *Agent) watch(ctx context.Context, t *task) {
 	ctx, t.cancel = context.WithCancel(ctx)
 	if t.Config.Health != nil {
 		monitor := health.Monitor{
-			Check: *t.Config.Health, Probe: a.probe(t), Started: t.started,
+			Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t)), Started: t.started,
 			Passed: t.status.state == job.Running, OnPass: func() { a.passed(t) },
 		}
 		a.workers.Go(func() {
@@ -41,6 +41,22 @@ func (a *Agent) watch(ctx context.Context, t *task) {
 	}
 	if t.disk() > 0 {
 		a.workers.Go(func() { a.watchDisk(ctx, t) })
+	}
+}
+
+// guarded makes a probe fail if it may have been a stranger that answered.
+func (a *Agent) guarded(t *task, probe health.Probe) health.Probe {
+	return func(ctx context.Context) error {
+		began := time.Now()
+		if err := probe(ctx); err != nil {
+			return err
+		}
+		a.mu.Lock()
+		if t.status.state == job.Running {
+			began = began.Add(-2 * intruderInterval) // it has had its ports, so the regular look will do
+		}
+		a.mu.Unlock()
+		return a.checkPorts(t, began)
 	}
 }
 
@@ -80,6 +96,9 @@ func (a *Agent) watchDisk(ctx context.Context, t *task) {
 	for wait := diskInterval / 4; sleep(ctx, wait); {
 		began := time.Now()
 		used, err := a.runner.DiskUse(t.ID)
+		if err == nil {
+			err = a.runner.TrimLogs(t.ID, max(t.disk().Bytes()-used, 0))
+		}
 		wait = max(diskInterval, diskDuty*time.Since(began))
 		if err != nil {
 			a.log.Debug("cannot measure a sandbox", "task", t.id, "error", err)

@@ -15,11 +15,11 @@ import (
 func TestContainerCanRunTheNodesBinaryButNotChangeIt(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	task := n.shell("shown", "(exec -a echo "+ContainerBinary+" ran); grep -c ' "+ContainerBinary+" ro,' /proc/self/mountinfo")
-	n.Runner.options.Containers.Binary = staticBusybox(t)
+	n.Runner.options.Binary = staticBusybox(t)
 	wantEqual(t, n.output(task), "ran\n1\n")
 
 	task = n.shell("removed", "test ! -e "+ContainerBinary)
-	n.Runner.options.Containers.Binary = filepath.Join(t.TempDir(), "stint")
+	n.Runner.options.Binary = filepath.Join(t.TempDir(), "stint")
 	n.output(task)
 }
 
@@ -28,7 +28,7 @@ func TestProcessesOfAPlanShareOneContainer(t *testing.T) {
 	must(t, err)
 	binary := filepath.Join(searchableDir(t), "stint")
 	must(t, exec.Command("cp", self, binary).Run())
-	n := newContainerNode(t, Options{Containers: ContainerOptions{Binary: binary}})
+	n := newContainerNode(t, Options{Binary: binary})
 	needStatic(t, binary)
 	step := func(name, script string, phase job.Phase, after ...int) job.Process {
 		return job.Process{Name: name, Command: job.Command{Shell: script}, Phase: phase, After: after, MaxFailures: 1}

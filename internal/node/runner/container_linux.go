@@ -17,6 +17,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/bundle"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/image"
 	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
@@ -63,12 +64,12 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	}
 	launch := &protocol.Container{Runtime: runtime}
 	container := bundle.Container{
-		Program: protocol.Program{User: cmp.Or(user, &protocol.User{})}, WorkingDir: bundle.Sandbox, CgroupsPath: cgroups.RuntimePath(task.ID),
+		Program: protocol.Program{User: cmp.Or(user, &protocol.User{})}, WorkingDir: bundle.Sandbox, CgroupsPath: cgroups.RuntimePath(task.ID, cgroup.LimitsOf(&task.Config)),
 		Binds: []bundle.Bind{{Source: r.dir.Sandbox(task.ID), Target: bundle.Sandbox, Writable: true}},
 	}
 	// A binary that has been removed must not keep containers from starting.
-	if _, err := os.Stat(r.options.Containers.Binary); err == nil {
-		container.Binds = append(container.Binds, bundle.Bind{Source: r.options.Containers.Binary, Target: ContainerBinary})
+	if _, err := os.Stat(r.options.Binary); err == nil {
+		container.Binds = append(container.Binds, bundle.Bind{Source: r.options.Binary, Target: ContainerBinary})
 	}
 	for i, mount := range task.Config.Mounts {
 		source, err := r.options.Containers.allow(mount)

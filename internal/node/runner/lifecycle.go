@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -232,10 +234,9 @@ func (r *Runner) Forget(id string) {
 	if !ended {
 		return
 	}
-	// Emptied, because the record holds the task's environment.
-	if os.Rename(record, r.dir.Forgotten(id)) == nil {
-		_ = os.Truncate(r.dir.Forgotten(id), 0)
-	} else if err := os.Remove(record); err != nil && !errors.Is(err, os.ErrNotExist) {
+	role, _, _ := strings.Cut(e.assignment.Job, "/")
+	_ = os.Symlink(cmp.Or(role, noRole), r.dir.Forgotten(id))
+	if err := os.Remove(record); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Warn("cannot delete a task's record", "task", id, "error", err)
 	}
 	r.mu.Lock()

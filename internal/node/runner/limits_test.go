@@ -3,11 +3,13 @@
 package runner
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +49,66 @@ func TestOutOfMemoryIsReportedWithLimitAndPeakEvenIfOnlyAChildDies(t *testing.T)
 		t.Fatalf("ended with %+v", exit)
 	}
 	n.output(shell("unlimited", "dd if=/dev/zero of=/dev/null bs=33554432 count=1"))
+}
+
+// holding returns a task that keeps so many MiB until it is released.
+func holding(id string, mebibytes int) Launch {
+	return shell(id, fmt.Sprintf("dd if=/dev/zero bs=%d count=1 | (head -c 1 >/dev/null; echo holding; %s)", mebibytes<<20, untilGo))
+}
+
+func withMem(task Launch, mebibytes resource.Amount) Launch {
+	task.Config.Resources = resource.Quantities{resource.Mem: mebibytes * resource.One}
+	return task
+}
+
+func TestTasksThatStateNoMemShareOnlyWhatIsNotReserved(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{MemoryBytes: 1 << 30})
+	n.start(holding("small", 10))
+	n.start(holding("large", 150))
+	n.awaitOutput("small", "holding")
+	n.awaitOutput("large", "holding")
+
+	n.start(withMem(shell("owner", untilGo), 1024-128))
+	if exit := n.exit("large"); exit.Reason != job.ReasonOutOfMemory || !strings.Contains(exit.Message, "states no mem") {
+		t.Fatalf("ended with %+v", exit)
+	}
+	n.start(shell("greedy", hog))
+	wantEqual(t, n.exit("greedy").Reason, job.ReasonOutOfMemory)
+	wantEqual(t, n.status("small").Exit, nil)
+
+	n.release("owner")
+	n.wantExit("owner", job.ReasonExited, 0)
+	n.output(shell("afterwards", hog))
+}
+
+func TestTasksThatStateNoMemDieFirstAndTheKeeperLast(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	const score = "cat /proc/self/oom_score_adj"
+	wantEqual(t, n.output(shell("unstated", score)), "1000\n")
+	wantEqual(t, n.output(withMem(shell("stated", score), 64)), "0\n")
+	n.start(shell("waits", untilGo))
+	wantEqual(t, n.exec("waits", score, 0), "1000\n")
+
+	want := lastToDie
+	if os.WriteFile("/proc/self/oom_score_adj", []byte(lastToDie), 0) != nil {
+		want = "0" // without CAP_SYS_RESOURCE, which the guest has
+	}
+	keepers, err := os.ReadFile(fmt.Sprintf("/proc/%d/oom_score_adj", n.keeper().PID))
+	must(t, err)
+	wantEqual(t, string(keepers), want+"\n")
+}
+
+func TestEveryTaskHasALimitOnProcesses(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	n.start(shell("a", untilGo))
+	text, err := os.ReadFile(filepath.Join(n.group("a").Dirs["pids"], "pids.max"))
+	must(t, err)
+	if limit, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || limit < 100 || limit > cgroup.DefaultProcesses()+1 {
+		t.Errorf("the limit is %s", text)
+	}
 }
 
 func TestProcessLimitStopsForks(t *testing.T) {
@@ -111,14 +173,14 @@ func TestGroupsLieBeneathTheAgentsOwnAndAreRemoved(t *testing.T) {
 		}
 		moved++
 		parent := strings.TrimSuffix(strings.TrimSuffix(line, "/"), "/stint-daemons")
-		if !regexp.MustCompile("^" + regexp.QuoteMeta(parent) + "/stint-[0-9a-f]+/task-a$").MatchString(got[i]) {
+		if !regexp.MustCompile("^" + regexp.QuoteMeta(parent) + "/stint-[0-9a-f]+/unreserved/task-a$").MatchString(got[i]) {
 			t.Errorf("the task is in %s, and the agent in %s", got[i], line)
 		}
 	}
 	if moved == 0 {
 		t.Error("the task is in the agent's own groups")
 	}
-	wantGone(t, n.cgroups.Group("a", false))
+	wantGone(t, n.cgroups.Group("a", cgroup.Limits{}, false))
 	must(t, n.Close())
 	wantGone(t, n.cgroups.Root)
 }

@@ -79,7 +79,7 @@ func (r *Runner) connect() (*protocol.Conn, protocol.Welcome, error) {
 
 func (r *Runner) greet(dial func(protocol.Hello, ...*os.File) (*protocol.Conn, error), deadline time.Time) (conn *protocol.Conn, welcome protocol.Welcome, err error) {
 	r.mu.Lock()
-	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom}
+	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom, MemoryBytes: r.options.MemoryBytes}
 	r.mu.Unlock()
 	if conn, err = dial(hello); err != nil {
 		return nil, welcome, err
@@ -155,7 +155,7 @@ func (r *Runner) attach(conn *protocol.Conn, welcome protocol.Welcome) {
 	requests := sender(conn)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.requests, r.keeperPID, r.cgroups = requests, welcome.PID, welcome.Cgroups
+	r.requests, r.keeperPID, r.cgroups, r.unenforced = requests, welcome.PID, welcome.Cgroups, welcome.Unenforced
 	requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
 	listed := map[string]bool{}
 	for _, status := range welcome.Tasks {

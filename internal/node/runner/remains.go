@@ -12,9 +12,14 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
+// noRole stands for that of a task whose record was damaged.
+const noRole = "-"
+
 // Remains is the directory, with sandbox and logs, of a task that is not in Tasks.
 type Remains struct {
 	ID string
+	// Role is empty for a task that never started.
+	Role string
 	// Since is when the task was forgotten, or last prepared.
 	Since time.Time
 }
@@ -31,11 +36,21 @@ func (r *Runner) Ended() ([]Remains, error) {
 	var all []Remains
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && checkID(entry.Name()) == nil {
-			all = append(all, Remains{ID: entry.Name(), Since: info.ModTime()})
+			role, _ := os.Readlink(r.dir.Forgotten(entry.Name()))
+			all = append(all, Remains{ID: entry.Name(), Role: role, Since: info.ModTime()})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Remains) int { return a.Since.Compare(b.Since) })
 	return all, nil
+}
+
+// Size returns the space that remains take, with their logs.
+func (r *Runner) Size(id string) int64 {
+	root, err := os.OpenRoot(r.dir.Task(id))
+	if err != nil {
+		return 0
+	}
+	return measure(root, map[uint64]bool{}, 0)
 }
 
 // Remove deletes the remains of a task, after which its id may be used again.
@@ -76,21 +91,23 @@ func removeTree(dir string) error {
 // blockBytes is the unit of Stat_t.Blocks.
 const blockBytes = 512
 
-// DiskUse returns the space that a task's sandbox takes, with what a container
-// has written over its image and the deleted files that it holds open. Logs have
-// bounds of their own, and do not count.
+// DiskUse returns the space that a task's sandbox takes, with its temporary
+// directory, what a container has written over its image, and the deleted files
+// that it holds open. Its logs are apart; see TrimLogs.
 func (r *Runner) DiskUse(id string) (int64, error) {
 	if err := checkID(id); err != nil {
 		return 0, err
 	}
-	sandbox, err := r.openSandbox(id)
+	sandbox, err := r.dir.OpenSandbox(id)
 	if err != nil {
 		return 0, err
 	}
 	linked := map[uint64]bool{}
 	total := measure(sandbox, linked, 0) + r.deletedButOpen(id)
-	if layer, err := os.OpenRoot(filepath.Join(r.dir.Bundle(id), protocol.BundleLayer)); err == nil {
-		total += measure(layer, linked, 0)
+	for _, dir := range []string{r.dir.Temp(id), filepath.Join(r.dir.Bundle(id), protocol.BundleLayer)} {
+		if root, err := os.OpenRoot(dir); err == nil {
+			total += measure(root, linked, 0)
+		}
 	}
 	return total, nil
 }

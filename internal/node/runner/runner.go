@@ -21,6 +21,9 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
+// lastToDie makes the kernel kill a process for want of memory only after all others.
+const lastToDie = "-999"
+
 // Runner runs the tasks of one node. Its methods may be called concurrently.
 type Runner struct {
 	options Options
@@ -42,6 +45,7 @@ type Runner struct {
 	keeperPID  int
 	old        predecessor
 	cgroups    cgroup.Tree
+	unenforced []string
 	leasesFrom time.Duration
 	tasks      map[string]*entry
 	// prepared holds the sandboxes that Prepare made, until their tasks start.
@@ -70,6 +74,8 @@ func Open(options Options) (*Runner, error) {
 		closing: make(chan struct{}),
 		tasks:   map[string]*entry{}, prepared: map[string]bool{},
 	}
+	// Reaper and keeper inherit this. Only root may ask for it.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte(lastToDie), 0)
 	if err := r.meetPredecessor(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -151,7 +157,7 @@ func (r *Runner) deliverChanges() {
 func (r *Runner) Unenforced() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	notes := slices.Clone(r.cgroups.Unenforced)
+	notes := slices.Concat(r.cgroups.Unenforced, r.unenforced)
 	if len(r.options.GPUs) > 0 && !controlsDevices(r.cgroups) {
 		notes = append(notes, "tasks can open GPUs that are not theirs: the device controller needs cgroups and a root agent")
 	}

@@ -1,13 +1,16 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
@@ -110,6 +113,23 @@ func (s *Sandbox) WriteFile(path string, content io.Reader, executable bool) err
 	return err
 }
 
+// WriteSecrets puts files in the sandbox that are deleted when the task ends.
+func (s *Sandbox) WriteSecrets(files map[string][]byte) error {
+	if len(files) == 0 {
+		return nil
+	}
+	paths := slices.Sorted(maps.Keys(files))
+	if err := s.runner.dir.ListSecrets(s.id, paths); err != nil {
+		return nodeFault(err)
+	}
+	for _, path := range paths {
+		if err := s.WriteFile(path, bytes.NewReader(files[path]), false); err != nil {
+			return fmt.Errorf("write %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
 // Run runs a program in the sandbox as its account, and returns its exit code.
 // It is killed when the context ends.
 func (s *Sandbox) Run(ctx context.Context, command Command) (int, error) {
@@ -120,15 +140,17 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (int, error) {
 // SandboxDir returns the path of a task's sandbox on the node.
 func (r *Runner) SandboxDir(id string) string { return r.dir.Sandbox(id) }
 
-// openSandbox goes by way of the task's directory, because a task that runs as
-// the agent's own user can replace its sandbox with a link.
-func (r *Runner) openSandbox(id string) (*os.Root, error) {
-	task, err := os.OpenRoot(r.dir.Task(id))
+// Owner returns the number of the account that a task's sandbox belongs to.
+func (r *Runner) Owner(id string) (uid uint32, ok bool) {
+	info, err := os.Lstat(r.dir.Sandbox(id))
 	if err != nil {
-		return nil, err
+		return 0, false
 	}
-	defer task.Close()
-	return task.OpenRoot(filepath.Base(r.dir.Sandbox(id)))
+	return statOf(info).Uid, true
 }
+
+// DeleteSecrets deletes the secret files of a task that never started. The
+// keeper does so for the others, as they end.
+func (r *Runner) DeleteSecrets(id string) error { return r.dir.DeleteSecrets(id) }
 
 func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }

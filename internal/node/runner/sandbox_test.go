@@ -5,12 +5,15 @@ package runner
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 // The kernel takes any numbers, so these accounts need not exist.
@@ -54,6 +57,45 @@ func TestTaskRunsAsItsAccountAndSeesOnlyItsOwnSandbox(t *testing.T) {
 			t.Errorf("%s: %s", script, output)
 		}
 	}
+}
+
+func TestAnAccountHasItsOwnTemporaryDirectoryAndSeesOnlyItsOwnProcesses(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	n := newCgroupNode(t, Options{})
+	other := shell("other", "umask 0; echo theirs >/tmp/stint-shared; echo theirs >/var/tmp/stint-kept; echo written; "+untilGo)
+	other.Account = neighbour
+	pid := n.start(other).PID
+	n.awaitOutput("other", "written")
+	wantEqual(t, exists("/tmp/stint-shared") || exists("/var/tmp/stint-kept"), false)
+	wantEqual(t, n.exec("other", "cat $TMPDIR/stint-shared /tmp/stint-kept", 0), "theirs\ntheirs\n")
+
+	task := shell("a", fmt.Sprintf(`ls /tmp/stint-shared /var/tmp/stint-kept /proc/%d /proc/1; test -d /proc/$$ && head -c 1048576 /dev/urandom >/tmp/mine`, pid))
+	task.Account = tenant
+	wantEqual(t, n.output(task), "")
+	if used, err := n.DiskUse("a"); err != nil || used < 1<<20 {
+		t.Errorf("disk use is %d, %v", used, err)
+	}
+	// The thread that forked those has come back to the node's own mounts.
+	mounts, err := os.Readlink("/proc/self/ns/mnt")
+	must(t, err)
+	wantEqual(t, n.output(shell("next", "readlink /proc/self/ns/mnt")), mounts+"\n")
+}
+
+func TestSecretFilesGoWithTheirTask(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	outside := filepath.Join(t.TempDir(), "key")
+	must(t, os.WriteFile(outside, nil, 0o600))
+	sandbox, err := n.Prepare("a", nil)
+	must(t, err)
+	must(t, sandbox.WriteSecrets(map[string][]byte{"tls/key": []byte("s3"), "swapped/key": nil}))
+	task := shell("a", "cat tls/key; touch tls/own; chmod 500 tls; rm -r swapped; ln -s "+filepath.Dir(outside)+" swapped")
+	task.Config.Secrets = []job.Secret{{Name: "key", Path: "tls/key"}}
+	wantEqual(t, n.output(task), "s3")
+	wantEqual(t, exists(filepath.Join(sandbox.Dir, "tls/key")), false)
+	wantEqual(t, exists(filepath.Join(sandbox.Dir, "tls/own")) && exists(outside), true)
+	must(t, os.Chmod(filepath.Join(sandbox.Dir, "tls"), private))
 }
 
 func TestClosedDirectoryAboveTheSandboxIsNamed(t *testing.T) {

@@ -54,9 +54,34 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 		launch.Container, err = r.stageContainer(ctx, task, user)
 		return launch, err
 	}
-	launch.Env, launch.User = protocol.MergeEnv(task.Account.baseEnv(r.dir.Sandbox(task.ID)), task.Env), user
-	launch.Denied = r.othersGPUs(task.GPUs)
+	env := task.Account.baseEnv(r.dir.Sandbox(task.ID))
+	if user != nil {
+		if launch.View, err = r.makeView(task.ID, user); err != nil {
+			return nil, nodeFault(err)
+		}
+		env = append(env, "TMPDIR="+r.dir.Temp(task.ID))
+	}
+	launch.Env, launch.User, launch.Denied = protocol.MergeEnv(env, task.Env), user, r.othersGPUs(task.GPUs)
 	return launch, nil
+}
+
+// makeView gives a task a temporary directory, and keeps its way to its sandbox
+// and to the binary open where they lie in a shared one.
+func (r *Runner) makeView(id string, user *protocol.User) (*protocol.View, error) {
+	view := &protocol.View{}
+	for _, temp := range protocol.TempDirs {
+		for _, path := range []string{string(r.dir), r.options.Binary} {
+			if rest, ok := strings.CutPrefix(path, temp+"/"); ok {
+				entry, _, _ := strings.Cut(rest, "/")
+				view.Kept = append(view.Kept, temp+"/"+entry)
+			}
+		}
+	}
+	view.Kept = slices.Compact(view.Kept)
+	if err := os.Mkdir(r.dir.Temp(id), private); err != nil {
+		return nil, err
+	}
+	return view, give(os.Lchown, r.dir.Temp(id), user)
 }
 
 // makePipes gives the FIFOs to the user, so that the task can open /dev/stdout.

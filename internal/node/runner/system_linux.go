@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -75,8 +76,12 @@ func (r *Runner) deletedButOpen(id string) (total int64) {
 	if err != nil || !status.Group.Measures() {
 		return 0
 	}
+	// By the names that the task itself has for them.
+	own := append([]string{sandbox, r.dir.Temp(id)}, protocol.TempDirs...)
 	if status.Image != "" {
-		sandbox = bundle.Sandbox
+		own = append(own, bundle.Sandbox)
+	} else if _, err := os.Lstat(r.dir.Temp(id)); err != nil {
+		own = own[:1]
 	}
 	pids, _ := status.Group.PIDs()
 	seen := map[uint64]bool{}
@@ -84,7 +89,8 @@ func (r *Runner) deletedButOpen(id string) (total int64) {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		for _, descriptor := range descriptors {
 			// By name first, since a stat on some other file system could hang.
-			if name, _ := os.Readlink(descriptor); !strings.HasPrefix(name, sandbox+"/") || !strings.HasSuffix(name, " (deleted)") {
+			name, _ := os.Readlink(descriptor)
+			if !strings.HasSuffix(name, " (deleted)") || !slices.ContainsFunc(own, func(dir string) bool { return within(dir, name) }) {
 				continue
 			}
 			if info, err := os.Stat(descriptor); err == nil {
@@ -96,4 +102,36 @@ func (r *Runner) deletedButOpen(id string) (total int64) {
 		}
 	}
 	return total
+}
+
+// HoldsSocket reports whether one of a running task's processes has the socket
+// of that inode number open.
+func (r *Runner) HoldsSocket(id string, inode uint32) bool {
+	var status protocol.Status
+	r.mu.Lock()
+	keeper := r.keeperPID
+	if e := r.tasks[id]; e != nil {
+		status = e.status
+	}
+	r.mu.Unlock()
+	var pids []int
+	if status.Start == nil || status.Exit != nil {
+		return false
+	} else if !status.Group.IsZero() {
+		pids, _ = status.Group.PIDs()
+	} else if table, err := proc.Scan(keeper); err == nil {
+		for _, process := range table.Family(status.Mark, status.Start.Main) {
+			pids = append(pids, process.PID)
+		}
+	}
+	socket := fmt.Sprintf("socket:[%d]", inode)
+	for _, pid := range pids {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, descriptor := range descriptors {
+			if name, _ := os.Readlink(descriptor); name == socket {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -44,3 +44,6 @@ func (*Runner) dismissPredecessor()    {}
 func (*Runner) dialFor(*protocol.Command, []*os.File) (*protocol.Conn, func(), error) {
 	return nil, nil, errors.ErrUnsupported
 }
+
+// HoldsSocket reports whether a running task has a socket open.
+func (r *Runner) HoldsSocket(string, uint32) bool { return false }

@@ -16,6 +16,11 @@ type Options struct {
 	Dir string
 	// NoCgroups leaves cgroups alone, and so enforces no limits.
 	NoCgroups bool
+	// MemoryBytes is what the node offers, or 0 if that is not known. Tasks that
+	// state no memory share what others have not reserved of it.
+	MemoryBytes int64
+	// Binary, if set, is a file that tasks must be able to run. A container has it as ContainerBinary.
+	Binary string
 	// GPUs maps the number of each of the node's GPUs to its device file.
 	GPUs map[int]string
 	// Containers configures tasks that have an image.
@@ -32,8 +37,6 @@ type ContainerOptions struct {
 	CacheBytes int64
 	// CDIDirs hold the specifications of GPUs; nil is /etc/cdi and /var/run/cdi.
 	CDIDirs []string
-	// Binary, if set, is the node's file that containers see as ContainerBinary.
-	Binary string
 }
 
 // MountRule allows mounts from one path of the node.

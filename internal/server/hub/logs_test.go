@@ -199,3 +199,15 @@ func TestAProgramWhoseCallerLeavesIsKilled(t *testing.T) {
 		t.Errorf("the task's use is %v, %v", answer.Usage, answer.Err)
 	}
 }
+
+func TestOutputThatRotationDroppedIsMarked(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("n1")
+	spec := batch("chatty", "head -c 2048 /dev/zero; echo last")
+	spec.Config.Logs = job.Logs{Files: 1, FileBytes: 1024}
+	id := c.submit(spec)
+	c.awaitTask(id, job.Finished)
+	const cause = " bytes of output were dropped here, to keep the log within its bounds]\nlast\n|"
+	equal(t, "from the start", c.logs(hub.LogQuery{Task: id, Stdout: true, Tail: -1}, nil), "[stint: 2048"+cause)
+	equal(t, "resumed", c.logs(hub.LogQuery{Task: id, Stdout: true, StdoutFrom: new(int64(48))}, nil), "\n[stint: 2000"+cause)
+}

@@ -119,6 +119,11 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 	second := admin.StartMachine("server", "--name", "b", "--data-dir", in("b"), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
 	agentFlags := admin.AgentFor("shop")
 	agent := admin.StartMachine(append(agentFlags, "--join", second.Address, "--token", first.AgentToken)...)
+	for _, daemon := range []*Machine{second, agent} {
+		if arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", daemon.Process.Pid)); err != nil || strings.Contains(string(arguments), "stint-join") {
+			t.Errorf("ps shows %q (%v)", arguments, err)
+		}
+	}
 	admin.Run("server", "admin-config", admin.Config(), "--data-dir", in("b"))
 	admin.Run("apply", "--wait", admin.File(pidWriters("old", 1, in("old.pids"))))
 	admin.Run("server", "snapshot")

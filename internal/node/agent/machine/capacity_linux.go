@@ -76,13 +76,11 @@ func readNumber(root fs.FS, name string, field int) int64 {
 	return number
 }
 
-// DiskSpace returns the bytes that are free for tasks, and in all, on the file
-// system that holds dir.
-func DiskSpace(dir string) (free, total int64, err error) {
+// diskSize returns the bytes of the file system that holds dir.
+func diskSize(dir string) (int64, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
-		return 0, 0, fmt.Errorf("measure the disk of %s: %w", dir, err)
+		return 0, fmt.Errorf("measure the disk of %s: %w", dir, err)
 	}
-	block := uint64(stat.Bsize)
-	return int64(stat.Bavail * block), int64(stat.Blocks * block), nil
+	return int64(stat.Blocks * uint64(stat.Bsize)), nil
 }

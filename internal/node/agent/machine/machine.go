@@ -21,7 +21,7 @@ func Resources(dir string) (resource.Resources, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, disk, err := DiskSpace(dir)
+	disk, err := diskSize(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -63,4 +63,12 @@ func Address() string {
 		fallback, _ = os.Hostname()
 	}
 	return fallback
+}
+
+// Listener is a socket that waits for peers on a port.
+type Listener struct {
+	Port uint32
+	UDP  bool
+	// UID is the account that made it, and Inode names it.
+	UID, Inode uint32
 }

@@ -31,15 +31,33 @@ type Group struct {
 	// Others are its directories in the v1 hierarchies that only a container
 	// runtime uses.
 	Others []string `cbor:"3,keyasint,omitempty"`
+	// Pooled says that it lies in its tree's Pool, not directly in the tree.
+	Pooled bool `cbor:"4,keyasint,omitempty"`
 }
 
 // IsZero reports whether g stands for no group.
 func (g Group) IsZero() bool { return g.Unified == "" && len(g.Dirs) == 0 }
 
-// Group returns the group of a task, without creating it.
-func (t Tree) Group(task string, container bool) Group {
+// poolName is that of the group of all tasks that state no memory.
+const poolName = "unreserved"
+
+// Pool returns the parent of the tasks that state no memory, which holds them
+// all to one limit. OpenTree has made it.
+func (t Tree) Pool() Group { return t.child(poolName, false) }
+
+// Group returns the group of a task with those limits, without creating it.
+func (t Tree) Group(task string, limits Limits, container bool) Group {
+	g := t.child(t.groupName(task, limits), container)
+	g.Pooled = t.pools(limits)
+	return g
+}
+
+func (t Tree) pools(limits Limits) bool {
+	return limits.MemoryBytes == 0 && t.Root.Dirs["memory"] != ""
+}
+
+func (t Tree) child(name string, container bool) Group {
 	var g Group
-	name := groupName(task)
 	if t.Root.Unified != "" {
 		g.Unified = path.Join(t.Root.Unified, name)
 	}
@@ -56,10 +74,17 @@ func (t Tree) Group(task string, container bool) Group {
 }
 
 // RuntimePath returns the cgroupsPath that puts a container in the task's group.
-func (t Tree) RuntimePath(task string) string { return path.Join(t.Path, groupName(task)) }
+func (t Tree) RuntimePath(task string, limits Limits) string {
+	return path.Join(t.Path, t.groupName(task, limits))
+}
 
 // groupName keeps a task's id from colliding with a controller's files.
-func groupName(task string) string { return "task-" + task }
+func (t Tree) groupName(task string, limits Limits) string {
+	if t.pools(limits) {
+		return poolName + "/task-" + task
+	}
+	return "task-" + task
+}
 
 // Limits is what a group holds its processes to. A zero field sets no limit.
 type Limits struct {

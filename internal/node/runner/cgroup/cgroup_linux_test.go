@@ -22,21 +22,21 @@ func TestLimitsBecomeTheKernelsSettings(t *testing.T) {
 		config job.Config
 		v1, v2 string
 	}{
-		"a task that states nothing has a weight": {job.Config{}, "cpu.shares=102", "cpu.weight=10"},
+		"a task that states nothing has a weight": {job.Config{}, "cpu.shares=102", "cpu.weight=10 memory.oom.group=1"},
 		"a cap": {
 			job.Config{Template: job.Template{Resources: resource.Quantities{resource.CPUs: 1500}, CPUCap: true}},
-			"cpu.shares=1536 cpu.cfs_quota_us=150000", "cpu.weight=150 cpu.max=150000",
+			"cpu.shares=1536 cpu.cfs_quota_us=150000", "cpu.weight=150 cpu.max=150000 memory.oom.group=1",
 		},
 		"the least cap that the kernel takes": {
 			job.Config{Template: job.Template{Resources: resource.Quantities{resource.CPUs: 1}, CPUCap: true}},
-			"cpu.shares=2 cpu.cfs_quota_us=1000", "cpu.weight=1 cpu.max=1000",
+			"cpu.shares=2 cpu.cfs_quota_us=1000", "cpu.weight=1 cpu.max=1000 memory.oom.group=1",
 		},
 		"memory without swap, and processes": {
 			job.Config{Template: job.Template{Resources: resource.Quantities{resource.Mem: resource.One}, MaxProcesses: 9}},
 			"cpu.shares=102 memory.limit_in_bytes=1048576 memory.memsw.limit_in_bytes=1048576 pids.max=9",
 			"cpu.weight=10 memory.max=1048576 memory.swap.max=0 memory.oom.group=1 pids.max=9",
 		},
-		"revocable work comes last": {job.Config{Scheduling: job.Scheduling{Tier: job.Revocable}}, "cpu.shares=2 cpu.idle=1", "cpu.weight=1 cpu.idle=1"},
+		"revocable work comes last": {job.Config{Scheduling: job.Scheduling{Tier: job.Revocable}}, "cpu.shares=2 cpu.idle=1", "cpu.weight=1 cpu.idle=1 memory.oom.group=1"},
 	} {
 		for want, settings := range map[string]func(Limits) []setting{c.v1: v1Settings, c.v2: v2Settings} {
 			var got []string
@@ -61,7 +61,7 @@ func must(t *testing.T, err error) {
 // that nothing of it is left.
 func newGroup(t *testing.T, limits Limits, denied ...Device) Group {
 	tree := OpenTree(fmt.Sprint("stint-test-", os.Getpid()))
-	group := tree.Group("a", false)
+	group := tree.Group("a", limits, false)
 	t.Cleanup(func() {
 		must(t, group.Remove())
 		must(t, tree.Close())

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -25,13 +26,20 @@ func (g Group) dirs() []string {
 	return slices.Compact(slices.Sorted(maps.Values(g.Dirs)))
 }
 
-// Create makes the group, with the devices that it may not open and its limits,
-// of which Tighten sets the rest.
-func (g Group) Create(limits Limits, denied []Device) error {
+func (g Group) makeDirs() error {
 	for _, dir := range g.dirs() {
 		if err := makeDir(dir); err != nil {
 			return fmt.Errorf("create cgroup %s: %w", dir, err)
 		}
+	}
+	return nil
+}
+
+// Create makes the group, with the devices that it may not open and its limits,
+// of which Tighten sets the rest.
+func (g Group) Create(limits Limits, denied []Device) error {
+	if err := g.makeDirs(); err != nil {
+		return err
 	}
 	if g.Unified == "" && limits.Processes > 0 {
 		limits.Processes++ // Fork's own thread takes a place while the child already runs
@@ -46,6 +54,24 @@ func (g Group) Create(limits Limits, denied []Device) error {
 // it: Fork waits for the child's exec, and would be starved of CPU along with it.
 func (g Group) Tighten(limits Limits) error {
 	return errors.Join(g.set(limits, "cpu"), g.set(limits, "pids"))
+}
+
+// ErrFull means that a group holds more memory than the limit that it was to get.
+var ErrFull = unix.EBUSY
+
+// LimitPool sets the memory that a Pool's tasks share. Where they hold more,
+// cgroup v2 kills some of them, and v1 answers ErrFull.
+func (g Group) LimitPool(bytes int64) error {
+	file := "memory.limit_in_bytes"
+	if g.Unified != "" {
+		file = "memory.max"
+	}
+	return cgroups.WriteFile(g.Dirs["memory"], file, strconv.FormatInt(bytes, 10))
+}
+
+// WeighPool gives a Pool the weight that its tasks would have side by side.
+func (g Group) WeighPool(milliCPUs int64) error {
+	return g.set(Limits{MilliCPUs: max(milliCPUs, 1)}, "cpu")
 }
 
 func (g Group) set(limits Limits, controllers ...string) error {
@@ -84,6 +110,9 @@ func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
 			return err
 		}
 		home := path.Dir(path.Dir(dir))
+		if g.Pooled {
+			home = path.Dir(home)
+		}
 		defer func() { _ = cgroups.WriteFile(home, "tasks", thisThread) }()
 	}
 	fork()

@@ -60,8 +60,9 @@ func v2Settings(l Limits) []setting {
 	}
 	if l.MemoryBytes > 0 {
 		s = append(s, required("memory", "memory.max", l.MemoryBytes),
-			optional("memory", "memory.swap.max", 0), optional("memory", "memory.oom.group", 1))
+			optional("memory", "memory.swap.max", 0))
 	}
+	s = append(s, optional("memory", "memory.oom.group", 1))
 	if l.Processes > 0 {
 		s = append(s, required("pids", "pids.max", int64(min(l.Processes, mostProcesses))))
 	}

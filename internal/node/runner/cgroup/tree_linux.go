@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/opencontainers/cgroups"
@@ -41,6 +43,9 @@ func OpenTree(name string) Tree {
 		tree.Unenforced = NoTree(err.Error()).Unenforced
 		return tree
 	}
+	if err := tree.makePool(); err != nil {
+		return NoTree(errors.Join(err, tree.Close()).Error())
+	}
 	for _, controller := range controllers {
 		if tree.Root.Dirs[controller.name] == "" {
 			tree.Unenforced = append(tree.Unenforced,
@@ -48,6 +53,37 @@ func OpenTree(name string) Tree {
 		}
 	}
 	return tree
+}
+
+func (t Tree) makePool() error {
+	pool := t.Pool()
+	if pool.Dirs["memory"] == "" {
+		return nil
+	} else if err := pool.makeDirs(); err != nil {
+		return err
+	} else if pool.Unified == "" {
+		_ = cgroups.WriteFile(pool.Dirs["memory"], "memory.use_hierarchy", "1") // which it is anyway from Linux 5.11
+		return nil
+	}
+	for controller := range pool.Dirs {
+		if err := handDown(pool.Unified, controller); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DefaultProcesses returns the limit of a task that states none. As for a
+// service of systemd, it is 15% of what the kernel allows in all.
+func DefaultProcesses() int {
+	most := mostProcesses
+	for _, name := range []string{"pid_max", "threads-max"} {
+		text, _ := os.ReadFile("/proc/sys/kernel/" + name)
+		if limit, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			most = min(most, limit)
+		}
+	}
+	return most * 15 / 100
 }
 
 // openV1 returns an error only along with a tree that has no controllers.

@@ -47,7 +47,8 @@ func (k *keeper) adopt(records ...protocol.Record) {
 	})}
 	for _, record := range records {
 		t := &task{Record: record, adopted: true}
-		k.tasks[t.Launch.ID], k.due[t] = t, struct{}{}
+		k.add(t)
+		k.due[t] = struct{}{}
 		if t.Boot == k.boot {
 			k.resume(t, left)
 			continue

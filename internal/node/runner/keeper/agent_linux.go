@@ -95,6 +95,10 @@ func (k *keeper) welcome(a *agent, hello protocol.Hello) {
 	k.agent, k.wanted = a, hello.Build == k.build
 	k.leasesFrom = max(k.leasesFrom, hello.LeasesFrom)
 	welcome := protocol.Welcome{Version: protocol.Version, PID: os.Getpid(), Cgroups: k.cgroups}
+	if k.viewErr != nil && os.Geteuid() == 0 {
+		welcome.Unenforced = []string{fmt.Sprintf("tasks share /tmp and see each other's processes: %v; that needs Linux 5.8 and the right to mount", k.viewErr)}
+	}
+	k.pool.node = hello.MemoryBytes
 	var err error
 	if welcome.Tasks, err = k.inventory(); err != nil {
 		welcome.Refusal = err.Error()

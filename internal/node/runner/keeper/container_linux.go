@@ -45,7 +45,7 @@ func (k *keeper) runContainer(launch *protocol.Launch, stdio [3]*os.File) (proce
 		defer close(done)
 		runtime.LockOSThread() // for good: the thread and its mounts end with the goroutine
 		if err = mountAll(bundle, launch.Container); err == nil {
-			process, err = spawn{program: program, dir: bundle, stdio: stdio}.fork()
+			process, err = spawn{program: program, dir: bundle, stdio: stdio, oomScore: oomScore(launch)}.fork()
 		}
 	}()
 	<-done
@@ -55,12 +55,12 @@ func (k *keeper) runContainer(launch *protocol.Launch, stdio [3]*os.File) (proce
 // mountAll lays a writable layer over the image and binds the pins, in a mount
 // namespace that only this thread and its children see.
 func mountAll(bundle string, container *protocol.Container) error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return fmt.Errorf("create a mount namespace: %w", err)
+	if err := unshareMounts(); err != nil {
+		return err
 	}
 	// Relative names keep commas and colons in the paths out of the options.
-	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""), unix.Chdir(bundle)); err != nil {
-		return fmt.Errorf("prepare a mount namespace: %w", err)
+	if err := unix.Chdir(bundle); err != nil {
+		return err
 	}
 	if err := errors.Join(os.Symlink(container.Image, "image"), os.Mkdir("work", 0o700),
 		os.Mkdir(protocol.BundleLayer, 0o755), os.Mkdir(protocol.BundleRoot, 0o755)); err != nil {
@@ -84,19 +84,13 @@ func pin(source, target string) error {
 		return err
 	}
 	defer file.Close()
-	handle := "/proc/thread-self/fd/" + strconv.Itoa(int(file.Fd()))
-	if opened, err := os.Readlink(handle); err != nil || opened != source {
+	if opened, err := os.Readlink(handle(file)); err != nil || opened != source {
 		return errors.New("it was replaced after it had been checked")
 	}
-	if info, statErr := file.Stat(); statErr == nil && info.IsDir() {
-		err = os.Mkdir(target, 0o700)
-	} else {
-		err = os.WriteFile(target, nil, 0o600)
-	}
-	if err != nil {
+	if err := makeMountPoint(file, target); err != nil {
 		return err
 	}
-	return unix.Mount(handle, target, "", unix.MS_BIND, "")
+	return unix.Mount(handle(file), target, "", unix.MS_BIND, "")
 }
 
 // awaitRuntime waits for a runtime that starts a process in a container and

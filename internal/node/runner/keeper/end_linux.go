@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -214,16 +215,25 @@ func (k *keeper) finish(t *task) {
 				exit.Reason, exit.Message = job.ReasonOutOfMemory, describeOutOfMemory(t.Launch.Config.Resources[resource.Mem].Bytes(), peak)
 			}
 		}
+		if t.output != nil && t.output.unmarked.Load() > 0 {
+			exit.Message = strings.TrimPrefix(fmt.Sprintf("%s; the last %d bytes of its output were lost, as the node's disk would not take them",
+				exit.Message, t.output.unmarked.Load()), "; ")
+		}
 		if err := t.Group.Remove(); err != nil {
 			slog.Error("cannot remove a task's cgroup", "task", t.Launch.ID, "error", err)
 		}
 		if t.Launch.Container != nil {
 			k.scrubBundle(t.Launch.ID)
 		}
+		if len(t.Launch.Config.Secrets) > 0 {
+			if err := k.dir.DeleteSecrets(t.Launch.ID); err != nil {
+				slog.Error("cannot delete a task's secret files", "task", t.Launch.ID, "error", err)
+			}
+		}
 		k.append(t.Launch.ID, protocol.Record{Exit: exit})
 		k.post(func() {
 			t.Exit = exit
-			delete(k.tasks, t.Launch.ID)
+			k.remove(t)
 			k.report(t)
 		})
 	}()
@@ -244,7 +254,7 @@ func describeCode(code int) string {
 
 func describeOutOfMemory(limit, peak int64) string {
 	const mib = 1 << 20
-	message := "out of memory: the node ran short, and the task has no limit of its own"
+	message := "out of memory: the task states no mem, and the memory that others have not reserved ran short"
 	if limit > 0 {
 		message = fmt.Sprintf("out of memory: limit %d MiB", (limit+mib/2)/mib)
 	}

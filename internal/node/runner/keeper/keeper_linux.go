@@ -38,6 +38,11 @@ type keeper struct {
 	build   string
 	boot    string
 	cgroups cgroup.Tree
+	pool    pool
+	// processes is the limit of a task that states none.
+	processes int
+	// viewErr, if set, is why tasks cannot be given a View.
+	viewErr error
 
 	work     chan func()
 	spawner  *spawner
@@ -70,7 +75,7 @@ func run(args []string) error {
 	}
 	defer listener.Close()
 	k := &keeper{
-		dir: protocol.Dir(args[0]), build: args[1], wanted: true,
+		dir: protocol.Dir(args[0]), build: args[1], wanted: true, pool: pool{weighed: -1},
 		work: make(chan func(), 256), spawner: newSpawner(),
 		tasks: map[string]*task{}, due: map[*task]struct{}{}, commands: map[*command]struct{}{},
 		cgroups: cgroup.NoTree("isolation is switched off"),
@@ -83,6 +88,7 @@ func run(args []string) error {
 		return err
 	}
 	k.children = newChildren(journal)
+	k.processes, k.viewErr = cgroup.DefaultProcesses(), tryView()
 	if args[2] == "cgroups" {
 		k.cgroups = cgroup.OpenTree(fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock()))))
 	}
@@ -116,6 +122,7 @@ func (k *keeper) loop() {
 			k.reap()
 		case <-pulses:
 			_, _ = unix.Write(reaper.PulseFD, []byte{0})
+			k.fitPool(true)
 		}
 		census := census{children: &k.children}
 		for t := range k.due {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 type output struct {
 	pipes    []*os.File
 	carrying sync.WaitGroup
+	// unmarked counts the bytes lost at the ends of the logs, once they are drained.
+	unmarked atomic.Int64
 }
 
 func carryOutput(dir protocol.Dir, launch *protocol.Launch) (*output, error) {
@@ -34,8 +37,11 @@ func carryOutput(dir protocol.Dir, launch *protocol.Launch) (*output, error) {
 		}
 		o.pipes = append(o.pipes, pipe)
 		log := logfile.Log{Dir: dir.Task(launch.ID), Name: stream}
-		c := &carrier{log: log.NewWriter(launch.Config.Logs.Files, launch.Config.Logs.FileBytes)}
-		o.carrying.Go(func() { c.run(pipe) })
+		c := &carrier{log: log.NewWriter(launch.Config.Logs.Files, launch.Config.Logs.FileBytes, func() bool { return logfile.DiskIsShort(log.Dir) })}
+		o.carrying.Go(func() {
+			c.run(pipe)
+			o.unmarked.Add(c.log.Finish())
+		})
 	}
 	return o, nil
 }
@@ -92,7 +98,6 @@ type carrier struct {
 
 func (c *carrier) run(pipe *os.File) {
 	defer pipe.Close()
-	defer c.log.Close()
 	raw, err := pipe.SyscallConn()
 	if err != nil {
 		return

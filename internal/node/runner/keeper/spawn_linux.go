@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -40,11 +41,14 @@ type jobFault struct{ error }
 // inside completes a spawn so that its program runs in a task: as its user, over
 // its variables, and in its cgroup or its container. The options are the runtime's.
 func (k *keeper) inside(launch *protocol.Launch, group cgroup.Group, mark proc.Mark, s spawn, options ...string) spawn {
-	if launch.Container != nil {
+	if s.oomScore = oomScore(launch); launch.Container != nil {
 		s.program, s.dir = k.containerCommand(launch, s, options), "/"
 		return s
 	}
 	s.program.User, s.program.Env = launch.User, protocol.MergeEnv(launch.Env, s.program.Env)
+	if k.viewErr == nil {
+		s.view = view{launch.View, k.dir.Temp(launch.ID)}
+	}
 	if s.dir, s.group = k.dir.Sandbox(launch.ID), group; !group.Measures() {
 		s.bequeath = mark.Bequeath
 	}
@@ -59,12 +63,20 @@ type spawn struct {
 	stdio    [3]*os.File
 	terminal bool
 	group    cgroup.Group
+	view     view
+	oomScore int
 	// bequeath, if set, gives it a mark.
 	bequeath       func(fork func())
 	diesWithKeeper bool
 }
 
-func (s spawn) fork() (proc.ID, error) {
+// fork starts the process. The caller must be locked to a thread other than the first.
+func (s spawn) fork() (process proc.ID, err error) {
+	viewErr := s.view.during(func() { process, err = s.forkInView() })
+	return process, cmp.Or(viewErr, err)
+}
+
+func (s spawn) forkInView() (proc.ID, error) {
 	path, err := s.findProgram()
 	if err != nil {
 		return proc.ID{}, jobFault{err}
@@ -84,7 +96,12 @@ func (s spawn) fork() (proc.ID, error) {
 	}
 	var pid int
 	if groupErr := s.group.Fork(attr.Sys, func() {
-		s.bequeath(func() { pid, err = syscall.ForkExec(path, s.program.Argv, attr) })
+		s.bequeath(func() {
+			withScore(s.oomScore, func() int {
+				pid, err = syscall.ForkExec(path, s.program.Argv, attr)
+				return pid
+			})
+		})
 	}); groupErr != nil {
 		return proc.ID{}, groupErr
 	}

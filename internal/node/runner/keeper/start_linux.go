@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -27,9 +28,10 @@ func (k *keeper) start(launch protocol.Launch) {
 		return
 	}
 	t := &task{launching: true, Record: protocol.Record{
-		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Container != nil), Mark: proc.NewMark(),
+		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Limits(), launch.Container != nil), Mark: proc.NewMark(),
 	}}
-	k.tasks[launch.ID] = t
+	k.add(t)
+	k.fitPool(false) // on the spawner, and so before the task starts
 	record, expired := t.Record, k.leaseLeft(t) <= 0
 	expected := k.children.expect()
 	k.spawner.do(func() {
@@ -57,7 +59,7 @@ func (k *keeper) start(launch protocol.Launch) {
 			switch {
 			case repeated:
 				expected.done()
-				delete(k.tasks, launch.ID)
+				k.remove(t)
 				k.reportOrAdopt(launch.ID)
 			case err == nil && launch.Container != nil:
 				k.awaitRuntime(t, process.PID, expected, launched)
@@ -72,7 +74,9 @@ func (k *keeper) start(launch protocol.Launch) {
 // container, the one that it returns is the runtime's.
 func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	launch, limits := &r.Launch, r.Launch.Limits()
-	if err := r.Group.Create(limits, launch.Denied); err != nil {
+	bounded := limits
+	bounded.Processes = cmp.Or(limits.Processes, k.processes)
+	if err := r.Group.Create(bounded, launch.Denied); err != nil {
 		return nil, proc.ID{}, err
 	}
 	output, err := carryOutput(k.dir, launch)

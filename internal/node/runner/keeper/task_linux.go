@@ -13,6 +13,8 @@ type task struct {
 	protocol.Record
 	output *output
 	timer  *time.Timer
+	// share is what it has added to the keeper's pool.
+	share share
 	// parts counts those of its record on disk.
 	parts int
 	// launching and finishing are set while another goroutine works on the task.

@@ -37,10 +37,14 @@ func (d Dir) Task(id string) string { return d.join("tasks", id) }
 // Sandbox is the task's working directory, and its account's own.
 func (d Dir) Sandbox(id string) string { return d.join("tasks", id, "sandbox") }
 
+// Temp is the temporary directory of a task that runs as an account of its own.
+func (d Dir) Temp(id string) string { return d.join("tasks", id, "tmp") }
+
 // Pipe is the FIFO that one of the task's Streams passes through.
 func (d Dir) Pipe(id, stream string) string { return d.join("tasks", id, stream+".pipe") }
 
 // Forgotten exists once the record is gone, to keep the task from starting again.
+// It is a link whose text is the task's role.
 func (d Dir) Forgotten(id string) string { return d.join("tasks", id, "forgotten") }
 
 // Bundle is a container's private directory, with its config.json.

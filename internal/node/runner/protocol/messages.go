@@ -27,6 +27,8 @@ type Hello struct {
 	Build string `cbor:"3,keyasint,omitempty"`
 	// LeasesFrom is as in a Request.
 	LeasesFrom time.Duration `cbor:"4,keyasint,omitempty"`
+	// MemoryBytes is what the node offers, or 0 if that is not known.
+	MemoryBytes int64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Welcome answers an agent's Hello.
@@ -38,6 +40,8 @@ type Welcome struct {
 	Cgroups cgroup.Tree `cbor:"4,keyasint,omitzero"`
 	// Tasks has every task that has a record.
 	Tasks []Status `cbor:"5,keyasint,omitempty"`
+	// Unenforced is as in Cgroups, for all else.
+	Unenforced []string `cbor:"6,keyasint,omitempty"`
 }
 
 // Request holds any of its fields. Repeating a request changes nothing.
@@ -91,6 +95,18 @@ type Launch struct {
 	User      *User           `cbor:"9,keyasint,omitempty"`
 	Container *Container      `cbor:"10,keyasint,omitempty"`
 	Denied    []cgroup.Device `cbor:"11,keyasint,omitempty"`
+	// View, if set, keeps the task apart from other accounts.
+	View *View `cbor:"12,keyasint,omitempty"`
+}
+
+// TempDirs are the directories that all of a machine's accounts share.
+var TempDirs = []string{"/tmp", "/var/tmp"}
+
+// View is what a task that is no container sees of the node: only its own
+// account's processes, and its own Temp in place of each of the TempDirs.
+type View struct {
+	// Kept are entries of the TempDirs that it needs, and sees all the same.
+	Kept []string `cbor:"1,keyasint,omitempty"`
 }
 
 // Limits returns what the task's cgroup holds it to.

@@ -41,10 +41,10 @@ scenario() {
 	shift
 	if "$@"; then echo "scenario $name passed"; else echo "scenario $name failed"; fi
 }
-limits='OutOfMemory|ProcessLimit|CPUWeight|GroupsLie'
+limits='OutOfMemory|ShareOnly|ProcessLimit|CPUWeight|GroupsLie'
 
 scenario root-group runner.test -test.parallel 3 -test.run \
-	"($limits|OwnGPUs|Usage|KillReaches|FoundAgain|LosesNoExit|ShareOneContainer|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets)"
+	"($limits|OwnGPUs|DieFirst|OwnTemp|Usage|KillReaches|FoundAgain|LosesNoExit|ShareOneContainer|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets)"
 
 scenario delegated inside service runner.test -test.parallel 1 -test.run 'OutOfMemory|GroupsLie|ContainerIsHeld'
 

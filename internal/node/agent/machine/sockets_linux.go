@@ -1,0 +1,82 @@
+package machine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// diagRequest and diagSocket are the kernel's inet_diag_req_v2 and inet_diag_msg.
+type (
+	diagRequest struct {
+		unix.NlMsghdr
+		Family, Protocol, _, _ uint8
+		States                 uint32
+		_                      [48]byte
+	}
+	diagSocket struct {
+		_          [4]byte
+		Port       [2]byte
+		_          [58]byte
+		UID, Inode uint32
+	}
+)
+
+// Listeners returns the machine's sockets that wait for TCP connections, and its
+// UDP sockets that take datagrams from anyone. Unlike /proc/net, the kernel's
+// sock_diag does not go through every connection for that.
+func Listeners() (all []Listener, err error) {
+	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return nil, fmt.Errorf("list sockets: %w", err)
+	}
+	defer unix.Close(socket)
+	buffer := make([]byte, 32<<10)
+	for protocol, state := range map[uint8]int{unix.IPPROTO_TCP: unix.BPF_TCP_LISTEN, unix.IPPROTO_UDP: unix.BPF_TCP_CLOSE} {
+		for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+			request := diagRequest{Family: family, Protocol: protocol, States: 1 << state}
+			request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+			err := dump(socket, request, buffer, func(s diagSocket) {
+				all = append(all, Listener{Port: uint32(binary.BigEndian.Uint16(s.Port[:])), UDP: protocol == unix.IPPROTO_UDP, UID: s.UID, Inode: s.Inode})
+			})
+			// A kernel may lack IPv6, or the module for UDP.
+			if err != nil && (!errors.Is(err, unix.ENOENT) || protocol == unix.IPPROTO_TCP && family == unix.AF_INET) {
+				return nil, fmt.Errorf("list sockets: %w", err)
+			}
+		}
+	}
+	return all, nil
+}
+
+func dump(socket int, request diagRequest, buffer []byte, found func(diagSocket)) error {
+	encoded, _ := binary.Append(nil, binary.NativeEndian, request)
+	if _, err := unix.Write(socket, encoded); err != nil {
+		return err
+	}
+	for {
+		n, err := unix.Read(socket, buffer)
+		if err != nil {
+			return err
+		}
+		messages, err := syscall.ParseNetlinkMessage(buffer[:n])
+		if err != nil {
+			return err
+		}
+		for _, message := range messages {
+			if kind := message.Header.Type; kind == unix.NLMSG_DONE || kind == unix.NLMSG_ERROR {
+				if code := int32(binary.NativeEndian.Uint32(message.Data)); code < 0 {
+					return unix.Errno(-code)
+				}
+				return nil
+			}
+			var s diagSocket
+			if _, err := binary.Decode(message.Data, binary.NativeEndian, &s); err != nil {
+				return err
+			}
+			found(s)
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package protocol
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// secretList names the files in a task's sandbox that hold secrets. It is
+// written before they are, so whoever finds it can delete them.
+func (d Dir) secretList(id string) string { return d.join("tasks", id, "secrets") }
+
+// ListSecrets notes the paths, within a task's sandbox, that are about to get secrets.
+func (d Dir) ListSecrets(id string, paths []string) error {
+	return os.WriteFile(d.secretList(id), []byte(strings.Join(paths, "\x00")), 0o600)
+}
+
+// DeleteSecrets deletes the files that ListSecrets noted, if it did.
+func (d Dir) DeleteSecrets(id string) error {
+	list, err := os.ReadFile(d.secretList(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	sandbox, err := d.OpenSandbox(id)
+	if err != nil {
+		return err
+	}
+	defer sandbox.Close()
+	for path := range strings.SplitSeq(string(list), "\x00") {
+		if errors.Is(sandbox.Remove(path), fs.ErrPermission) {
+			_ = sandbox.Chmod(filepath.Dir(path), 0o700) // the task made it read-only
+			err = errors.Join(err, sandbox.Remove(path))
+		}
+	}
+	return errors.Join(err, os.Remove(d.secretList(id)))
+}
+
+// OpenSandbox goes by way of the task's directory, because a task that runs as
+// the agent's own user can replace its sandbox with a link.
+func (d Dir) OpenSandbox(id string) (*os.Root, error) {
+	task, err := os.OpenRoot(d.Task(id))
+	if err != nil {
+		return nil, err
+	}
+	defer task.Close()
+	return task.OpenRoot(filepath.Base(d.Sandbox(id)))
+}
