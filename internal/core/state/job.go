@@ -136,9 +136,10 @@ func (j *Job) PlacedTasks() int { return j.Tasks.Sum(job.State.Placed) }
 // OpenInstances returns the number of instances that are still to run.
 func (j *Job) OpenInstances() int { return int(j.Outcomes[Open]) }
 
-// Begun reports whether any instance of its present run has a node or an outcome.
+// Begun reports whether any instance of its present run has a node or has run to an end.
+// One that was killed may never have started, and leaves nothing to lose.
 func (j *Job) Begun() bool {
-	return j.PlacedTasks() > 0 || j.Outcomes[Succeeded]+j.Outcomes[Failed]+j.Outcomes[Killed] > 0
+	return j.PlacedTasks() > 0 || j.Outcomes[Succeeded]+j.Outcomes[Failed] > 0
 }
 
 // VersionNumbered returns one of the definitions that the job remembers, or nil.

@@ -12,5 +12,5 @@ events:
   - {at: 50m, drain: n5, timeout: 1m}
   - {at: 60m, drain: n6, timeout: 1m}
 # expect count a/d/long DRAINING = 6
-# expect times a/d/long FINISHED on=n7 = 180m..181m
+# expect times a/d/long FINISHED on=n7 = 181m
 # survives failovers
