@@ -170,7 +170,13 @@ func (e *Engine) flush() (Batch, bool) {
 	if commands, _ := e.Buffered(); commands == 0 || e.settle() != nil {
 		return Batch{}, false
 	}
-	e.scheduler.Sync()
+	// The controllers must see the room that the scheduler keeps, and it what they make of that.
+	for version := uint64(0); version != e.state.Version(); {
+		version = e.state.Version()
+		if e.err = e.scheduler.Settle(); e.settle() != nil {
+			return Batch{}, false
+		}
+	}
 	entry, changes := e.writer.Flush()
 	return Batch{Entry: entry, Changes: changes}, true
 }

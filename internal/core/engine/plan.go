@@ -11,7 +11,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/resource"
-	"github.com/stint-scheduler/stint/internal/core/sched"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -68,26 +67,11 @@ type PlannedVictim struct {
 	Message  string
 }
 
-// Trial is a copy of an engine on which to make one Plan.
-type Trial struct {
-	view    *state.State
-	now     state.Time
-	options Options
-	memory  sched.Memory
-}
-
-// Trial takes the copy, which is quick. It shares nothing that the engine writes to.
-func (e *Engine) Trial() *Trial {
-	e.scheduler.Sync()
-	return &Trial{e.state.Freeze(), e.Now(), e.options, e.scheduler.Memory()}
-}
-
 // Plan applies documents to the copy and lets it schedule, with tasks that stop
 // as soon as they are told to. It returns the refusal that Apply would. Its cost
 // grows with the cluster, so it belongs on another goroutine than the engine's.
 func (t *Trial) Plan(caller access.Caller, documents []document.Document) (Plan, error) {
-	e := New(t.view, t.now, t.options)
-	e.scheduler.Recall(t.memory)
+	e := t.engine()
 	// What would happen anyway is not the documents' doing.
 	if err := e.playOut(&Plan{}); err != nil {
 		return Plan{}, err
@@ -124,6 +108,7 @@ func (t *Trial) Plan(caller access.Caller, documents []document.Document) (Plan,
 			plan.Waiting = append(plan.Waiting, why)
 		}
 	}
+	e.foretell(plan.Waiting)
 	return plan, nil
 }
 

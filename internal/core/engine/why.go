@@ -27,6 +27,7 @@ type (
 const maxInstancesRead = 20_000
 
 // Why says what a job's tasks wait for, or else how the job stands. It changes nothing.
+// Its expected start is only a quick answer, which Trial.Foretell improves on.
 func (e *Engine) Why(key job.Key) (Explanation, error) {
 	j, err := FindJob(e.state, key)
 	if err != nil {

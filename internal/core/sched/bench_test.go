@@ -91,6 +91,31 @@ func BenchmarkPlace(b *testing.B) {
 	}
 }
 
+// BenchmarkPlaceBound starts two bound instances on each node, which is idle or must be cleared first.
+func BenchmarkPlaceBound(b *testing.B) {
+	for _, low := range []int{0, 2} {
+		atBothSizes(b, fmt.Sprint("victims=", low), func(b *testing.B, nodes int) {
+			var spent time.Duration
+			for range b.N {
+				c := newCluster(b)
+				c.racks(nodes, "cpus:2")
+				if low > 0 {
+					c.submit("low", low*nodes, "cpus:1")
+				}
+				c.offer("x", 2*nodes, "cpus:1", service, priority(1))
+				for i := range 2 * nodes {
+					c.bind("x", uint32(i), fmt.Sprint("n", i/2))
+				}
+				runtime.GC()
+				if spent += c.decide(nil); c.count(job.Assigned)+c.count(job.Preempting) != 2*nodes {
+					b.Fatalf("placed %d and evicted %d", c.count(job.Assigned), c.count(job.Preempting))
+				}
+			}
+			b.ReportMetric(spent.Seconds()*1000/float64(b.N), "cpu-ms")
+		})
+	}
+}
+
 // BenchmarkTurnover keeps a cluster full, with work waiting in every queue. Each
 // second a task in 500 ends, and others take their places.
 func BenchmarkTurnover(b *testing.B) {

@@ -3,6 +3,7 @@ package sched
 import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -21,64 +22,64 @@ func (s *Scheduler) JobBorrowing(id state.JobID) (Borrowing, bool) {
 	record := s.state.Job(id)
 	c := s.state.Config(record.Config())
 	q := s.state.Queues().Get(c.Queue)
-	if c.Tier != job.Production || record.Outcome != state.Open || q == nil {
+	if c.Tier != job.Production || c.Dedicated() || record.Outcome != state.Open || q == nil {
 		return Borrowing{}, false
 	}
-	leaf := s.pool(c.Pool).branch(q)
+	leaf := s.cluster.Pool(c.Pool).Queue(q)
 	var asked resource.Vector
 	for _, g := range record.Groups {
 		asked.AddTimes(s.state.Config(g.Config).Vector, int64(g.Instances.Len()))
 	}
-	others := leaf.allProduction()
-	discount := func(v *variant) {
-		if v.cohort.leaf == leaf && v.cohort.tier == production {
-			others.Sub(v.config.Vector)
-		}
+	others := allProduction(leaf)
+	counted := func(config *mirror.Config) bool {
+		return config.Class.Leaf == leaf && config.Class.Tier == mirror.Production
 	}
-	if j := s.jobs[id]; j != nil {
-		for _, o := range j.occupants {
-			if !o.leaving {
-				discount(o.variant)
-			}
-		}
-		for _, r := range j.requests {
-			for _, task := range r.tasks {
-				discount(task.variant)
+	if j := s.cluster.KnownJob(id); j != nil {
+		for _, o := range j.Occupants {
+			if !o.Leaving && counted(o.Config) {
+				o.PostShared(&others, -1)
 			}
 		}
 	}
-	return leaf.borrowing(asked, others)
+	for i := 0; s.jobs[id] != nil && i < len(s.jobs[id].requests); i++ {
+		for _, task := range s.jobs[id].requests[i].tasks {
+			if counted(task.Config) {
+				others.Sub(task.Config.Vector)
+			}
+		}
+	}
+	return borrowing(leaf, asked, others)
 }
 
 // QueueBorrowing returns every leaf whose production work is above its guarantee.
 func (s *Scheduler) QueueBorrowing() (all []Borrowing) {
 	s.Sync()
-	for _, p := range s.pools {
-		for _, leaf := range p.leaves {
-			if borrowing, borrows := leaf.borrowing(leaf.allProduction(), nil); borrows {
-				all = append(all, borrowing)
+	for _, p := range s.cluster.Pools {
+		for _, leaf := range p.Leaves {
+			if b, borrows := borrowing(leaf, allProduction(leaf), nil); borrows {
+				all = append(all, b)
 			}
 		}
 	}
 	return all
 }
 
-func (b *branch) allProduction() resource.Vector {
-	all := b.production.Clone()
-	all.Add(b.productionWaiting)
+func allProduction(leaf *mirror.Queue) resource.Vector {
+	all := leaf.Production.Clone()
+	all.Add(leaf.ProductionWaiting)
 	return all
 }
 
 // borrowing leaves out resources that the leaf is guaranteed all of, as there is none to borrow.
-func (b *branch) borrowing(asked, others resource.Vector) (Borrowing, bool) {
-	p := b.pool
-	p.reshare()
-	borrowing := Borrowing{Queue: b.queue.Path}
+func borrowing(leaf *mirror.Queue, asked, others resource.Vector) (Borrowing, bool) {
+	p := leaf.Pool
+	p.Reshare()
+	b, root := Borrowing{Queue: leaf.Spec.Path}, p.Queue(p.Cluster.State.Queues().Root())
 	for i, amount := range asked {
-		guarantee := b.share.Guarantee.At(i)
-		if amount > 0 && amount+others.At(i) > guarantee && guarantee < min(p.capacity.At(i), b.share.Max.At(i)) {
-			borrowing.Shortfalls = append(borrowing.Shortfalls, Shortfall{p.s.state.Names()[i], amount, others.At(i), guarantee})
+		guarantee := leaf.Share.Guarantee.At(i)
+		if amount > 0 && amount+others.At(i) > guarantee && guarantee < min(root.Share.Guarantee.At(i), leaf.Share.Max.At(i)) {
+			b.Shortfalls = append(b.Shortfalls, Shortfall{p.Cluster.State.Names()[i], amount, others.At(i), guarantee})
 		}
 	}
-	return borrowing, len(borrowing.Shortfalls) > 0
+	return b, len(b.Shortfalls) > 0
 }

@@ -13,17 +13,18 @@ func threeLeaves(t *testing.T, nodes int) *cluster {
 	return c
 }
 
-// The owner reclaims a GPU, the team of its own queue outranks it, and the team
-// borrows the cpus that the first victim is guaranteed.
-func TestAVictimThatWouldBorrowDoesNotUndoItsEviction(t *testing.T) {
+// The team of the owner's own queue outranks it, and would take the room that it made.
+func TestNothingIsEvictedForWorkThatWouldBeEvictedAtOnce(t *testing.T) {
 	c := threeLeaves(t, 1)
 	c.submit("train", 1, "cpus:2;gpus:2", in("b"))
 	c.submit("team", 2, "cpus:4", in("a"), gang, priority(1))
 	c.wait(time.Minute)
 	c.submit("owner", 1, "cpus:2;gpus:0.25", in("a"))
 	c.wait(time.Hour)
-	c.expect("team=2 train=0")
-	c.expectEvicted("train")
+	c.expect("train=1")
+	c.expectEvicted("")
+	c.kill("team")
+	c.expect("owner=1 train=0")
 }
 
 func TestAVictimInsideItsGuaranteeReclaimsFromWhatStartedSince(t *testing.T) {

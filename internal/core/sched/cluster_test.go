@@ -142,6 +142,21 @@ func priority(p int) edit {
 func gang(s *job.Spec)    { s.Policy.Gang = true }
 func service(s *job.Spec) { s.Kind = job.Service }
 
+func groups(all ...job.Group) edit { return func(s *job.Spec) { s.SetGroups(all) } }
+
+func group(name string, instances int, resources string, constraints ...job.Constraint) job.Group {
+	return job.Group{Name: name, Instances: instances, Resources: must(resource.ParseQuantities(resources)), Constraints: constraints}
+}
+
+// bind ties an instance to a node, or with "" frees it.
+func (c *cluster) bind(name string, instance uint32, node string) {
+	bind := state.Bind{Instance: state.KeyOf(c.State().JobByKey(key(name)).ID, instance)}
+	if node != "" {
+		bind.Node = c.State().NodeByName(node).ID
+	}
+	c.ok(c.Do(bind))
+}
+
 // key reads "name", which belongs to ann, or "role/name".
 func key(name string) job.Key {
 	if role, name, found := strings.Cut(name, "/"); found {

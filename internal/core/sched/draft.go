@@ -1,134 +1,150 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/preempt"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// draft is the decisions of the present pass. The mirror has them at once and
-// the state at the end. So a task that the same pass would evict goes back in
-// line instead and never starts, and a victim can still be spared.
+// draft is the decisions of the present pass. The mirror has them at once, and
+// the state only at the end. So a task that is placed and then evicted in one pass,
+// as by production work that stands behind it in line, just goes back in line.
 type draft struct {
-	entries []drafted
-	// victims are marked as leaving.
-	victims []victim
-	// contested is set when anything is evicted or taken back.
+	placed  []drafted
+	victims []state.Transition
+	// reallocated are the instances whose allocation the mirror has made or dropped.
+	reallocated []state.InstanceKey
+	// replaced are tasks whose replacements were given their room. They count as
+	// stopping for the rest of the pass, as they will be right after it.
+	replaced []*mirror.Occupant
+	// contested is set when anything is evicted.
 	contested bool
-	// ports has the state's rooms with the drafted tasks that take ports, since
-	// only those rooms know port numbers.
-	ports map[*node]*state.Room
 }
 
 type drafted struct {
-	// occupant is nil if the placement was taken back.
-	occupant *occupant
-	task     waiting
-	ports    []uint16
+	// occupant is nil if it was evicted.
+	occupant *mirror.Occupant
 	// last is set if no other task of a gang follows.
 	last bool
 }
 
-type victim struct {
-	*occupant
-	evictor *request
-	chain   *link
-}
-
-// portsOn returns a room, not to be changed, that knows which of a node's ports are taken.
-func (s *Scheduler) portsOn(n *node) *state.Room {
-	if room := s.draft.ports[n]; room != nil {
-		return room
-	}
-	return &s.state.Node(n.id).Room
-}
-
-func (s *Scheduler) postPorts(d *drafted, post posting) {
-	if o := d.occupant; len(d.ports) > 0 {
-		if s.draft.ports[o.node] == nil {
-			s.draft.ports[o.node] = s.portsOn(o.node).Clone()
-		}
-		post(s.draft.ports[o.node], o.variant.config, o.gpus, d.ports)
-	}
-}
-
-// place enters into the mirror the draft's last so many entries, which start together.
-func (s *Scheduler) place(tasks int) {
-	entries := s.draft.entries
-	for i := len(entries) - tasks; i < len(entries); i++ {
-		o := entries[i].occupant
-		o.drafted = int32(i + 1)
-		o.variant.users++
-		s.dequeue(o.job, entries[i].task, true)
-		s.occupy(o, false)
-		o.variant.users--
-	}
-	entries[len(entries)-1].last = true
-	s.budget -= tasks
-}
-
-func (s *Scheduler) evict(v victim) {
-	s.draft.contested = true
-	if v.drafted > 0 {
-		s.setChain(v.id, v.chain)
-		s.takeBack(v.occupant)
+// draftPlacements starts tasks, in place of any room that was kept for them.
+func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
+	s.budget -= len(placements)
+	if r.replaces != 0 {
+		s.draftAllocations(r, placements, allocationTerms{kept: true})
 		return
 	}
-	s.draft.victims = append(s.draft.victims, v)
-	v.setLeaving(true)
-	v.node.changed()
-	v.node.gained()
-}
-
-// takeBack returns a drafted task to its place in line.
-func (s *Scheduler) takeBack(o *occupant) {
-	d, leaf := &s.draft.entries[o.drafted-1], o.variant.cohort.leaf
-	s.postPorts(d, (*state.Room).Give)
-	s.enqueue(o.job, d.task)
-	s.vacate(o)
-	s.doubtGang(o.job)
-	// Searches that have yet to come to it must pass it over.
-	d.occupant, o.leaving = nil, true
-	leaf.walk.stale = leaf.walk.stale || len(s.requestOf(o.job, d.task).tasks) == 1
-}
-
-// confirm makes a drafted task count against its queue's running ones.
-func (o *occupant) confirm() {
-	for _, a := range o.variant.cohort.accounts {
-		a.postDrafted(o, -1)
+	for i, p := range placements {
+		o := &mirror.Occupant{
+			Task: p.ID, Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs, Ports: p.Ports,
+			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1),
+		}
+		if own := s.roomOf(r, p.Pending); own != nil {
+			o.Firm = own.Firm
+			s.draft.reallocated = append(s.draft.reallocated, own.Key())
+			if own.Node == p.Node && own.Config.Vector.Equal(p.Config.Vector) {
+				s.cluster.Discard(own)
+			} else {
+				s.cluster.Remove(own)
+			}
+		}
+		s.cluster.Add(o)
+		s.draft.placed = append(s.draft.placed, drafted{o, i == len(placements)-1})
 	}
-	o.drafted = 0
-	o.node.pool.unsettle()
+	for range placements {
+		s.removeTask(r, 0)
+	}
 }
 
-// publish hands the draft to the state.
+// draftEviction allocates room to a request, and evicts what has that room.
+func (s *Scheduler) draftEviction(r *request, e *eviction) {
+	s.budget -= len(e.placements)
+	class, chain, firm := r.class(), s.chains.of(r), false
+	if len(e.victims) > 0 {
+		chain, s.draft.contested = chain.Then(r.job.ID, e.short), true
+		s.setChain(state.KeyOf(r.job.ID, r.tasks[0].Instance), chain)
+	}
+	for _, o := range e.victims {
+		s.setChain(o.Key(), chain)
+		if o.Provisional() {
+			s.takeBack(o)
+			continue
+		}
+		message := "preempted for " + s.state.Job(r.job.ID).Key.String() + preempt.Cause(class, o.Config.Class)
+		s.draft.victims = append(s.draft.victims, state.Transition{Task: o.Task, To: job.Preempting, Reason: job.ReasonPreempted, Message: message})
+		o.Stop()
+		firm, s.instances = true, append(s.instances, o.Key())
+	}
+	s.draftAllocations(r, e.placements, allocationTerms{firm: firm})
+	s.reviewGangs()
+}
+
+// takeBack evicts what has no process yet: a task of the draft, or an allocation.
+func (s *Scheduler) takeBack(o *mirror.Occupant) {
+	leaf := s.branch(o.Config.Class.Leaf)
+	if o.IsAllocation() {
+		leaf.visit.stale = true
+		s.draftDeallocation(o)
+		return
+	}
+	task, _ := s.state.Task(o.Task)
+	s.draft.placed[o.Draft-1].occupant = nil
+	s.enqueue(&task)
+	s.cluster.Remove(o)
+	// The leaf's visit may have passed the place that a new request has in line.
+	r, _ := s.requestOf(&task)
+	leaf.visit.stale = leaf.visit.stale || len(r.tasks) == 1
+}
+
+// publish hands the draft to the state. Room is given up and evicted for before
+// any task is placed, since a placement may count on either.
 func (s *Scheduler) publish() error {
-	if err := s.publishPlacements(); err != nil {
+	d := &s.draft
+	slices.Sort(d.reallocated)
+	slices.SortFunc(d.victims, func(a, b state.Transition) int { return cmp.Compare(a.Task, b.Task) })
+	allocate, dropped := state.Allocate{Victims: d.victims}, []state.InstanceKey(nil)
+	for _, key := range slices.Compact(d.reallocated) {
+		if o := s.cluster.Allocation(key); o != nil {
+			allocate.Allocations = append(allocate.Allocations, allocationOf(o))
+			o.Draft, o.Node.Pool.Woken = 0, true
+		} else if _, logged := s.state.Allocation(key); logged {
+			// Placing a task ends its allocation anyway.
+			if task := s.cluster.Task(s.state.Instance(key).Task); task == nil || task.Draft == 0 {
+				dropped = append(dropped, key)
+			}
+		}
+	}
+	for _, o := range d.replaced {
+		o.SetLeaving(false)
+	}
+	d.victims, d.reallocated, d.replaced = nil, d.reallocated[:0], nil
+	if err := cmp.Or(s.logAllocations(allocate, dropped), s.publishPlacements()); err != nil {
 		return err
 	}
-	s.spareNeedless()
-	transitions := make([]state.Transition, len(s.draft.victims))
-	for i, v := range s.draft.victims {
-		transitions[i] = state.Transition{Task: v.id, To: job.Preempting, Reason: job.ReasonPreempted, Message: s.evictionCause(v.evictor, v.occupant)}
-		s.setChain(v.id, v.chain)
-		v.setLeaving(false) // The journal sets it for good.
-	}
-	s.draft.victims = nil
-	return s.move(transitions)
+	s.journal.Next() // The mirror has these changes already.
+	s.catchUp()
+	return nil
 }
 
 // publishPlacements gives one command for each task or gang.
 func (s *Scheduler) publishPlacements() error {
-	placements, first := make([]state.Placement, 0, len(s.draft.entries)), 0
-	s.writer.Expect(len(s.draft.entries))
-	for _, d := range s.draft.entries {
+	placements, first := make([]state.Placement, 0, len(s.draft.placed)), 0
+	s.writer.Expect(len(s.draft.placed))
+	for _, d := range s.draft.placed {
 		o := d.occupant
 		if o == nil {
 			continue
 		}
-		o.confirm()
-		placements = append(placements, state.Placement{Task: o.id, Node: o.node.id, Epoch: o.node.epoch, GPUs: o.gpus, Ports: d.ports})
+		if o.Confirm(); len(s.chains.byInstance) > 0 {
+			delete(s.chains.byInstance, o.Key())
+		}
+		placements = append(placements, state.Placement{Task: o.Task, Node: o.Node.ID, Epoch: o.Node.Epoch, GPUs: o.GPUs, Ports: o.Ports})
 		if end := len(placements); d.last {
 			if err := s.writer.Do(state.Place{Placements: placements[first:end:end]}); err != nil {
 				return fmt.Errorf("placing a task: %w", err)
@@ -136,13 +152,8 @@ func (s *Scheduler) publishPlacements() error {
 			first = end
 		}
 	}
-	clear(s.draft.entries)
-	clear(s.draft.ports)
-	s.draft.entries = s.draft.entries[:0]
-	// The mirror has these changes already.
-	changes := s.journal.Next()
-	for i := 0; i < len(changes) && len(s.chains.byInstance) > 0; i++ {
-		delete(s.chains.byInstance, changes[i].Task.Key())
-	}
+	clear(s.draft.placed)
+	s.draft.placed = s.draft.placed[:0]
 	return nil
 }
+

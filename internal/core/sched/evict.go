@@ -1,59 +1,55 @@
 package sched
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/preempt"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
+// This file evicts for a request that cannot start. Package preempt chooses the
+// victims, task by task; here it is made sure that whoever evicts, starts. Nothing
+// is evicted unless the whole gang then has room, the room becomes the evictor's
+// allocation in the same command, and nothing can take that allocation from it.
+
 const (
-	// huntBudget bounds the steps that one pass spends on searches for victims that fail.
-	huntBudget = 40_000
-	// visitsPerRest is how many such steps earn a millisecond's rest before the
+	// searchBudget bounds the steps that one pass spends on searches for victims that fail.
+	searchBudget = 40_000
+	// stepsPerRest is how many such steps earn a millisecond's rest before the
 	// next round, which keeps them to about a tenth of a core; maxRest bounds it.
-	visitsPerRest = 2_000
-	maxRest       = 10_000
+	stepsPerRest = 2_000
+	maxRest      = 10_000
 )
 
-// rounds paces the search for victims. In one round each lane fails at most
+// rounds paces the search for victims. In one round each bucket fails at most
 // once, and the next begins only after something has changed.
 type rounds struct {
 	number uint64
-	// unsettled is set if anything has changed since the round began, and
-	// unfinished if the last pass left lanes that have not been tried in it.
-	unsettled, unfinished bool
+	// unfinished is set if the last pass left buckets that have not been tried in this round.
+	unfinished bool
 	// wasted is the steps of the searches that failed in it, the last at the time given.
 	wasted   int
 	wastedAt state.Time
 	// shieldEnds is when the first task passed over for its queue's minimum run time loses that.
 	shieldEnds state.Time
-	// standings counts cohorts. While all stand equal, none can evict another.
-	standings map[standing]int
 }
 
-type standing struct {
-	leaf     *branch
-	tier     tier
-	priority int
-}
-
-func (c *cohort) standing() standing { return standing{c.leaf, c.tier, c.priority} }
-
-func (p *pool) unsettle() { p.rounds.unsettled = !p.s.options.NoPreemption }
-
-// next returns when the next round is due.
-func (r *rounds) next() state.Time {
-	rested := r.wastedAt + state.Time(min(r.wasted/visitsPerRest, maxRest))
+// nextRound returns when the next round is due.
+func (p *pool) nextRound() state.Time {
+	r := &p.rounds
+	rested := r.wastedAt + state.Time(min(r.wasted/stepsPerRest, maxRest))
 	switch {
-	case len(r.standings) < 2:
+	case !p.Unequal() || p.s.options.NoPreemption:
 		return never
 	case r.unfinished:
 		return 0
-	case r.unsettled:
+	case p.Unsettled:
 		return rested
 	}
 	return max(rested, r.shieldEnds)
@@ -61,143 +57,247 @@ func (r *rounds) next() state.Time {
 
 func (p *pool) beginRound() {
 	r := &p.rounds
-	if r.next() <= p.s.now() {
-		p.allWoken = true
-		if !r.unfinished {
-			r.number, r.unsettled, r.wasted, r.shieldEnds = r.number+1, false, 0, never
+	if p.nextRound() <= p.s.now() {
+		if p.Woken = true; !r.unfinished {
+			r.number, r.wasted, r.shieldEnds, p.Unsettled = r.number+1, 0, never, false
 		}
 	}
 	r.unfinished = false
 }
 
 // mayEvict is a quick test of whether a search for victims is worth making.
-func (l *lane) mayEvict() bool {
-	p, c := l.shape.pool, l.cohort
-	if len(p.rounds.standings) < 2 || l.hunted == p.rounds.number || p.s.options.NoPreemption {
-		return false
-	}
-	if c.round != p.rounds.number || c.entered != c.leaf.entered {
-		c.round, c.entered = p.rounds.number, c.leaf.entered
-		c.targeted = slices.ContainsFunc(c.leaf.cohorts, func(other *cohort) bool { return other.youngest != nil && c.outranks(other) })
-	}
-	for b := c.leaf; !c.targeted; b = b.parent {
-		if b.parent == nil {
-			return false
-		}
-		// Only if others below the parent use something can they be above their guarantees.
-		if b.inside(l.first().need) != 0 && !b.future.Equal(b.parent.future) {
-			break
-		}
-	}
-	return !l.first().mixed
+func (b *bucket) mayEvict() bool {
+	r := b.first()
+	p := r.leaf.pool
+	return p.Unequal() && b.failedRound != p.rounds.number && !p.s.options.NoPreemption && (r.hasRoom || preempt.Worthwhile(b.class, r.need)) && !r.split()
 }
 
-// outranks reports whether a cohort may evict another of the same leaf.
-func (c *cohort) outranks(other *cohort) bool {
-	return !c.leaf.queue.NoPreemption && (c.tier == production && other.tier != production ||
-		c.tier == other.tier && c.roleName == other.roleName && c.priority > other.priority)
+// eviction is room for all of a request's tasks that start at once.
+type eviction struct {
+	placements []mirror.Placement
+	victims    []*mirror.Occupant
+	// short is the resources that the victims were chosen for.
+	short mirror.Resources
 }
 
-// evictFor claims room for a lane's next task or gang, and evicts what is in its way.
-func (s *Scheduler) evictFor(l *lane, inTurn bool) bool {
-	r, rounds := l.first(), &l.shape.pool.rounds
-	if s.huntBudget <= 0 {
+// evictFor allocates room to a bucket's next task or gang, and evicts what is in its way.
+func (s *Scheduler) evictFor(b *bucket, inTurn bool) bool {
+	r := b.first()
+	rounds := &r.leaf.pool.rounds
+	if s.searchBudget <= 0 {
 		rounds.unfinished = true
 		return false
 	}
-	s.visits = 0
-	evictor, chain := r.tasks[len(r.claims)].id, s.chainOf(r)
-	if l.hunt == nil || l.hunt.inTurn != inTurn || l.hunt.spared && l.hunt.chain != chain {
-		l.hunt = s.newHunt(r, inTurn)
+	a := s.attempt(r, inTurn)
+	if b.search == nil || b.searchInTurn != inTurn {
+		b.search, b.searchInTurn = &preempt.Search{}, inTurn
 	}
-	l.hunt.chain = chain
-	victims, found := l.hunt.makeRoom(r)
-	if !found {
-		l.hunted, s.huntBudget = rounds.number, s.huntBudget-s.visits
-		rounds.wasted, rounds.wastedAt = rounds.wasted+s.visits, s.now()
+	search := b.search
+	search.Steps = 0
+	e := a.findEviction(b)
+	if s.effort += search.Steps; search.ShieldEnds != 0 {
+		rounds.shieldEnds = min(rounds.shieldEnds, search.ShieldEnds)
+	}
+	if e == nil {
+		b.failedRound, s.searchBudget = rounds.number, s.searchBudget-search.Steps
+		rounds.wasted, rounds.wastedAt = rounds.wasted+search.Steps, s.now()
 		return false
 	}
-	if len(r.claims) == len(r.tasks) {
-		r.stepOut()
-	}
-	s.budget -= r.size() + s.visits/100
-	if len(victims) > 0 {
-		chain = chain.then(r.job.id, l.hunt.short)
-		s.setChain(evictor, chain)
-	}
-	for _, o := range victims {
-		s.evict(victim{o, r, chain})
-	}
-	s.reviewGangs()
+	s.budget -= search.Steps / 100
+	s.draftEviction(r, e)
 	return true
 }
 
-func (s *Scheduler) move(transitions []state.Transition) error {
-	if len(transitions) == 0 {
+func (a *attempt) findEviction(b *bucket) *eviction {
+	if !b.search.Begun() {
+		mark := a.s.liftOwnRoom(a.request)
+		promising := b.search.Begin(a.evictor())
+		if a.s.trial().Undo(mark); !promising {
+			return nil
+		}
+		a.refreshHolds()
+	}
+	e := a.tryEviction(b.search, nil)
+	if e == nil || len(e.victims) == 0 {
+		return e
+	}
+	// A gang that is evicted for a later member may leave room for the earlier ones too.
+	widest := slices.MaxFunc(e.victims, func(a, b *mirror.Occupant) int { return len(a.Unit()) - len(b.Unit()) })
+	if len(e.placements) > 1 && widest != e.victims[0] {
+		if other := a.tryEviction(&preempt.Search{}, widest); other != nil && len(other.victims) < len(e.victims) {
+			e, b.search = other, nil
+		}
+	}
+	if a.inVain(e) {
 		return nil
 	}
-	slices.SortFunc(transitions, func(a, b state.Transition) int { return cmp.Compare(a.Task, b.Task) })
-	if err := s.writer.Do(state.Move{Transitions: transitions}); err != nil {
-		return fmt.Errorf("evicting a task: %w", err)
-	}
-	s.Sync()
-	return nil
+	return e
 }
 
-func (s *Scheduler) evictionCause(r *request, victim *occupant) string {
-	mine, theirs := r.variant.cohort, victim.variant.cohort
-	prefix := "preempted for " + s.state.Job(r.job.id).Key.String()
-	switch {
-	case mine.leaf.pool != theirs.leaf.pool:
-		return prefix + ", with the rest of its gang"
-	case mine.leaf != theirs.leaf:
-		inside, above := sides(mine.leaf, theirs.leaf)
-		return prefix + ": queue " + inside.queue.Path + " takes back its guarantee, which " + above.queue.Path + " had borrowed"
-	case mine.tier != theirs.tier:
-		return prefix + ": production work comes first in queue " + mine.leaf.queue.Path
+func (a *attempt) evictor() preempt.Evictor {
+	r := a.request
+	return preempt.Evictor{
+		Job: r.job, Config: a.config, Need: r.need, Ceilings: r.class().Ceilings(nil, r.need), Chain: a.s.chains.of(r), Room: a.roomForEvictor,
 	}
-	return fmt.Sprintf("%s: its priority is %d, and this task's %d", prefix, mine.priority, theirs.priority)
+}
+
+// tryEviction makes room for one task after another, beginning with the eviction
+// of first if that is given. It returns nil unless all have room.
+func (a *attempt) tryEviction(search *preempt.Search, first *mirror.Occupant) *eviction {
+	trial, r := a.s.trial(), a.request
+	mark := a.s.liftOwnRoom(r)
+	defer trial.Undo(mark)
+	e, evictor := &eviction{}, a.evictor()
+	if first != nil {
+		trial.Evict(first)
+	}
+	var placed bool
+	e.placements, placed = trial.PlaceGroup(r.group(), nil, func(p *mirror.Placement, before int) bool {
+		if before == 0 && evictor.Through != nil {
+			search.Forget()
+			evictor.Through, e.short = nil, 0
+		}
+		a.turnTo(p.Pending)
+		evictor.Through.Add(p.Config.Vector)
+		evictor.Config, evictor.Alike = p.Config, r.alike(before)
+		choice := search.Next(evictor)
+		if choice == nil {
+			return false
+		}
+		for _, victim := range choice.Victims {
+			trial.Evict(victim)
+		}
+		a.roomForEvictor(choice.Node, &a.s.room)
+		p.Node, p.GPUs, e.short = choice.Node, choice.Node.LaterDevices(&a.s.room, p.Config.Config), e.short|choice.Short
+		return true
+	})
+	if !placed {
+		return nil
+	}
+	// A user's limit falls with the leaf's use, so the ceilings are worked out again.
+	ceilings := r.class().Ceilings(nil, r.need)
+	waits := slices.ContainsFunc(e.placements, func(p mirror.Placement) bool { return p.Node.Leaving > 0 }) ||
+		slices.ContainsFunc(ceilings, func(c mirror.Ceiling) bool { return c.AwaitsExits(r.need) })
+	if !waits || slices.ContainsFunc(ceilings, func(c mirror.Ceiling) bool { return !c.FitsBeside(r.need, c.Account.Future) }) {
+		return nil
+	}
+	e.victims = trial.Victims(nil, mark)
+	return e
+}
+
+// inVain reports whether an eviction would make room for other work that waits in
+// the request's leaf and outranks it. That work would evict it as soon as it started.
+func (a *attempt) inVain(e *eviction) bool {
+	s, r := a.s, a.request
+	if r.leaf.Spec.MinRunTime > 0 || !slices.ContainsFunc(r.leaf.Classes, func(class *mirror.Class) bool { return class.Outranks(r.class()) }) {
+		return false
+	}
+	defer s.trial().Undo(s.liftOwnRoom(r))
+	return slices.ContainsFunc(r.leaf.buckets, func(b *bucket) bool {
+		if _, stopped := s.cluster.Running.Stops(b.first().job); stopped || !b.class.Outranks(r.class()) {
+			return false
+		}
+		rival := s.attempt(b.first(), true)
+		fits := func(n *mirror.Node) (*state.Room, bool) {
+			return &n.Future, fit.Test(&rival.task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits()
+		}
+		fitted := b.size > 1 && rival.countFitting((*mirror.Shape).Eligible, fits) == b.size
+		defer s.trial().Undo(s.trial().Mark())
+		for _, victim := range e.victims {
+			s.trial().Evict(victim)
+		}
+		for _, p := range e.placements {
+			for _, o := range p.Node.Occupants {
+				if o.Config.Class.Leaf == b.class.Leaf && b.class.Outranks(o.Config.Class) && o.Job != b.first().job {
+					s.trial().Evict(o)
+				}
+			}
+		}
+		need := b.first().need
+		return !fitted && slices.ContainsFunc(e.placements, func(p mirror.Placement) bool { _, ok := fits(p.Node); return ok }) &&
+			!slices.ContainsFunc(b.class.Ceilings(nil, need), func(c mirror.Ceiling) bool { return !c.FitsBeside(need, c.Account.Future) }) &&
+			(b.size == 1 || rival.countFitting((*mirror.Shape).Eligible, fits) == b.size)
+	})
+}
+
+// alike counts the tasks that could share the room made for a request's next,
+// which has so many of its gang before it: its own, and those of the next few requests in its bucket.
+func (r *request) alike(before int) (tasks int) {
+	const lookAhead = 16
+	switch {
+	case r.mixed || fit.ReadsSiblings(r.config.Config):
+		return 1
+	case r.isGang():
+		return len(r.tasks) - before
+	}
+	for _, other := range r.bucket.requests[:min(len(r.bucket.requests), lookAhead)] {
+		tasks += len(other.tasks)
+	}
+	return tasks
+}
+
+// roomForEvictor fills in what the task can count on in a node's future. What a
+// hold needs there is not to be had, but what victims free is.
+func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
+	var spares []*state.Room
+	for _, held := range a.s.held[n] {
+		if n != a.own && a.delays(held.hold, a.end) {
+			spares = append(spares, held.spareFor(a.request))
+			a.refusedBy(held.hold)
+		}
+	}
+	room.CopyFrom(&n.Future)
+	for _, spare := range spares {
+		for i, free := range room.Free {
+			room.Free[i] = min(free, max(spare.Free.At(i), 0))
+		}
+		for i, free := range room.RevocableFree {
+			room.RevocableFree[i] = min(free, max(spare.RevocableFree.At(i), 0))
+		}
+		for i, used := range room.Devices {
+			room.Devices[i] = max(used, min(spare.Devices[i], max(n.Future.Devices[i], resource.One)))
+		}
+	}
+}
+
+// chains holds the chain of each instance that has evicted or been evicted, until it starts.
+type chains struct {
+	byInstance map[state.InstanceKey]*preempt.Chain
+	// sweepAt is how many call for dropping those that will never start.
+	sweepAt int
+}
+
+func (c *chains) of(r *request) *preempt.Chain {
+	return c.byInstance[state.KeyOf(r.job.ID, r.tasks[0].Instance)]
+}
+
+func (s *Scheduler) setChain(key state.InstanceKey, chain *preempt.Chain) {
+	c := &s.chains
+	if c.byInstance == nil {
+		c.byInstance = map[state.InstanceKey]*preempt.Chain{}
+	}
+	if len(c.byInstance) > c.sweepAt {
+		maps.DeleteFunc(c.byInstance, func(key state.InstanceKey, _ *preempt.Chain) bool { return !s.state.Instance(key).Open() })
+		c.sweepAt = 2 * len(c.byInstance)
+	}
+	c.byInstance[key] = chain
 }
 
 // revoke evicts revocable tasks from nodes whose estimate no longer covers them.
 func (s *Scheduler) revoke() error {
 	for len(s.shrunk) > 0 {
 		n := s.shrunk[0]
-		s.shrunk = cutOut(s.shrunk, 0)
+		s.shrunk = s.shrunk[1:]
 		for _, i := range [...]int{resource.CPUsAt, resource.MemAt} {
-			for o := n.nextRevoked(i); o != nil; o = n.nextRevoked(i) {
+			for o := preempt.Revoked(n, i); o != nil; o = preempt.Revoked(n, i) {
 				name := s.state.Names()[i]
-				message := fmt.Sprintf("node %s now has only %s revocable %s", n.name, resource.Format(name, n.revocable.At(i)), name)
-				if err := s.move([]state.Transition{{Task: o.id, To: job.Preempting, Reason: job.ReasonRevoked, Message: message}}); err != nil {
-					return err
+				message := fmt.Sprintf("node %s now has only %s revocable %s", n.Name, resource.Format(name, n.Revocable.At(i)), name)
+				if err := s.writer.Do(state.Move{Transitions: []state.Transition{{Task: o.Task, To: job.Preempting, Reason: job.ReasonRevoked, Message: message}}}); err != nil {
+					return fmt.Errorf("revoking a task: %w", err)
 				}
+				s.Sync()
 			}
 		}
 	}
 	return nil
-}
-
-// nextRevoked returns the task to evict while a node's revocable tasks have more
-// of a resource than its estimate: the one that makes up most of that.
-func (n *node) nextRevoked(i int) (victim *occupant) {
-	takes := func(o *occupant) resource.Amount {
-		return o.variant.config.Vector.At(i) * resource.Amount(count(!o.leaving && n.free.TakesRevocable(o.variant.config, i)))
-	}
-	excess := -n.revocable.At(i)
-	for _, o := range n.occupants {
-		excess += takes(o)
-	}
-	for _, o := range n.occupants {
-		if excess > 0 && takes(o) > 0 && (victim == nil ||
-			cmp.Or(cmp.Compare(min(takes(victim), excess), min(takes(o), excess)), losesLess(o, victim)) < 0) {
-			victim = o
-		}
-	}
-	return victim
-}
-
-// losesLess orders victims by lowest priority, then youngest. Priority comes
-// first because a victim of higher priority would go on to evict the lower.
-func losesLess(a, b *occupant) int {
-	return cmp.Or(cmp.Compare(a.variant.cohort.priority, b.variant.cohort.priority), cmp.Compare(b.placed, a.placed), cmp.Compare(b.id, a.id))
 }

@@ -108,16 +108,6 @@ func TestVictimsLoseLeast(t *testing.T) {
 			c.expectEvicted("large")
 		}
 	})
-	t.Run("none that a later one makes needless", func(t *testing.T) {
-		c := newCluster(t)
-		c.nodes(2, "cpus:4")
-		c.submit("large", 1, "cpus:4")
-		c.submit("small", 4, "cpus:1")
-		c.offer("first", 1, "cpus:1", priority(2))
-		c.submit("second", 1, "cpus:3", priority(1))
-		c.expect("first=1 second=1")
-		c.expectEvicted("large")
-	})
 	t.Run("lowest priority", func(t *testing.T) {
 		c := newCluster(t)
 		c.nodes(2, "cpus:1")

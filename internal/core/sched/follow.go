@@ -1,55 +1,58 @@
 package sched
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// Sync takes in the writer's journal.
+// Sync takes in the writer's journal. It gives no command.
+//
+// The state is already at the journal's end, so a job or configuration that a
+// change names may be gone. Its tasks have then ended or been reconfigured by a
+// later change, and are passed over until that one. Whatever must be read from the
+// state is left until all changes are in, when mirror and state agree again.
 func (s *Scheduler) Sync() {
 	changes := s.journal.Next()
 	for i := range changes {
+		s.noteRoomToKeep(&changes[i])
+	}
+	for i := range changes {
 		if s.reshapes(&changes[i]) {
-			// With other guarantees, what was a loop may be a rightful claim.
-			clear(s.chains.byInstance)
-			memory := s.Memory()
+			// With other guarantees, what was a loop may be a rightful eviction.
+			s.chains = chains{}
+			learned := s.cluster.Learned()
 			s.rebuild()
-			s.Recall(memory)
+			s.cluster.Recall(learned)
 			return
 		}
 	}
-	if names := len(s.state.Names()); names != s.names {
-		s.names = names
-		for _, p := range s.pools {
-			p.sharesStale = true
-		}
-		for _, r := range s.roles {
-			r.readLimit(s.state)
-		}
-	}
+	s.cluster.FollowNames()
 	for i := range changes {
 		s.follow(&changes[i])
 	}
-	// Not sooner, so that a job whose only task was replaced keeps what is known of it.
-	for _, j := range s.idle {
-		if j.idle() {
-			delete(s.jobs, j.id)
-		}
+	s.catchUp()
+}
+
+func (s *Scheduler) catchUp() {
+	for _, key := range s.instances {
+		s.followInstance(key)
 	}
-	clear(s.idle)
-	s.idle = s.idle[:0]
+	s.instances = s.instances[:0]
 	s.reviewGangs()
+	s.cluster.Tidy()
 }
 
 // reshapes reports whether a change is one of the rare ones after which it is
 // simplest to start again from the state.
 func (s *Scheduler) reshapes(change *state.Change) bool {
 	if change.Kind == state.NodeChanged {
-		known, now := s.nodes[change.Node], s.state.Node(change.Node)
-		return known != nil && now != nil && known.pool.name != now.Pool
+		known, now := s.cluster.Node(change.Node), s.state.Node(change.Node)
+		return known != nil && now != nil && known.Pool.Name != now.Pool
 	}
 	return change.Kind == state.QueuesChanged
 }
@@ -59,127 +62,177 @@ func (s *Scheduler) follow(change *state.Change) {
 	case state.TaskChanged:
 		s.followTask(&change.Task, change.From)
 	case state.TaskReconfigured:
-		was := change.Task
-		was.Config, was.State = change.Was, job.Killed
-		s.followTask(&was, change.From)
-		s.followTask(&change.Task, 0)
+		s.followReconfigured(change.Task, change.Was)
 	case state.TaskReleased:
-		if n := s.nodes[change.Task.Node]; n != nil {
-			n.release(change.Task.ID)
+		if n := s.cluster.Node(change.Task.Node); n != nil {
+			n.Release(change.Task.ID)
+		}
+	case state.AllocationChanged:
+		s.instances = append(s.instances, change.Instance)
+	case state.InstanceChanged:
+		if j := s.jobs[change.Instance.Job()]; j != nil {
+			s.doubtGang(j)
+			for i := range state.InstanceKey(change.Following) + 1 {
+				s.instances = append(s.instances, change.Instance+i)
+			}
 		}
 	case state.NodeChanged:
 		s.followNode(change.Node)
 	case state.JobChanged:
-		if j, record := s.jobs[change.Job], s.state.Job(change.Job); j != nil && record != nil {
-			s.redefine(j, record)
-		}
-	case state.InstanceChanged:
-		s.doubtGang(s.jobs[change.Instance.Job()])
+		s.followJob(change.Job)
 	case state.RoleChanged:
-		if r := s.roles[change.Name]; r != nil {
-			r.readLimit(s.state)
-			s.wakeAll()
-		}
+		s.cluster.FollowRole(change.Name)
 	}
 }
 
-// followTask mirrors a task's move from one state to the next. The state may be
-// ahead of the journal; a task whose job or configuration has gone from it has
-// ended by the journal's end, and is passed over.
-func (s *Scheduler) followTask(task *state.Task, from job.State) {
-	if from.Placed() && task.State.Placed() && from.Stopping() == task.State.Stopping() {
+func (s *Scheduler) followNode(id state.NodeID) {
+	n := s.cluster.FollowNode(id, s.reachable[id])
+	if n != nil && (n.Free.RevocableFree.At(resource.CPUsAt) < 0 || n.Free.RevocableFree.At(resource.MemAt) < 0) {
+		s.shrunk = append(s.shrunk, n)
+	}
+}
+
+func (s *Scheduler) followJob(id state.JobID) {
+	mirrored, record := s.cluster.KnownJob(id), s.state.Job(id)
+	if mirrored == nil || record == nil {
 		return
 	}
-	j := s.job(task.Job)
+	s.cluster.Redefine(mirrored, record)
+	j := s.jobs[id]
 	if j == nil {
 		return
 	}
-	s.doubtGang(j)
-	if v := s.variant(task.Config, j.service); v != nil {
-		v.users++
-		switch {
-		case task.State == job.Pending:
-			s.enqueue(j, waitingOf(task, v))
-			v.see()
-		case from == job.Pending:
-			s.dequeue(j, waitingOf(task, v), task.State.Placed())
-		case from == 0 && task.State.Placed():
-			v.see()
-		}
-		s.followPlaced(task, from, j, v)
-		s.releaseVariant(v)
-	}
-	if j.idle() {
-		s.idle = append(s.idle, j)
-	}
-}
-
-func (s *Scheduler) followPlaced(task *state.Task, from job.State, j *jobEntry, v *variant) {
-	n := s.nodes[task.Node]
-	if n == nil {
-		return
-	}
-	if !from.Placed() {
-		if task.State.Placed() {
-			s.occupy(&occupant{id: task.ID, job: j, variant: v, node: n, gpus: task.GPUs, placed: task.PlacedAt}, task.State.Stopping())
-		}
-		return
-	}
-	at, found := n.find(v.endIfPlaced(task.PlacedAt), task.ID)
-	switch {
-	case !found:
-	case task.State.Ended():
-		s.vacate(n.occupants[at])
-		if task.Lingering {
-			n.linger(task.ID, v.config, task.GPUs)
-		}
-	default:
-		n.occupants[at].stop()
-	}
-}
-
-func (s *Scheduler) rebuild() {
-	s.mirror = mirror{
-		nodes: map[state.NodeID]*node{}, jobs: map[state.JobID]*jobEntry{}, variants: map[variantKey]*variant{},
-		requests: map[requestKey]*request{}, roles: map[string]*role{}, names: len(s.state.Names()),
-		running: newRunningJobs(s.state.Queues()),
-	}
-	for n := range s.state.Nodes() {
-		s.followNode(n.ID)
-	}
-	s.loading = true
-	for task := range s.state.Tasks(0) {
-		if task.State == job.Pending || task.State.Placed() {
-			s.followTask(&task, 0)
-		} else if task.Lingering {
-			s.nodes[task.Node].linger(task.ID, s.state.Config(task.Config), task.GPUs)
-		}
-	}
-	s.loading = false
-	for _, p := range s.pools {
-		for _, n := range p.nodes {
-			n.rebased()
-			n.changed()
-		}
-		for _, leaf := range p.leaves {
-			for _, c := range leaf.cohorts {
-				c.sortByAge()
+	// A job that becomes a gang, or ceases to be, has its tasks in other requests.
+	if s.doubtGang(j); j.gang != mirrored.Gang {
+		for _, r := range j.requests {
+			for _, task := range r.tasks {
+				s.instances = append(s.instances, state.KeyOf(id, task.Instance))
 			}
 		}
 	}
-	s.recallRecentUse()
-	s.reviewGangs()
 }
 
-// sortByAge restores the order that placing tasks one after another gives.
-func (c *cohort) sortByAge() {
-	var all []*occupant
-	for o := c.youngest; o != nil; o = o.older {
-		all = append(all, o)
+// followTask mirrors a task's move from one state to the next.
+func (s *Scheduler) followTask(task *state.Task, from job.State) {
+	if from.Placed() && task.State.Placed() && from.Stopping() == task.State.Stopping() {
+		if o := s.cluster.Task(task.ID); o != nil && task.State == job.Running {
+			o.Started()
+		}
+		return
 	}
-	slices.SortFunc(all, func(a, b *occupant) int { return cmp.Or(cmp.Compare(a.placed, b.placed), cmp.Compare(a.id, b.id)) })
-	c.youngest = nil
-	for _, o := range all {
-		c.link(o)
+	if s.replacing[task.Key()] != 0 {
+		s.instances = append(s.instances, task.Key())
 	}
+	if from == job.Pending {
+		s.dequeue(task)
+	}
+	var config *mirror.Config
+	switch {
+	case task.State == job.Pending:
+		config = s.enqueue(task)
+	case task.State.Placed() && !from.Placed():
+		config = s.occupy(task)
+	case task.State.Placed():
+		if o := s.cluster.Task(task.ID); o != nil {
+			o.Stop()
+		}
+	case from.Placed():
+		s.vacate(task)
+	}
+	// The GPU packer learns from each task once.
+	if config != nil && from != job.Pending {
+		config.Shape.Pool.Packer.See(config.Shape.Kind())
+	}
+	s.doubtGang(s.jobs[task.Job])
+}
+
+// followReconfigured gives a task another configuration. It keeps its age, its
+// place in line and the room that is kept for it.
+func (s *Scheduler) followReconfigured(task state.Task, was state.ConfigID) {
+	if task.State == job.Pending {
+		before := task
+		before.Config = was
+		s.dequeue(&before)
+		s.enqueue(&task)
+	} else if task.State.Placed() {
+		if o := s.cluster.Task(task.ID); o != nil {
+			s.cluster.Remove(o)
+		}
+		s.occupy(&task)
+	}
+}
+
+// configOf returns a task's job and configuration, which the caller must release; or nil.
+func (s *Scheduler) configOf(id state.JobID, config state.ConfigID, bound state.NodeID) (*mirror.Job, *mirror.Config) {
+	j := s.cluster.Job(id)
+	if j == nil {
+		return nil, nil
+	}
+	return j, s.cluster.Use(config, j.Service, bound)
+}
+
+func (s *Scheduler) occupy(task *state.Task) *mirror.Config {
+	j, config := s.configOf(task.Job, task.Config, 0)
+	if config == nil {
+		return nil
+	}
+	defer s.cluster.Release(config)
+	if n := s.cluster.Node(task.Node); n != nil {
+		o := &mirror.Occupant{
+			Task: task.ID, Instance: task.Instance, Job: j, Config: config, Node: n, GPUs: task.GPUs, Ports: s.portsOf(task, config.Config), Placed: task.PlacedAt,
+		}
+		if s.cluster.Add(o); task.State.Stopping() {
+			o.Stop()
+		}
+	}
+	return config
+}
+
+func (s *Scheduler) portsOf(task *state.Task, config *state.Config) []uint16 {
+	if len(config.Ports) == 0 {
+		return nil
+	}
+	return s.state.Detail(task.ID).Ports
+}
+
+func (s *Scheduler) vacate(task *state.Task) {
+	if o := s.cluster.Task(task.ID); o != nil {
+		if s.cluster.Remove(o); task.Lingering {
+			o.Node.Linger(task.ID, o.Config.Config, o.GPUs, o.Ports)
+		}
+	}
+}
+
+// followInstance takes in what the state now says of an instance beyond its tasks.
+func (s *Scheduler) followInstance(key state.InstanceKey) {
+	s.followAllocation(key)
+	s.followReplacement(key)
+	s.refile(key)
+}
+
+func (s *Scheduler) rebuild() {
+	s.derived = derived{
+		cluster: mirror.New(s.writer, mirror.Options{RunTime: s.options.RunTime, UsageHalfLife: s.options.UsageHalfLife}),
+		pools:   map[*mirror.Pool]*pool{}, jobs: map[state.JobID]*waitingJob{}, requests: map[requestKey]*request{},
+		apart: map[state.TaskID]*request{}, replacements: map[state.InstanceKey]*request{}, held: map[*mirror.Node][]*heldRoom{},
+	}
+	s.cluster.OnChange = s.disturbHolds
+	for n := range s.state.Nodes() {
+		s.followNode(n.ID)
+	}
+	s.cluster.Load(func() {
+		for task := range s.state.Tasks(0) {
+			if task.State == job.Pending || task.State.Placed() {
+				s.followTask(&task, 0)
+			} else if task.Lingering {
+				config := s.state.Config(task.Config)
+				s.cluster.Node(task.Node).Linger(task.ID, config, task.GPUs, s.portsOf(&task, config))
+			}
+		}
+	})
+	for a := range s.state.Allocations() {
+		s.instances = append(s.instances, a.Instance)
+	}
+	s.instances = append(s.instances, slices.Sorted(maps.Keys(s.replacing))...)
+	s.catchUp()
 }

@@ -2,18 +2,28 @@ package sched
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
+// This file finds the room that will free soonest for a request, if every occupant
+// ends when it is expected to and nothing else starts. Each node's ends are played
+// on a copy of its room, and whenever one more task would fit, that is a slot. A gang
+// of three with slots at 10:00, 10:00, 11:00 and 14:00 can thus start at 11:00.
+
 // forecast is where and when a request is expected to start.
 type forecast struct {
-	// start is 0 for now, unknown if it waits for tasks without a time limit,
-	// and never if there is no room that waiting would free.
+	// start is 0 for now, unknown if it waits for tasks whose end is unknown, and
+	// never if there is no room that waiting would free.
 	start state.Time
-	slots []slot
+	// placements are sorted by node.
+	placements []mirror.Placement
 	// second is set if there is room only where holds that come first are.
 	second bool
 }
@@ -21,196 +31,239 @@ type forecast struct {
 // maxTies bounds the nodes that are compared because their room frees at the same time.
 const maxTies = 64
 
-// outlook is the little that a forecast needs in order to pass over a node.
-type outlook struct {
-	firstEnd state.Time
-	passing  int
-}
-
 // slot is room for some tasks that a node will have from a time on.
 type slot struct {
-	node  *node
+	node  *mirror.Node
 	tasks int
 	at    state.Time
 	// cost ranks slots of the same time.
 	cost float64
 }
 
-// couldFit reports whether open nodes could take a lane's first request once
+func byNode(placements []mirror.Placement) iter.Seq[[]mirror.Placement] {
+	return func(yield func([]mirror.Placement) bool) {
+		for len(placements) > 0 {
+			end := 1
+			for end < len(placements) && placements[end].Node == placements[0].Node {
+				end++
+			}
+			if !yield(placements[:end]) {
+				return
+			}
+			placements = placements[end:]
+		}
+	}
+}
+
+// couldFit reports whether open nodes could take a bucket's first request once
 // every task but those of services has ended.
-func (l *lane) couldFit() bool {
-	p := l.shape.pool
-	if l.baseVersion == p.baseVersion && l.job == 0 {
-		return l.holdable
+func (b *bucket) couldFit() bool {
+	r := b.first()
+	if p := r.leaf.pool; b.baseVersion != p.BaseVersion || b.job != 0 || r.hasRoom || r.mixed && fit.ReadsSiblings(r.config.Config) {
+		a := p.s.attempt(r, true)
+		b.holdable, b.baseVersion = a.countFitting((*mirror.Shape).BesideServices, func(n *mirror.Node) (*state.Room, bool) {
+			return &n.Base, fit.Test(&a.task, &n.Node, fit.Room{Room: &n.Base, Lack: fit.Short}).Fits()
+		}) == r.size(), p.BaseVersion
 	}
-	r := l.first()
-	var slots []slot
-	room := 0
-	for n := range p.each(l.shape.lasting(&p.s.candidates)) {
-		if tasks := copies(&n.base, l.shape.config); tasks > 0 && r.job.belowLimit(n, r.variant) {
-			slots, room = append(slots, slot{node: n, tasks: tasks}), room+tasks
-			if room >= l.size && (l.size == 1 || len(r.variant.limits) == 0) {
-				break
+	return b.holdable
+}
+
+// countFitting returns how many of the tasks that start at once find a node, if
+// each takes the first of its candidates that passes a test. The test also returns
+// the room to pick devices in. The attempt is left at a task that found none, if any.
+func (a *attempt) countFitting(candidates func(*mirror.Shape) nodeset.Selection, test func(*mirror.Node) (*state.Room, bool)) int {
+	s := a.s
+	defer s.trial().Undo(s.liftOwnRoom(a.request))
+	s.placements, _ = s.trial().PlaceGroup(a.request.group(), s.placements, func(p *mirror.Placement, before int) bool {
+		if before == 0 || a.config != p.Config {
+			candidates(p.Config.Shape).Into(&s.candidates)
+		}
+		a.turnTo(p.Pending)
+		for n := range p.Config.Shape.Pool.Each(s.candidates) {
+			if room, fits := test(n); fits {
+				p.Node, p.GPUs = n, n.LaterDevices(room, p.Config.Config)
+				return true
+			}
+			s.candidates.Put(n.Index, false)
+		}
+		return false
+	})
+	return len(s.placements)
+}
+
+// reforecast looks only at the node that is held and those that gained, if that
+// is enough: no other has become any better.
+func (h *hold) reforecast() forecast {
+	p := h.leaf.pool
+	a := p.s.attempt(h.request, true)
+	if h.planned && len(h.placements) == 1 && !h.second && !h.request.hasRoom {
+		if nodes, known := p.Gains.Since(h.gains, []*mirror.Node{h.placements[0].Node}); known {
+			var set nodeset.Set
+			for _, n := range nodes {
+				set.Put(n.Index, n.IsOpen())
+			}
+			only := func(*mirror.Shape) nodeset.Selection { return nodeset.Selection{}.Keep(set) }
+			if f := a.forecastOn(only, true); f.start <= max(h.start, p.Cluster.Soon()) && f.start != never {
+				return f
 			}
 		}
 	}
-	l.holdable, l.baseVersion = r.fill(slots) != nil, p.baseVersion
-	return l.holdable
-}
-
-// lasting sets set to eligible nodes, among them all where services leave room.
-func (sh *shape) lasting(set *nodeset.Set) nodeset.Set {
-	sh.eligible(set)
-	sh.pool.base.Narrow(set, sh.ordinary)
-	return *set
-}
-
-// fill returns the first slots, or parts of them, that take all the tasks that
-// start at once within the job's limit constraints; or nil.
-func (r *request) fill(slots []slot) []slot {
-	if filled, missing := r.fillPartly(slots); missing == 0 {
-		return filled
-	}
-	return nil
-}
-
-// tally returns how many of the tasks that start at once the slots take.
-func (r *request) tally(slots []slot) int {
-	_, missing := r.fillPartly(slots)
-	return r.size() - missing
-}
-
-func (r *request) fillPartly(slots []slot) (filled []slot, missing int) {
-	missing, limited := r.size(), len(r.variant.limits) > 0 && r.size() > 1
-	for _, s := range slots {
-		s.tasks = min(s.tasks, missing)
-		if limited {
-			offered := s.tasks
-			for s.tasks = 0; s.tasks < offered && r.job.belowLimit(s.node, r.variant); s.tasks++ {
-				r.job.noteLimits(s.node, 1)
-			}
-		}
-		if s.tasks > 0 {
-			filled = append(filled, s)
-		}
-		if missing -= s.tasks; missing == 0 {
-			break
-		}
-	}
-	for _, s := range filled {
-		for i := 0; limited && i < s.tasks; i++ {
-			r.job.noteLimits(s.node, -1)
-		}
-	}
-	return filled, missing
+	return a.forecast()
 }
 
 // forecast finds the room that will free soonest.
 func (a *attempt) forecast() forecast {
-	var set nodeset.Set
-	f := a.forecastOn(a.variant.shape.lasting(&set), true)
-	if f.start == never && len(a.variant.shape.pool.holds) > 0 {
-		f = a.forecastOn(set, false)
+	defer a.s.trial().Undo(a.s.liftOwnRoom(a.request))
+	f := a.forecastOn((*mirror.Shape).BesideServices, true)
+	if f.start == never && len(a.s.held) > 0 {
+		f = a.forecastOn((*mirror.Shape).BesideServices, false)
 		f.second = true
 	}
 	return f
 }
 
-func (a *attempt) forecastOn(nodes nodeset.Set, besideHolds bool) forecast {
-	r, p := a.request, a.variant.shape.pool
-	t := timeline{attempt: a, besideHolds: besideHolds, wanted: r.size(), until: unknown, bound: unknown}
-	a.variant.shape.candidates(&t.near)
-	t.near.Add(p.emptying)
-	// The node that is held goes first, to win ties.
-	if h := r.hold; h != nil && len(h.bookings) == 1 && t.wanted == 1 {
-		t.read(h.bookings[0].node)
-	}
-	for index := range nodes.All() {
-		if (p.outlooks[index].firstEnd <= t.bound || t.near.Has(index)) && t.couldBeat(index) {
-			t.read(p.nodes[index])
-		}
-	}
-	slices.SortStableFunc(t.slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cost, b.cost)) })
-	filled := r.fill(t.slots)
-	if filled == nil {
-		return forecast{start: never}
-	}
-	start := filled[len(filled)-1].at
-	if start < unknown && r.size() > 1 {
+func (a *attempt) forecastOn(candidates func(*mirror.Shape) nodeset.Selection, besideHolds bool) forecast {
+	t := timeline{attempt: a, candidates: candidates, besideHolds: besideHolds}
+	f := t.fill(func(slots []slot) []slot { return slots })
+	if f.start < unknown && len(f.placements) > 1 {
 		// Of the room that is there in time, what frees last leaves most to use meanwhile.
-		inTime := slices.DeleteFunc(t.slots, func(s slot) bool { return s.at > start })
-		slices.SortStableFunc(inTime, func(a, b slot) int { return cmp.Compare(b.at, a.at) })
-		if latest := r.fill(inTime); latest != nil {
-			filled = latest
+		latest := t.fill(func(slots []slot) []slot {
+			inTime := slices.DeleteFunc(slots, func(s slot) bool { return s.at > f.start })
+			slices.SortStableFunc(inTime, func(a, b slot) int { return cmp.Compare(b.at, a.at) })
+			return inTime
+		})
+		if latest.start != never {
+			f.placements = latest.placements
 		}
 	}
-	return forecast{start: start, slots: byNode(filled)}
+	slices.SortStableFunc(f.placements, func(a, b mirror.Placement) int { return a.Node.Index - b.Node.Index })
+	return f
 }
 
-// byNode joins the slots of each node.
-func byNode(slots []slot) (joined []slot) {
-	slices.SortFunc(slots, func(a, b slot) int { return a.node.index - b.node.index })
-	for _, s := range slots {
-		if last := len(joined) - 1; last >= 0 && joined[last].node == s.node {
-			joined[last].tasks += s.tasks
-		} else {
-			joined = append(joined, s)
-		}
-	}
-	return joined
-}
-
-// timeline collects slots by playing nodes' tasks to their time limits.
+// timeline collects slots for the tasks of one configuration.
 type timeline struct {
 	*attempt
+	candidates  func(*mirror.Shape) nodeset.Selection
 	besideHolds bool
-	wanted      int
-	slots       []slot
+
+	wanted int
+	slots  []slot // soonest first
 	// until is the latest time that could still be of use.
 	until state.Time
 	// bound is the latest that a node's first task may end for it to be worth a look.
 	bound state.Time
-	// near is the nodes that may have room before any time limit is reached.
+	// near is the nodes that may have room before any task ends.
 	near nodeset.Set
 	ties int
 	room state.Room
 }
 
-func (t *timeline) read(n *node) {
-	c := t.variant.config
-	if !t.variant.shape.allows(n) || !t.request.job.belowLimit(n, t.variant) {
+// fill places the group in slots, which it takes in the order that arrange gives them.
+func (t *timeline) fill(arrange func([]slot) []slot) (f forecast) {
+	trial, r := t.s.trial(), t.request
+	defer trial.Undo(trial.Mark())
+	var slots []slot
+	var used int // of the first slot
+	placements, placed := trial.PlaceGroup(r.group(), make([]mirror.Placement, 0, r.size()), func(p *mirror.Placement, before int) bool {
+		if before == 0 {
+			f.start = 0
+		}
+		if before == 0 || t.config != p.Config {
+			// In a mixed gang, the slots depend on what its other tasks have taken.
+			if t.turnTo(p.Pending); t.slots == nil || r.mixed {
+				t.collect()
+			}
+			slots, used = arrange(t.slots), 0
+		}
+		for len(slots) > 0 && (used == slots[0].tasks || !fit.Test(&t.task, &slots[0].node.Node).Fits()) {
+			slots, used = slots[1:], 0
+		}
+		if len(slots) == 0 {
+			return false
+		}
+		used++
+		p.Node, f.start = slots[0].node, max(f.start, slots[0].at)
+		if devices, _ := p.Config.Devices(); devices > 0 && r.size() > 1 {
+			p.GPUs = p.Node.LaterDevices(t.roomAt(p.Node, slots[0].at), p.Config.Config)
+		}
+		return true
+	})
+	if f.placements = placements; !placed {
+		return forecast{start: never}
+	}
+	return f
+}
+
+func (t *timeline) collect() {
+	r, sh := t.request, t.config.Shape
+	t.wanted, t.slots, t.until, t.bound, t.ties = 0, nil, unknown, unknown, 0
+	for _, task := range r.group().Tasks {
+		t.wanted += lists.Count(task.Config == t.config)
+	}
+	sh.Roomy().Into(&t.near)
+	t.near.Add(sh.Pool.Emptying)
+	// The node that is held goes first, to win ties.
+	if h := r.hold; h != nil && len(h.rooms) == 1 && t.wanted == 1 {
+		t.read(h.rooms[0].node)
+	}
+	t.candidates(sh).Into(&t.s.candidates)
+	for index := range t.s.candidates.All() {
+		if (sh.Pool.Outlooks[index].FirstEnd <= t.bound || t.near.Has(index)) && t.couldBeat(index) {
+			t.read(sh.Pool.Nodes[index])
+		}
+	}
+	slices.SortStableFunc(t.slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cost, b.cost)) })
+}
+
+// read adds the slots of one node.
+func (t *timeline) read(n *mirror.Node) {
+	if t.s.effort += 1 + len(n.Occupants)/8; !fit.Test(&t.task, &n.Node).Fits() {
 		return
 	}
-	t.begin(n, &n.future)
-	found := 0
+	c, soon, found := t.config.Config, t.s.cluster.Soon(), 0
 	offer := func(tasks int, at state.Time) {
 		if tasks = min(tasks, t.wanted); tasks > found {
 			t.add(slot{n, tasks - found, at, t.cost(n, at)})
 			found = tasks
 		}
 	}
-	later := copies(&t.room, c)
-	offer(min(later, copies(&n.free, c)), 0)
-	offer(later, t.s.soon())
-	for _, o := range n.occupants {
-		if found == t.wanted || o.end >= unknown || o.end > t.until {
+	later := t.begin(n, &n.Future).Copies(c)
+	offer(min(later, n.Free.Copies(c)), 0)
+	offer(later, soon)
+	for _, o := range n.Occupants {
+		if found == t.wanted || o.End >= unknown || o.End > t.until {
 			break
 		}
-		if !o.leaving {
-			if t.room.Give(o.variant.config, o.gpus, nil); t.room.Short(c) < 0 {
-				offer(copies(&t.room, c), max(o.end, t.s.soon()))
-			}
+		if !o.Leaving {
+			t.room.Give(o.Config.Config, o.GPUs, nil)
+			offer(t.room.Copies(c), max(o.End, soon))
 		}
 	}
 	if found < t.wanted && t.until == unknown {
-		t.begin(n, &n.base)
-		for _, claim := range n.claims {
-			if claim.request.job.service {
-				t.room.Take(claim.request.variant.config, claim.gpus, nil)
-			}
-		}
-		offer(copies(&t.room, c), unknown)
+		offer(t.begin(n, &n.Base).Copies(c), unknown)
 	}
+}
+
+// roomAt returns the room that a node will have at a slot's time.
+func (t *timeline) roomAt(n *mirror.Node, at state.Time) *state.Room {
+	t.begin(n, &n.Future)
+	for _, o := range n.Occupants {
+		if o.End <= at && !o.Leaving {
+			t.room.Give(o.Config.Config, o.GPUs, nil)
+		}
+	}
+	return &t.room
+}
+
+// begin starts from one of a node's rooms, less what other leaves hold there.
+func (t *timeline) begin(n *mirror.Node, from *state.Room) *state.Room {
+	t.room.CopyFrom(from)
+	for _, held := range t.s.held[n] {
+		if t.besideHolds && held.hold.leaf != t.request.leaf && t.honours(held.hold) {
+			held.takeFrom(&t.room)
+		}
+	}
+	return &t.room
 }
 
 // couldBeat is a quick test of whether a node may do better for a single task
@@ -219,8 +272,9 @@ func (t *timeline) couldBeat(index int) bool {
 	if t.wanted > 1 || len(t.slots) == 0 {
 		return true
 	}
-	best, outlook := t.slots[0], t.variant.shape.pool.outlooks[index]
-	at := max(outlook.firstEnd, t.s.soon())
+	p := t.config.Shape.Pool
+	best, outlook := t.slots[0], p.Outlooks[index]
+	at := max(outlook.FirstEnd, t.s.cluster.Soon())
 	if t.near.Has(index) {
 		at = 0
 	}
@@ -230,22 +284,13 @@ func (t *timeline) couldBeat(index int) bool {
 	case at < best.at:
 		return true
 	case at == unknown:
-		return float64(outlook.passing) < best.cost
+		return float64(outlook.Passing) < best.cost
 	}
 	if t.ties++; t.ties > maxTies {
 		t.bound = at - 1
 		return false
 	}
-	return t.cost(t.variant.shape.pool.nodes[index], at) < best.cost
-}
-
-func (t *timeline) begin(n *node, from *state.Room) {
-	copyRoom(&t.room, from)
-	for _, b := range n.bookings {
-		if t.besideHolds && b.hold.leaf != t.variant.cohort.leaf && t.honours(b.hold) {
-			b.take(&t.room)
-		}
-	}
+	return t.cost(p.Nodes[index], at) < best.cost
 }
 
 // add keeps only the best slot if one is all that is wanted.
@@ -260,15 +305,15 @@ func (t *timeline) add(s slot) {
 // cost prefers, where the time is known, the node on which least would stand
 // idle; and where it is not, the node with fewest tasks left, then the one that
 // is held already, so that what has been gathered there is not given up for nothing.
-func (t *timeline) cost(n *node, at state.Time) (cost float64) {
-	c := t.variant.config
+func (t *timeline) cost(n *mirror.Node, at state.Time) (cost float64) {
+	c := t.config.Config
 	if at == unknown {
-		held := slices.ContainsFunc(n.bookings, func(b *booking) bool { return b.hold.request == t.request })
-		return float64(n.passing) - float64(count(held))/2
+		held := slices.ContainsFunc(t.s.held[n], func(held *heldRoom) bool { return held.hold.request == t.request })
+		return float64(n.Passing) - float64(lists.Count(held))/2
 	}
 	for i, amount := range c.Vector {
 		if amount > 0 {
-			cost += float64(min(max(n.free.Available(c, i), 0), amount)) / float64(amount)
+			cost += float64(min(max(n.Free.Available(c, i), 0), amount)) / float64(amount)
 		}
 	}
 	return cost

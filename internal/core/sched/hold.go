@@ -1,28 +1,39 @@
 package sched
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/resource"
-	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// hold keeps room and headroom for a request that is first in line and cannot
-// start. Where it lies is worked out only when other work might get in its way.
+// A large task would wait for ever if small ones took each bit of room as it came
+// free. So the first in a leaf's line that cannot start gets a hold on the room
+// that will free soonest, and other work may use that room only if the held work
+// still starts on time.
+//
+// Say that a node has 10 cpus, a task of 5 runs there until 13:00, and one of 8 is
+// first in line. Its hold starts at 13:00, and leaves 2 cpus spare then. A task that
+// ends before 13:00 may take all 5 that are free now, and any other only those 2.
+//
+// A hold is a plan, in the leader's memory only. It moves when other room becomes
+// better, and it is worked out only when other work might get in its way.
+
+// hold keeps room and headroom for a request that is first in line and cannot start.
 type hold struct {
 	number  uint64
 	request *request
 	leaf    *branch
 	// account is set if it only waits for a user's or role's limit. The line then
 	// goes on behind it, since that limit is nothing to other users and roles.
-	account *account
-	// confirmed is set once the present walk of its leaf has come to it.
+	account *mirror.Account
+	// confirmed is set once the present visit of its leaf has come to it.
 	confirmed bool
 
 	forecast
-	bookings []*booking
+	rooms    []*heldRoom
 	headroom []headroom
 	// The forecast is good while it is planned, its nodes are not disturbed, and
 	// gains is the pool's total.
@@ -30,11 +41,11 @@ type hold struct {
 	gains              uint64
 }
 
-// booking is a hold's part of one node.
-type booking struct {
+// heldRoom is a hold's part of one node.
+type heldRoom struct {
 	hold  *hold
-	node  *node
-	tasks int
+	node  *mirror.Node
+	tasks []mirror.Placement
 	// spare is the room left at the hold's start, for the node's version given.
 	spare   state.Room
 	version uint64
@@ -42,240 +53,136 @@ type booking struct {
 
 // headroom is a hold's part of a ceiling.
 type headroom struct {
-	ceiling
+	mirror.Ceiling
 	// use is the account's at the hold's start, held work included, for the version given.
 	use     resource.Vector
 	version uint64
 }
 
-// holdFor gives a lane that cannot start a hold, if waiting can help it, and
+// holdFor gives a bucket that cannot start a hold, if waiting can help it, and
 // reports whether that is the hold behind which the leaf backfills.
-func (s *Scheduler) holdFor(l *lane) bool {
-	r, leaf := l.first(), l.cohort.leaf
-	if _, stopped := s.running.stops(r); stopped || !l.couldFit() {
+func (s *Scheduler) holdFor(b *bucket) bool {
+	r := b.first()
+	leaf := r.leaf
+	if _, stopped := s.cluster.Running.Stops(r.job); stopped || r.split() || !b.couldFit() {
 		return false
 	}
-	s.ceilings = l.cohort.appendCeilings(s.ceilings[:0], r.need)
-	if slices.ContainsFunc(s.ceilings, func(c ceiling) bool { return !c.fitsBeside(r.need, c.account.lasting) }) {
+	defer s.trial().Undo(s.liftOwnRoom(r))
+	s.ceilings = b.class.Ceilings(s.ceilings[:0], r.need)
+	if slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool { return !c.FitsBeside(r.need, c.Account.Lasting) }) {
 		return false
 	}
-	var narrow *account
-	for i, c := range s.ceilings {
-		if c.kind == QueueMaximum || narrow != nil {
+	var narrow *mirror.Account
+	for _, c := range s.ceilings {
+		if c.Kind == mirror.QueueMaximum || narrow != nil {
 			break
 		}
-		if slices.ContainsFunc(leaf.holds, func(h *hold) bool { return h.confirmed && h.account == c.account }) {
+		if slices.ContainsFunc(leaf.holds, func(h *hold) bool { return h.confirmed && h.account == c.Account }) {
 			return false
 		}
-		if !s.ceilings[i].admits(r.need) {
-			narrow = c.account
+		if !c.Admits(r.need) {
+			narrow = c.Account
 		}
 	}
-	if r.hold == nil {
-		leaf.pool.lastHold++
-		r.hold = &hold{number: leaf.pool.lastHold, request: r, leaf: leaf}
-		leaf.holds, leaf.pool.holds = append(leaf.holds, r.hold), append(leaf.pool.holds, r.hold)
-	}
-	h := r.hold
+	h := r.holdOrNew()
 	h.planned = h.planned && h.account == narrow
 	h.account, h.confirmed = narrow, true
 	return narrow == nil
 }
 
-func (b *branch) dropUnconfirmedHolds() {
-	for i := len(b.holds) - 1; i >= 0; i-- {
-		if !b.holds[i].confirmed {
-			b.holds[i].drop()
+func (r *request) holdOrNew() *hold {
+	if p := r.leaf.pool; r.hold == nil {
+		p.lastHold++
+		r.hold = &hold{number: p.lastHold, request: r, leaf: r.leaf}
+		r.leaf.holds, p.holds = append(r.leaf.holds, r.hold), append(p.holds, r.hold)
+	}
+	return r.hold
+}
+
+func (leaf *branch) dropUnconfirmedHolds() {
+	for i := len(leaf.holds) - 1; i >= 0; i-- {
+		if !leaf.holds[i].confirmed {
+			leaf.holds[i].drop()
 		}
 	}
 }
 
 func (h *hold) drop() {
 	p := h.leaf.pool
-	for _, b := range h.bookings {
-		p.gains.add(b.node)
+	for _, held := range h.rooms {
+		p.Gains.Add(held.node)
 	}
 	// A search for victims may have failed only for what was held.
-	if len(h.bookings)+len(h.headroom) > 0 {
-		p.unsettle()
-	}
-	h.unbook()
-	h.request.hold, h.leaf.holds, p.holds = nil, without(h.leaf.holds, h), without(p.holds, h)
-	p.allWoken = p.allWoken || p.heldBack
+	p.Unsettled = p.Unsettled || len(h.rooms)+len(h.headroom) > 0
+	h.release()
+	h.request.hold, h.leaf.holds, p.holds = nil, lists.Without(h.leaf.holds, h), lists.Without(p.holds, h)
+	p.Woken = p.Woken || p.heldBack
 	p.inOrder = p.inOrder && h.leaf.active
 }
 
-func (h *hold) unbook() {
-	for _, b := range h.bookings {
-		b.node.bookings = without(b.node.bookings, b)
-		b.node.version++
+func (h *hold) release() {
+	held := h.leaf.pool.s.held
+	for _, room := range h.rooms {
+		if held[room.node] = lists.Without(held[room.node], room); len(held[room.node]) == 0 {
+			delete(held, room.node)
+		}
+		room.node.Version++
 	}
-	h.bookings, h.headroom = nil, nil
+	h.rooms, h.headroom = nil, nil
 }
 
-func (h *hold) stale() bool { return !h.planned || h.disturbed || h.gains != h.leaf.pool.gains.total }
+func (s *Scheduler) disturbHolds(n *mirror.Node) {
+	if len(s.held) > 0 {
+		for _, held := range s.held[n] {
+			held.hold.disturbed = true
+		}
+	}
+}
+
+func (h *hold) stale() bool { return !h.planned || h.disturbed || h.gains != h.leaf.pool.Gains.Total }
 
 // foresee works out where and when the held work can start, and under which
 // ceilings it keeps headroom.
-func (h *hold) foresee() (forecast, []ceiling) {
-	r := h.request
-	ceilings := r.variant.cohort.appendCeilings(nil, r.need)
+func (h *hold) foresee() (forecast, []mirror.Ceiling) {
+	r, s := h.request, h.leaf.pool.s
+	defer s.trial().Undo(s.liftOwnRoom(r))
+	ceilings := r.class().Ceilings(nil, r.need)
 	// Work that waits for a ceiling could not use a node, so it holds none, and
 	// no headroom under wider ceilings.
-	if passed := firstPassed(ceilings, r.need); passed >= 0 {
-		return forecast{start: h.leaf.pool.s.clears(&ceilings[passed], r.need)}, ceilings[:passed+1]
+	if passed := mirror.FirstPassed(ceilings, r.need); passed >= 0 {
+		return forecast{start: ceilings[passed].Clears(r.need)}, ceilings[:passed+1]
 	}
 	return h.reforecast(), ceilings
 }
 
-// refresh books what foresee finds.
-func (h *hold) refresh() {
-	var ceilings []ceiling
-	h.forecast, ceilings = h.foresee()
-	h.unbook()
-	for _, slot := range h.slots {
-		b := &booking{hold: h, node: slot.node, tasks: slot.tasks}
-		h.bookings, b.node.bookings = append(h.bookings, b), append(b.node.bookings, b)
-		b.node.version++
+// take makes the hold keep what a forecast found, in place of what it had.
+func (h *hold) take(f forecast, ceilings []mirror.Ceiling) {
+	h.release()
+	h.forecast = f
+	for tasks := range byNode(f.placements) {
+		n, held := tasks[0].Node, h.leaf.pool.s.held
+		room := &heldRoom{hold: h, node: n, tasks: tasks}
+		h.rooms, held[n] = append(h.rooms, room), append(held[n], room)
+		n.Version++
 	}
 	for _, c := range ceilings {
 		if h.start != never {
-			h.headroom = append(h.headroom, headroom{ceiling: c})
+			h.headroom = append(h.headroom, headroom{Ceiling: c})
 		}
 	}
-	h.planned, h.disturbed, h.gains = true, false, h.leaf.pool.gains.total
-}
-
-// reforecast looks only at the node that is held and those that gained, if that
-// is enough: no other has become any better.
-func (h *hold) reforecast() forecast {
-	p := h.leaf.pool
-	a := p.s.attempt(h.request, true)
-	if h.planned && len(h.slots) == 1 && h.request.size() == 1 && !h.second {
-		if nodes, known := p.gains.since(h.gains, []*node{h.slots[0].node}); known {
-			var set nodeset.Set
-			for _, n := range nodes {
-				set.Put(n.index, n.open)
-			}
-			if f := a.forecastOn(set, true); len(f.slots) > 0 && f.start <= max(h.start, p.s.soon()) {
-				return f
-			}
-		}
-	}
-	return a.forecast()
-}
-
-// refreshHolds brings up to date the holds that the attempt must honour.
-func (a *attempt) refreshHolds() {
-	p, leaf := a.request.variant.shape.pool, a.request.variant.cohort.leaf
-	candidates := [...][]*hold{p.holds, nil}
-	if a.leadsTheSweep() {
-		candidates = [...][]*hold{leaf.holds, p.resting}
-	}
-	var due []*hold
-	for _, holds := range candidates {
-		for _, h := range holds {
-			if h.stale() && a.ranksBehind(h) {
-				due = append(due, h)
-			}
-		}
-	}
-	// Each takes what the older ones leave.
-	slices.SortFunc(due, func(a, b *hold) int { return cmp.Compare(a.number, b.number) })
-	for _, h := range due {
-		h.refresh()
-	}
-}
-
-// leadsTheSweep reports whether the attempt surely comes before the holds of all
-// other leaves that still have turns, which may be many.
-func (a *attempt) leadsTheSweep() bool {
-	b := a.request.variant.cohort.leaf
-	if !a.inTurn || !b.pool.inOrder || a.s.draft.contested {
-		return false
-	}
-	for b.parent != nil && b.guarantees(a.request.need) {
-		b = b.parent
-	}
-	return b.parent == nil
-}
-
-// ranksBehind reports whether a hold comes before the attempt. Between leaves,
-// work inside its guarantee comes before work outside; between equals, only the
-// first in line of a queue that is earlier in turn may pass a hold.
-func (a *attempt) ranksBehind(h *hold) bool {
-	r := a.request
-	leaf := r.variant.cohort.leaf
-	if a.claimed || h.request == r {
-		return false
-	}
-	if h.leaf == leaf {
-		return h.confirmed
-	}
-	if h.leaf.pool != leaf.pool {
-		return true
-	}
-	mine, theirs := sides(leaf, h.leaf)
-	if a.inTurn && !theirs.before(mine) {
-		return !mine.guarantees(r.need) && theirs.guarantees(h.request.need)
-	}
-	return !mine.guarantees(r.need) || theirs.guarantees(h.request.need)
-}
-
-// honours reports whether the attempt must leave a hold its room.
-func (a *attempt) honours(h *hold) bool {
-	// Work that itself waits behind another leaf's hold keeps out only its own
-	// leaf. Otherwise holds could wait on each other for ever.
-	if h.leaf != a.request.variant.cohort.leaf && (h.second || h.start == 0 && !h.leaf.active) {
-		return false
-	}
-	return a.ranksBehind(h)
-}
-
-// delays reports whether the attempt may take only what a hold leaves spare.
-func (a *attempt) delays(h *hold) bool {
-	return (h.start >= unknown || a.end > h.start) && a.honours(h)
-}
-
-func (a *attempt) refusedBy(h *hold) {
-	if h.leaf != a.request.variant.cohort.leaf {
-		h.leaf.pool.heldBack = true
-	}
-}
-
-// keptOut returns the position of the first ceiling under which a hold keeps
-// the headroom that the attempt needs, or -1.
-func (a *attempt) keptOut(ceilings []ceiling) int {
-	for i := range ceilings {
-		if h := a.keeper(&ceilings[i]); h != nil {
-			a.refusedBy(h)
-			return i
-		}
-	}
-	return -1
-}
-
-func (a *attempt) keeper(c *ceiling) *hold {
-	for _, h := range a.request.variant.shape.pool.holds {
-		for i := range h.headroom {
-			if kept := &h.headroom[i]; kept.account == c.account && a.delays(h) && !c.fitsBeside(a.request.need, kept.useAtStart(h)) {
-				return h
-			}
-		}
-	}
-	return nil
+	h.planned, h.disturbed, h.gains = true, false, h.leaf.pool.Gains.Total
 }
 
 func (k *headroom) useAtStart(h *hold) resource.Vector {
-	if k.use == nil || k.version != k.account.version {
-		k.use, k.version = append(k.use[:0], k.account.future...), k.account.version
+	if k.use == nil || k.version != k.Account.Version {
+		k.use, k.version = append(k.use[:0], k.Account.Future...), k.Account.Version
 		k.use.Add(h.request.need)
 		if h.start < unknown {
-			h.leaf.pool.s.endingSoonest(k.account, func(o *occupant) bool {
-				if o.end <= h.start {
-					k.use.Sub(o.variant.config.Vector)
+			h.leaf.pool.Cluster.EndingSoonest(k.Account, func(o *mirror.Occupant) bool {
+				if o.End <= h.start {
+					k.use.Sub(o.Config.Vector)
 				}
-				return o.end <= h.start
+				return o.End <= h.start
 			})
 		}
 	}
@@ -284,48 +191,53 @@ func (k *headroom) useAtStart(h *hold) resource.Vector {
 
 // spareFor returns what the node will have left for a request when the held work
 // has started. The request's own hold is not in its way.
-func (b *booking) spareFor(r *request) *state.Room {
-	n := b.node
-	if r.hold != nil && slices.ContainsFunc(n.bookings, func(own *booking) bool { return own.hold == r.hold }) {
-		b.reckonSpare(r.hold)
-		b.version = n.version - 1 // It is good for no other request.
-	} else if b.version != n.version {
-		b.reckonSpare(nil)
-		b.version = n.version
+func (held *heldRoom) spareFor(r *request) *state.Room {
+	n := held.node
+	all := held.hold.leaf.pool.s.held[n]
+	if r.hold != nil && slices.ContainsFunc(all, func(own *heldRoom) bool { return own.hold == r.hold }) {
+		held.reckonSpare(all, r.hold)
+		held.version = n.Version - 1 // It is good for no other request.
+	} else if held.version != n.Version {
+		held.reckonSpare(all, nil)
+		held.version = n.Version
 	}
-	return &b.spare
+	return &held.spare
 }
 
-func (b *booking) reckonSpare(ignored *hold) {
-	n, start := b.node, b.hold.start
-	copyRoom(&b.spare, &n.future)
-	for _, o := range n.occupants {
-		if o.end == never || o.end > start {
+func (held *heldRoom) reckonSpare(all []*heldRoom, ignored *hold) {
+	n, start := held.node, held.hold.start
+	held.spare.CopyFrom(&n.Future)
+	for _, o := range n.Occupants {
+		if o.End == never || o.End > start {
 			break
 		}
 		// With no start known, only tasks that the held work cannot start beside are sure to have gone.
-		if !o.leaving && (start < unknown || b.excludes(o)) {
-			b.spare.Give(o.variant.config, o.gpus, nil)
+		if !o.Leaving && (start < unknown || held.excludes(o)) {
+			held.spare.Give(o.Config.Config, o.GPUs, nil)
 		}
 	}
-	for _, other := range n.bookings {
-		if other == b || other.hold != ignored && other.hold.start <= start && !other.hold.second && !other.hold.stale() {
-			other.take(&b.spare)
+	for _, other := range all {
+		if other == held || other.hold != ignored && other.hold.start <= start && !other.hold.second && !other.hold.stale() {
+			other.takeFrom(&held.spare)
 		}
 	}
 }
 
-func (b *booking) take(room *state.Room) {
-	c := b.hold.request.variant.config
-	for range b.tasks {
-		room.Take(c, b.node.laterDevices(room, c), nil)
+// takeFrom enters the held tasks into a room, and reports whether they all fit there.
+func (held *heldRoom) takeFrom(room *state.Room) (fitted bool) {
+	fitted = true
+	for _, task := range held.tasks {
+		config := task.Config.Config
+		fitted = fitted && room.Short(config) < 0
+		room.Take(config, held.node.LaterDevices(room, config), nil)
 	}
+	return fitted
 }
 
 // excludes reports whether the held work does not fit beside an occupant even on an otherwise idle node.
-func (b *booking) excludes(o *occupant) bool {
-	base := &b.node.base
-	base.Take(o.variant.config, o.gpus, nil)
-	defer base.Give(o.variant.config, o.gpus, nil)
-	return copies(base, b.hold.request.variant.config) < b.tasks
+func (held *heldRoom) excludes(o *mirror.Occupant) bool {
+	room := &held.hold.leaf.pool.s.room
+	room.CopyFrom(&held.node.Base)
+	room.Take(o.Config.Config, o.GPUs, nil)
+	return !held.takeFrom(room)
 }

@@ -3,6 +3,7 @@ package sched
 import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -10,7 +11,7 @@ import (
 type Holding struct {
 	Job         job.Key
 	Queue, Pool string
-	// ExpectedStart is by the time limits of the tasks that it waits for; 0 if they do not tell.
+	// ExpectedStart is by the expected ends of the tasks that it waits for; 0 if they do not tell.
 	ExpectedStart state.Time
 	// Need is the demand of the task, or of the whole gang.
 	Need resource.Quantities
@@ -30,11 +31,11 @@ type HeldRoom struct {
 // Holds lists the holds by pool and queue. It changes no decision.
 func (s *Scheduler) Holds() (all []Holding) {
 	s.Sync()
-	for _, p := range s.pools {
-		p.reshare()
-		for _, leaf := range p.leaves {
-			for _, h := range leaf.holds {
-				if holding, holds := s.describeHold(h); holds {
+	for _, p := range s.cluster.Pools {
+		p.Reshare()
+		for _, leaf := range s.pool(p).branches {
+			for i := 0; leaf != nil && i < len(leaf.holds); i++ {
+				if holding, holds := s.describeHold(leaf.holds[i]); holds {
 					all = append(all, holding)
 				}
 			}
@@ -46,23 +47,40 @@ func (s *Scheduler) Holds() (all []Holding) {
 func (s *Scheduler) describeHold(h *hold) (Holding, bool) {
 	r, names := h.request, s.state.Names()
 	f, ceilings := h.foresee()
-	if !h.stale() && len(h.slots) > 0 && len(f.slots) > 0 {
-		f = h.forecast // Of equal choices, the one that is booked.
+	if !h.stale() && len(h.placements) > 0 && len(f.placements) > 0 {
+		f = h.forecast // Of equal choices, the one that is held.
 	}
-	holding := Holding{Job: s.state.Job(r.job.id).Key, Queue: h.leaf.queue.Path, Pool: h.leaf.pool.name, Need: names.Quantities(r.need)}
+	holding := Holding{Job: s.state.Job(r.job.ID).Key, Queue: h.leaf.Spec.Path, Pool: h.leaf.pool.Name, Need: names.Quantities(r.need)}
 	start := f.start
-	if passed := firstPassed(ceilings, r.need); passed >= 0 {
+	if len(f.placements) == 0 && start != never {
 		// It may go on to wait for a node, or for a wider ceiling.
 		a := s.attempt(r, true)
-		holding.Ceiling, start = r.describe(&ceilings[passed]), a.expectedStart(nil, r.variant.cohort.appendCeilings(nil, r.need))
+		holding.Ceiling, start = r.describeCeiling(&ceilings[len(ceilings)-1]), a.earliestStart()
 	}
 	if start < unknown {
 		holding.ExpectedStart = max(start, s.now())
 	}
-	for _, slot := range f.slots {
-		var held resource.Vector
-		held.AddTimes(r.variant.config.Vector, int64(slot.tasks))
-		holding.Nodes = append(holding.Nodes, HeldRoom{slot.node.name, slot.tasks, names.Quantities(held)})
+	for tasks := range byNode(f.placements) {
+		holding.Nodes = append(holding.Nodes, HeldRoom{tasks[0].Node.Name, len(tasks), names.Quantities(demandOf(tasks))})
 	}
 	return holding, f.start != never
+}
+
+func demandOf(placements []mirror.Placement) (demand resource.Vector) {
+	for _, p := range placements {
+		demand.Add(p.Config.Vector)
+	}
+	return demand
+}
+
+// earliestStart returns when there will be both room and headroom for a request,
+// if nothing starts before it.
+func (a *attempt) earliestStart() state.Time {
+	r := a.request
+	defer a.s.trial().Undo(a.s.liftOwnRoom(r))
+	start := a.forecast().start
+	for _, c := range r.class().Ceilings(nil, r.need) {
+		start = max(start, c.Clears(r.need))
+	}
+	return start
 }

@@ -1,290 +1,240 @@
 package sched
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/preempt"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
+// This file serves the line of one leaf. Its requests are tried in order until
+// one cannot start. That one gets a hold, and the rest may then backfill.
+//
+// A line can have 100,000 requests, and most are alike. So requests of which all
+// can start if one can share a bucket, and only a bucket's first is ever tried:
+// when one job of 4 cpus finds no node, the 999 like it are passed over unseen.
+
 // line is what waits in a leaf.
 type line struct {
-	cohorts     roster[*cohort]
-	cohortByKey map[cohortKey]*cohort
-	members     map[string]*member
-	// waitingUsers counts the members with a lane, and sweepAt is how many members call for a sweep.
-	waitingUsers, sweepAt int
-
-	// productionWaiting is the demand of its pending production tasks.
-	productionWaiting resource.Vector
-
-	// entered rises when a cohort that had no task to evict gets one.
-	entered uint64
-
-	lanes     roster[*lane]
-	laneByKey map[laneKey]*lane
-	holds     []*hold
-	woken     bool
-	walk      walk
+	buckets     lists.Bag[*bucket]
+	bucketByKey map[bucketKey]*bucket
+	holds       []*hold
+	woken       bool
+	visit       visit
 }
 
-// waiting is a pending task.
-type waiting struct {
-	id      state.TaskID
-	since   state.Time
-	variant *variant
-	// seniority puts it before others of its job that have waited as long: 1 if its
-	// instance has had a task before, and 2 if it has kept the place of an older one.
-	seniority int
-}
-
-func waitingOf(task *state.Task, v *variant) waiting {
-	return waiting{task.ID, task.Since, v, count(task.Previous != 0) + count(task.Since < task.Created)}
-}
-
-func (task waiting) post(sign int) {
-	task.variant.shape.pool.packer.Await(task.variant.shape.kind(), sign)
-	if c := task.variant.cohort; c.tier == production {
-		c.leaf.productionWaiting.AddTimes(task.variant.config.Vector, int64(sign))
-	}
-}
-
-// request is the pending tasks of a job that have the same configuration and
-// place in line, or all those of a gang.
-type request struct {
-	seat // among the claimants
-	key  requestKey
-	job  *jobEntry
-	// variant is that of its tasks. A gang that is mixed goes by its first.
-	variant *variant
-	mixed   bool
-	tasks   []waiting // by id
-	// need is what starts at once: one task, or the gang.
-	need resource.Vector
-	// since is when it began to wait, and rank the time that its place in line goes by.
-	since, rank state.Time
-	// lane is nil while all its tasks have claims, or a gang is not whole.
-	lane   *lane
-	claims []*claim
-	hold   *hold
-}
-
-type requestKey struct {
-	job       state.JobID
-	config    state.ConfigID
-	since     state.Time
-	seniority int
-}
-
-// size returns how many tasks start at once.
-func (r *request) size() int {
-	if r.job.gang {
-		return len(r.tasks)
-	}
-	return 1
-}
-
-func (r *request) compare(other *request) int {
-	if r.rank != other.rank {
-		return cmp.Compare(r.rank, other.rank)
-	}
-	return cmp.Or(cmp.Compare(r.key.job, other.key.job), cmp.Compare(r.key.since, other.key.since),
-		other.key.seniority-r.key.seniority, cmp.Compare(r.key.config, other.key.config))
-}
-
-// lane is requests of which all can start if one can. Only its first is ever tried.
-type lane struct {
-	seat // in its leaf
-	laneKey
+// bucket is requests of which all can start if one can.
+type bucket struct {
+	lists.InBag // of its leaf
+	bucketKey
 	requests []*request // in order
 
-	// hunted is the round in which it last found nothing to evict.
-	hunted uint64
-	hunt   *hunt
-	// holdable is whether nodes could ever take it, as of the pool's baseVersion given.
+	// failedRound is the round in which it last found nothing to evict.
+	failedRound uint64
+	// search goes on from one of its tasks to the next, while searchInTurn stays as it is.
+	search       *preempt.Search
+	searchInTurn bool
+	// holdable is the answer of couldFit, as of the pool's BaseVersion given.
 	holdable    bool
 	baseVersion uint64
 }
 
-type laneKey struct {
-	cohort *cohort
-	shape  *shape
-	// length is its time limit, or unknown or never.
+type bucketKey struct {
+	class *mirror.Class
+	shape *mirror.Shape
+	// length is how long its tasks are expected to run, or unknown or never.
 	length state.Time
 	size   int
-	// job is set where what else the job runs decides whether a task may start.
-	job state.JobID
+	// job is set where what else the job runs decides whether a task may start,
+	// and only where the request is like no other.
+	job  state.JobID
+	only *request
 }
 
-func (l *lane) first() *request { return l.requests[0] }
+func (b *bucket) first() *request { return b.requests[0] }
+
+// mayHaveRoom is a quick test of whether its first request is worth trying to start.
+func (b *bucket) mayHaveRoom() bool { return b.first().hasRoom || b.shape.HasRoom() }
 
 // find returns where a request is or belongs. Most join at the end and leave from the front.
-func (l *lane) find(r *request) int {
-	switch end := len(l.requests); {
-	case end == 0 || l.first() == r:
+func (b *bucket) find(r *request) int {
+	switch end := len(b.requests); {
+	case end == 0 || b.first() == r:
 		return 0
-	case l.requests[end-1].compare(r) < 0:
+	case b.requests[end-1].compare(r) < 0:
 		return end
 	}
-	at, _ := slices.BinarySearchFunc(l.requests, r, (*request).compare)
+	at, _ := slices.BinarySearchFunc(b.requests, r, (*request).compare)
 	return at
 }
 
-func requestKeyOf(j *jobEntry, task waiting) requestKey {
-	if j.gang {
-		return requestKey{job: j.id}
-	}
-	return requestKey{j.id, task.variant.id, task.since, task.seniority}
-}
-
-func (s *Scheduler) requestOf(j *jobEntry, task waiting) *request {
-	switch key := requestKeyOf(j, task); {
-	case len(j.requests) == 0:
-		return nil
-	case j.requests[0].key == key:
-		return j.requests[0]
-	default:
-		return s.requests[key]
-	}
-}
-
-func (s *Scheduler) addRequest(r *request) {
-	j := r.job
-	if j.requests = append(j.requests, r); len(j.requests) > 1 {
-		s.requests[r.key] = r
-	}
-}
-
-func (s *Scheduler) removeRequest(r *request) {
-	j := r.job
-	if j.requests = without(j.requests, r); len(j.requests) > 0 {
-		delete(s.requests, r.key)
-		delete(s.requests, j.requests[0].key)
-	}
-}
-
-func (r *request) find(id state.TaskID) (int, bool) {
-	switch last := len(r.tasks) - 1; {
-	case last < 0 || r.tasks[last].id < id:
-		return last + 1, false
-	case r.tasks[0].id == id:
-		return 0, true
-	}
-	return slices.BinarySearchFunc(r.tasks, id, func(task waiting, id state.TaskID) int { return cmp.Compare(task.id, id) })
-}
-
-func (s *Scheduler) enqueue(j *jobEntry, task waiting) {
-	r := s.requestOf(j, task)
-	if r == nil {
-		r = &request{key: requestKeyOf(j, task), job: j}
-		s.addRequest(r)
-	}
-	if j.gang {
-		s.withdraw(r)
-	}
-	at, _ := r.find(task.id)
-	r.tasks = slices.Insert(r.tasks, at, task)
-	task.variant.users++
-	task.post(1)
-	if !j.gang && r.lane == nil {
-		s.lineUp(r)
-	}
-}
-
-func (s *Scheduler) dequeue(j *jobEntry, task waiting, placed bool) {
-	r := s.requestOf(j, task)
-	if r == nil {
-		return
-	}
-	at, found := r.find(task.id)
-	if !found {
-		return
-	}
-	r.tasks = cutOut(r.tasks, at)
-	task.post(-1)
-	if !placed {
-		task.variant.cohort.leaf.wake()
-	}
-	switch {
-	case j.gang || len(r.tasks) == 0:
-		s.withdraw(r)
-	case len(r.claims) > len(r.tasks):
-		s.abandon(r.claims[len(r.claims)-1])
-	case len(r.claims) == len(r.tasks):
-		r.stepOut()
-	}
-	if len(r.tasks) == 0 {
-		s.removeRequest(r)
-	}
-	s.releaseVariant(task.variant)
-}
-
-// lineUp puts a request in its lane.
+// lineUp puts a request in line.
 func (s *Scheduler) lineUp(r *request) {
-	v := r.tasks[0].variant
-	r.variant, r.since, r.need, r.mixed = v, r.tasks[0].since, v.config.Vector, false
-	if r.job.gang {
-		r.need = nil
-		for _, task := range r.tasks {
-			r.need.Add(task.variant.config.Vector)
-			r.since, r.mixed = min(r.since, task.since), r.mixed || task.variant != v
-		}
+	leaf := r.leaf
+	key := bucketKey{class: r.class(), shape: r.config.Shape, length: s.cluster.ExpectedEnd(r.job, r.config, 0), size: r.size()}
+	if r.mixed || r.hasRoom {
+		key.only = r
+	} else if fit.ReadsSiblings(r.config.Config) || s.cluster.Running.Limited && (!r.isGang() && r.job.Instances > 1 || !r.job.AtHome(r.class())) {
+		key.job = r.job.ID
 	}
-	r.rank = s.rank(r)
-	key, leaf := laneKey{v.cohort, v.shape, v.endIfPlaced(0), r.size(), 0}, v.cohort.leaf
-	if r.mixed || len(v.limits) > 0 || s.running.limited && !r.job.gang && r.job.instances > 1 {
-		key.job = r.job.id
+	b := leaf.bucketByKey[key]
+	if b == nil {
+		b = &bucket{bucketKey: key}
+		leaf.bucketByKey[key] = b
+		leaf.buckets.Add(b)
+		leaf.countBucket(b, 1)
 	}
-	l := leaf.laneByKey[key]
-	if l == nil {
-		l = &lane{laneKey: key}
-		leaf.laneByKey[key] = l
-		leaf.lanes.add(l)
-		leaf.countLane(v.cohort.member, 1)
-	}
-	l.requests, r.lane = slices.Insert(l.requests, l.find(r), r), l
+	b.requests, r.bucket = slices.Insert(b.requests, b.find(r), r), b
 	leaf.wake()
 }
 
-// stepOut takes a request out of its lane, if it is in one.
+// stepOut takes a request out of line, if it is in line.
 func (r *request) stepOut() {
-	l := r.lane
-	if l == nil {
+	b := r.bucket
+	if b == nil {
 		return
 	}
 	if r.hold != nil {
 		r.hold.drop()
 	}
-	l.requests, r.lane = cutOut(l.requests, l.find(r)), nil
-	if leaf := l.cohort.leaf; len(l.requests) == 0 {
-		delete(leaf.laneByKey, l.laneKey)
-		leaf.lanes.remove(l)
-		leaf.countLane(l.cohort.member, -1)
+	if b.requests, r.bucket = lists.Cut(b.requests, b.find(r)), nil; len(b.requests) == 0 {
+		delete(r.leaf.bucketByKey, b.bucketKey)
+		r.leaf.buckets.Remove(b)
+		r.leaf.countBucket(b, -1)
 	}
 }
 
-// withdraw gives up a request's place in line and all its claims.
-func (s *Scheduler) withdraw(r *request) {
-	if r.hold != nil && !r.variant.cohort.leaf.active {
-		r.variant.cohort.leaf.wake()
+func (leaf *branch) countBucket(b *bucket, change int) {
+	b.class.User.CountWaiting(change)
+	leaf.pool.buckets += change
+	leaf.pool.waitingLeaves += lists.Count(len(leaf.buckets) > 0) - lists.Count(len(leaf.buckets)-change > 0)
+}
+
+// visit is how far a pass has got through a leaf's line.
+type visit struct {
+	open bool
+	// stale is set when an eviction has changed the line, so that it must begin again.
+	stale bool
+	// backfill is set once the leaf's hold is made, and work may only go ahead of it.
+	backfill bool
+	// progress is set once anything has started.
+	progress bool
+	// heaps has the buckets that are still to be tried: in one heap, or in a fair
+	// leaf in one for each user.
+	heaps  lists.Heap[*bucketHeap]
+	all    bucketHeap
+	byUser map[*mirror.User]*bucketHeap
+}
+
+type bucketHeap = lists.Heap[*bucket]
+
+// step starts, or evicts for, the next task or gang of a leaf, and reports whether there was one.
+func (leaf *branch) step() bool {
+	s, v := leaf.pool.s, &leaf.visit
+	if !v.open || v.stale {
+		leaf.beginVisit()
 	}
-	r.stepOut()
-	for len(r.claims) > 0 {
-		s.abandon(r.claims[len(r.claims)-1])
+	for !v.heaps.Empty() {
+		b := v.heaps.Top().Top()
+		if s.serve(b, !v.backfill) {
+			leaf.noteUserLimits()
+			if v.progress = true; !v.stale {
+				v.settleTop(len(b.requests) > 0)
+			}
+			return true
+		}
+		b.search = nil
+		v.settleTop(false)
+		if !v.backfill && s.holdFor(b) {
+			leaf.beginBackfill()
+		}
+	}
+	leaf.dropUnconfirmedHolds()
+	v.open = false
+	// A user's limit grows with what others start and as they cease to wait.
+	return v.progress && leaf.Spec.HasUserLimit()
+}
+
+// serve starts a bucket's first task or gang, or else evicts for it.
+func (s *Scheduler) serve(b *bucket, inTurn bool) bool {
+	r := b.first()
+	if _, stopped := s.cluster.Running.Stops(r.job); stopped {
+		return false
+	}
+	return b.mayHaveRoom() && s.start(r, inTurn) || b.mayEvict() && s.evictFor(b, inTurn)
+}
+
+func (leaf *branch) beginVisit() {
+	v := &leaf.visit
+	v.close()
+	leaf.pool.s.effort += 2 + len(leaf.buckets)
+	v.open, v.stale, v.backfill, v.progress = true, false, false, false
+	v.heaps.Less = func(a, b *bucketHeap) bool { return fairly(a.Top(), b.Top()) }
+	for _, h := range leaf.holds {
+		h.confirmed = false
+	}
+	for _, b := range leaf.buckets {
+		if b.search = nil; !b.mayHaveRoom() && !b.couldFit() && !b.mayEvict() {
+			continue
+		}
+		heap := &v.all
+		if leaf.Fair() {
+			heap = v.heapOf(b.class.User)
+		}
+		if heap.Empty() {
+			v.heaps.Items = append(v.heaps.Items, heap)
+		}
+		heap.Items = append(heap.Items, b)
+	}
+	v.order(inLine)
+}
+
+func (v *visit) heapOf(user *mirror.User) *bucketHeap {
+	if v.byUser == nil {
+		v.byUser = map[*mirror.User]*bucketHeap{}
+	}
+	if v.byUser[user] == nil {
+		v.byUser[user] = &bucketHeap{}
+	}
+	return v.byUser[user]
+}
+
+func (leaf *branch) beginBackfill() {
+	v := &leaf.visit
+	v.backfill = true
+	leaf.dropUnconfirmedHolds()
+	for _, heap := range v.heaps.Items {
+		heap.Items = slices.DeleteFunc(heap.Items, func(b *bucket) bool { return !b.mayHaveRoom() && !b.mayEvict() })
+	}
+	v.heaps.Items = slices.DeleteFunc(v.heaps.Items, (*bucketHeap).Empty)
+	if leaf.Spec.Ordering == queue.OrderDefault {
+		v.order(shortestFirst)
+	} else {
+		v.order(inLine)
 	}
 }
 
-func (b *branch) countLane(m *member, change int) {
-	b.waitingUsers += count(m.lanes+change > 0) - count(m.lanes > 0)
-	m.lanes += change
-	b.pool.lanes += change
-	b.pool.waitingLeaves += count(len(b.lanes) > 0) - count(len(b.lanes)-change > 0)
+func (v *visit) order(less func(a, b *bucket) bool) {
+	for _, heap := range v.heaps.Items {
+		heap.Less = less
+		heap.Order()
+	}
+	v.heaps.Order()
 }
 
-// wake makes the next pass visit a leaf.
-func (b *branch) wake() {
-	if !b.woken {
-		b.woken, b.pool.woken = true, append(b.pool.woken, b)
-	}
+// settleTop moves the first bucket to its new place, or drops it.
+func (v *visit) settleTop(keep bool) {
+	heap := v.heaps.Top()
+	heap.SettleTop(keep)
+	v.heaps.SettleTop(!heap.Empty())
+}
+
+func (v *visit) close() {
+	clear(v.all.Items)
+	clear(v.byUser)
+	v.open, v.all.Items, v.heaps.Items = false, v.all.Items[:0], v.heaps.Items[:0]
 }

@@ -3,10 +3,13 @@ package sched_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -16,6 +19,8 @@ type waste struct {
 	// justPlaced were placed at the instant of their eviction, and restarted were
 	// replaced elsewhere at the instant that they stopped.
 	justPlaced, restarted int
+	// inVain were evicted for a job that then started no task before the cluster came to rest.
+	inVain int
 }
 
 // playMix submits random jobs of all tiers, priorities and sizes to a small
@@ -36,7 +41,11 @@ func playMix(t testing.TB, seed uint64) (w waste) {
 		}
 		resources := fmt.Sprintf("cpus:%s;mem:%s;gpus:%s", pick("1", "1", "2", "4"), pick("1024", "4096", "8192"), pick("0", "0", "0", "0.5", "1"))
 		if c.offer(fmt.Sprint("j", i), 1+dice.IntN(7), resources, edits...); dice.IntN(3) > 0 || i == 9 {
+			from, evicted := c.Now(), len(c.evictions)
 			c.stopVictims(seed)
+			for _, line := range c.evictions[evicted:] {
+				w.inVain += lists.Count(!c.startedSince(strings.Split(strings.Fields(line)[3], "/")[2], from))
+			}
 			c.wait(100 * time.Second)
 		}
 	}
@@ -52,6 +61,11 @@ func playMix(t testing.TB, seed uint64) (w waste) {
 		}
 	}
 	return w
+}
+
+func (c *cluster) startedSince(name string, from state.Time) bool {
+	id := c.State().JobByKey(key(strings.TrimSuffix(name, ":"))).ID
+	return slices.ContainsFunc(slices.Collect(c.State().Tasks(0)), func(t state.Task) bool { return t.Job == id && t.Started && t.StartedAt >= from })
 }
 
 // stopVictims ends the tasks that are stopping, a second later, until no more are.
@@ -76,9 +90,11 @@ func (c *cluster) stopVictims(seed uint64) {
 	}
 }
 
-func TestEvictionsEndInRandomMixes(t *testing.T) {
-	for seed := range uint64(150) {
-		playMix(t, seed)
+func TestEvictionsEndAndEvictorsStartInRandomMixes(t *testing.T) {
+	for seed := range uint64(500) {
+		if w := playMix(t, seed); w.inVain > 0 {
+			t.Errorf("seed %d: %d tasks were evicted in vain", seed, w.inVain)
+		}
 	}
 }
 
@@ -88,10 +104,11 @@ func BenchmarkEvictionsInRandomMixes(b *testing.B) {
 	var most, runsWithJustPlaced int
 	for seed := range uint64(runs * b.N) {
 		w := playMix(b, seed)
-		all = waste{all.evictions + w.evictions, all.justPlaced + w.justPlaced, all.restarted + w.restarted}
+		all = waste{all.evictions + w.evictions, all.justPlaced + w.justPlaced, all.restarted + w.restarted, all.inVain + w.inVain}
 		most, runsWithJustPlaced = max(most, w.evictions), runsWithJustPlaced+min(w.justPlaced, 1)
 	}
 	b.ReportMetric(float64(all.evictions)/float64(runs*b.N), "evictions/run")
+	b.ReportMetric(float64(all.inVain), "in-vain")
 	b.ReportMetric(float64(most), "most-evictions")
 	b.ReportMetric(100*float64(all.restarted)/float64(all.evictions), "%victims-restart-at-once")
 	b.ReportMetric(100*float64(runsWithJustPlaced)/float64(runs*b.N), "%runs-evict-as-they-place")

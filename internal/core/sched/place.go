@@ -1,264 +1,181 @@
 package sched
 
 import (
-	"math"
-	"math/bits"
 	"slices"
 
-	"github.com/stint-scheduler/stint/internal/core/resource"
-	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// spreadWidth is over how many nodes a service's instances take turns. More
-// would add little safety, and leave no node free of services for large work.
-const spreadWidth = 8
-
-// attempt is a try at starting a request's next task, or its gang.
+// attempt is a try at finding room for a request's next task, or its gang.
 type attempt struct {
 	s       *Scheduler
 	request *request
-	// variant is that of the task being placed, which would run until end.
-	variant *variant
-	end     state.Time
 	// inTurn is set if no hold of the leaf's own stands before it in line.
 	inTurn bool
-	// claimed is set if it takes room that was freed for it, which no hold binds.
-	claimed bool
+
+	// config and task are those of the task that a node is being chosen for, which
+	// would run until end.
+	config *mirror.Config
+	task   fit.Task
+	end    state.Time
+	// own is the node on which that task has room of its own, which no hold binds; or nil.
+	own *mirror.Node
+	// failedOn are the nodes where its instance has failed, the latest first.
+	failedOn []state.NodeID
 }
 
 func (s *Scheduler) attempt(r *request, inTurn bool) attempt {
-	return attempt{s: s, request: r, variant: r.variant, end: r.variant.endIfPlaced(s.now()), inTurn: inTurn}
+	a := attempt{s: s, request: r, inTurn: inTurn}
+	a.turnTo(r.group().Tasks[0])
+	return a
+}
+
+// turnTo makes a task of the group the one that a node is being chosen for.
+func (a *attempt) turnTo(task mirror.Pending) {
+	r := a.request
+	if a.config != task.Config {
+		a.config, a.task, a.end = task.Config, task.Config.Of(r.job), a.s.cluster.ExpectedEnd(r.job, task.Config, a.s.now())
+	}
+	a.own = nil
+	if o := a.s.roomOf(r, task); o != nil && covers(o, task) {
+		a.own = o.Node
+	}
+}
+
+// lastEnd returns when the last of the tasks that start at once would end.
+func (a *attempt) lastEnd() state.Time {
+	end, r := a.end, a.request
+	if r.mixed {
+		for _, part := range mirror.Parts(r.arranged) {
+			end = max(end, a.s.cluster.ExpectedEnd(r.job, part[0].Config, a.s.now()))
+		}
+	}
+	return end
 }
 
 // start places a request's next task or its gang, if it may start now.
 func (s *Scheduler) start(r *request, inTurn bool) bool {
 	a := s.attempt(r, inTurn)
-	if r.mixed {
-		r.variant.shape.pool.inOrder = false // its tasks may be in other leaves too
+	if r.split() {
+		r.leaf.pool.inOrder = false
 	}
-	if !a.underCeilings() || r.job.gang && !r.mixed && !a.roomForAll() {
+	if !a.underCeilings() || !a.mayHaveRoomForAll() {
 		return false
+	}
+	// Holds cost something to bring up to date, and have no say in a task's own room.
+	if r.hasRoom && a.place(a.chooseOwnRoom) {
+		return true
 	}
 	a.refreshHolds()
-	if a.keptOut(s.ceilings) >= 0 || !a.assign(nil) {
-		return false
-	}
-	s.place(r.size())
-	return true
+	return !a.keptOut() && (a.place(a.chooseBest) || r.mixed && a.placeAsForecast())
 }
 
-// underCeilings leaves the request's ceilings in the scheduler's scratch memory.
-func (a *attempt) underCeilings() bool {
-	s, r := a.s, a.request
-	for i := 1; r.mixed && i < len(r.tasks); i++ {
-		c := r.tasks[i].variant.cohort
-		c.leaf.pool.reshare()
-		if firstPassed(c.appendCeilings(s.ceilings[:0], r.need), r.need) >= 0 {
-			return false
-		}
+// place starts the group on the nodes that a chooser finds, if it finds all.
+func (a *attempt) place(choose mirror.Chooser) bool {
+	s, group := a.s, a.request.group()
+	group.Indexed = true
+	mark := s.liftOwnRoom(a.request)
+	placements, placed := s.trial().PlaceGroup(group, s.placements, choose)
+	s.trial().Undo(mark)
+	if s.placements = placements; placed {
+		s.draftPlacements(a.request, placements)
 	}
-	s.ceilings = r.variant.cohort.appendCeilings(s.ceilings[:0], r.need)
-	return firstPassed(s.ceilings, r.need) < 0
+	return placed
 }
 
-// roomForAll is a quick count that spares most gangs that cannot start a trial.
-func (a *attempt) roomForAll() bool {
-	missing, sh := a.request.size(), a.variant.shape
-	sh.candidates(&a.s.candidates)
-	for n := range sh.pool.each(a.s.candidates) {
-		if missing -= copies(&n.free, sh.config); missing <= 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// assign adds to the draft a place for each task that starts at once, or for none.
-// Where claims are given, a task first tries the room of the claim at its position.
-func (a *attempt) assign(claims []*claim) bool {
-	s, r := a.s, a.request
-	first, size := len(s.draft.entries), r.size()
-	for i, task := range r.tasks[:size] {
-		a.variant, a.end = task.variant, task.variant.endIfPlaced(s.now())
-		n, gpus := a.choose(claims, i)
-		if n == nil {
-			break
-		}
-		var ports []uint16
-		if config := task.variant.config; len(config.Ports) > 0 {
-			if ports = s.portsOn(n).PickPorts(config, portSeed(s.state, task.id)); ports == nil {
-				break
-			}
-		}
-		o := &occupant{id: task.id, job: r.job, variant: task.variant, node: n, gpus: gpus, placed: s.now()}
-		s.draft.entries = append(s.draft.entries, drafted{occupant: o, task: task, ports: ports})
-		s.postPorts(&s.draft.entries[first+i], (*state.Room).Take)
-		// The next members of a gang must see this one.
-		if i < size-1 {
-			n.add(o)
-			r.job.occupants.add(o)
-		}
-	}
-	found := s.draft.entries[first:]
-	for _, d := range found[:min(len(found), size-1)] {
-		o := d.occupant
-		o.node.remove(o)
-		o.job.occupants.remove(o)
-		o.node.pool.gains.add(o.node)
-	}
-	if len(found) < size {
-		for i := range found {
-			s.postPorts(&found[i], (*state.Room).Give)
-		}
-		clear(found)
-		s.draft.entries = s.draft.entries[:first]
-	}
-	return len(found) == size
-}
-
-func (a *attempt) choose(claims []*claim, i int) (*node, uint64) {
-	if i < len(claims) {
-		c, claimed := claims[i], *a
-		claimed.claimed = true
-		if devices, ok := claimed.admits(c.node); ok && a.variant.shape.allows(c.node) && a.request.job.belowLimit(c.node, a.variant) {
-			if c.gpus&^devices == 0 {
-				return c.node, c.gpus
-			}
-			return c.node, a.pickDevices(c.node, devices)
-		}
-	}
-	n := a.bestNode()
-	if n == nil {
-		return nil, 0
-	}
-	devices, _ := a.admits(n)
-	return n, a.pickDevices(n, devices)
-}
-
-// admits reports whether the task may start on a node, and on which devices.
-func (a *attempt) admits(n *node) (devices uint64, ok bool) {
-	c := a.variant.config
-	if !n.fits(c) {
-		return 0, false
-	}
-	// Only the state knows whose port numbers are left.
-	if len(c.Ports) > 0 && len(n.free.Reservations) > 0 && a.s.portsOn(n).Short(c) >= 0 {
-		return 0, false
-	}
-	wanted, each := c.Devices()
-	if wanted > 0 {
-		devices = n.free.DevicesWith(each) & n.future.DevicesWith(each)
-	}
-	for _, b := range n.bookings {
-		if !a.delays(b.hold) {
-			continue
-		}
-		spare := b.spareFor(a.request)
-		if devices &= spare.DevicesWith(each); spare.Short(c) >= 0 || bits.OnesCount64(devices) < wanted {
-			a.refusedBy(b.hold)
-			return 0, false
-		}
-	}
-	return devices, bits.OnesCount64(devices) >= wanted
-}
-
-// bestNode returns the node for the task, or nil. It prefers, in this order,
-// nodes that are not due for maintenance, that have resources reserved for the
-// role, and that a service is not on yet.
-func (a *attempt) bestNode() *node {
-	sh := a.variant.shape
-	nodes := a.request.job.dropAtLimit(sh.selection(), a.variant)
-	if !sh.pool.avoided.Empty() {
-		if n := a.reservedFirst(nodes.Drop(sh.pool.avoided)); n != nil {
-			return n
-		}
-	}
-	return a.reservedFirst(nodes)
-}
-
-func (a *attempt) reservedFirst(nodes nodeset.Selection) *node {
-	if reserved := a.variant.shape.pool.reserved[a.variant.config.Role]; reserved != nil {
-		if n := a.best(nodes.Keep(reserved)); n != nil {
-			return n
-		}
-	}
-	return a.best(nodes)
-}
-
-// best packs tasks without GPUs as tightly as it can, away from idle GPUs if it
-// can, and all others so as to strand the least.
-func (a *attempt) best(nodes nodeset.Selection) *node {
-	sh := a.variant.shape
-	if sh.demand.GPUs > 0 {
-		return a.cheapest(nodes)
-	}
-	plain := nodes.Drop(sh.pool.idleGPUs)
-	if spread := a.request.job.spread; len(spread) > 0 {
-		if n := a.tightest(plain, spread); n != nil {
-			return n
-		}
-	}
-	if n := a.tightest(plain, nil); n != nil {
-		return n
-	}
-	return a.cheapest(nodes)
-}
-
-func (a *attempt) tightest(nodes nodeset.Selection, except []*node) *node {
-	return a.variant.shape.tightest(nodes, func(n *node) bool {
-		if slices.Contains(except, n) {
-			return false
-		}
-		_, ok := a.admits(n)
-		return ok
+// placeAsForecast starts a mixed gang where its hold would be, if that room is
+// there now. Else it could hold for ever a packing that chooseBest does not come upon.
+func (a *attempt) placeAsForecast() bool {
+	f := a.forecast()
+	return f.start == 0 && a.place(func(p *mirror.Placement, _ int) bool {
+		a.turnTo(p.Pending)
+		at := slices.IndexFunc(f.placements, func(held mirror.Placement) bool { return held.Pending == p.Pending })
+		return a.admits(f.placements[at].Node) && a.settleOn(f.placements[at].Node, p)
 	})
 }
 
-func (a *attempt) cheapest(nodes nodeset.Selection) (best *node) {
-	p, set := a.variant.shape.pool, &a.s.candidates
-	if nodes.Keep(p.idleGPUs).Into(set); set.Empty() {
-		return nil
+// underCeilings reports whether the request fits under its limits and maxima now.
+func (a *attempt) underCeilings() bool {
+	s, r := a.s, a.request
+	defer s.trial().Undo(s.liftOwnRoom(r))
+	// A user's limit was judged when the room was got, and may fall with the very
+	// eviction that got it. So it only makes such work wait for the user's stopping tasks.
+	judged := s.hasRoomForAll(r)
+	passes := func(class *mirror.Class) bool {
+		s.ceilings = class.Ceilings(s.ceilings[:0], r.need)
+		return slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool {
+			if judged && c.Kind == mirror.UserLimit {
+				return c.AwaitsExits(r.need)
+			}
+			return !c.Admits(r.need)
+		})
 	}
-	prices, lowest := p.packer.Prices(a.variant.shape.demand), math.Inf(1)
-	for index := range set.All() {
-		if price := prices.At(index); price < lowest {
-			if _, ok := a.admits(p.nodes[index]); ok {
-				best, lowest = p.nodes[index], price
+	if !r.split() {
+		return !passes(r.class())
+	}
+	return !slices.ContainsFunc(mirror.Parts(r.arranged), func(part []mirror.Pending) bool {
+		part[0].Config.Shape.Pool.Reshare()
+		return passes(part[0].Config.Class)
+	})
+}
+
+// mayHaveRoomForAll is a quick count that spares most gangs that cannot start a trial.
+func (a *attempt) mayHaveRoomForAll() bool {
+	if r := a.request; r.size() == 1 || r.hasRoom {
+		return true
+	}
+	return !slices.ContainsFunc(mirror.Parts(a.request.arranged), func(part []mirror.Pending) bool {
+		missing, config := len(part), part[0].Config
+		for index := range config.Shape.Roomy().All() {
+			if missing -= config.Shape.Pool.Nodes[index].Free.Copies(config.Config); missing <= 0 {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// fit tests whether the task may start on a node now. It also returns the rooms
+// that it must fit in, and the hold that is in its way if that is the reason.
+func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room, *hold) {
+	rooms := n.Now(memory)
+	reason := fit.Test(&a.task, &n.Node, rooms...)
+	if !reason.Fits() || len(a.s.held) == 0 || n == a.own {
+		return reason, rooms, nil
+	}
+	for _, held := range a.s.held[n] {
+		if a.delays(held.hold, a.end) {
+			rooms = append(rooms, fit.Room{Room: held.spareFor(a.request), Lack: fit.Held})
+			if reason = fit.Test(&a.task, &n.Node, rooms...); !reason.Fits() {
+				return reason, rooms, held.hold
 			}
 		}
 	}
-	return best
+	return reason, rooms, nil
 }
 
-// pickDevices chooses among the devices that have room.
-func (a *attempt) pickDevices(n *node, devices uint64) (picked uint64) {
-	wanted, each := a.variant.config.Devices()
-	if wanted == 0 || each == resource.One {
-		for ; wanted > 0; wanted-- {
-			picked |= devices & -devices
-			devices &= devices - 1
-		}
-		return picked
+// admits reports whether the task may start on a node now.
+func (a *attempt) admits(n *mirror.Node) bool {
+	var memory [4]fit.Room
+	reason, _, h := a.fit(n, memory[:0])
+	if h != nil {
+		a.refusedBy(h)
 	}
-	prices, lowest := n.pool.packer.Prices(a.variant.shape.demand), math.Inf(1)
-	for i, used := range n.free.Devices {
-		if devices&(1<<i) == 0 {
-			continue
-		}
-		// Between equals, the fuller device.
-		if price := prices.OnDevice(n.index, resource.One-used) - float64(used)*1e-9; price < lowest {
-			picked, lowest = 1<<i, price
-		}
-	}
-	return picked
+	return reason.Fits()
 }
 
-// portSeed is where the search for a task's ports starts. A job's tasks take
-// ports in turn, from a point that its time of submission scatters, so that two
-// clusters on one machine do not hand out the same ones.
-func portSeed(s *state.State, id state.TaskID) uint64 {
+// settleOn gives a task a node that admits it, with devices and ports there.
+func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
+	p.Node, p.GPUs = n, a.pickDevices(n, p.Pending)
+	if len(a.config.Ports) == 0 {
+		return true
+	}
+	// A job's tasks take ports in turn, from a point that its time of submission
+	// scatters, so that two clusters on one machine do not hand out the same ones.
 	const scatter = 0x9e3779b97f4a7c15
-	task, _ := s.Task(id)
-	return uint64(s.Job(task.Job).Submitted)*scatter>>32 + uint64(id)*uint64(len(s.Config(task.Config).Ports))
+	seed := uint64(a.s.state.Job(a.request.job.ID).Submitted)*scatter>>32 + uint64(p.ID)*uint64(len(a.config.Ports))
+	p.Ports = n.Free.PickPorts(a.config.Config, seed)
+	return p.Ports != nil
 }

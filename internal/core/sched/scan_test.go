@@ -3,6 +3,7 @@ package sched
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -12,13 +13,16 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // TestIndexesAgreeWithAPlainScan changes a cluster at random. After each change
 // the mirror must equal a recount of the state, and each search must give what
-// looking at every node does. At rest, a pass that forgets nothing must find
+// looking at every node does. At rest, a pass that looks at all waiting work must find
 // nothing to do.
 func TestIndexesAgreeWithAPlainScan(t *testing.T) {
 	for seed := range uint64(40) {
@@ -123,10 +127,35 @@ func (w *world) change() {
 		w.do(state.SetQuota{Role: "bob", Limit: oneOf(w, nil, resource.Limits{"cpus": 9 * resource.One})})
 	case roll < 19:
 		w.do(state.SetMaintenance{Node: node, Mode: oneOf(w, state.InService, state.Scheduled, state.Draining)})
-	case roll < 21:
+	case roll < 22:
+		w.editTask()
+	case roll < 24:
 		w.do(state.SetRevocable{Node: node, Revocable: resource.Quantities{"cpus": resource.One * resource.Amount(1+w.IntN(5))}})
 	default:
 		w.endTasks()
+	}
+}
+
+// editTask binds, reconfigures or restarts one task, or asks for room for its replacement.
+func (w *world) editTask() {
+	st := w.w.State()
+	tasks := slices.DeleteFunc(slices.Collect(st.Tasks(0)), func(task state.Task) bool { return !task.State.Active() || task.State.Stopping() })
+	if len(tasks) == 0 {
+		return
+	}
+	task := oneOf(w, tasks...)
+	switch old := st.Config(task.Config); w.IntN(4) {
+	case 0:
+		w.do(state.Bind{Instance: task.Key(), Node: state.NodeID(w.IntN(st.NodeCount() + 1))})
+	case 1:
+		edited := old.Config
+		edited.Queue, edited.Priority, edited.TimeLimit = oneOf(w, "root.a", "root.p.b"), w.IntN(3), time.Duration(w.IntN(4))*time.Minute
+		w.do(state.DefineConfig{Role: old.Role, User: old.User, Config: edited})
+		w.do(state.Reconfigure{Job: task.Job, Instances: job.OneInstance(task.Instance), Config: st.Counters().LastConfig})
+	case 2:
+		w.s.MakeRoom(task.Key(), task.Config)
+	default:
+		w.do(state.MoveInstances{Job: task.Job, Instances: job.OneInstance(task.Instance), Placed: job.Restarting})
 	}
 }
 
@@ -135,7 +164,7 @@ func (w *world) endTasks() {
 		switch {
 		case task.Lingering && w.IntN(2) == 0:
 			w.do(state.Release{Tasks: []state.TaskID{task.ID}})
-		case task.State == job.Preempting && w.IntN(2) == 0:
+		case task.State.Stopping() && w.IntN(2) == 0:
 			w.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Killed, Linger: w.IntN(10) == 0}}},
 				state.Launch{Job: task.Job, Instances: job.OneInstance(task.Instance), KeepPlace: true})
 		case task.State.Active() && w.IntN(15) == 0:
@@ -148,12 +177,7 @@ func (w *world) endTasks() {
 func (w *world) rest() {
 	w.passes()
 	placed := w.w.State().TaskCounts()[job.Assigned]
-	w.s.wakeAll()
-	for _, p := range w.s.pools {
-		for _, sh := range p.shapes {
-			sh.full = false
-		}
-	}
+	w.s.cluster.WakeAll()
 	if w.passes(); w.w.State().TaskCounts()[job.Assigned] != placed {
 		w.failf("the scheduler rested with work to do")
 	}
@@ -162,7 +186,7 @@ func (w *world) rest() {
 func (w *world) passes() {
 	for range 1000 {
 		at, due := w.s.NextPass()
-		if !due {
+		if !due || at > w.w.Now().Add(time.Minute) {
 			return
 		}
 		w.w.SetTime(at)
@@ -174,28 +198,41 @@ func (w *world) passes() {
 }
 
 func (w *world) check() {
-	for _, p := range w.s.pools {
-		p.reshare()
-		for _, leaf := range p.leaves {
+	st := w.w.State()
+	if err := w.s.Settle(); err != nil {
+		w.failf("%v", err)
+	}
+	for _, p := range w.s.cluster.Pools {
+		p.Reshare()
+		for _, leaf := range p.Leaves {
 			w.checkAccount(leaf)
-			for _, l := range leaf.lanes {
-				w.checkSearch(l)
+			for _, b := range w.s.branch(leaf).buckets {
+				w.checkSearch(b)
 			}
 		}
 	}
-	for record := range w.w.State().Nodes() {
-		n, future := w.s.nodes[record.ID], record.Clone()
-		for task := range w.w.State().NodeTasks(record.ID) {
+	for record := range st.Nodes() {
+		n, future := w.s.cluster.Node(record.ID), record.Clone()
+		for task := range st.NodeTasks(record.ID) {
 			if task.State.Stopping() {
-				future.Give(w.w.State().Config(task.Config), task.GPUs, nil)
+				future.Give(st.Config(task.Config), task.GPUs, nil)
 			}
 		}
-		for _, c := range n.claims {
-			future.Take(c.request.variant.config, c.gpus, nil)
+		for a := range st.Allocations() {
+			if a.Node == n.ID {
+				future.Take(st.Config(a.Config), a.GPUs, nil)
+			}
 		}
-		if !sameRoom(&n.free, &record.Room) || !sameRoom(&n.future, future) {
-			w.failf("node %s is mirrored as %+v and %+v, and is %+v", n.name, n.free, n.future, record.Room)
+		if !sameRoom(&n.Free, &record.Room) || !sameRoom(&n.Future, future) {
+			w.failf("node %s is mirrored as %+v and %+v, and is %+v", n.Name, n.Free, n.Future, record.Room)
 		}
+	}
+	pending := 0
+	for _, r := range w.s.requests {
+		pending += len(r.tasks) * lists.Count(r.replaces == 0)
+	}
+	if pending != int(st.TaskCounts()[job.Pending]) {
+		w.failf("%d tasks are in requests, and %d pending", pending, st.TaskCounts()[job.Pending])
 	}
 }
 
@@ -203,59 +240,80 @@ func sameRoom(a, b *state.Room) bool {
 	return a.Free.Equal(b.Free) && a.RevocableFree.Equal(b.RevocableFree) && slices.Equal(a.Devices, b.Devices)
 }
 
-func (w *world) checkAccount(leaf *branch) {
+func (w *world) checkAccount(leaf *mirror.Queue) {
 	st := w.w.State()
 	var future resource.Vector
-	for task := range st.Tasks(0) {
-		if c := st.Config(task.Config); task.State == job.Assigned && c.Queue == leaf.queue.Path && c.Pool == leaf.pool.name {
+	add := func(id state.ConfigID) {
+		if c := st.Config(id); c.Queue == leaf.Spec.Path && c.Pool == leaf.Pool.Name {
 			future.Add(c.Vector)
 		}
 	}
-	for _, r := range leaf.pool.claimants {
-		future.AddTimes(r.variant.config.Vector, int64(len(r.claims)*count(r.variant.cohort.leaf == leaf)))
+	for task := range st.Tasks(0) {
+		if task.State == job.Assigned {
+			add(task.Config)
+		}
 	}
-	if used := st.QueueAccount(leaf.queue.Path, leaf.pool.name).Used; !leaf.used.Equal(used) || !leaf.future.Equal(future) {
-		w.failf("%s is mirrored as using %v, then %v; it uses %v, then %v", leaf.queue.Path, leaf.used, leaf.future, used, future)
+	for a := range st.Allocations() {
+		add(a.Config)
+	}
+	if used := st.QueueAccount(leaf.Spec.Path, leaf.Pool.Name).Used; !leaf.Used.Equal(used) || !leaf.Future.Equal(future) {
+		w.failf("%s is mirrored as using %v, then %v; it uses %v, then %v", leaf.Spec.Path, leaf.Used, leaf.Future, used, future)
+	}
+	for _, class := range leaf.Classes {
+		for o := class.Youngest; o != nil && o.Older != nil; o = o.Older {
+			if o.Older.Placed > o.Placed {
+				w.failf("the victims of %s are out of their order of age", leaf.Spec.Path)
+			}
+		}
 	}
 }
 
-func (w *world) checkSearch(l *lane) {
-	r, p := l.first(), l.shape.pool
-	c, a := r.variant.config, w.s.attempt(r, false)
-	var best *node
+func (w *world) checkSearch(b *bucket) {
+	st, r := w.w.State(), b.first()
+	c, a := r.config.Config, w.s.attempt(r, false)
+	bound := st.Instance(state.KeyOf(r.job.ID, r.group().Tasks[0].Instance)).Node
+	var best *mirror.Node
 	var bestRank []float64
 	hasRoom := false
-	for _, n := range p.nodes {
-		record := w.w.State().Node(n.id)
-		if !record.Open() || !w.s.reachable[n.id] || !meets(record, c) {
+	for _, n := range b.shape.Pool.Nodes {
+		record := st.Node(n.ID)
+		suits := record.Open() && w.s.reachable[n.ID] && meets(record, c) && (bound == 0 || bound == n.ID)
+		hasRoom = hasRoom || suits && n.Free.Short(c) < 0 && n.Future.Short(c) < 0 && sharesDevices(n, c)
+		if fits := fit.Test(&a.task, &n.Node).Fits(); fits != (suits && n.Whole.Short(c) < 0 && w.belowLimits(record, r)) {
+			w.failf("the fit test says %t of node %s for %+v", fits, n.Name, c)
+		}
+		if !a.admits(n) {
 			continue
 		}
-		hasRoom = hasRoom || n.fits(c)
-		if _, ok := a.admits(n); !ok || !w.belowLimits(record, r) {
-			continue
-		}
-		if rank := plainRank(n, record, r); best == nil || slices.Compare(rank, bestRank) < 0 {
+		// Among nodes that are disliked alike, any will do.
+		if rank := plainRank(&a, n, record); best == nil || slices.Compare(rank, bestRank) < 0 {
 			best, bestRank = n, rank
 		}
 	}
-	if got := l.shape.hasRoom(); got != hasRoom {
-		w.failf("hasRoom is %t for %+v", got, c)
+	if got := b.shape.HasRoom(); got != hasRoom {
+		w.failf("HasRoom is %t for %+v", got, c)
 	}
-	if got := a.bestNode(); got != best {
+	if got := a.bestNode(); got != best && (got == nil || best == nil || a.dislike(best) == 0 || a.dislike(got) != a.dislike(best)) {
 		w.failf("the index finds %+v, and a scan %+v, for %+v", got, best, c)
 	}
 }
 
+func sharesDevices(n *mirror.Node, c *state.Config) bool {
+	wanted, each := c.Devices()
+	return bits.OnesCount64(n.Free.DevicesWith(each)&n.Future.DevicesWith(each)) >= wanted
+}
+
 // plainRank spells out the order in which nodes are preferred.
-func plainRank(n *node, record *state.Node, r *request) []float64 {
-	sh := r.variant.shape
-	rank := []float64{float64(count(record.Mode == state.Scheduled)), float64(count(!slices.Contains(record.Resources.Roles(), sh.config.Role)))}
-	offer := func(i int) resource.Amount { return min(most(nil, &n.free).At(i), most(nil, &n.future).At(i)) }
-	if offer(resource.GPUsAt) > 0 {
-		return append(rank, math.MaxInt, n.pool.packer.Prices(sh.demand).At(n.index))
+func plainRank(a *attempt, n *mirror.Node, record *state.Node) []float64 {
+	rank := []float64{float64(a.dislike(n)), float64(lists.Count(!slices.Contains(record.Resources.Roles(), a.config.Role)))}
+	offer := func(i int) resource.Amount {
+		return min(mirror.Most(nil, &n.Free).At(i), mirror.Most(nil, &n.Future).At(i))
 	}
-	by := count(sh.config.Tier == job.Revocable) * resource.MemAt
-	return append(rank, float64(count(slices.Contains(r.job.spread, n))), float64(nodeset.Level(offer(by))))
+	if offer(resource.GPUsAt) > 0 {
+		return append(rank, math.MaxInt, n.Pool.Packer.Prices(a.config.Shape.Demand).At(n.Index))
+	}
+	by := lists.Count(a.config.Tier == job.Revocable) * resource.MemAt
+	return append(rank, float64(nodeset.Level(offer(by))))
 }
 
 func meets(n *state.Node, c *state.Config) bool {
@@ -274,23 +332,23 @@ func meets(n *state.Node, c *state.Config) bool {
 func (w *world) belowLimits(n *state.Node, r *request) bool {
 	st := w.w.State()
 	var on []state.NodeID
-	for task := range st.ActiveTasks(r.job.id) {
+	for task := range st.ActiveTasks(r.job.ID) {
 		if task.State.Placed() {
 			on = append(on, task.Node)
 		}
 	}
-	for _, other := range r.job.requests {
-		for _, c := range other.claims {
-			on = append(on, c.node.id)
+	for a := range st.Allocations() {
+		if a.Instance.Job() == r.job.ID {
+			on = append(on, a.Node)
 		}
 	}
-	for _, constraint := range r.variant.limits {
+	for _, constraint := range r.config.Constraints {
 		for _, value := range n.Values(constraint.Attribute) {
 			tasks := 0
 			for _, id := range on {
-				tasks += count(slices.Contains(st.Node(id).Values(constraint.Attribute), value))
+				tasks += lists.Count(slices.Contains(st.Node(id).Values(constraint.Attribute), value))
 			}
-			if tasks >= constraint.Limit {
+			if constraint.Limit > 0 && tasks >= constraint.Limit {
 				return false
 			}
 		}

@@ -1,34 +1,32 @@
 // Package sched decides which pending task starts where, and which running task
-// makes way for it.
+// makes way for it. Its files follow the manual (docs/scheduling.md):
 //
-// It keeps indexes that mirror a state.Writer's journal, and changes the state
-// only through Place and Move commands, which check every decision again. All
-// that it must know is rebuilt from the state; the same calls always give the
-// same commands. Nothing is retried until something that could help has changed.
+//	whose turn it is   turn.go among queues; line.go and order.go in a leaf; request.go is what waits
+//	which node         package fit has the rules; place.go applies them, and prefer.go picks among the nodes that pass
+//	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
+//	who is evicted     evict.go, which asks package preempt
+//	what room is kept  allocation.go; keep.go for instances that restart, and replace.go for those about to
+//	why it waits       why.go and why_nodes.go
 //
-// Pending tasks form requests, requests that are alike share a lane, and lanes
-// wait in a leaf of their pool's copy of the queue tree. A pass visits leaves
-// most under-served first. Work that cannot start evicts and claims the room that
-// it frees, or else holds room; the rest of its leaf may then backfill.
-// Placements stay a draft until the pass ends, and a chain of evictions is always finite.
+// To add a placement rule, see package fit. Nothing here need change.
+//
+// The scheduler works on a mirror of the state (package mirror), which follow.go
+// keeps current from the state's journal. It changes the state only through
+// commands (draft.go), which check every decision again. All that it must know is
+// rebuilt from the state, the same calls always give the same commands, and
+// nothing is tried again until something has changed that could help.
 package sched
 
 import (
 	"cmp"
-	"math"
-	"slices"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-const (
-	// unknown is when a task without a time limit ends.
-	unknown state.Time = math.MaxInt64 - 1
-	// never is when a service ends.
-	never state.Time = math.MaxInt64
-)
+const unknown, never = mirror.Unknown, mirror.Never
 
 // Options tune a Scheduler. A zero field is its default.
 type Options struct {
@@ -42,6 +40,9 @@ type Options struct {
 	MaxDeferral time.Duration
 	// UsageHalfLife is how fast the fair ordering forgets a user's use; an hour.
 	UsageHalfLife time.Duration
+	// RunTime estimates how long a job's next task will run, or returns 0 if it
+	// cannot tell. Without it, tasks are expected to run to their time limits.
+	RunTime func(state.JobID, *state.Config) time.Duration
 }
 
 // Scheduler places and evicts tasks. It is not safe for concurrent use.
@@ -51,39 +52,44 @@ type Scheduler struct {
 	journal   *state.Follower
 	options   Options
 	reachable map[state.NodeID]bool
+	chains    chains
+	// replacing has the instances whose tasks wait for room for their replacements.
+	replacing map[state.InstanceKey]state.ConfigID
+	// toKeep is room for Settle to log.
+	toKeep []state.Allocation
 
-	mirror
-	draft  draft
-	chains chains
+	derived
+	draft draft
 
-	// budget and huntBudget are the work left to the present pass.
-	budget, huntBudget int
-	// visits counts the steps of searches for victims.
-	visits int
-	// The rest is scratch memory.
+	// budget and searchBudget are the work left to the present pass.
+	budget, searchBudget int
+	effort               int
+	// These are scratch memory.
+	ceilings   []mirror.Ceiling
+	placements []mirror.Placement
 	candidates nodeset.Set
-	selected   nodeset.Selection
-	ceilings   []ceiling
+	room       state.Room
 }
 
-// mirror is all that follows from the state.
-type mirror struct {
-	pools    []*pool // by name
-	nodes    map[state.NodeID]*node
-	jobs     map[state.JobID]*jobEntry
-	variants map[variantKey]*variant
-	roles    map[string]*role
-	running  runningJobs
-	// requests has all but each job's first, which is most often its only one.
+// derived is all that a rebuild makes anew.
+type derived struct {
+	cluster  *mirror.Cluster
+	pools    map[*mirror.Pool]*pool
+	jobs     map[state.JobID]*waitingJob
 	requests map[requestKey]*request
-	// loading is set while a rebuild enters the tasks, and nodes are not yet indexed.
-	loading bool
-	// names is how many resource names the state had at the last Sync.
-	names int
-	// gangs may have become whole or ceased to be, and idle may have no task left.
-	gangs, idle []*jobEntry
-	// shrunk may have lost revocable resources.
-	shrunk []*node
+	// apart has the request of each task whose key takes more than the task to work out.
+	apart        map[state.TaskID]*request
+	replacements map[state.InstanceKey]*request
+	// held has the holds' parts of each node.
+	held map[*mirror.Node][]*heldRoom
+
+	// What is to be looked at once the journal is read: gangs that may have become
+	// whole or ceased to be, and instances whose binding or allocation may have changed.
+	gangs     []*waitingJob
+	instances []state.InstanceKey
+	// shrunk may have lost revocable resources, and void allocations are of no use any more.
+	shrunk []*mirror.Node
+	void   []state.InstanceKey
 }
 
 // New returns a scheduler for the writer's state, in which no node is reachable yet.
@@ -91,9 +97,10 @@ func New(w *state.Writer, options Options) *Scheduler {
 	options.PassSize = cmp.Or(options.PassSize, 1024)
 	options.MaxDeferral = cmp.Or(options.MaxDeferral, 24*time.Hour)
 	options.UsageHalfLife = cmp.Or(options.UsageHalfLife, time.Hour)
-	s := &Scheduler{writer: w, state: w.State(), journal: w.Follow(), options: options, reachable: map[state.NodeID]bool{}}
-	s.draft.ports, s.chains.byInstance = map[*node]*state.Room{}, map[state.InstanceKey]*link{}
-	s.selected = make(nodeset.Selection, 0, 32)
+	s := &Scheduler{
+		writer: w, state: w.State(), journal: w.Follow(), options: options,
+		reachable: map[state.NodeID]bool{}, replacing: map[state.InstanceKey]state.ConfigID{},
+	}
 	s.rebuild()
 	return s
 }
@@ -105,36 +112,55 @@ func (s *Scheduler) SetReachable(id state.NodeID, reachable bool) {
 	} else {
 		delete(s.reachable, id)
 	}
-	if n := s.nodes[id]; n != nil {
-		n.setOpen(n.willing && reachable)
+	if n := s.cluster.Node(id); n != nil {
+		n.SetConnected(reachable)
 	}
+}
+
+// Pass takes in the journal, and starts and evicts a bounded number of tasks.
+// An error means that the state refused a decision, which is a bug.
+func (s *Scheduler) Pass() error {
+	s.Sync()
+	s.void = append(s.void, s.cluster.Expire()...)
+	if err := cmp.Or(s.Settle(), s.revoke()); err != nil {
+		return err
+	}
+	for _, mirrored := range s.cluster.Pools {
+		if p := s.pool(mirrored); p.nextPass() <= s.now() {
+			p.pass()
+			if err := s.publish(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // NextPass returns when a pass is next needed, or false if none is until something changes.
 func (s *Scheduler) NextPass() (state.Time, bool) {
 	s.Sync()
-	next := never
-	if len(s.shrunk) > 0 {
+	next := s.cluster.NextDeadline()
+	if len(s.shrunk)+len(s.void)+len(s.toKeep) > 0 {
 		next = 0
 	}
-	for _, p := range s.pools {
-		next = min(next, p.nextPass())
+	for _, p := range s.cluster.Pools {
+		next = min(next, s.pool(p).nextPass())
 	}
 	return max(next, s.now()), next != never
 }
 
+// ExpectedEnd returns when a placed task is expected to end, if that is known.
+func (s *Scheduler) ExpectedEnd(id state.TaskID) (end state.Time, known bool) {
+	if o := s.cluster.Task(id); o != nil && o.End < unknown {
+		return o.End, true
+	}
+	return 0, false
+}
+
+// Effort counts the buckets, nodes and victims that the scheduler has looked at in
+// passes. It measures work, in a way that is the same on every machine.
+func (s *Scheduler) Effort() int { return s.effort }
+
 func (s *Scheduler) now() state.Time { return s.writer.Now() }
 
-func (s *Scheduler) pool(name string) *pool {
-	i, found := slices.BinarySearchFunc(s.pools, name, func(p *pool, name string) int { return cmp.Compare(p.name, name) })
-	if !found {
-		s.pools = slices.Insert(s.pools, i, newPool(s, name))
-	}
-	return s.pools[i]
-}
-
-func (s *Scheduler) wakeAll() {
-	for _, p := range s.pools {
-		p.wake()
-	}
-}
+func (s *Scheduler) trial() *mirror.Trial { return &s.cluster.Trial }

@@ -8,14 +8,16 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // maxExplained bounds the configurations of one job that are explained.
 const maxExplained = 8
 
-// Why returns what holds back a job's pending tasks, and when the first should
-// start, or 0. It changes no decision.
+// Why returns what holds back a job's pending tasks. If one is first in line or
+// has room coming, it also returns when that room will be free; else 0. That is a
+// quick answer, which leaves out what other queues do meanwhile. It changes no decision.
 func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 	s.Sync()
 	j := s.jobs[id]
@@ -23,32 +25,31 @@ func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 		return nil, 0
 	}
 	start = never
-	claimed := Cause{Kind: Preempting}
+	allocated := Cause{Kind: Preempting}
 	var firsts []*request
-	for _, r := range j.requests {
-		if r.lane == nil && len(r.claims) == 0 {
+	for _, r := range slices.SortedFunc(slices.Values(j.requests), (*request).compare) {
+		if r.bucket == nil && !r.hasRoom {
 			return []Cause{s.explainBrokenGang(r)}, 0
 		}
-		if claimed.Tasks += len(r.claims); len(r.claims) > 0 && claimed.Message == "" {
-			start = s.explainClaims(r, &claimed)
-		}
-		if r.lane == nil {
+		if coming, _ := s.outlookOf(r); coming {
+			start = min(start, s.explainAllocation(r, &allocated))
 			continue
 		}
-		at := slices.IndexFunc(firsts, func(first *request) bool { return first.variant == r.variant })
+		at := slices.IndexFunc(firsts, func(first *request) bool { return first.config == r.config })
 		if at < 0 && len(firsts) < maxExplained {
 			at, firsts, causes = len(firsts), append(firsts, r), append(causes, Cause{})
 		}
 		if at >= 0 {
-			causes[at].Tasks += len(r.tasks) - len(r.claims)
-			firsts[at] = slices.MinFunc([]*request{firsts[at], r}, (*request).compare)
+			causes[at].Tasks += len(r.tasks)
 		}
 	}
 	for i, r := range firsts {
-		start = min(start, s.explain(r, &causes[i]))
+		if start = min(start, s.explain(r, &causes[i])); r.replaces != 0 {
+			causes[i].Message = fmt.Sprintf("instance %d runs on until its replacement has room: %s", r.tasks[0].Instance, causes[i].Message)
+		}
 	}
-	if claimed.Tasks > 0 {
-		causes = append(causes, claimed)
+	if allocated.Tasks > 0 {
+		causes = append(causes, allocated)
 	}
 	if start >= unknown {
 		return causes, 0
@@ -61,76 +62,83 @@ func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) {
 	s.Sync()
 	j := s.jobs[id]
-	if j == nil || len(j.requests) == 0 {
-		return "", false
+	for i := 0; j != nil && i < min(len(j.requests), maxExplained); i++ {
+		r := j.requests[i]
+		if r.bucket == nil && !r.hasRoom || r.replaces != 0 || r.size() == 1 && r.config.Shape.FitsAnEmptyNode() {
+			continue
+		}
+		var cause Cause
+		a, mark := s.attempt(r, true), s.liftOwnRoom(r)
+		a.explainHopeless(&cause)
+		if s.trial().Undo(mark); cause.Kind == Impossible || cause.Kind == Constraints {
+			return cause.Message, true
+		}
 	}
-	r := j.requests[0]
-	if r.lane == nil || r.size() == 1 && r.variant.shape.fitsAnEmptyNode() {
-		return "", false
-	}
-	var cause Cause
-	a := s.attempt(r, true)
-	a.survey().explainHopeless(&cause)
-	return cause.Message, cause.Kind == Impossible || cause.Kind == Constraints
+	return "", false
 }
 
 func (s *Scheduler) explainBrokenGang(r *request) Cause {
 	return Cause{
 		Kind: Gang, Tasks: len(r.tasks),
-		Message: fmt.Sprintf("a gang starts whole, and only %d of its %d tasks are pending", len(r.tasks), s.state.Job(r.job.id).OpenInstances()),
+		Message: fmt.Sprintf("a gang starts whole, and only %d of its %d tasks are pending", len(r.tasks), s.state.Job(r.job.ID).OpenInstances()),
 		Remedy:  "it goes back in line once the others have stopped and any back-off is over",
 	}
 }
 
-// explainClaims returns when the victims' kill grace will have run out.
-func (s *Scheduler) explainClaims(r *request, cause *Cause) state.Time {
-	n, start := r.claims[0].node, s.now()
-	for _, o := range n.occupants {
-		if task, _ := s.state.Task(o.id); o.leaving {
-			start = max(start, task.Changed.Add(o.variant.config.KillGrace))
+// explainAllocation adds a request to the cause, and returns when the kill grace
+// of the tasks that are stopping in its room will have run out.
+func (s *Scheduler) explainAllocation(r *request, cause *Cause) state.Time {
+	start := s.now()
+	for _, task := range r.tasks {
+		n := s.roomOf(r, task).Node
+		for _, o := range n.Occupants {
+			if o.Leaving {
+				stopping, _ := s.state.Task(o.Task)
+				start = max(start, stopping.Changed.Add(o.Config.KillGrace))
+			}
+		}
+		if cause.Tasks++; cause.Tasks == 1 {
+			cause.Message = fmt.Sprintf("room on %s is kept for it while preempted tasks stop", n.Name)
+		} else {
+			cause.Message = fmt.Sprintf("room is kept for %d tasks, one of them on %s, while preempted tasks stop", cause.Tasks, n.Name)
 		}
 	}
-	cause.Queue = r.variant.config.Queue
-	cause.Message = fmt.Sprintf("room on %s is kept for it while preempted tasks stop", n.name)
-	if len(r.claims) > 1 {
-		cause.Message = fmt.Sprintf("room is kept for %d tasks, the first on %s, while preempted tasks stop", len(r.claims), n.name)
-	}
+	cause.Queue = r.config.Queue
 	cause.Remedy = "nothing is needed: it starts when they have exited, at the latest after their kill grace"
 	return start
 }
 
-// explain fills in the cause that holds a request, the most lasting first, and returns its expected start.
+// explain fills in the cause that holds a request, the most lasting first. If the
+// request is first in line, it returns its earliest start.
 func (s *Scheduler) explain(r *request, cause *Cause) state.Time {
-	leaf := r.variant.cohort.leaf
-	leaf.pool.reshare()
-	ahead := r.ahead()
-	cause.Queue, cause.Position = leaf.queue.Path, 1
-	for _, other := range ahead {
-		cause.Position += (len(other.tasks) - len(other.claims)) / other.size()
-	}
-	a := s.attempt(r, len(ahead) == 0 || r.hold != nil)
-	survey := a.survey()
-	cause.Nodes = survey.counts
-	ceilings := r.variant.cohort.appendCeilings(nil, r.need)
-	if survey.explainHopeless(cause) || s.explainJobLimit(r, cause) {
+	r.leaf.pool.Reshare()
+	couldFit := r.bucket == nil || r.bucket.couldFit()
+	defer s.trial().Undo(s.liftOwnRoom(r))
+	cause.Queue, cause.Position = r.leaf.Spec.Path, 1+r.ahead()
+	a := s.attempt(r, cause.Position == 1 || r.hold != nil)
+	cause.Nodes = a.tallyNodes().counts
+	if a.explainHopeless(cause) || s.explainJobLimit(r, cause) {
 		return never
 	}
-	start := a.expectedStart(ahead, ceilings)
-	if passed := firstPassed(ceilings, r.need); passed >= 0 {
+	start := unknown
+	if cause.Position == 1 {
+		start = a.earliestStart()
+	}
+	ceilings := r.class().Ceilings(nil, r.need)
+	if passed := mirror.FirstPassed(ceilings, r.need); passed >= 0 {
 		// A maximum that is only inherited is best raised where it is stated.
-		for c := ceilings; c[passed].kind == QueueMaximum && passed+1 < len(c) && c[passed].max.Equal(c[passed+1].max); {
+		for c := ceilings; c[passed].Kind == mirror.QueueMaximum && passed+1 < len(c) && c[passed].Max.Equal(c[passed+1].Max); {
 			passed++
 		}
 		s.explainCeiling(r, &ceilings[passed], cause)
 		return start
 	}
-	if survey.admitted < r.size() {
-		survey.explainNoRoom(cause)
+	if a.explainNoRoom(cause, couldFit) {
 		return start
 	}
 	for i := range ceilings {
 		if h := a.keeper(&ceilings[i]); h != nil {
-			s.explainHold(r, h, "the headroom under "+r.describe(&ceilings[i]), cause)
+			s.explainHold(r, h, "the headroom under "+r.describeCeiling(&ceilings[i]), cause)
 			return start
 		}
 	}
@@ -138,74 +146,72 @@ func (s *Scheduler) explain(r *request, cause *Cause) state.Time {
 	return s.now()
 }
 
-// ahead returns the requests that stand before one in its leaf, in order.
-func (r *request) ahead() (ahead []*request) {
-	leaf := r.variant.cohort.leaf
+// ahead counts the tasks and gangs that stand before a request in its leaf's line.
+func (r *request) ahead() (ahead int) {
 	compare := func(a, b *request) int {
-		x, y := a.variant.cohort, b.variant.cohort
-		if order := cmp.Compare(y.priority, x.priority); order != 0 || !leaf.fair() {
+		x, y := a.class(), b.class()
+		if order := cmp.Compare(y.Priority, x.Priority); order != 0 || !r.leaf.Fair() {
 			return cmp.Or(order, a.compare(b))
 		}
-		return cmp.Or(cmp.Compare(x.member.usage(), y.member.usage()), a.compare(b))
+		return cmp.Or(cmp.Compare(x.User.Usage(), y.User.Usage()), a.compare(b))
 	}
-	for _, l := range leaf.lanes {
-		before, _ := slices.BinarySearchFunc(l.requests, r, compare)
-		ahead = append(ahead, l.requests[:before]...)
-	}
-	if len(ahead) <= maxReplayed {
-		slices.SortFunc(ahead, compare)
+	for _, b := range r.leaf.buckets {
+		before, _ := slices.BinarySearchFunc(b.requests, r, compare)
+		for _, other := range b.requests[:before] {
+			ahead += len(other.tasks) / other.size()
+		}
 	}
 	return ahead
 }
 
 func (s *Scheduler) explainJobLimit(r *request, cause *Cause) bool {
-	limit, stopped := s.running.stops(r)
+	limit, stopped := s.cluster.Running.Stops(r.job)
 	if !stopped {
 		return false
 	}
-	who, setting := "user "+r.variant.cohort.user, "userMaxRunningJobs"
-	if limit.queue != nil {
-		who, setting, cause.Queue = "queue "+limit.queue.Path, "the queue's maxRunningJobs", limit.queue.Path
+	who, setting := "user "+r.config.User, "userMaxRunningJobs"
+	if limit.Queue != nil {
+		who, setting, cause.Queue = "queue "+limit.Queue.Path, "the queue's maxRunningJobs", limit.Queue.Path
 	}
 	cause.Kind = RunningJobs
-	cause.Message = fmt.Sprintf("%s has %s running, and may run %d at once", who, plural(limit.running, "job"), limit.allowed)
+	cause.Message = fmt.Sprintf("%s has %s running, and may run %d at once", who, plural(limit.Running, "job"), limit.Allowed)
 	cause.Remedy = "wait for one of them to end, or raise " + setting
 	return true
 }
 
-func (r *request) describe(c *ceiling) string {
-	switch c.kind {
-	case UserLimit:
-		return fmt.Sprintf("the limit of user %s in queue %s", r.variant.cohort.user, c.branch.queue.Path)
-	case RoleLimit:
-		return "the limit of role " + r.variant.config.Role
+func (r *request) describeCeiling(c *mirror.Ceiling) string {
+	switch c.Kind {
+	case mirror.UserLimit:
+		return fmt.Sprintf("the limit of user %s in queue %s", r.config.User, c.Queue.Spec.Path)
+	case mirror.RoleLimit:
+		return "the limit of role " + r.config.Role
 	}
-	return "the maximum of queue " + c.branch.queue.Path
+	return "the maximum of queue " + c.Queue.Spec.Path
 }
 
-func (s *Scheduler) explainCeiling(r *request, c *ceiling, cause *Cause) {
+func (s *Scheduler) explainCeiling(r *request, c *mirror.Ceiling, cause *Cause) {
 	var missing resource.Vector
 	for i, name := range s.state.Names()[:len(r.need)] {
-		if over := c.over(i, r.need, c.account.taken(i)); over > 0 {
-			cause.Shortfalls = append(cause.Shortfalls, Shortfall{name, r.need[i], c.account.taken(i), c.max[i]})
+		if over := c.Over(i, r.need, c.Account.Taken(i)); over > 0 {
+			cause.Shortfalls = append(cause.Shortfalls, Shortfall{name, r.need[i], c.Account.Taken(i), c.Max[i]})
 			missing.Set(i, over)
 		}
 	}
-	cause.Kind, cause.Queue = c.kind, c.branch.queue.Path
-	cause.Message = fmt.Sprintf("it would pass %s: %s", r.describe(c), DescribeShortfalls(cause.Shortfalls, "allowed"))
+	cause.Kind, cause.Queue = QueueMaximum, c.Queue.Spec.Path
+	cause.Message = fmt.Sprintf("it would pass %s: %s", r.describeCeiling(c), DescribeShortfalls(cause.Shortfalls, "allowed"))
 	raise := "raise the queue's max"
 	switch {
-	case c.kind == UserLimit:
-		raise = "raise the queue's userLimitFactor or minUserLimitPercent"
-	case c.kind == RoleLimit:
-		raise = "raise the role's limit in its quota document"
-	case c.branch.queue.NoPreemption && c.branch.queue.IsLeaf():
+	case c.Kind == mirror.UserLimit:
+		cause.Kind, raise = UserLimit, "raise the queue's userLimitFactor or minUserLimitPercent"
+	case c.Kind == mirror.RoleLimit:
+		cause.Kind, raise = RoleLimit, "raise the role's limit in its quota document"
+	case c.Queue.Spec.NoPreemption && c.Queue.Spec.IsLeaf():
 		raise = "raise the queue's capacity, since one that is not preemptible cannot borrow"
 	}
 	switch {
-	case !c.fitsBeside(r.need, nil):
+	case !c.FitsBeside(r.need, nil):
 		cause.Remedy = "it holds nothing, as it would never fit; ask for less, or " + raise
-	case !c.fitsBeside(r.need, c.account.lasting):
+	case !c.FitsBeside(r.need, c.Account.Lasting):
 		cause.Remedy = "services use that headroom, so it holds nothing; shrink them, or " + raise
 	default:
 		cause.Remedy = fmt.Sprintf("wait for tasks there to free %s, or %s", s.readable(missing), raise)
@@ -213,9 +219,9 @@ func (s *Scheduler) explainCeiling(r *request, c *ceiling, cause *Cause) {
 }
 
 func (s *Scheduler) explainHold(r *request, h *hold, what string, cause *Cause) {
-	holder := s.state.Job(h.request.job.id).Key
-	cause.Kind, cause.Message = Hold, fmt.Sprintf("%s is held for %s of queue %s", what, holder, h.leaf.queue.Path)
-	if h.leaf == r.variant.cohort.leaf {
+	holder := s.state.Job(h.request.job.ID).Key
+	cause.Kind, cause.Message = Hold, fmt.Sprintf("%s is held for %s of queue %s", what, holder, h.leaf.Spec.Path)
+	if h.leaf == r.leaf {
 		cause.Kind = Line
 		cause.Message = fmt.Sprintf("it is number %d in line in queue %s, and %s is held for %s", cause.Position, cause.Queue, what, holder)
 	}

@@ -6,11 +6,19 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/document"
+	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched"
 )
+
+// why asks as the API does.
+func (c *cluster) why(name string) engine.Explanation {
+	why := must(c.Why(key(name)))
+	c.Trial().Foretell(&why)
+	return why
+}
 
 func TestWhyNamesTheCauseWithItsNumbers(t *testing.T) {
 	for _, test := range []struct {
@@ -86,9 +94,9 @@ func TestWhyNamesTheCauseWithItsNumbers(t *testing.T) {
 			c.nodes(2, "cpus:4")
 			test.setUp(c)
 			version := c.State().Version()
-			why, err := c.Why(key("x"))
-			if err != nil || len(why.Causes) != 1 {
-				t.Fatalf("got %+v, %v", why, err)
+			why := c.why("x")
+			if len(why.Causes) != 1 {
+				t.Fatalf("got %+v", why)
 			}
 			cause := why.Causes[0]
 			t.Log(why.Summary, "|", cause.Remedy)

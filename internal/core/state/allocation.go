@@ -15,6 +15,11 @@ type Allocation struct {
 	// Config says how much room it is, and who is charged for it.
 	Config ConfigID `cbor:"3,keyasint"`
 	GPUs   uint64   `cbor:"4,keyasint,omitempty"`
+	// Kept is set on room that the instance had, or found free. It yields to work
+	// that could evict the instance's task. Room that tasks were evicted for does not.
+	Kept bool `cbor:"5,keyasint,omitempty"`
+	// Until is when the scheduler gives it up, if no task has taken it.
+	Until Time `cbor:"6,keyasint,omitempty"`
 }
 
 // Allocation returns the room that is kept for an instance.

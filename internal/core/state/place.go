@@ -89,8 +89,8 @@ func (c Place) check(s *State) error {
 		if !room.hasDevices(config, p.GPUs) || !room.hasPorts(config, p.Ports) {
 			return fmt.Errorf("node %s cannot give task %s devices %b and ports %v", n.Name, p.Task, p.GPUs, p.Ports)
 		}
-		if ceiling, hit := s.ceiling(config, 1, taken.used); hit {
-			return fmt.Errorf("task %s would pass a ceiling: %+v", p.Task, ceiling)
+		if passed := s.passedCeiling(config, taken.used); passed != "" {
+			return fmt.Errorf("task %s would pass a ceiling: %s", p.Task, passed)
 		}
 		if i < len(c.Placements)-1 {
 			taken.add(p, config, room)
@@ -115,43 +115,26 @@ func (t *trial) add(p Placement, c *Config, room *Room) {
 	}
 }
 
-// Ceiling is a queue's maximum or a role's limit that tasks would pass.
-type Ceiling struct {
-	// Queue is empty for the role's limit.
-	Queue                string
-	Resource             string
-	Asked, Used, Allowed resource.Amount
-}
-
-// Ceiling returns the first maximum, from the leaf upwards, or else the role's
-// limit, that n more tasks would pass.
-func (s *State) Ceiling(c *Config, n int) (Ceiling, bool) { return s.ceiling(c, n, nil) }
-
-func (s *State) ceiling(c *Config, n int, taken map[accountID]resource.Vector) (Ceiling, bool) {
-	passes := func(account accountID, i int, allowed resource.Amount) (Ceiling, bool) {
-		if c.Vector[i] == 0 || allowed >= resource.Unlimited {
-			return Ceiling{}, false
-		}
-		asked, used := c.Vector[i]*resource.Amount(n), s.accounts.at(account).Used.At(i)+taken[account].At(i)
-		return Ceiling{Resource: s.names[i], Asked: asked, Used: used, Allowed: allowed}, used+asked > allowed
+// passedCeiling names the first maximum, from the leaf upwards, or else the role's
+// limit, that one more task would pass; or returns "".
+func (s *State) passedCeiling(c *Config, taken map[accountID]resource.Vector) string {
+	passes := func(account accountID, i int, allowed resource.Amount) bool {
+		return c.Vector[i] != 0 && allowed < resource.Unlimited && s.accounts.at(account).Used.At(i)+taken[account].At(i)+c.Vector[i] > allowed
 	}
 	shares := s.Shares(c.Pool)
 	for q, level := s.queues.Get(c.Queue), 0; q != nil; q, level = q.Parent, level+1 {
 		for i := range c.Vector {
-			if ceiling, hit := passes(c.useAccounts[level], i, shares[q.Index].Max[i]); hit {
-				ceiling.Queue = q.Path
-				return ceiling, true
+			if passes(c.useAccounts[level], i, shares[q.Index].Max[i]) {
+				return fmt.Sprintf("the maximum of queue %s in %s", q.Path, s.names[i])
 			}
 		}
 	}
 	if role := s.roles.at(c.Role); role != nil && len(role.Limit) > 0 {
 		for i := range c.Vector {
-			if allowed, limited := role.Limit[s.names[i]]; limited {
-				if ceiling, hit := passes(c.roleAccount(), i, allowed); hit {
-					return ceiling, true
-				}
+			if allowed, limited := role.Limit[s.names[i]]; limited && passes(c.roleAccount(), i, allowed) {
+				return fmt.Sprintf("the limit of role %s in %s", c.Role, s.names[i])
 			}
 		}
 	}
-	return Ceiling{}, false
+	return ""
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -11,8 +12,8 @@ import (
 // MaxDevices is the most GPUs that a node can have.
 const MaxDevices = 64
 
-// Room is the ledger of one node, and holds the one test of whether a task
-// fits, which the scheduler and Place share. A Clone can be tried out freely.
+// Room is the ledger of one node. Short is the rule on room in the scheduler's
+// fit test, and Place checks it again. A Clone can be tried out freely.
 type Room struct {
 	// Total is all that the node has, reserved or not.
 	Total resource.Vector
@@ -65,6 +66,18 @@ func (r *Room) Clone() *Room {
 	return &clone
 }
 
+// CopyFrom is Clone into memory that is used again. The copy must not be given port numbers.
+func (r *Room) CopyFrom(from *Room) {
+	if len(from.Reservations) > 0 {
+		*r = *from.Clone()
+		return
+	}
+	used, free, revocable, devices := r.Used[:0], r.Free[:0], r.RevocableFree[:0], r.Devices[:0]
+	*r = *from
+	r.Used, r.Free = append(used, from.Used...), append(free, from.Free...)
+	r.RevocableFree, r.Devices = append(revocable, from.RevocableFree...), append(devices, from.Devices...)
+}
+
 func (r *Room) unshare() {
 	resource.Unshare(&r.Used, &r.Free, &r.RevocableFree)
 	r.Devices, r.usedPorts, r.Reservations = slices.Clone(r.Devices), slices.Clone(r.usedPorts), slices.Clone(r.Reservations)
@@ -115,6 +128,27 @@ func (r *Room) Short(c *Config) int {
 		return resource.PortsAt
 	}
 	return -1
+}
+
+// Copies returns how many tasks of a configuration fit together.
+func (r *Room) Copies(c *Config) int {
+	if r.Short(c) >= 0 {
+		return 0
+	}
+	copies := resource.Amount(math.MaxInt32)
+	for i, amount := range c.Vector {
+		if amount > 0 {
+			copies = min(copies, r.Available(c, i)/amount)
+		}
+	}
+	if devices, each := c.Devices(); devices > 0 {
+		var shares resource.Amount
+		for _, used := range r.Devices {
+			shares += max(resource.One-used, 0) / each
+		}
+		copies = min(copies, shares/resource.Amount(devices))
+	}
+	return int(copies)
 }
 
 // Take enters a task with its devices and ports.

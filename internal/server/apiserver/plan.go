@@ -20,6 +20,7 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 		return nil, err
 	}
 	var why engine.Explanation
+	var trial *engine.Trial
 	err = s.config.Replica.Do(ctx, func(e *engine.Engine) (err error) {
 		if err := e.RequireScheduler(); err != nil {
 			return err
@@ -30,10 +31,22 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 		if j := e.State().JobByKey(key); !(reader{e.State(), CallerFrom(ctx)}).seesInside(j) {
 			hideMessages(&why, j)
 		}
+		if engine.Foretellable(&why) {
+			trial = e.Trial()
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	if trial != nil {
+		select {
+		case s.planning <- struct{}{}:
+			trial.Foretell(&why)
+			<-s.planning
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	return &stintv1.ExplainJobResponse{Explanation: reader{view: s.config.Replica.View()}.describeExplanation(why)}, nil
 }

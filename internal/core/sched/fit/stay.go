@@ -1,4 +1,3 @@
-// Package fit says whether a task may be on a node.
 package fit
 
 import (
@@ -17,11 +16,12 @@ type Stay struct {
 	job   state.JobID
 	// counts has, for each attribute with a new limit, the tasks by its values.
 	counts map[string]map[string]int
+	nodes  map[state.NodeID]*Node
 }
 
 // NewStay starts with no task counted.
 func NewStay(s *state.State, id state.JobID) *Stay {
-	return &Stay{s, id, map[string]map[string]int{}}
+	return &Stay{s, id, map[string]map[string]int{}, map[state.NodeID]*Node{}}
 }
 
 // Among returns those of the instances whose current task can take a
@@ -38,31 +38,38 @@ func (st *Stay) Among(instances job.Instances, to *state.Config) (staying job.In
 }
 
 func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resource.Vector) bool {
-	from, n := st.state.Config(task.Config), st.state.Node(task.Node)
-	if from.Digest.Template != to.Digest.Template || !from.TakesRoomOf(to) || !passes(n, to) {
+	from, n := st.state.Config(task.Config), st.node(task.Node)
+	if from.Digest.Template != to.Digest.Template || !from.TakesRoomOf(to) {
 		return false
 	}
-	var counted []map[string]int
-	var values [][]string
+	// The task has its room already, and is counted for the limits that it had.
+	others := newLimits{}
 	for _, c := range to.Constraints {
-		if c.Limit == 0 || hasLimit(from, c) {
-			continue
+		if c.Limit > 0 && !hasLimit(from, c) {
+			others[c.Attribute] = st.countsBy(c)
 		}
-		counts := st.countsBy(c)
-		if slices.ContainsFunc(valuesOf(n, c.Attribute), func(value string) bool { return counts[value] >= c.Limit }) {
-			return false
-		}
-		counted, values = append(counted, counts), append(values, valuesOf(n, c.Attribute))
 	}
-	if !st.enterQueues(from, to, moved) {
+	if reason := Test(&Task{Config: to, Siblings: others}, n); !reason.Fits() && reason.Rule != TooSmall || !st.enterQueues(from, to, moved) {
 		return false
 	}
-	for i, counts := range counted {
-		for _, value := range values[i] {
+	for attribute, counts := range others {
+		for _, value := range n.Values(attribute) {
 			counts[value]++
 		}
 	}
 	return true
+}
+
+// newLimits counts a job's tasks by attribute and value, for limits that are new to one of them.
+type newLimits map[string]map[string]int
+
+func (l newLimits) On(attribute, value string) int { return l[attribute][value] }
+
+func (st *Stay) node(id state.NodeID) *Node {
+	if st.nodes[id] == nil {
+		st.nodes[id] = new(NewNode(st.state, st.state.Node(id)))
+	}
+	return st.nodes[id]
 }
 
 func hasLimit(config *state.Config, limit job.Constraint) bool {
@@ -77,7 +84,7 @@ func (st *Stay) countsBy(limit job.Constraint) map[string]int {
 		counts := map[string]int{}
 		for task := range st.state.ActiveTasks(st.job) {
 			if task.State.Placed() && hasLimit(st.state.Config(task.Config), limit) {
-				for _, value := range valuesOf(st.state.Node(task.Node), limit.Attribute) {
+				for _, value := range st.node(task.Node).Values(limit.Attribute) {
 					counts[value]++
 				}
 			}
@@ -106,24 +113,4 @@ func (st *Stay) enterQueues(from, to *state.Config, moved map[string]resource.Ve
 		moved[path] = use
 	}
 	return true
-}
-
-func valuesOf(n *state.Node, attribute string) []string {
-	values := n.Values(attribute)
-	for i := range values {
-		values[i] = strings.TrimSpace(values[i])
-	}
-	slices.Sort(values)
-	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
-}
-
-func passes(n *state.Node, config *state.Config) bool {
-	if len(valuesOf(n, job.DedicatedAttribute)) > 0 && !config.Dedicated() {
-		return false
-	}
-	return !slices.ContainsFunc(config.Constraints, func(c job.Constraint) bool {
-		values := valuesOf(n, c.Attribute)
-		has := func(value string) bool { return slices.Contains(values, value) }
-		return len(c.In) > 0 && !slices.ContainsFunc(c.In, has) || slices.ContainsFunc(c.NotIn, has) || c.Limit > 0 && len(values) == 0
-	})
 }

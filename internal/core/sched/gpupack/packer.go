@@ -82,15 +82,22 @@ func (p *Packer) Await(kind Kind, change int) {
 	}
 }
 
-// Seen returns the counts that the mix is learned from.
-func (p *Packer) Seen() map[Kind]int { return maps.Clone(p.counts) }
+// Learned is what a packer has gathered from the tasks that it has seen.
+type Learned struct {
+	counts                     map[Kind]int
+	counted, unused, learnedAt int
+	mix                        *mix // never written to
+}
 
-// Recall replaces the counts by what Seen returned, and takes them over.
-func (p *Packer) Recall(counts map[Kind]int) {
-	p.counts, p.counted, p.mix = counts, 0, nil
-	for _, n := range counts {
-		p.counted += n
-	}
+// Learned returns a copy for another packer to Recall.
+func (p *Packer) Learned() Learned {
+	return Learned{maps.Clone(p.counts), p.counted, p.unused, p.learnedAt, p.mix}
+}
+
+// Recall takes over what another packer has learned, so that it prices alike.
+func (p *Packer) Recall(l Learned) {
+	p.counts, p.counted, p.unused, p.learnedAt = l.counts, l.counted, l.unused, l.learnedAt
+	p.setMix(l.mix)
 }
 
 // SetRoom records what a node and each of its devices have free.
@@ -123,7 +130,12 @@ func (p *Packer) learn() {
 	for kind, n := range p.waiting {
 		weights[kind] += n * max(p.counted, 1)
 	}
-	p.mix, p.unused, p.learnedAt = newMix(weights, float64(p.awaited)/float64(p.awaited+pastWeight)), 0, p.awaited
+	p.unused, p.learnedAt = 0, p.awaited
+	p.setMix(newMix(weights, float64(p.awaited)/float64(p.awaited+pastWeight)))
+}
+
+func (p *Packer) setMix(m *mix) {
+	p.mix = m
 	clear(p.lists)
 	for at := range p.nodes {
 		p.Reclass(at)

@@ -1,5 +1,10 @@
 package nodeset
 
+import (
+	"iter"
+	"math/bits"
+)
+
 // Selection is the nodes that are in all of some sets and in none of some others.
 // It is worked out only for the nodes that a search comes to, so one that ends
 // early costs the same in a cluster of any size. It starts with a Keep, and its
@@ -25,6 +30,22 @@ func (s Selection) Into(set *Set) {
 			set.Drop(t.set)
 		} else {
 			set.Keep(t.set)
+		}
+	}
+}
+
+// Has reports whether a node is selected.
+func (s Selection) Has(node int) bool { return s.among(node>>6, 1<<(node&63)) != 0 }
+
+// All yields the selected nodes in ascending order.
+func (s Selection) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s[0].set {
+			for word = s[1:].among(i, word); word != 0; word &= word - 1 {
+				if !yield(i<<6 | bits.TrailingZeros64(word)) {
+					return
+				}
+			}
 		}
 	}
 }

@@ -1,0 +1,228 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// An allocation is room on a node that belongs to one instance. Unlike a hold, it
+// is in the log, binds all other work and needs no task. An instance gets one by
+// evicting (evict.go), by having had that room before a restart (keep.go), or when
+// its task is about to be replaced (replace.go).
+//
+// A task that has room of its own does not stand in line. It is served before all
+// others, and waits only for the tasks that are stopping there. To the task itself
+// that room must look free, so every trial for it begins with liftOwnRoom.
+
+// allocationLife is how long an allocation is kept if no task takes it up. It is
+// longer than any back-off, and enough for a gang's node to reboot.
+const allocationLife = 15 * time.Minute
+
+// roomOf returns what a task of a request has as its own: its allocation, or the task that it replaces.
+func (s *Scheduler) roomOf(r *request, task mirror.Pending) *mirror.Occupant {
+	switch {
+	case !r.hasRoom:
+		return nil
+	case r.replaces != 0:
+		return s.cluster.Task(r.replaces)
+	}
+	return s.cluster.Allocation(state.KeyOf(r.job.ID, task.Instance))
+}
+
+// covers reports whether a task asks for no more than the room that it has.
+func covers(own *mirror.Occupant, task mirror.Pending) bool {
+	return own.Config.Vector.Covers(task.Config.Vector) && (own.Config.Class.Tier == mirror.Revocable) == (task.Config.Class.Tier == mirror.Revocable)
+}
+
+// hasRoomForAll reports whether starting a request adds to nobody's use.
+func (s *Scheduler) hasRoomForAll(r *request) bool {
+	return r.hasRoom && !slices.ContainsFunc(r.group().Tasks, func(task mirror.Pending) bool {
+		own := s.roomOf(r, task)
+		return own == nil || !covers(own, task) || own.Config.Class.User != task.Config.Class.User
+	})
+}
+
+// liftOwnRoom begins a trial in which a request's own room is free.
+func (s *Scheduler) liftOwnRoom(r *request) mirror.Mark {
+	mark := s.trial().Mark()
+	for i := 0; r.hasRoom && i < r.size(); i++ {
+		if own := s.roomOf(r, r.group().Tasks[i]); own != nil {
+			s.trial().Lift(own)
+		}
+	}
+	return mark
+}
+
+func (p *pool) listWithRoom(r *request) {
+	if p.Woken = true; !r.listed {
+		r.listed, p.withRoom = true, append(p.withRoom, r)
+	}
+}
+
+// serveThoseWithRoom starts the tasks whose room has come, there or elsewhere, and
+// sends into line those whose room will not do.
+func (p *pool) serveThoseWithRoom() {
+	s := p.s
+	// stuck is a configuration that has just found no room elsewhere.
+	var stuck *mirror.Config
+	for i, listed := 0, len(p.withRoom); i < listed && s.budget > 0; i++ {
+		r := p.withRoom[i]
+		// An evictor starts only once its eviction is in the log, together with its allocation.
+		if !r.hasRoom || s.hasJustEvicted(r) {
+			continue
+		}
+		coming, there := s.outlookOf(r)
+		if (!coming || there || r.config != stuck && r.config.Shape.HasRoom()) && s.start(r, true) {
+			continue
+		}
+		if coming {
+			stuck = r.config
+			r.stepOut()
+			continue
+		}
+		if s.dropUseless(r); r.hasRoom && r.bucket == nil {
+			s.lineUp(r)
+		}
+	}
+	p.withRoom = slices.DeleteFunc(p.withRoom, func(r *request) bool {
+		r.listed = r.hasRoom
+		return !r.listed
+	})
+}
+
+func (s *Scheduler) hasJustEvicted(r *request) bool {
+	own := s.roomOf(r, r.tasks[0])
+	return own != nil && own.Firm && own.Draft > 0
+}
+
+// outlookOf reports whether waiting will bring a request its room, and whether the room is free already.
+func (s *Scheduler) outlookOf(r *request) (coming, there bool) {
+	if r.replaces != 0 {
+		return false, false
+	}
+	there = true
+	for _, task := range r.group().Tasks {
+		own := s.roomOf(r, task)
+		if own == nil || !covers(own, task) {
+			return false, false
+		}
+		n := own.Node
+		switch reason := fit.Test(&task.Config.Shape.Task, &n.Node, fit.Room{Room: &n.Free, Lack: fit.Short}); {
+		case reason.Rule == fit.Disconnected:
+			// After a failover no node is connected yet.
+			coming, there = true, false
+		case !reason.Reached(fit.Short):
+			return false, false
+		default:
+			coming, there = coming || n.Leaving > 0, there && reason.Fits()
+		}
+	}
+	s.ceilings = r.class().Ceilings(s.ceilings[:0], r.need)
+	return coming || slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool { return c.AwaitsExits(r.need) }), there
+}
+
+// dropUseless gives up the allocations of a request that cannot start in them. Room
+// that an instance has had stays its own while it could use the node, to fall back on or
+// to build on. A gang keeps even a node that is lost, in case it comes back.
+func (s *Scheduler) dropUseless(r *request) {
+	for _, task := range slices.Clone(r.group().Tasks) {
+		own := s.roomOf(r, task)
+		if own == nil || !own.IsAllocation() {
+			continue
+		}
+		reason := fit.Test(&task.Config.Shape.Task, &own.Node.Node)
+		if usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang(); !own.Kept || !usable {
+			s.draftDeallocation(own)
+		}
+	}
+	s.reviewGangs()
+}
+
+// allocationTerms are how an allocation holds up: see mirror.Occupant.
+type allocationTerms struct{ kept, firm bool }
+
+// draftAllocations gives a request's tasks room, in place of any that they had.
+func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, terms allocationTerms) {
+	for _, p := range placements {
+		key := state.KeyOf(r.job.ID, p.Instance)
+		if old := s.cluster.Allocation(key); old != nil {
+			s.cluster.Remove(old)
+		}
+		s.cluster.Add(&mirror.Occupant{
+			Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs,
+			Placed: s.now(), Until: s.now().Add(allocationLife), Kept: terms.kept, Firm: terms.firm, Draft: 1,
+		})
+		s.draft.reallocated = append(s.draft.reallocated, key)
+	}
+	switch key := state.KeyOf(r.job.ID, placements[0].Instance); {
+	case r.replaces != 0:
+		if old := s.cluster.Task(r.replaces); old.Node == placements[0].Node && !old.Leaving {
+			old.SetLeaving(true)
+			s.draft.replaced = append(s.draft.replaced, old)
+		}
+		s.stopReplacing(key)
+	case r.hasRoom || r.isGang():
+		r.withdraw()
+		s.admit(r)
+	default:
+		s.refile(key)
+	}
+}
+
+func (s *Scheduler) draftDeallocation(o *mirror.Occupant) {
+	s.cluster.Remove(o)
+	s.draft.reallocated = append(s.draft.reallocated, o.Key())
+	s.refile(o.Key())
+	s.doubtGang(s.jobs[o.Job.ID])
+}
+
+func allocationOf(o *mirror.Occupant) state.Allocation {
+	return state.Allocation{Instance: o.Key(), Node: o.Node.ID, Config: o.Config.ID, GPUs: o.GPUs, Kept: o.Kept, Until: o.Until}
+}
+
+func (s *Scheduler) logAllocations(allocate state.Allocate, dropped []state.InstanceKey) error {
+	if len(dropped) > 0 {
+		if err := s.writer.Do(state.Deallocate{Instances: dropped}); err != nil {
+			return fmt.Errorf("giving up room: %w", err)
+		}
+	}
+	if len(allocate.Allocations)+len(allocate.Victims) > 0 {
+		if err := s.writer.Do(allocate); err != nil {
+			return fmt.Errorf("allocating room: %w", err)
+		}
+	}
+	return nil
+}
+
+// followAllocation makes the mirror's allocation for an instance the state's.
+func (s *Scheduler) followAllocation(key state.InstanceKey) {
+	a, logged := s.state.Allocation(key)
+	if o := s.cluster.Allocation(key); o != nil {
+		if allocationOf(o) == a {
+			return
+		}
+		s.cluster.Remove(o)
+	}
+	if s.doubtGang(s.jobs[key.Job()]); !logged {
+		return
+	}
+	j, config := s.configOf(key.Job(), a.Config, 0)
+	if config != nil {
+		defer s.cluster.Release(config)
+	}
+	// The queue may have been removed, or the node moved to another pool.
+	if n := s.cluster.Node(a.Node); config == nil || n.Pool != config.Shape.Pool {
+		s.void = append(s.void, key)
+	} else {
+		s.cluster.Add(&mirror.Occupant{
+			Instance: key.Number(), Job: j, Config: config, Node: n, GPUs: a.GPUs,
+			Placed: a.Until - state.Time(allocationLife.Milliseconds()), Until: a.Until, Kept: a.Kept, Firm: !a.Kept,
+		})
+		n.Pool.Wake()
+	}
+}

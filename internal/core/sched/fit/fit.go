@@ -1,0 +1,176 @@
+// Package fit holds the placement rules: the one test of whether a task fits on
+// a node, and the words for why it does not.
+//
+// Placing, holds, the search for victims, start estimates, `why`, `plan` and
+// edits in place all call Test. They differ only in the rooms that they pass:
+// the node as it is, as it will be in an hour, or with some victims gone. So a
+// rule that is written here holds everywhere. The scheduler's indexes only spare
+// it nodes that would fail, and need not know of a new rule.
+//
+// To add a rule, say that a task with an image needs a node that runs containers:
+//
+//  1. In reason.go, add a Rule and its words.
+//  2. In this file, add the check: to Ever if no wait can change its answer, and
+//     otherwise to Test.
+//  3. If the check reads a field of the configuration that AppendKey does not
+//     write yet, add it there. If it reads Siblings, make ReadsSiblings say so.
+//
+// A rule about something that tasks use up, such as a port number, belongs in
+// state.Room instead, which the log's Place command checks too.
+package fit
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Task is what the rules know of a task that wants a node.
+type Task struct {
+	Config *state.Config
+	// Bound is the node that its instance is bound to, or 0.
+	Bound state.NodeID
+	// Siblings is nil to ask about a task of no job in particular.
+	Siblings Siblings
+}
+
+// Siblings is the other tasks of a task's job, placed or with room kept for them.
+type Siblings interface {
+	// On returns how many are on nodes that have a value of an attribute.
+	On(attribute, value string) int
+}
+
+// Room is a state of a node in which a task must fit, with the rule that it
+// breaks if it does not.
+type Room struct {
+	*state.Room
+	Lack Rule
+}
+
+// Test returns the first reason why a task does not fit on a node, the most
+// lasting first. The task must fit in each of the rooms, on the same devices.
+func Test(t *Task, n *Node, rooms ...Room) Reason {
+	if reason := Ever(t, n); !reason.Fits() {
+		return reason
+	}
+	c := t.Config
+	for i := range c.Constraints {
+		if atLimit(t, n, &c.Constraints[i]) {
+			return Reason{Limit, i}
+		}
+	}
+	if n.Closed != None {
+		return Reason{Rule: n.Closed}
+	}
+	wanted, each := c.Devices()
+	devices := ^uint64(0)
+	for _, room := range rooms {
+		short := room.Short(c)
+		if short < 0 && wanted > 0 {
+			if devices &= room.DevicesWith(each); bits.OnesCount64(devices) < wanted {
+				short = resource.GPUsAt
+			}
+		}
+		switch {
+		case short < 0:
+		case room.Lack == Short && short == resource.GPUsAt && room.Available(c, short) >= c.Vector[short]:
+			return Reason{SplitDevices, short}
+		default:
+			return Reason{room.Lack, short}
+		}
+	}
+	return Reason{}
+}
+
+// Ever is the part of Test that no wait can change.
+func Ever(t *Task, n *Node) Reason {
+	c := t.Config
+	if n.Pool != c.Pool {
+		return Reason{Rule: OtherPool}
+	}
+	if t.Bound != 0 && t.Bound != n.ID {
+		return Reason{Rule: Binding}
+	}
+	for i := range c.Constraints {
+		if !meets(n, &c.Constraints[i]) {
+			return Reason{Constraint, i}
+		}
+	}
+	if len(n.dedicated) > 0 && !asksForDedicated(c, n) {
+		return Reason{Rule: Dedicated}
+	}
+	if short := n.Whole.Short(c); short >= 0 {
+		return Reason{TooSmall, short}
+	}
+	return Reason{}
+}
+
+// AppendKey writes down all that the rules read of a task, but for its siblings.
+// The scheduler takes tasks with the same key to fit the same nodes, and tries only one.
+func AppendKey(key []byte, t *Task) []byte {
+	c := t.Config
+	number := func(n int) { key = binary.AppendVarint(key, int64(n)) }
+	words := func(words ...string) {
+		number(len(words))
+		for _, word := range words {
+			number(len(word))
+			key = append(key, word...)
+		}
+	}
+	words(c.Pool, c.Role)
+	if number(int(t.Bound)); c.Tier == job.Revocable {
+		key = append(key, 'r')
+	} else {
+		key = append(key, '-')
+	}
+	number(len(c.Vector))
+	for _, amount := range c.Vector {
+		number(int(amount))
+	}
+	number(len(c.Constraints))
+	for _, constraint := range c.Constraints {
+		words(constraint.Attribute)
+		words(constraint.In...)
+		words(constraint.NotIn...)
+		number(constraint.Limit)
+	}
+	return key
+}
+
+// ReadsSiblings reports whether a task's fit depends on where the rest of its job is.
+func ReadsSiblings(c *state.Config) bool {
+	return slices.ContainsFunc(c.Constraints, func(constraint job.Constraint) bool { return constraint.Limit > 0 })
+}
+
+// meets checks `in` and `notIn`. Of a `limit` it only asks that the node has the attribute.
+func meets(n *Node, c *job.Constraint) bool {
+	values := n.Values(c.Attribute)
+	among := func(list []string) bool {
+		return slices.ContainsFunc(values, func(value string) bool { return slices.Contains(list, value) })
+	}
+	return (len(c.In) == 0 || among(c.In)) && !among(c.NotIn) && (c.Limit == 0 || len(values) > 0)
+}
+
+func atLimit(t *Task, n *Node, c *job.Constraint) bool {
+	return c.Limit > 0 && t.Siblings != nil &&
+		slices.ContainsFunc(n.Values(c.Attribute), func(value string) bool { return t.Siblings.On(c.Attribute, value) >= c.Limit })
+}
+
+// asksForDedicated reports whether a task names one of the values that a node is
+// dedicated to, and its role may use that value.
+func asksForDedicated(c *state.Config, n *Node) bool {
+	for _, constraint := range c.Constraints {
+		for _, value := range constraint.In {
+			owner, _, _ := strings.Cut(value, "/")
+			if constraint.Attribute == job.DedicatedAttribute && (owner == c.Role || owner == "*") && slices.Contains(n.dedicated, value) {
+				return true
+			}
+		}
+	}
+	return false
+}

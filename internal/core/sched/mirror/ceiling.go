@@ -1,0 +1,102 @@
+package mirror
+
+import (
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Ceiling is a limit on an account. What is left under it is called headroom.
+type Ceiling struct {
+	Kind    CeilingKind
+	Account *Account
+	Max     resource.Vector
+	// Queue is the one whose maximum it is, or else the tasks' leaf.
+	Queue *Queue
+}
+
+// CeilingKind says whose limit a Ceiling is.
+type CeilingKind uint8
+
+// The kinds of ceiling, narrowest first.
+const (
+	UserLimit CeilingKind = iota
+	RoleLimit
+	QueueMaximum
+)
+
+// Ceilings appends those that work of the class which needs so much must fit under, narrowest first.
+func (c *Class) Ceilings(ceilings []Ceiling, need resource.Vector) []Ceiling {
+	if leaf := c.Leaf; leaf.Spec.HasUserLimit() {
+		limit := leaf.Spec.UserCap(leaf.Share, leaf.Future, need, leaf.waitingUsers)
+		ceilings = append(ceilings, Ceiling{UserLimit, &c.User.Account, limit, leaf})
+	}
+	if c.role.limit != nil {
+		ceilings = append(ceilings, Ceiling{RoleLimit, &c.role.Account, c.role.limit, c.Leaf})
+	}
+	for q := c.Leaf; q != nil; q = q.Parent {
+		if q.capped {
+			ceilings = append(ceilings, Ceiling{QueueMaximum, &q.Account, q.Share.Max, q})
+		}
+	}
+	return ceilings
+}
+
+// Over returns how far need would pass the ceiling in one resource, beside so much use.
+func (c *Ceiling) Over(i int, need resource.Vector, use resource.Amount) resource.Amount {
+	if need.At(i) <= 0 || i >= len(c.Max) {
+		return 0
+	}
+	return max(use+need[i]-c.Max[i], 0)
+}
+
+// FitsBeside reports whether need stays under the ceiling beside so much use.
+func (c *Ceiling) FitsBeside(need, use resource.Vector) bool {
+	for i := range need {
+		if c.Over(i, need, use.At(i)) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Admits reports whether need may start now.
+func (c *Ceiling) Admits(need resource.Vector) bool {
+	return c.FitsBeside(need, c.Account.Used) && c.FitsBeside(need, c.Account.Future)
+}
+
+// AwaitsExits reports whether need does not fit yet, and tasks there are stopping.
+func (c *Ceiling) AwaitsExits(need resource.Vector) bool {
+	return c.Account.Leaving > 0 && !c.FitsBeside(need, c.Account.Used)
+}
+
+// FirstPassed returns the position of the first ceiling that need would pass now, or -1.
+func FirstPassed(ceilings []Ceiling, need resource.Vector) int {
+	for i := range ceilings {
+		if !ceilings[i].Admits(need) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Clears returns when need will fit under the ceiling, by the expected ends of
+// the tasks there: 0 if it does now.
+func (c *Ceiling) Clears(need resource.Vector) state.Time {
+	cluster := c.Queue.Pool.Cluster
+	switch {
+	case c.Admits(need):
+		return 0
+	case c.FitsBeside(need, c.Account.Future):
+		return cluster.Soon()
+	case !c.FitsBeside(need, c.Account.Lasting):
+		return Never
+	}
+	use, at := c.Account.Future.Clone(), Unknown
+	cluster.EndingSoonest(c.Account, func(o *Occupant) bool {
+		if use.Sub(o.Config.Vector); c.FitsBeside(need, use) {
+			at = max(o.End, cluster.Soon())
+		}
+		return at == Unknown
+	})
+	return at
+}

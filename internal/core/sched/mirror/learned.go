@@ -1,0 +1,40 @@
+package mirror
+
+import "github.com/stint-scheduler/stint/internal/core/sched/gpupack"
+
+// Learned is what a mirror has gathered over time, of which a new one finds only
+// as much as history keeps: the mix of GPU tasks, and users' recent use.
+type Learned struct {
+	gpus   map[string]gpupack.Learned // by pool
+	recent map[userName]recentUse
+}
+
+type userName struct{ pool, leaf, user string }
+
+// Learned returns a copy that another mirror can Recall, once, on any goroutine.
+func (c *Cluster) Learned() Learned {
+	l := Learned{map[string]gpupack.Learned{}, map[userName]recentUse{}}
+	for _, p := range c.Pools {
+		l.gpus[p.Name] = p.Packer.Learned()
+		for _, leaf := range p.Leaves {
+			for name, u := range leaf.users {
+				if leaf.Fair() {
+					l.recent[userName{p.Name, leaf.Spec.Path, name}] = u.recent
+				}
+			}
+		}
+	}
+	return l
+}
+
+// Recall takes over what another mirror has learned.
+func (c *Cluster) Recall(l Learned) {
+	for name, gpus := range l.gpus {
+		c.Pool(name).Packer.Recall(gpus)
+	}
+	for name, recent := range l.recent {
+		if q := c.State.Queues().Get(name.leaf); q != nil && q.IsLeaf() {
+			c.Pool(name.pool).Queue(q).user(name.user).recent = recent
+		}
+	}
+}

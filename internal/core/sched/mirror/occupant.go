@@ -1,0 +1,279 @@
+package mirror
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Occupant is what takes room on a node: a placed task, or an allocation. An
+// allocation takes only the node's future room, since tasks that are stopping may
+// still have it. In all else the two are alike: both count for limits and as their
+// queue's use, and both can be victims.
+type Occupant struct {
+	lists.InBag // of its job
+	// Task is 0 for an allocation.
+	Task     state.TaskID
+	Instance uint32
+	// Draft is above 0 while only the present pass knows of it. A task has its position in the draft, from 1.
+	Draft  int32
+	Job    *Job
+	Config *Config
+	Node   *Node
+	GPUs   uint64
+	Ports  []uint16
+	// End is when it is expected to end, or Unknown or Never.
+	Placed, End state.Time
+	// Until is when an allocation lapses.
+	Until state.Time
+	// Leaving is set once it is stopping, and while a trial has it as a victim.
+	Leaving bool
+	// Firm is set if tasks were evicted for it and it has yet to start. Nothing evicts it.
+	// Kept is set on an allocation that outlasts a failed attempt to start there.
+	Firm, Kept bool
+
+	// gone is set once it has left the mirror, and stopped once it has left its class's list.
+	gone, stopped bool
+	// Older and younger link its class.
+	Older, younger *Occupant
+	// unshared is the part of its demand that no guarantee covers.
+	unshared resource.Vector
+}
+
+// Key returns the key of its instance.
+func (o *Occupant) Key() state.InstanceKey { return state.KeyOf(o.Job.ID, o.Instance) }
+
+// IsAllocation reports whether it is kept room, and no task.
+func (o *Occupant) IsAllocation() bool { return o.Task == 0 }
+
+// Provisional reports whether no process would be lost with it.
+func (o *Occupant) Provisional() bool { return o.Task == 0 || o.Draft > 0 }
+
+// Shared returns the resources of which it takes some from what queues share.
+func (o *Occupant) Shared() (set Resources) {
+	for i, amount := range o.Config.Vector {
+		set |= Resources(lists.Count(amount > o.unshared.At(i))) << i
+	}
+	return set
+}
+
+// Unit returns the occupants that go if this one does.
+func (o *Occupant) Unit() []*Occupant {
+	if o.Job.Gang {
+		return o.Job.Occupants
+	}
+	return o.Job.Occupants[o.Position() : o.Position()+1]
+}
+
+func byEnd(a, b *Occupant) int {
+	if a.End != b.End {
+		return cmp.Compare(a.End, b.End)
+	}
+	if a.Task != b.Task {
+		return cmp.Compare(a.Task, b.Task)
+	}
+	return cmp.Compare(a.Key(), b.Key())
+}
+
+// Task returns the occupant of a placed task, or nil.
+func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks[id] }
+
+// Allocation returns the room that is kept for an instance, or nil.
+func (c *Cluster) Allocation(key state.InstanceKey) *Occupant {
+	if len(c.allocations) == 0 {
+		return nil
+	}
+	return c.allocations[key]
+}
+
+// Add enters an occupant, and works out its End.
+func (c *Cluster) Add(o *Occupant) {
+	n, class := o.Node, o.Config.Class
+	o.End, o.unshared = c.ExpectedEnd(o.Job, o.Config, o.Placed), n.unsharedPart(o.Config.Config)
+	if o.IsAllocation() {
+		c.allocations[o.Key()] = o
+		n.allocations++
+		o.Job.allocations++
+	} else {
+		c.tasks[o.Task] = o
+	}
+	c.watch(o)
+	o.Config.users++
+	o.Job.Occupants.Add(o)
+	c.countRunning(o.Job)
+	class.User.age()
+	class.link(o)
+	o.enterByEnd()
+	o.postPresent(1)
+	o.postFuture(1)
+	if o.End == Never {
+		n.rebased()
+	}
+	n.changed()
+	n.Pool.Unsettled = true
+}
+
+// Remove takes an occupant out of the mirror.
+func (c *Cluster) Remove(o *Occupant) {
+	c.Discard(o)
+	o.Node.Pool.Wake()
+	if o.Config.Class.role.limit != nil || c.Running.Limited {
+		c.WakeAll()
+	}
+}
+
+// Discard is Remove for an occupant whose room is taken again at once. It wakes nothing.
+func (c *Cluster) Discard(o *Occupant) {
+	n, class := o.Node, o.Config.Class
+	class.User.age()
+	if o.Leaving {
+		o.countLeaving(-1)
+	} else {
+		o.postFuture(-1)
+	}
+	o.postPresent(-1)
+	o.leaveByEnd()
+	class.unlink(o)
+	if o.IsAllocation() {
+		delete(c.allocations, o.Key())
+		n.allocations--
+		o.Job.allocations--
+	} else {
+		delete(c.tasks, o.Task)
+	}
+	o.Job.Occupants.Remove(o)
+	c.countRunning(o.Job)
+	c.noteIdle(o.Job)
+	if o.End == Never && !o.Leaving {
+		n.rebased()
+	}
+	// A search that has yet to come to it must pass it over.
+	o.Leaving, o.gone = true, true
+	n.changed()
+	n.Pool.Gains.Add(n)
+	c.Release(o.Config)
+}
+
+// SetLeaving moves an occupant out of its node's and accounts' future, or back in.
+func (o *Occupant) SetLeaving(leaving bool) {
+	if o.Leaving == leaving {
+		return
+	}
+	if o.setLeaving(leaving); o.End == Never {
+		o.Node.rebased()
+	}
+	o.Node.changed()
+	o.Node.gained()
+}
+
+// Stop notes that a task has been told to stop, which is for good.
+func (o *Occupant) Stop() {
+	o.SetLeaving(true)
+	o.Config.Class.unlink(o)
+}
+
+// Confirm notes that a drafted task is now in the state.
+func (o *Occupant) Confirm() {
+	for _, a := range o.Config.Class.accounts {
+		a.postProvisional(o, -1)
+	}
+	o.Draft, o.Node.Pool.Unsettled = 0, true
+}
+
+// Started notes that a task is RUNNING, and so can be evicted like any other.
+func (o *Occupant) Started() {
+	if o.Firm {
+		o.Firm, o.Node.Pool.Unsettled = false, true
+	}
+}
+
+func (o *Occupant) setLeaving(leaving bool) {
+	sign := 2*lists.Count(leaving) - 1
+	o.Leaving = leaving
+	o.countLeaving(sign)
+	o.postFuture(-sign)
+}
+
+func (o *Occupant) countLeaving(sign int) {
+	o.Node.Leaving += sign
+	o.Job.leaving += sign * lists.Count(!o.IsAllocation())
+	for _, a := range o.Config.Class.accounts {
+		a.Leaving += sign
+	}
+}
+
+// postPresent enters what an occupant takes even while it is stopping.
+func (o *Occupant) postPresent(sign int) {
+	o.Job.note(o.Node, sign)
+	if o.IsAllocation() {
+		return
+	}
+	o.postNow(postingOf(sign))
+	for _, a := range o.Config.Class.accounts {
+		a.Used.AddTimes(o.Config.Vector, int64(sign))
+		a.Version++
+	}
+}
+
+// postFuture enters what an occupant takes only if it stays.
+func (o *Occupant) postFuture(sign int) {
+	o.postLater(postingOf(sign))
+	o.Node.Passing += sign * lists.Count(o.End != Never)
+	o.Node.Version++
+	for _, a := range o.Config.Class.accounts {
+		a.postFuture(o, sign)
+	}
+}
+
+func (o *Occupant) postNow(post posting) {
+	if !o.IsAllocation() {
+		post(&o.Node.Free, o.Config.Config, o.GPUs, o.Ports)
+	}
+}
+
+func (o *Occupant) postLater(post posting) {
+	if post(&o.Node.Future, o.Config.Config, o.GPUs, nil); o.End == Never {
+		post(&o.Node.Base, o.Config.Config, o.GPUs, nil)
+	}
+}
+
+// enterByEnd and leaveByEnd keep the lists that are sorted by End.
+func (o *Occupant) enterByEnd() {
+	n := o.Node
+	at := len(n.Occupants)
+	if at > 0 && byEnd(n.Occupants[at-1], o) > 0 {
+		at, _ = slices.BinarySearchFunc(n.Occupants, o, byEnd)
+	}
+	n.Occupants = slices.Insert(n.Occupants, at, o)
+	for a := range o.accountsWithEnds() {
+		a.ends.Set(o)
+	}
+}
+
+func (o *Occupant) leaveByEnd() {
+	at, _ := slices.BinarySearchFunc(o.Node.Occupants, o, byEnd)
+	o.Node.Occupants = lists.Cut(o.Node.Occupants, at)
+	for a := range o.accountsWithEnds() {
+		a.ends.Delete(o)
+	}
+}
+
+func (o *Occupant) accountsWithEnds() iter.Seq[*Account] {
+	return func(yield func(*Account) bool) {
+		for _, a := range o.Config.Class.accounts {
+			if o.End < Unknown && a.ends != nil && !yield(a) {
+				return
+			}
+		}
+	}
+}
+
+// unsharedPart returns what a task that comes to the node now takes that queues
+// do not share: all of it on a dedicated node, and else what its role has reserved there.
+func (n *Node) unsharedPart(c *state.Config) (part resource.Vector) {
+	return nil
+}

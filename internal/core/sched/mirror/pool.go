@@ -1,0 +1,185 @@
+package mirror
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/gpupack"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Pool is a set of nodes with the queues' shares of it, and is scheduled by itself.
+type Pool struct {
+	Cluster *Cluster
+	Name    string
+
+	// Nodes is by index, with nil where one was forgotten. Outlooks goes with it.
+	Nodes    []*Node
+	Outlooks []Outlook
+	unused   []int
+	// Present nodes are not removed, Open ones take tasks, Avoided ones are due
+	// for maintenance, and Emptying ones have tasks that are stopping.
+	Present, Open, Avoided, Emptying, IdleGPUs nodeset.Set
+	// Reserved has the nodes with resources reserved for each role.
+	Reserved map[string]nodeset.Set
+	// free, revocable, base and whole index the nodes' rooms of those names.
+	free, revocable, base, whole nodeset.Index
+	// BaseVersion rises when the room that services leave changes on any node.
+	BaseVersion uint64
+	Gains       GainLog
+	Packer      *gpupack.Packer
+	offer       resource.Vector // scratch
+
+	attributes map[string]attribute
+	filters    map[string]*filter
+	// attributesVersion rises when a node comes, goes or changes its attributes.
+	attributesVersion uint64
+	shapes            map[string]*Shape
+	revocableShapes   int
+
+	Capacity    resource.Vector
+	sharesStale bool
+	shares      []queue.Share
+	queues      []*Queue // by index; nil until used
+	// Leaves is sorted by index.
+	Leaves []*Queue
+	// borrowers are the leaves above their guarantees, as of the root's version given.
+	borrowers        []*Queue
+	borrowersVersion uint64
+	// ranks counts the classes of each rank.
+	ranks map[rank]int
+
+	// Woken is set when any waiting work may have become able to start, and
+	// Unsettled when it may have found something to evict. A pass clears them.
+	Woken, Unsettled bool
+}
+
+// Outlook is the little that a forecast needs in order to pass over a node
+// without touching its memory.
+type Outlook struct {
+	// FirstEnd is when its first occupant is expected to end, and Passing is the node's.
+	FirstEnd state.Time
+	Passing  int
+}
+
+func newPool(c *Cluster, name string) *Pool {
+	p := &Pool{
+		Cluster: c, Name: name, sharesStale: true, BaseVersion: 1, attributesVersion: 1, ranks: map[rank]int{},
+		Reserved: map[string]nodeset.Set{}, attributes: map[string]attribute{}, filters: map[string]*filter{},
+		shapes: map[string]*Shape{}, queues: make([]*Queue, len(c.State.Queues().Queues())),
+	}
+	p.Packer = gpupack.New(func(where string, node int) bool { return p.filter(where).nodes().Has(node) })
+	return p
+}
+
+func (p *Pool) addNode(n *Node) {
+	n.Pool, n.Index = p, len(p.Nodes)
+	if last := len(p.unused) - 1; last >= 0 {
+		n.Index, p.unused = p.unused[last], p.unused[:last]
+		p.Nodes[n.Index] = n
+		return
+	}
+	p.Nodes, p.Outlooks = append(p.Nodes, n), append(p.Outlooks, Outlook{})
+}
+
+func (p *Pool) removeNode(n *Node) {
+	p.unlist(n)
+	p.Present.Put(n.Index, false)
+	p.Nodes[n.Index], p.unused = nil, append(p.unused, n.Index)
+	p.readCapacity()
+}
+
+func (p *Pool) readCapacity() {
+	p.Capacity, p.sharesStale = p.Cluster.State.Capacity(p.Name), true
+	p.Wake()
+}
+
+// Each yields the nodes of a set.
+func (p *Pool) Each(set nodeset.Set) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for index := range set.All() {
+			if !yield(p.Nodes[index]) {
+				return
+			}
+		}
+	}
+}
+
+// BorrowersAnd yields, in order, the leaves that are above their guarantees and one more.
+func (p *Pool) BorrowersAnd(own *Queue) iter.Seq[*Queue] {
+	if version := p.Queue(p.Cluster.State.Queues().Root()).Version; p.borrowersVersion != version {
+		p.borrowers, p.borrowersVersion = p.borrowers[:0], version
+		for _, leaf := range p.Leaves {
+			if leaf.Above(false) != 0 {
+				p.borrowers = append(p.borrowers, leaf)
+			}
+		}
+	}
+	at, found := searchLeaves(p.borrowers, own.Index)
+	return func(yield func(*Queue) bool) {
+		for _, leaves := range [...][]*Queue{p.borrowers[:at], {own}, p.borrowers[at+lists.Count(found):]} {
+			for _, leaf := range leaves {
+				if !yield(leaf) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func searchLeaves(leaves []*Queue, index int) (at int, found bool) {
+	return slices.BinarySearchFunc(leaves, index, func(leaf *Queue, index int) int { return leaf.Index - index })
+}
+
+// Unequal reports whether its tasks differ in leaf, tier or priority. While
+// they do not, none can evict another.
+func (p *Pool) Unequal() bool { return len(p.ranks) > 1 }
+
+// Wake makes the next pass look at all of the pool's waiting work again.
+func (p *Pool) Wake() { p.Woken, p.Unsettled = true, true }
+
+// Reshare reads the guarantees and maxima again if they may have changed.
+func (p *Pool) Reshare() {
+	if p.sharesStale {
+		p.setShares(p.Cluster.State.Shares(p.Name))
+	}
+}
+
+func (p *Pool) setShares(shares []queue.Share) {
+	p.sharesStale, p.shares = false, shares
+	for _, q := range p.queues {
+		if q != nil {
+			q.readShare()
+		}
+	}
+}
+
+// GainLog remembers the last few nodes that gained room, so that what failed
+// before need only look at those.
+type GainLog struct {
+	Total uint64
+	last  [32]*Node
+}
+
+// Add notes that work which did not fit on a node may now, or sooner.
+func (g *GainLog) Add(n *Node) {
+	g.last[g.Total%uint64(len(g.last))] = n
+	g.Total++
+}
+
+// Since appends the open nodes that gained after Total was as given, unless it no longer knows.
+func (g *GainLog) Since(total uint64, nodes []*Node) ([]*Node, bool) {
+	if g.Total-total > uint64(len(g.last)) {
+		return nodes, false
+	}
+	for ; total < g.Total; total++ {
+		if n := g.last[total%uint64(len(g.last))]; n.IsOpen() && !slices.Contains(nodes, n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes, true
+}

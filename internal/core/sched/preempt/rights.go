@@ -1,0 +1,93 @@
+package preempt
+
+import (
+	"fmt"
+
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+)
+
+// A task has two rights to evict. In its own leaf, it may evict what it outranks.
+// From another leaf, it may take back a resource that it is short of, if its own
+// side stays inside its guarantee in all that it is short of and the other side
+// is above its own.
+
+// Worthwhile is a quick test of whether work of a class that needs so much could
+// have the right to evict anything.
+func Worthwhile(class *mirror.Class, need resource.Vector) bool {
+	if class.OutranksAny() {
+		return true
+	}
+	for q := class.Leaf; q.Parent != nil; q = q.Parent {
+		// Only if others below the parent use something can they be above their guarantees.
+		if q.Inside(need) != 0 && !q.Future.Equal(q.Parent.Future) {
+			return true
+		}
+	}
+	return false
+}
+
+// couldEvict reports whether some shortage would give the right to evict from a class.
+func (s *Search) couldEvict(class *mirror.Class) bool {
+	if own := s.evictor.Config.Class; class.Leaf == own.Leaf {
+		return own.Outranks(class)
+	}
+	borrowed, inside := s.reclaimable(class, false)
+	return borrowed&inside != 0
+}
+
+// mayEvict reports whether the task, which is short of some resources, may evict an occupant for them.
+func (s *Search) mayEvict(o *mirror.Occupant, short mirror.Resources) bool {
+	class := o.Config.Class
+	if short&mirror.ResourcesOf(o.Config.Vector) == 0 || !s.exposed(o) {
+		return false
+	}
+	if own := s.evictor.Config.Class; class.Leaf == own.Leaf {
+		return own.Outranks(class)
+	}
+	// A running task is not evicted for use that its queue may never come to have.
+	borrowed, inside := s.reclaimable(class, !o.Provisional())
+	return borrowed&short&o.Shared() != 0 && short&^inside == 0
+}
+
+// reclaimable returns the resources that a class of another leaf borrows, and
+// those in which the evictor's side is inside its guarantee.
+func (s *Search) reclaimable(class *mirror.Class, onlyRunning bool) (borrowed, inside mirror.Resources) {
+	leaf := class.Leaf
+	if leaf.Pool != s.pool || leaf.Spec.NoPreemption {
+		return 0, 0
+	}
+	mine, theirs := mirror.Sides(s.evictor.Config.Class.Leaf, leaf)
+	if borrowed = theirs.Above(onlyRunning) & leaf.Above(onlyRunning); class.Tier == mirror.Production {
+		borrowed &= leaf.ProductionAbove(onlyRunning)
+	}
+	return borrowed, mine.Inside(s.evictor.Need)
+}
+
+// exposed reports whether an occupant is there to be evicted at all.
+func (s *Search) exposed(o *mirror.Occupant) bool {
+	if o.Leaving || o.Firm || o.Job == s.evictor.Job || s.spares(o) {
+		return false
+	}
+	if ends := o.Placed.Add(o.Config.Class.Leaf.Spec.MinRunTime); ends > s.cluster.Now() {
+		if s.ShieldEnds == 0 || ends < s.ShieldEnds {
+			s.ShieldEnds = ends
+		}
+		return false
+	}
+	return true
+}
+
+// Cause words the right by which one class evicts another, to follow the evictor's name.
+func Cause(evictor, victim *mirror.Class) string {
+	switch {
+	case evictor.Leaf.Pool != victim.Leaf.Pool:
+		return ", with the rest of its gang"
+	case evictor.Leaf != victim.Leaf:
+		inside, above := mirror.Sides(evictor.Leaf, victim.Leaf)
+		return ": queue " + inside.Spec.Path + " takes back its guarantee, which " + above.Spec.Path + " had borrowed"
+	case evictor.Tier != victim.Tier:
+		return ": production work comes first in queue " + evictor.Leaf.Spec.Path
+	}
+	return fmt.Sprintf(": its priority is %d, and this task's %d", evictor.Priority, victim.Priority)
+}

@@ -1,0 +1,290 @@
+package sched
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// request is pending tasks that stand at one place in line: all those of a gang,
+// or those of a job that are alike and have waited as long. A job of 10,000
+// instances is thus one request, of which the first task is tried.
+type request struct {
+	lists.InBag // of its job
+	key         requestKey
+	job         *mirror.Job
+	tasks       []mirror.Pending // by id
+	// replaces is set if its task does not exist yet, and is to take over from this one.
+	replaces state.TaskID
+
+	// The next are worked out by describe.
+	leaf *branch
+	// config is that of its tasks. A gang of several is mixed, and goes by its largest.
+	config *mirror.Config
+	mixed  bool
+	// arranged is a gang's tasks in the order in which they are placed.
+	arranged []mirror.Pending
+	// need is the demand of what starts at once, and rank the time that its place in line goes by.
+	need resource.Vector
+	rank state.Time
+
+	// bucket is nil while it is not in line: it has room coming, or is a gang that is not whole.
+	bucket *bucket
+	hold   *hold
+	// hasRoom is set while it has room of its own, and listed while its pool knows.
+	hasRoom, listed bool
+}
+
+// requestKey is the job alone for a gang.
+type requestKey struct {
+	job    state.JobID
+	config state.ConfigID
+	since  state.Time
+	// seniority puts tasks before others of their job that have waited as long: 1 if
+	// the instance has had a task before, and 2 if it has kept the place of an older one.
+	seniority int
+	bound     state.NodeID
+	// own is the instance, if it has room of its own and so stands alone.
+	own state.InstanceKey
+}
+
+// waitingJob is a job that has requests.
+type waitingJob struct {
+	id       state.JobID
+	requests lists.Bag[*request]
+	// gang is whether its tasks were entered as one, and doubted is set while it
+	// is among the gangs to review.
+	gang, doubted bool
+}
+
+func (r *request) isGang() bool { return r.key.config == 0 }
+
+// group returns the tasks that start at once.
+func (r *request) group() mirror.Group {
+	if r.isGang() {
+		return mirror.Group{Job: r.job, Tasks: r.arranged}
+	}
+	return mirror.Group{Job: r.job, Tasks: r.tasks[:1]}
+}
+
+// size returns how many tasks start at once.
+func (r *request) size() int { return len(r.group().Tasks) }
+
+func (r *request) class() *mirror.Class { return r.config.Class }
+
+// split reports whether a gang's tasks are charged to different accounts, as
+// they can be in the middle of an edit. It may start then, but neither evicts nor holds.
+func (r *request) split() bool {
+	return r.mixed && slices.ContainsFunc(r.tasks, func(task mirror.Pending) bool { return task.Config.Class != r.class() })
+}
+
+func (r *request) compare(other *request) int {
+	if r.rank != other.rank {
+		return cmp.Compare(r.rank, other.rank)
+	}
+	a, b := &r.key, &other.key
+	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), b.seniority-a.seniority,
+		cmp.Compare(a.config, b.config), cmp.Compare(a.bound, b.bound), cmp.Compare(a.own, b.own))
+}
+
+func (r *request) find(id state.TaskID) (int, bool) {
+	switch last := len(r.tasks) - 1; {
+	case last < 0 || r.tasks[last].ID < id:
+		return last + 1, false
+	case r.tasks[0].ID == id:
+		return 0, true
+	}
+	return slices.BinarySearchFunc(r.tasks, id, func(task mirror.Pending, id state.TaskID) int { return cmp.Compare(task.ID, id) })
+}
+
+func plainKey(task *state.Task) requestKey {
+	return requestKey{job: task.Job, config: task.Config, since: task.Since, seniority: lists.Count(task.Previous != 0) + lists.Count(task.Since < task.Created)}
+}
+
+// keyOf returns the key of the request that a task belongs in.
+func (s *Scheduler) keyOf(j *mirror.Job, task *state.Task, bound state.NodeID) requestKey {
+	if j.Gang {
+		return requestKey{job: j.ID}
+	}
+	key := plainKey(task)
+	if key.bound = bound; s.cluster.Allocation(task.Key()) != nil {
+		key.own = task.Key()
+	}
+	return key
+}
+
+// requestOf returns the request that a task is in and its position there, or nil.
+func (s *Scheduler) requestOf(task *state.Task) (*request, int) {
+	r := s.apart[task.ID]
+	if r == nil {
+		r = s.requests[plainKey(task)]
+	}
+	if r != nil {
+		if at, found := r.find(task.ID); found {
+			return r, at
+		}
+	}
+	return nil, 0
+}
+
+// enqueue enters a pending task, and returns its configuration, or nil if that has gone.
+func (s *Scheduler) enqueue(task *state.Task) *mirror.Config {
+	bound := s.state.Instance(task.Key()).Node
+	j, config := s.configOf(task.Job, task.Config, bound)
+	if config == nil {
+		return nil
+	}
+	defer s.cluster.Release(config)
+	key := s.keyOf(j, task, bound)
+	r := s.requests[key]
+	if r == nil {
+		r = s.addRequest(j, key)
+	}
+	if key != plainKey(task) {
+		s.apart[task.ID] = r
+	}
+	s.addTask(r, mirror.Pending{ID: task.ID, Instance: task.Instance, Config: config})
+	return config
+}
+
+func (s *Scheduler) addRequest(j *mirror.Job, key requestKey) *request {
+	waiting := s.jobs[j.ID]
+	if waiting == nil {
+		waiting = &waitingJob{id: j.ID}
+		s.jobs[j.ID] = waiting
+	}
+	r := &request{key: key, job: j}
+	s.requests[key], waiting.gang = r, j.Gang
+	waiting.requests.Add(r)
+	return r
+}
+
+func (s *Scheduler) addTask(r *request, task mirror.Pending) {
+	at, _ := r.find(task.ID)
+	r.tasks = slices.Insert(r.tasks, at, task)
+	s.cluster.Await(r.job, task.Config, 1)
+	switch {
+	case r.isGang():
+		r.withdraw()
+		s.doubtGang(s.jobs[r.job.ID])
+	case len(r.tasks) == 1:
+		s.admit(r)
+	default:
+		r.leaf.wake()
+	}
+}
+
+// dequeue takes out a task that is no longer pending as it was.
+func (s *Scheduler) dequeue(task *state.Task) {
+	if r, at := s.requestOf(task); r != nil {
+		if r.leaf != nil {
+			r.leaf.wake()
+		}
+		s.removeTask(r, at)
+	}
+}
+
+func (s *Scheduler) removeTask(r *request, at int) {
+	task := r.tasks[at]
+	if r.isGang() || len(r.tasks) == 1 {
+		r.withdraw()
+	}
+	r.tasks = lists.Cut(r.tasks, at)
+	if len(s.apart) > 0 {
+		delete(s.apart, task.ID)
+	}
+	if len(r.tasks) == 0 {
+		j := s.jobs[r.job.ID]
+		delete(s.requests, r.key)
+		if j.requests.Remove(r); len(j.requests) == 0 {
+			delete(s.jobs, j.id)
+		}
+	}
+	s.cluster.Await(r.job, task.Config, -1)
+}
+
+// refile moves an instance's pending task to the request that it now belongs in,
+// after its binding or its allocation has changed.
+func (s *Scheduler) refile(key state.InstanceKey) {
+	instance := s.state.Instance(key)
+	for task := range s.state.TasksOf(instance) {
+		if task.State != job.Pending {
+			continue
+		}
+		r, at := s.requestOf(&task)
+		if r != nil && (r.key != s.keyOf(r.job, &task, instance.Node) || r.tasks[at].Config.Bound != instance.Node) {
+			config := r.tasks[at].Config.Retain()
+			s.dequeue(&task)
+			s.enqueue(&task)
+			s.cluster.Release(config)
+		}
+	}
+}
+
+// admit lets a request compete for room: first of all if it has room of its own, and else in line.
+func (s *Scheduler) admit(r *request) {
+	s.describe(r)
+	if r.hasRoom = r.key.own != 0 || r.isGang() && r.job.HasAllocations(); r.hasRoom {
+		r.leaf.pool.listWithRoom(r)
+	} else {
+		s.lineUp(r)
+	}
+}
+
+// withdraw undoes admit.
+func (r *request) withdraw() {
+	if r.hold != nil && !r.leaf.active {
+		r.leaf.wake()
+	}
+	r.stepOut()
+	r.hasRoom = false
+}
+
+func (s *Scheduler) describe(r *request) {
+	since := r.key.since
+	r.config, r.need = r.tasks[0].Config, r.tasks[0].Config.Vector
+	if r.isGang() {
+		r.arranged, r.need, since = slices.Clone(r.tasks), nil, never
+		mirror.Arrange(r.arranged)
+		for _, pending := range r.tasks {
+			task, _ := s.state.Task(pending.ID)
+			r.need.Add(pending.Config.Vector)
+			since = min(since, task.Since)
+		}
+		r.config = r.arranged[0].Config
+		r.mixed = r.config != r.arranged[len(r.arranged)-1].Config
+	}
+	r.leaf = s.branch(r.class().Leaf)
+	r.rank = s.rank(r, since)
+}
+
+func (s *Scheduler) doubtGang(j *waitingJob) {
+	if j != nil && j.gang && !j.doubted {
+		j.doubted, s.gangs = true, append(s.gangs, j)
+	}
+}
+
+// reviewGangs admits the gangs of which every instance that is still to run is
+// pending, and withdraws the others.
+func (s *Scheduler) reviewGangs() {
+	for _, j := range s.gangs {
+		if j.doubted = false; !j.gang || len(j.requests) == 0 {
+			continue
+		}
+		r, record := j.requests[0], s.state.Job(j.id)
+		switch {
+		case record == nil || len(r.tasks) < record.OpenInstances() || len(r.tasks) != record.ActiveTasks():
+			r.withdraw()
+		case r.bucket == nil && !r.hasRoom || r.hasRoom != r.job.HasAllocations():
+			r.withdraw()
+			s.admit(r)
+		}
+	}
+	clear(s.gangs)
+	s.gangs = s.gangs[:0]
+}

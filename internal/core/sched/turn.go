@@ -1,0 +1,190 @@
+package sched
+
+import (
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// This file says whose turn it is. From the root down, the queue that is furthest
+// below its guarantee is served one task or gang, and is then ranked again. Two
+// queues with guarantees of 75% and 25% and long lines thus start tasks three to one.
+//
+// Only leaves that were woken take turns: one by new work of its own, and all of a
+// pool by room that came free. A pass that runs out of budget leaves them woken.
+
+// pool is what waits in one pool, and how far its scheduling has got.
+type pool struct {
+	*mirror.Pool
+	s        *Scheduler
+	branches []*branch // by queue index; nil until used
+	leaves   []*branch
+
+	// buckets counts those of all leaves, and waitingLeaves the leaves that have any.
+	buckets, waitingLeaves int
+	// woken are the leaves that the next pass is to visit, unless the whole pool is woken.
+	woken []*branch
+	// withRoom has the requests that have room of their own, and some that no longer do.
+	withRoom []*request
+
+	holds    []*hold // by number
+	lastHold uint64
+	// inOrder is set during a sweep while only the leaf being served has changed, so
+	// that it is the most under-served of those with turns. The holds of the rest are resting.
+	inOrder bool
+	resting []*hold
+	// heldBack is set when work was refused for another leaf's hold.
+	heldBack bool
+	rounds   rounds
+}
+
+// branch is a queue as it takes turns.
+type branch struct {
+	*mirror.Queue
+	pool   *pool
+	parent *branch
+	// active is set while a pass has work left in it, and turns then holds the children that do.
+	active bool
+	turns  lists.Heap[*branch]
+
+	line // only a leaf has one
+}
+
+func (s *Scheduler) pool(mirrored *mirror.Pool) *pool {
+	p := s.pools[mirrored]
+	if p == nil {
+		p = &pool{Pool: mirrored, s: s, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
+		s.pools[mirrored] = p
+	}
+	return p
+}
+
+func (s *Scheduler) branch(q *mirror.Queue) *branch {
+	p := s.pool(q.Pool)
+	if b := p.branches[q.Index]; b != nil {
+		return b
+	}
+	b := &branch{Queue: q, pool: p, turns: lists.Heap[*branch]{Less: func(a, b *branch) bool { return a.Before(b.Queue) }}}
+	if q.Parent != nil {
+		b.parent = s.branch(q.Parent)
+	}
+	if q.Spec.IsLeaf() {
+		b.bucketByKey, p.leaves = map[bucketKey]*bucket{}, append(p.leaves, b)
+	}
+	p.branches[q.Index] = b
+	return b
+}
+
+// wake makes the next pass visit a leaf.
+func (leaf *branch) wake() {
+	leaf.noteUserLimits()
+	if !leaf.woken {
+		leaf.woken, leaf.pool.woken = true, append(leaf.pool.woken, leaf)
+	}
+}
+
+// noteUserLimits is called when a leaf's line or use has changed. Its users' limits
+// follow both, and work with room of its own may be waiting for one.
+func (leaf *branch) noteUserLimits() {
+	p := leaf.pool
+	p.Woken = p.Woken || len(p.withRoom) > 0 && leaf.Spec.HasUserLimit()
+}
+
+func (p *pool) nextPass() state.Time {
+	switch {
+	case p.Woken && len(p.withRoom) > 0:
+		return 0
+	case p.buckets == 0:
+		return never
+	case p.Woken || len(p.woken) > 0:
+		return 0
+	}
+	return p.nextRound()
+}
+
+func (p *pool) pass() {
+	s := p.s
+	// Every pass sorts through the buckets, and has the state copy the ledgers and a
+	// job of each leaf that it serves, so it must do enough to be worth that.
+	size := s.options.PassSize
+	s.budget, s.searchBudget = max(size, p.buckets/8, size*min(p.waitingLeaves, 1024)/128), searchBudget
+	s.draft.contested = false
+	p.Reshare()
+	// One eviction often leads to the next, which is best decided in the same draft.
+	for again := true; again; {
+		before := s.budget
+		p.sweep()
+		again = s.draft.contested && s.budget < before && s.budget > 0 && s.searchBudget > 0 && p.nextPass() <= s.now()
+	}
+}
+
+// sweep serves the requests with room of their own, and then the leaves that were woken.
+func (p *pool) sweep() {
+	s, budget := p.s, p.s.budget
+	p.beginRound()
+	everything := p.Woken
+	if p.Woken = false; everything {
+		p.heldBack = false
+		p.serveThoseWithRoom()
+	}
+	root := p.activate(everything)
+	p.inOrder, p.resting = true, p.resting[:0]
+	for _, h := range p.holds {
+		if !h.leaf.active {
+			p.resting = append(p.resting, h)
+		}
+	}
+	for root.active && s.budget > 0 {
+		root.serve()
+	}
+	p.inOrder = false
+	clear(p.resting)
+	// What was started may have changed whose hold yields to whom.
+	p.Woken = p.Woken || s.budget <= 0 && len(p.withRoom) > 0 || p.heldBack && s.budget < budget
+	root.deactivate()
+}
+
+// activate gives turns to the leaves that were woken, and returns the root.
+func (p *pool) activate(everything bool) *branch {
+	leaves := p.woken
+	if everything {
+		leaves = p.leaves
+	}
+	for _, leaf := range leaves {
+		leaf.woken = false
+		for b := leaf; len(leaf.buckets) > 0 && b != nil && !b.active; b = b.parent {
+			if b.active = true; b.parent != nil {
+				b.parent.turns.Push(b)
+			}
+		}
+	}
+	p.woken = p.woken[:0]
+	return p.s.branch(p.Queue(p.s.state.Queues().Root()))
+}
+
+// deactivate leaves what a pass did not get to for the next.
+func (b *branch) deactivate() {
+	if b.active && b.Spec.IsLeaf() {
+		b.visit.close()
+		b.wake()
+	}
+	b.active = false
+	for _, child := range b.turns.Items {
+		child.deactivate()
+	}
+	b.turns.Items = b.turns.Items[:0]
+}
+
+// serve gives one turn to the most under-served leaf below a queue.
+func (b *branch) serve() {
+	if b.Spec.IsLeaf() {
+		if b.active = b.step(); !b.active {
+			b.pool.resting = append(b.pool.resting, b.holds...)
+		}
+		return
+	}
+	child := b.turns.Top()
+	child.serve()
+	b.turns.SettleTop(child.active)
+	b.active = !b.turns.Empty()
+}

@@ -1,0 +1,234 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// nodeTally is the fit test's answer for one task on every node of its pool.
+type nodeTally struct {
+	*attempt
+	counts []NodeCount
+	// Each of these counts the nodes that pass one more test than the one before.
+	present, matching, large, belowLimit, open int
+	// largest is the most that a matching node has. Free and total add up those
+	// that are open, and widest is the most that one of them has free.
+	largest, free, total, widest resource.Vector
+}
+
+func (a *attempt) tallyNodes() *nodeTally {
+	t, p, c := &nodeTally{attempt: a}, a.config.Shape.Pool, a.config.Config
+	for n := range p.Each(p.Present) {
+		reason, _, _ := a.fit(n, nil)
+		t.count(reason.Words(a.s.state, &a.task, &n.Node))
+		t.present++
+		for _, stage := range [...]struct {
+			reached fit.Rule
+			nodes   *int
+		}{{fit.TooSmall, &t.matching}, {fit.Limit, &t.large}, {fit.Draining, &t.belowLimit}, {fit.Short, &t.open}} {
+			if reason.Reached(stage.reached) {
+				*stage.nodes++
+			}
+		}
+		for i := range c.Vector {
+			if reason.Reached(fit.TooSmall) {
+				t.largest.Set(i, max(t.largest.At(i), n.Whole.Available(c, i)))
+			}
+			if free := max(n.Free.Available(c, i), 0); reason.Reached(fit.Short) {
+				t.free.Set(i, t.free.At(i)+free)
+				t.total.Set(i, t.total.At(i)+n.Whole.Available(c, i))
+				t.widest.Set(i, max(t.widest.At(i), free))
+			}
+		}
+	}
+	slices.SortStableFunc(t.counts, func(a, b NodeCount) int { return b.Count - a.Count })
+	return t
+}
+
+func (t *nodeTally) count(words string) {
+	at := slices.IndexFunc(t.counts, func(c NodeCount) bool { return c.Reason == words })
+	if at < 0 {
+		at, t.counts = len(t.counts), append(t.counts, NodeCount{Reason: words})
+	}
+	t.counts[at].Count++
+}
+
+func presentNodes(sh *mirror.Shape) nodeset.Selection {
+	return nodeset.Selection{}.Keep(sh.Pool.Present)
+}
+
+// explainHopeless reports whether no wait for other tasks would help, and says why.
+func (a *attempt) explainHopeless(cause *Cause) bool {
+	r := a.request
+	parts := mirror.Parts(r.group().Tasks)
+	for _, part := range parts[:min(len(parts), job.MaxGroups)] {
+		a.turnTo(part[0])
+		if t := a.tallyNodes(); t.explainHopeless(cause) {
+			cause.Message, cause.Nodes = a.inGroup()+cause.Message, t.counts
+			return true
+		}
+	}
+	onEmpty := a.countFitting(presentNodes, func(n *mirror.Node) (*state.Room, bool) {
+		return &n.Whole, fit.Test(&a.task, &n.Node).Reached(fit.Draining)
+	})
+	if onEmpty < r.size() {
+		cause.Kind, cause.Remedy = Impossible, "ask for fewer or smaller instances, or add nodes"
+		cause.Message = fmt.Sprintf("the gang has %d tasks and the nodes could only ever take %d, so it holds nothing", r.size(), onEmpty)
+	}
+	return onEmpty < r.size()
+}
+
+// inGroup begins a sentence about the task, if its job has others that are not like it.
+func (a *attempt) inGroup() string {
+	if a.config.Group == "" {
+		return ""
+	}
+	return "for group " + a.config.Group + ", "
+}
+
+func (t *nodeTally) explainHopeless(cause *Cause) bool {
+	c := t.config
+	nodes := "the cluster"
+	if c.Pool != "" {
+		nodes = "pool " + c.Pool
+	} else if len(t.s.state.Pools()) > 0 {
+		nodes = "the default pool"
+	}
+	switch {
+	case t.present == 0:
+		cause.Kind, cause.Message, cause.Remedy = NoNodes, nodes+" has no nodes", "start an agent there with `stint agent`, or name another pool"
+	case t.matching == 0:
+		cause.Kind, cause.Message = Constraints, "no node meets its constraints, so it holds nothing: "+t.describeCounts()
+		cause.Remedy = "loosen the constraints, or add a node that meets them"
+	case t.large == 0:
+		t.explainTooSmall(cause)
+	case t.belowLimit == 0:
+		cause.Kind, cause.Message = Constraints, "its constraints allow no further task: "+t.describeCounts()
+		cause.Remedy = "wait for one of its tasks to end, raise the limit, or add nodes with other values"
+	case t.open == 0:
+		cause.Kind, cause.Message = NoNodes, "no node that could take it is in service: "+t.describeCounts()
+		cause.Remedy = "bring one back; `stint node list` shows their state"
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *nodeTally) explainTooSmall(cause *Cause) {
+	c := t.config
+	for i, amount := range c.Vector {
+		if amount > t.largest.At(i) {
+			cause.Shortfalls = append(cause.Shortfalls, Shortfall{t.s.state.Names()[i], amount, 0, t.largest.At(i)})
+		}
+	}
+	cause.Kind, cause.Remedy = Impossible, "ask for less, or add a larger node"
+	cause.Message = fmt.Sprintf("no node could ever take %s, so it holds nothing: %s", t.s.readable(c.Vector), t.describeCounts())
+	for _, short := range cause.Shortfalls {
+		cause.Message += fmt.Sprintf("; the largest has %s %s", resource.Format(short.Resource, short.Allowed), short.Resource)
+	}
+	if c.Tier == job.Revocable && t.largest.At(resource.CPUsAt) < c.Vector.At(resource.CPUsAt) {
+		cause.Kind, cause.Message = Resources, "no node has enough revocable resources, which are what other tasks reserve and leave unused: "+t.describeCounts()
+		cause.Remedy = "wait for other tasks to leave more unused, or use tier preemptible"
+	}
+}
+
+// explainNoRoom reports whether the request finds no room now, and says why.
+func (a *attempt) explainNoRoom(cause *Cause, couldFit bool) bool {
+	r := a.request
+	var holder *hold
+	countIf := func(passes func(fit.Reason) bool) int {
+		return a.countFitting(presentNodes, func(n *mirror.Node) (*state.Room, bool) {
+			reason, _, h := a.fit(n, nil)
+			if h != nil {
+				holder = h
+			}
+			return &n.Free, passes(reason)
+		})
+	}
+	if countIf(fit.Reason.Fits) == r.size() {
+		return false
+	}
+	unheld := countIf(func(reason fit.Reason) bool { return reason.Reached(fit.Held) })
+	if unheld == r.size() && holder != nil {
+		a.s.explainHold(r, holder, "the room that it fits in", cause)
+		return true
+	}
+	t := a.tallyNodes()
+	cause.Nodes = t.counts
+	t.explainShortage(cause)
+	if r.size() > 1 {
+		cause.Message += fmt.Sprintf("; %d of the gang's %d tasks would fit", unheld, r.size())
+	}
+	cause.Message += fmt.Sprintf("; %s; it is number %d in line in queue %s", t.describeCounts(), cause.Position, cause.Queue)
+	cause.Remedy = a.remedy(couldFit)
+	return true
+}
+
+func (t *nodeTally) explainShortage(cause *Cause) {
+	var need resource.Vector
+	for _, task := range t.request.group().Tasks {
+		if task.Config == t.config {
+			need.Add(task.Config.Vector)
+		}
+	}
+	for i, amount := range need {
+		if amount > t.free.At(i) {
+			cause.Shortfalls = append(cause.Shortfalls, Shortfall{t.s.state.Names()[i], amount, t.total.At(i) - t.free.At(i), t.total.At(i)})
+		}
+	}
+	if len(cause.Shortfalls) > 0 {
+		cause.Kind, cause.Message = Resources, t.inGroup()+"the nodes that could take it are short of "+DescribeShortfalls(cause.Shortfalls, "they have")
+		return
+	}
+	asked := func(amounts resource.Vector) string {
+		amounts = amounts.Clone()
+		for i := range amounts {
+			if need.At(i) == 0 {
+				amounts[i] = 0
+			}
+		}
+		return t.s.readable(amounts)
+	}
+	cause.Kind = Fragmentation
+	cause.Message = t.inGroup() + fmt.Sprintf("the free room is fragmented: a task needs %s, and %s is free in all but at most %s on one node",
+		t.s.readable(t.config.Vector), asked(t.free), asked(t.widest))
+}
+
+func (a *attempt) remedy(couldFit bool) string {
+	r, leaf := a.request, a.request.leaf
+	remedy := "wait for running tasks to end, ask for less, or add nodes"
+	if !couldFit {
+		remedy = "services leave it no room, so it holds nothing; shrink them, ask for less, or add nodes"
+	} else if r.hold != nil {
+		remedy = "it holds the room that will free soonest; " + remedy
+	}
+	var beyond []Shortfall
+	for i, amount := range r.need {
+		if guarantee := leaf.Share.Guarantee.At(i); amount > 0 && amount > leaf.Spare(i) {
+			beyond = append(beyond, Shortfall{a.s.state.Names()[i], amount, guarantee - leaf.Spare(i), guarantee})
+		}
+	}
+	switch shieldEnds := leaf.pool.rounds.shieldEnds; {
+	case len(leaf.pool.Leaves) > 1 && len(beyond) > 0:
+		remedy += fmt.Sprintf("; it cannot reclaim from other queues, as it would take %s above its guarantee in %s", leaf.Spec.Path, DescribeShortfalls(beyond, "guarantee"))
+	case shieldEnds != never && shieldEnds > a.s.now():
+		remedy += "; some tasks that it might preempt are still inside their queue's minRunTime"
+	}
+	return remedy
+}
+
+func (t *nodeTally) describeCounts() string {
+	parts := make([]string, len(t.counts))
+	for i, c := range t.counts {
+		parts[i] = fmt.Sprintf("%s (%d of %s)", c.Reason, c.Count, plural(t.present, "node"))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,10 @@
+# The lost node stays away, so 15 minutes after the gang has stopped the backlog gets the other three.
+kind: scenario
+until: 1h
+nodes: [{name: n, count: 4, resources: {cpus: 64, mem: 64GiB, gpus: 8}}]
+events:
+  - {at: 1s, apply: {kind: batch, job: ann/dev/train, gang: true, instances: 4, resources: {gpus: 8}, command: work}}
+  - {at: 5s, apply: {kind: batch, job: bob/dev/backlog, priority: 1, instances: 100, resources: {gpus: 1}, timeLimit: 24h, command: work}, runsFor: 20h}
+  - {at: 100s, nodeCrash: n1}
+# expect at 16m bob/dev/backlog PLACED = 0
+# expect at 25m bob/dev/backlog RUNNING = 24
