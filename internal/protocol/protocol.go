@@ -5,7 +5,8 @@ package protocol
 import "time"
 
 // Version is raised when an agent needs something that older servers lack.
-const Version = 1
+// From version 2 it leaves it to the leader to replace a task that turns unhealthy.
+const Version = 2
 
 // MaxMessage bounds the bytes of the message in a report.
 const MaxMessage = 1000

@@ -26,7 +26,7 @@ type SessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first message, and in no other.
 	Hello *AgentHello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
-	// Changes since the last reports. An agent sends no more until
+	// Changes since the last reports, with at most one for a task that has not ended. An agent sends no more until
 	// reports_committed has come back.
 	Reports   []*AgentReport  `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
@@ -432,8 +432,11 @@ type AgentReport struct {
 	Message  string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	// In a hello, how long ago the task ended, if the agent knows.
 	EndedMillisAgo uint64 `protobuf:"varint,6,opt,name=ended_millis_ago,json=endedMillisAgo,proto3" json:"ended_millis_ago,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Repeats the state of a task that is starting, to say that its downloads or
+	// its image have come further.
+	Progress      bool `protobuf:"varint,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentReport) Reset() {
@@ -506,6 +509,13 @@ func (x *AgentReport) GetEndedMillisAgo() uint64 {
 		return x.EndedMillisAgo
 	}
 	return 0
+}
+
+func (x *AgentReport) GetProgress() bool {
+	if x != nil {
+		return x.Progress
+	}
+	return false
 }
 
 // AgentHeartbeat shows that both ends are alive. It never enters the log.
@@ -1843,14 +1853,15 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04keep\x18\x02 \x03(\x04R\x04keep\x12\x18\n" +
-	"\arestore\x18\x03 \x01(\tR\arestore\"\xb0\x01\n" +
+	"\arestore\x18\x03 \x01(\tR\arestore\"\xcc\x01\n" +
 	"\vAgentReport\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\rR\x06reason\x12\x1b\n" +
 	"\texit_code\x18\x04 \x01(\x11R\bexitCode\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12(\n" +
-	"\x10ended_millis_ago\x18\x06 \x01(\x04R\x0eendedMillisAgo\">\n" +
+	"\x10ended_millis_ago\x18\x06 \x01(\x04R\x0eendedMillisAgo\x12\x1a\n" +
+	"\bprogress\x18\a \x01(\bR\bprogress\">\n" +
 	"\x0eAgentHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\bR\x05lease\"\x85\x01\n" +

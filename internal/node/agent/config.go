@@ -75,6 +75,9 @@ type Config struct {
 	// SandboxAge and Sandboxes bound the ended tasks whose files are kept.
 	SandboxAge time.Duration
 	Sandboxes  int
+
+	// progressInterval replaces defaultProgressInterval in tests.
+	progressInterval time.Duration
 }
 
 func (c *Config) runnerOptions(n node) (runner.Options, error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -20,6 +21,30 @@ const (
 	// defaultDownloadBytes bounds a task's inputs when its job states no disk.
 	defaultDownloadBytes = 10 << 30
 )
+
+const defaultProgressInterval = time.Minute
+
+// reportProgress keeps the leader from giving up on a task whose downloads or
+// image are slow. Any pull counts, since the task may be waiting for another's;
+// each gives up by itself when it stalls.
+func (a *Agent) reportProgress(ctx context.Context, t *task) {
+	fetched := func() int64 {
+		used, _ := a.runner.DiskUse(t.ID)
+		return used + a.runner.PulledBytes()
+	}
+	for before := fetched(); sleep(ctx, cmp.Or(a.config.progressInterval, defaultProgressInterval)); {
+		now := fetched()
+		a.mu.Lock()
+		if now != before && t.phase == preparing {
+			again := t.status
+			again.progress = true
+			a.outbox = append(a.outbox, again)
+			a.unsent.raise()
+		}
+		a.mu.Unlock()
+		before = now
+	}
+}
 
 // placeInputs fills a task's sandbox, if there is anything to put in it.
 func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Account) error {

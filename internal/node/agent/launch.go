@@ -81,6 +81,7 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 	t.cancel = cancel
 	if len(l.Config.Downloads) > 0 || l.Config.Image != "" {
 		a.report(t, t.status)
+		a.workers.Go(func() { a.reportProgress(preparation, t) })
 	}
 	a.workers.Go(func() {
 		defer cancel()

@@ -143,6 +143,45 @@ func TestDownloadsAreCheckedAndBelongToTheTask(t *testing.T) {
 	s.await(3, job.Killed, job.ReasonKilled)
 }
 
+func TestASlowDownloadIsReportedAsProgress(t *testing.T) {
+	s := newRig(t, func(c *Config) { c.progressInterval = 20 * time.Millisecond }).connect()
+	files := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		for sleep(request.Context(), 10*time.Millisecond) {
+			_, _ = w.Write(make([]byte, 8192))
+		}
+	}))
+	defer files.Close()
+	config := shell("true")
+	config.Downloads = []job.Download{{URL: files.URL, Path: "model"}}
+	s.send(launchOf(t, 1, config))
+	for seen := 0; seen < 3; {
+		for _, report := range s.step("progress").GetReports() {
+			if report.GetProgress() && job.State(report.GetState()) == job.Starting {
+				seen++
+			}
+		}
+	}
+	s.send(&stintv1.SessionResponse{Stop: []uint64{1}})
+	s.await(1, job.Killed, job.ReasonKilled)
+}
+
+func TestATaskThatTurnsUnhealthyRunsOnAndRecovers(t *testing.T) {
+	r := newRig(t)
+	s := r.connect()
+	config := shell("exec sleep 100")
+	config.Health = &job.Health{Command: job.Command{Shell: "! test -e sick"}, Interval: 20 * time.Millisecond, Timeout: patience, Failures: 2, Successes: 1}
+	s.run(1, config)
+	must(t, os.WriteFile(r.sandboxFile(1, "sick"), nil, 0o644))
+	contains(t, s.await(1, job.Starting, job.ReasonUnhealthy).GetMessage(), "2 times in a row")
+
+	r.halt()
+	r.start()
+	s = r.connect(1)
+	equal(t, "after a restart", job.Reason(s.hello.GetTasks()[0].GetReason()), job.ReasonUnhealthy)
+	must(t, os.Remove(r.sandboxFile(1, "sick")))
+	s.await(1, job.Running, job.NoReason)
+}
+
 func TestASandboxOverItsDiskEndsItsTask(t *testing.T) {
 	r := newRig(t)
 	s := r.connect()

@@ -181,7 +181,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	message := &stintv1.SessionRequest{}
 	if len(s.uncommitted) == 0 {
 		count := min(len(s.outbox), maxReports)
-		s.uncommitted, s.outbox = s.outbox[:count], s.outbox[count:]
+		s.uncommitted, s.outbox = newest(s.outbox[:count]), s.outbox[count:]
 		for _, r := range s.uncommitted {
 			message.Reports = append(message.Reports, r.proto())
 		}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// healthyDir has an empty file for each task that has passed its check, so
-	// that the task is still RUNNING after the agent restarts.
+	// healthyDir has a file for each task that has passed its check, for the next
+	// agent. It is empty, or says why the task fails the check now.
 	healthyDir = "healthy"
 	noExitCode = -1
 )
@@ -57,13 +57,33 @@ type report struct {
 	message  string
 	// ended is when the keeper saw it end, if it did.
 	ended time.Time
+	// progress repeats a state, to say that the task's fetching has come further.
+	progress bool
 }
 
 func (r report) proto() *stintv1.AgentReport {
 	return &stintv1.AgentReport{
 		Task: uint64(r.task), State: uint32(r.state), Reason: uint32(r.reason), ExitCode: int32(r.exitCode),
-		Message: plainText(r.message),
+		Message: plainText(r.message), Progress: r.progress,
 	}
+}
+
+// newest leaves out each state that a later one replaces, unless that is an end.
+// The server could not tell the order of two changes of health.
+func newest(reports []report) []report {
+	last := make(map[state.TaskID]int, len(reports))
+	for i, r := range reports {
+		if !r.state.Ended() {
+			last[r.task] = i
+		}
+	}
+	var kept []report
+	for i, r := range reports {
+		if r.state.Ended() || last[r.task] == i {
+			kept = append(kept, r)
+		}
+	}
+	return kept
 }
 
 // plainText makes a message, which may quote a task's output, fit to be sent.
@@ -122,13 +142,14 @@ func (a *Agent) observe(ctx context.Context, status runner.Status) {
 func (a *Agent) begin(t *task, status runner.Status) {
 	t.phase, t.pid, t.started = started, status.PID, status.Started
 	close(t.prepared)
-	next := job.Running
+	next := healthReport("")
 	if t.Config.Health != nil {
-		if _, err := os.Stat(a.path(healthyDir, status.ID)); err != nil {
-			next = job.Starting
+		complaint, err := os.ReadFile(a.path(healthyDir, status.ID))
+		if next = healthReport(string(complaint)); err != nil {
+			next.state = job.Starting
 		}
 	}
-	a.report(t, report{state: next, exitCode: noExitCode})
+	a.report(t, next)
 	a.tasksChanged.raise()
 }
 

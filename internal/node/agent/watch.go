@@ -31,7 +31,8 @@ func (a *Agent) watch(ctx context.Context, t *task) {
 	if t.Config.Health != nil {
 		monitor := health.Monitor{
 			Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t)), Started: t.started,
-			Passed: t.status.state == job.Running, OnPass: func() { a.passed(t) },
+			Passed: t.status.state == job.Running || t.sick(), Sick: t.sick(),
+			OnPass: func() { a.noteHealth(t, "") }, OnFail: func(err error) { a.noteHealth(t, err.Error()) },
 		}
 		a.workers.Go(func() {
 			if err := monitor.Run(ctx); err != nil {
@@ -77,16 +78,29 @@ func (a *Agent) probe(t *task) health.Probe {
 	})
 }
 
-func (a *Agent) passed(t *task) {
+// healthReport is for a task that has passed its check. With a complaint it now
+// fails it, and the leader replaces it when its job can spare it.
+func healthReport(complaint string) report {
+	if complaint == "" {
+		return report{state: job.Running, exitCode: noExitCode}
+	}
+	return report{state: job.Starting, reason: job.ReasonUnhealthy, message: complaint, exitCode: noExitCode}
+}
+
+func (t *task) sick() bool {
+	return t.status.state == job.Starting && t.status.reason == job.ReasonUnhealthy
+}
+
+func (a *Agent) noteHealth(t *task, complaint string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if t.phase != started {
 		return
 	}
-	if err := os.WriteFile(a.path(healthyDir, t.ID), nil, 0o600); err != nil {
-		a.log.Warn("cannot record that a task is healthy", "task", t.id, "error", err)
+	if err := os.WriteFile(a.path(healthyDir, t.ID), []byte(complaint), 0o600); err != nil {
+		a.log.Warn("cannot record a task's health", "task", t.id, "error", err)
 	}
-	a.report(t, report{state: job.Running, exitCode: noExitCode})
+	a.report(t, healthReport(complaint))
 }
 
 // disk returns the limit that the task's job states, if any.

@@ -40,6 +40,9 @@ func (r *Runner) imageCache() (cache *image.Cache, err error) {
 	return r.images.cache, err
 }
 
+// PulledBytes grows for as long as any image is being pulled.
+func (*Runner) PulledBytes() int64 { return image.Received() }
+
 func (r *Runner) usesImage(root string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

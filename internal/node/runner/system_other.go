@@ -47,3 +47,6 @@ func (*Runner) dialFor(*protocol.Command, []*os.File) (*protocol.Conn, func(), e
 
 // HoldsSocket reports whether a running task has a socket open.
 func (r *Runner) HoldsSocket(string, uint32) bool { return false }
+
+// PulledBytes grows for as long as any image is being pulled.
+func (*Runner) PulledBytes() int64 { return 0 }

@@ -5,6 +5,7 @@ package hub_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -205,6 +206,35 @@ func TestAnEditedTimeLimitReachesARunningTask(t *testing.T) {
 	limit("away", time.Second)
 	n.start()
 	equal(t, "edited while its agent was away", c.awaitTask(away, job.Failed).Reason, job.ReasonTimeLimit)
+}
+
+func TestWhenAllChecksFailOnlyWhatAvailabilityAllowsIsReplaced(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("n1")
+	outage := t.TempDir() + "/outage"
+	spec := job.NewSpec(keyOf("web"), job.Service)
+	spec.Instances, spec.Policy.Availability.MinUp, spec.Config.Command.Shell = 4, 3, "exec sleep 100"
+	spec.Config.Health = job.NewHealth()
+	spec.Config.Health.Command.Shell, spec.Config.Health.Timeout = "! test -e "+outage, patience
+	spec.Config.Health.Grace, spec.Config.Health.Interval = 0, 100*time.Millisecond
+	first := c.submit(&spec)
+	count := func(view *state.State, wanted func(state.Task) bool) (n int) {
+		for id := first; id < first+4; id++ {
+			if task, _ := view.Task(id); wanted(task) {
+				n++
+			}
+		}
+		return n
+	}
+	running := func(task state.Task) bool { return task.State == job.Running }
+	failed := func(task state.Task) bool { return task.State == job.Failed && task.Reason == job.ReasonUnhealthy }
+	c.await("all to be up", func(view *state.State) bool { return count(view, running) == 4 })
+	must(t, os.WriteFile(outage, nil, 0o600))
+	c.await("all to be down", func(view *state.State) bool { return count(view, running) == 0 && count(view, failed) > 0 })
+	must(t, os.Remove(outage))
+	c.await("all to be up again", func(view *state.State) bool { return view.JobByKey(spec.Key).Tasks[job.Running] == 4 })
+	equal(t, "tasks that were replaced", count(c.replica.View(), failed), 1)
+	equal(t, "tasks that ran on", count(c.replica.View(), running), 3)
 }
 
 func TestRevocableWorkRunsOnSlackUntilItsOwnerLeaves(t *testing.T) {

@@ -28,27 +28,35 @@ type Monitor struct {
 	Probe Probe
 	// Started is when the task's process started, from which grace counts.
 	Started time.Time
-	// Passed says that the task has already become healthy once.
-	Passed bool
-	// OnPass is called when the task first becomes healthy.
+	// Passed says that the task has already become healthy once, and Sick that
+	// it has since failed and not recovered.
+	Passed, Sick bool
+	// OnPass is called each time that the task becomes healthy, and OnFail when
+	// one that was healthy no longer is.
 	OnPass func()
+	OnFail func(error)
 }
 
-// Run probes until ctx ends, and returns nil, or until the task is unhealthy,
-// and returns why.
+// Run probes until ctx ends, and returns nil. If the task fails before it has
+// ever passed, it returns why.
 func (m Monitor) Run(ctx context.Context) error {
 	tally := tally{check: m.Check, graceEnds: m.Started.Add(m.Check.Grace), passed: m.Passed, quickDelay: firstDelay}
-	for {
+	for healthy := m.Passed && !m.Sick; ; {
 		err := m.probeOnce(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
-		hadPassed := tally.passed
-		tally.record(time.Now(), err == nil)
-		if tally.unhealthy() {
-			return fmt.Errorf("the health check failed %d times in a row: %w", tally.failures, err)
-		}
-		if tally.passed && !hadPassed {
+		switch tally.record(time.Now(), err == nil); {
+		case tally.unhealthy():
+			err = fmt.Errorf("the health check failed %d times in a row: %w", tally.failures, err)
+			if !tally.passed {
+				return err
+			} else if healthy {
+				healthy = false
+				m.OnFail(err)
+			}
+		case !healthy && tally.successes >= max(m.Check.Successes, 1):
+			healthy = true
 			m.OnPass()
 		}
 		select {

@@ -36,6 +36,9 @@ func TestMonitorKeepsGraceIntervalAndThresholds(t *testing.T) {
 			up: between(0, 0), passFrom: never, passBy: never, failsFrom: 25 * time.Second, failBy: 28 * time.Second},
 		"a healthy task fails after three failures": {
 			up: between(0, 31*time.Second), failsFrom: 45 * time.Second, failBy: 45 * time.Second},
+		"and is healthy again after its successes": {
+			up: func(age time.Duration) bool { return age < 31*time.Second || age >= time.Minute }, successes: 2,
+			passFrom: 65 * time.Second, passBy: 65 * time.Second, failsFrom: 45 * time.Second, failBy: 45 * time.Second},
 		"a success clears the failures": {
 			up: func(age time.Duration) bool { return age%(15*time.Second) == 0 }, failsFrom: never, failBy: never},
 		"successes are counted at the interval": {
@@ -53,6 +56,7 @@ func TestMonitorKeepsGraceIntervalAndThresholds(t *testing.T) {
 				err := Monitor{
 					Check: check, Started: start, Passed: c.passed,
 					OnPass: func() { passed = time.Since(start) },
+					OnFail: func(error) { failed = time.Since(start) },
 					Probe: func(context.Context) error {
 						if c.up(time.Since(start)) {
 							return nil

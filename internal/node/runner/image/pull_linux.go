@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"runtime"
 	"strings"
@@ -65,7 +64,7 @@ func (c *Cache) resolve(ctx context.Context, reference, credentials string) (*en
 
 func (c *Cache) fetch(ctx context.Context, ref name.Reference, auth authn.Authenticator) (*entry, error) {
 	puller, err := remote.NewPuller(
-		remote.WithAuth(auth), remote.WithTransport(encryptedTransport{}), remote.WithUserAgent("stint"),
+		remote.WithAuth(auth), remote.WithTransport(guardedTransport{stallTimeout}), remote.WithUserAgent("stint"),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
 	)
 	if err != nil {
@@ -177,22 +176,4 @@ func explain(err error, credentials string) error {
 		return errors.New("it does not exist, or its registry wants credentials; give them in imageSecret")
 	}
 	return errors.New("it does not exist, or its registry refused the credentials in imageSecret")
-}
-
-// encryptedTransport allows plain HTTP on loopback only. Left alone, the client
-// would send credentials in the clear to any private address.
-type encryptedTransport struct{}
-
-func (encryptedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := checkEncrypted(request.URL); err != nil {
-		return nil, err
-	}
-	return remote.DefaultTransport.RoundTrip(request)
-}
-
-func checkEncrypted(address *url.URL) error {
-	if host := address.Hostname(); address.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return errors.New("a registry off loopback must use HTTPS")
-	}
-	return nil
 }
