@@ -88,7 +88,7 @@ func bringForward(saved *state.State, now time.Time, keepTokens bool) (view *sta
 	// Readers skip the events whose numbers they have seen. No cluster makes one a microsecond.
 	var eventGap uint64
 	if counters.LastEvent > 0 {
-		eventGap = uint64(max(now.Sub(saved.Now().UTC()), time.Second).Microseconds())
+		eventGap = uint64(max(now.Sub(saved.Wall(saved.Now()).UTC()), time.Second).Microseconds())
 	}
 	counters.LastEvent += eventGap
 	if view, err = state.Restore(image); err != nil {

@@ -11,6 +11,7 @@ import (
 // serveYARN adds the REST API of YARN's ResourceManager.
 func (s *Server) serveYARN(mux *http.ServeMux, api *apiserver.Server) {
 	handler := yarn.Reword(apiserver.Guard(s.cluster.OnLeader(yarn.New(gateway.NewAPI(api.Services())))))
+	mux.Handle(yarn.FrontPage, handler)
 	mux.Handle(yarn.Root, handler)
 	mux.Handle(yarn.Root+"/", handler)
 }

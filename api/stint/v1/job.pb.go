@@ -9,6 +9,7 @@ package stintv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1656,6 +1657,130 @@ func (*ScaleJobResponse) Descriptor() ([]byte, []int) {
 	return file_stint_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
+// What is left out stays as it is.
+type EditJobRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// A leaf's path, or its name if that is unique.
+	Queue    *string `protobuf:"bytes,3,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority *int32  `protobuf:"varint,4,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// For every group; 0s is none.
+	TimeLimit     *durationpb.Duration `protobuf:"bytes,5,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditJobRequest) Reset() {
+	*x = EditJobRequest{}
+	mi := &file_stint_v1_job_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditJobRequest) ProtoMessage() {}
+
+func (x *EditJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditJobRequest.ProtoReflect.Descriptor instead.
+func (*EditJobRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *EditJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *EditJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *EditJobRequest) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *EditJobRequest) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *EditJobRequest) GetTimeLimit() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLimit
+	}
+	return nil
+}
+
+type EditJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as that some tasks could not take the change.
+	Warnings      []string `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditJobResponse) Reset() {
+	*x = EditJobResponse{}
+	mi := &file_stint_v1_job_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditJobResponse) ProtoMessage() {}
+
+func (x *EditJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditJobResponse.ProtoReflect.Descriptor instead.
+func (*EditJobResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *EditJobResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 type CreateJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1666,7 +1791,7 @@ type CreateJobRequest struct {
 
 func (x *CreateJobRequest) Reset() {
 	*x = CreateJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[24]
+	mi := &file_stint_v1_job_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1803,7 @@ func (x *CreateJobRequest) String() string {
 func (*CreateJobRequest) ProtoMessage() {}
 
 func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[24]
+	mi := &file_stint_v1_job_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1816,7 @@ func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobRequest.ProtoReflect.Descriptor instead.
 func (*CreateJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{24}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CreateJobRequest) GetRequestId() string {
@@ -1717,7 +1842,7 @@ type CreateJobResponse struct {
 
 func (x *CreateJobResponse) Reset() {
 	*x = CreateJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[25]
+	mi := &file_stint_v1_job_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1854,7 @@ func (x *CreateJobResponse) String() string {
 func (*CreateJobResponse) ProtoMessage() {}
 
 func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[25]
+	mi := &file_stint_v1_job_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1867,7 @@ func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobResponse.ProtoReflect.Descriptor instead.
 func (*CreateJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{25}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CreateJobResponse) GetWarnings() []string {
@@ -1765,7 +1890,7 @@ type AddInstancesRequest struct {
 
 func (x *AddInstancesRequest) Reset() {
 	*x = AddInstancesRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +1902,7 @@ func (x *AddInstancesRequest) String() string {
 func (*AddInstancesRequest) ProtoMessage() {}
 
 func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +1915,7 @@ func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesRequest.ProtoReflect.Descriptor instead.
 func (*AddInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AddInstancesRequest) GetRequestId() string {
@@ -1829,7 +1954,7 @@ type AddInstancesResponse struct {
 
 func (x *AddInstancesResponse) Reset() {
 	*x = AddInstancesResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[27]
+	mi := &file_stint_v1_job_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1841,7 +1966,7 @@ func (x *AddInstancesResponse) String() string {
 func (*AddInstancesResponse) ProtoMessage() {}
 
 func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[27]
+	mi := &file_stint_v1_job_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1854,14 +1979,14 @@ func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesResponse.ProtoReflect.Descriptor instead.
 func (*AddInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{27}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{29}
 }
 
 var File_stint_v1_job_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf1\x06\n" +
+	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf1\x06\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -1999,7 +2124,19 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\tinstances\x18\x03 \x01(\x05H\x00R\tinstances\x88\x01\x01B\f\n" +
 	"\n" +
 	"_instances\"\x12\n" +
-	"\x10ScaleJobResponse\"X\n" +
+	"\x10ScaleJobResponse\"\xce\x01\n" +
+	"\x0eEditJobRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x19\n" +
+	"\x05queue\x18\x03 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bpriority\x18\x04 \x01(\x05H\x01R\bpriority\x88\x01\x01\x128\n" +
+	"\n" +
+	"time_limit\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\ttimeLimitB\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_priority\"-\n" +
+	"\x0fEditJobResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"X\n" +
 	"\x10CreateJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
@@ -2012,7 +2149,7 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
 	"\x04like\x18\x03 \x01(\rR\x04like\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\"\x16\n" +
-	"\x14AddInstancesResponse2\xec\x05\n" +
+	"\x14AddInstancesResponse2\xac\x06\n" +
 	"\n" +
 	"JobService\x12F\n" +
 	"\bListJobs\x12\x19.stint.v1.ListJobsRequest\x1a\x1a.stint.v1.ListJobsResponse\"\x03\x90\x02\x01\x12@\n" +
@@ -2024,7 +2161,8 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\aKillJob\x12\x18.stint.v1.KillJobRequest\x1a\x19.stint.v1.KillJobResponse\x12G\n" +
 	"\n" +
 	"RestartJob\x12\x1b.stint.v1.RestartJobRequest\x1a\x1c.stint.v1.RestartJobResponse\x12A\n" +
-	"\bScaleJob\x12\x19.stint.v1.ScaleJobRequest\x1a\x1a.stint.v1.ScaleJobResponse\x12D\n" +
+	"\bScaleJob\x12\x19.stint.v1.ScaleJobRequest\x1a\x1a.stint.v1.ScaleJobResponse\x12>\n" +
+	"\aEditJob\x12\x18.stint.v1.EditJobRequest\x1a\x19.stint.v1.EditJobResponse\x12D\n" +
 	"\tCreateJob\x12\x1a.stint.v1.CreateJobRequest\x1a\x1b.stint.v1.CreateJobResponse\x12M\n" +
 	"\fAddInstances\x12\x1d.stint.v1.AddInstancesRequest\x1a\x1e.stint.v1.AddInstancesResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
@@ -2040,7 +2178,7 @@ func file_stint_v1_job_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_proto_rawDescData
 }
 
-var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_stint_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                     // 0: stint.v1.Job
 	(*JobGroup)(nil),                // 1: stint.v1.JobGroup
@@ -2066,62 +2204,68 @@ var file_stint_v1_job_proto_goTypes = []any{
 	(*RestartJobResponse)(nil),      // 21: stint.v1.RestartJobResponse
 	(*ScaleJobRequest)(nil),         // 22: stint.v1.ScaleJobRequest
 	(*ScaleJobResponse)(nil),        // 23: stint.v1.ScaleJobResponse
-	(*CreateJobRequest)(nil),        // 24: stint.v1.CreateJobRequest
-	(*CreateJobResponse)(nil),       // 25: stint.v1.CreateJobResponse
-	(*AddInstancesRequest)(nil),     // 26: stint.v1.AddInstancesRequest
-	(*AddInstancesResponse)(nil),    // 27: stint.v1.AddInstancesResponse
-	nil,                             // 28: stint.v1.Job.TasksEntry
-	nil,                             // 29: stint.v1.Job.ResourcesEntry
-	nil,                             // 30: stint.v1.Job.EndedTasksEntry
-	nil,                             // 31: stint.v1.JobGroup.ResourcesEntry
-	(*timestamppb.Timestamp)(nil),   // 32: google.protobuf.Timestamp
-	(*JobSpec)(nil),                 // 33: stint.v1.JobSpec
+	(*EditJobRequest)(nil),          // 24: stint.v1.EditJobRequest
+	(*EditJobResponse)(nil),         // 25: stint.v1.EditJobResponse
+	(*CreateJobRequest)(nil),        // 26: stint.v1.CreateJobRequest
+	(*CreateJobResponse)(nil),       // 27: stint.v1.CreateJobResponse
+	(*AddInstancesRequest)(nil),     // 28: stint.v1.AddInstancesRequest
+	(*AddInstancesResponse)(nil),    // 29: stint.v1.AddInstancesResponse
+	nil,                             // 30: stint.v1.Job.TasksEntry
+	nil,                             // 31: stint.v1.Job.ResourcesEntry
+	nil,                             // 32: stint.v1.Job.EndedTasksEntry
+	nil,                             // 33: stint.v1.JobGroup.ResourcesEntry
+	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
+	(*JobSpec)(nil),                 // 35: stint.v1.JobSpec
+	(*durationpb.Duration)(nil),     // 36: google.protobuf.Duration
 }
 var file_stint_v1_job_proto_depIdxs = []int32{
-	28, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
-	29, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
-	32, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
-	32, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	33, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
-	30, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
+	30, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
+	31, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
+	34, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
+	34, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	35, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
+	32, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
 	1,  // 6: stint.v1.Job.groups:type_name -> stint.v1.JobGroup
-	31, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
+	33, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
 	0,  // 8: stint.v1.ListJobsResponse.jobs:type_name -> stint.v1.Job
 	0,  // 9: stint.v1.GetJobResponse.job:type_name -> stint.v1.Job
-	33, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
+	35, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
 	0,  // 11: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
 	10, // 12: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
 	13, // 13: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
 	14, // 14: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
-	32, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	34, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
 	15, // 16: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
 	16, // 17: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
-	33, // 18: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
-	2,  // 19: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	4,  // 20: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	6,  // 21: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	8,  // 22: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	11, // 23: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	18, // 24: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	20, // 25: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	22, // 26: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	24, // 27: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	26, // 28: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	3,  // 29: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	5,  // 30: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	7,  // 31: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	9,  // 32: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	12, // 33: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	19, // 34: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	21, // 35: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	23, // 36: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	25, // 37: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	27, // 38: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	29, // [29:39] is the sub-list for method output_type
-	19, // [19:29] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	36, // 18: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
+	35, // 19: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
+	2,  // 20: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
+	4,  // 21: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 22: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 23: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 24: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 25: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 26: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 27: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 28: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
+	26, // 29: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	28, // 30: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 31: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	5,  // 32: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 33: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 34: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 35: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 36: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 37: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 38: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 39: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
+	27, // 40: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	29, // 41: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	31, // [31:42] is the sub-list for method output_type
+	20, // [20:31] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_proto_init() }
@@ -2132,13 +2276,14 @@ func file_stint_v1_job_proto_init() {
 	file_stint_v1_job_spec_proto_init()
 	file_stint_v1_job_proto_msgTypes[20].OneofWrappers = []any{}
 	file_stint_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
+	file_stint_v1_job_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_proto_rawDesc), len(file_stint_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

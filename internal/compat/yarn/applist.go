@@ -79,7 +79,8 @@ func (c *call) appFilter() (*appFilter, error) {
 	f.request = &stintv1.ListJobsRequest{User: c.query.Get("user"), Queue: c.query.Get("queue"), Search: f.name, PageSize: int32(min(limit, pageSize))}
 	states = append(states, state...)
 	for own, named := range appStates {
-		if admits(states, named.state) && admits(finals, named.finalStatus) {
+		// A queue no longer holds what has ended.
+		if admits(states, named.state) && admits(finals, named.finalStatus) && (f.request.GetQueue() == "" || named.finalStatus == "UNDEFINED") {
 			f.request.States = append(f.request.States, own)
 		}
 	}
@@ -131,4 +132,60 @@ func (c *call) apps(ctx context.Context) error {
 			}
 		}
 	})
+}
+
+func (c *call) appStatistics(ctx context.Context) error {
+	states, err := c.choices("states", appStateNames)
+	if err != nil {
+		return err
+	}
+	kind := "*"
+	if kinds := c.list("applicationTypes"); len(kinds) > 1 {
+		return badRequest("applicationTypes has %d types; give at most one", len(kinds))
+	} else if len(kinds) == 1 {
+		kind = strings.ToLower(kinds[0])
+	}
+	counts, err := c.countJobs(ctx, kind)
+	if err != nil {
+		return err
+	}
+	type statistic struct {
+		State string `json:"state" xml:"state"`
+		Type  string `json:"type" xml:"type"`
+		Count int32  `json:"count" xml:"count"`
+	}
+	var items []statistic
+	for _, state := range appStateNames {
+		item := statistic{State: state, Type: kind}
+		for own, named := range appStates {
+			if named.state == state {
+				item.Count += counts[own]
+			}
+		}
+		if admits(states, state) {
+			items = append(items, item)
+		}
+	}
+	return replyItems(c, "appStatInfo", "statItem", items...)
+}
+
+// countJobs counts the jobs of a kind, or with * of all, by their state.
+func (c *call) countJobs(ctx context.Context, kind string) (map[string]int32, error) {
+	if kind == "*" {
+		status, err := c.api.Status.GetStatus(ctx, &stintv1.GetStatusRequest{CountJobs: true})
+		return status.GetJobsByState(), err
+	}
+	counts := map[string]int32{}
+	for request := (&stintv1.ListJobsRequest{Kind: kind, PageSize: pageSize}); ; {
+		response, err := c.api.Jobs.ListJobs(ctx, request)
+		if connect.CodeOf(err) == connect.CodeInvalidArgument {
+			return nil, nil // a type such as mapreduce has no applications
+		}
+		for _, j := range response.GetJobs() {
+			counts[j.GetState()]++
+		}
+		if request.PageToken = response.GetNextPageToken(); request.GetPageToken() == "" {
+			return counts, err
+		}
+	}
 }

@@ -105,7 +105,7 @@ func describeApp(j *stintv1.Job, pages string, now time.Time) appInfo {
 	return info
 }
 
-// job returns the job that the request's path names.
+// job returns the job that the request's path names, with its spec.
 func (c *call) job(ctx context.Context) (*stintv1.Job, error) {
 	id := c.r.PathValue("id")
 	rest, prefixed := strings.CutPrefix(id, "application_")
@@ -121,6 +121,7 @@ func (c *call) job(ctx context.Context) (*stintv1.Job, error) {
 		if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
 			return nil, err
 		} else if err == nil && response.GetJob().GetCreated().AsTime().UnixMilli() == started {
+			response.Job.Spec = response.GetSpec()
 			return response.GetJob(), nil
 		}
 	}
@@ -133,6 +134,24 @@ func (c *call) app(ctx context.Context) error {
 		return err
 	}
 	return c.reply(http.StatusOK, "app", describeApp(j, c.jobPages(), time.Now()))
+}
+
+// appAttempts shows a job's run as its only attempt, since running it again gives it a new id.
+func (c *call) appAttempts(ctx context.Context) error {
+	j, err := c.job(ctx)
+	if err != nil {
+		return err
+	}
+	type attempt struct {
+		ID           int    `json:"id" xml:"id"`
+		StartTime    int64  `json:"startTime" xml:"startTime"`
+		FinishedTime int64  `json:"finishedTime" xml:"finishedTime"`
+		LogsLink     string `json:"logsLink" xml:"logsLink"`
+		AttemptID    string `json:"appAttemptId" xml:"appAttemptId"`
+	}
+	app := describeApp(j, c.jobPages(), time.Now())
+	id := "appattempt" + strings.TrimPrefix(app.ID, "application") + "_000001"
+	return replyItems(c, "appAttempts", "appAttempt", attempt{1, app.StartedTime, app.FinishedTime, app.TrackingURL, id})
 }
 
 func (c *call) submit(context.Context) error {
@@ -154,20 +173,26 @@ func (c *call) replyState(status int, j *stintv1.Job) error {
 	}{appStates[j.GetState()].state})
 }
 
-func (c *call) changeAppState(ctx context.Context) error {
+// readEdit returns the job that the path names, and fields of the body, which is the element root.
+func (c *call) readEdit(ctx context.Context, root string, names ...string) (*stintv1.Job, []string, error) {
 	if _, err := c.api.Authenticate(ctx); err != nil {
-		return err
+		return nil, nil, err
 	}
-	body, release, err := c.read("appstate")
+	body, release, err := c.read(root)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer release()
-	fields, err := body.fields("state")
+	fields, err := body.fields(names...)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	j, err := c.job(ctx)
+	return j, fields, err
+}
+
+func (c *call) changeAppState(ctx context.Context) error {
+	j, fields, err := c.readEdit(ctx, "appstate", "state")
 	if err != nil {
 		return err
 	}

@@ -139,6 +139,11 @@ func replyList[Item any](c *call, name, itemName string, pages iter.Seq2[[]Item,
 	return nil
 }
 
+// replyItems is replyList for a short list.
+func replyItems[Item any](c *call, name, itemName string, items ...Item) error {
+	return replyList(c, name, itemName, func(yield func([]Item, error) bool) { yield(items, nil) })
+}
+
 // encodePage adds a slice of items. In JSON all pages make one array, which it leaves open.
 func (d *document) encodePage(name string, page any, first bool) error {
 	if first {

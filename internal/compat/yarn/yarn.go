@@ -6,6 +6,7 @@ package yarn
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,6 +19,9 @@ import (
 
 // Root is the path of the API. Mount the handler on it, and on all below it.
 const Root = "/ws/v1/cluster"
+
+// FrontPage is what clients ask for, to find an active ResourceManager. Mount the handler on it too.
+const FrontPage = "/cluster"
 
 // Bounds on the bodies of requests, which take about ten times their size once read.
 const (
@@ -69,6 +73,16 @@ func New(api *gateway.API) http.Handler {
 	route("/apps/new-application", methods{http.MethodPost: (*call).submit})
 	route("/apps/{id}", methods{http.MethodGet: (*call).app})
 	route("/apps/{id}/state", methods{http.MethodGet: (*call).appState, http.MethodPut: (*call).changeAppState})
+	route("/apps/{id}/queue", methods{http.MethodGet: (*call).appQueue, http.MethodPut: (*call).changeAppQueue})
+	route("/apps/{id}/priority", methods{http.MethodGet: (*call).appPriority, http.MethodPut: (*call).changeAppPriority})
+	route("/apps/{id}/timeouts", methods{http.MethodGet: (*call).appTimeouts})
+	route("/apps/{id}/timeouts/{type}", methods{http.MethodGet: (*call).appTimeout})
+	route("/apps/{id}/timeout", methods{http.MethodPut: (*call).changeAppTimeout})
+	route("/apps/{id}/appattempts", methods{http.MethodGet: (*call).appAttempts})
+	route("/appstatistics", methods{http.MethodGet: (*call).appStatistics}, "states", "applicationTypes")
+	mux.HandleFunc("GET "+FrontPage, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "This is Stint. YARN's REST API is under %s, and the web page at /.\n", Root)
+	})
 	mux.Handle("/", h.resource(nil, nil))
 	return mux
 }
@@ -89,7 +103,7 @@ func (c *call) serve(ctx context.Context, served methods, parameters []string) (
 		method = http.MethodGet
 	}
 	if served == nil {
-		return errorf(http.StatusNotFound, "Stint does not serve %.200s; under %s it has info, metrics, scheduler, scheduler-conf, nodes and apps", c.r.URL.Path, Root)
+		return errorf(http.StatusNotFound, "Stint does not serve %.200s; under %s it has info, metrics, scheduler, scheduler-conf, nodes, apps and appstatistics", c.r.URL.Path, Root)
 	}
 	if served[method] == nil {
 		for allowed := range served {

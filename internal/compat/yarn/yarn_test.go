@@ -88,7 +88,7 @@ func TestJobsAreListedAsApplications(t *testing.T) {
 		trackingUI=ApplicationMaster trackingUrl=`+strings.TrimSuffix(r.root, Root)+"/#/jobs/shop/dev/half")
 	r.get("/apps/"+bad).has("app", "state=FAILED finalStatus=FAILED progress=100 runningContainers=0 trackingUI=History")
 	r.get("/apps?queue=web").has("apps.app.0", "queueUsagePercentage=25 clusterUsagePercentage=6.25")
-	r.get("/apps?queue=eval").has("apps.app.0", "queueUsagePercentage=0 clusterUsagePercentage=0")
+	r.get("/apps?state=FAILED").has("apps.app.0", "queueUsagePercentage=0 clusterUsagePercentage=0")
 	r.get("/apps/"+bad+"/state").is(http.StatusOK, `{"state":"FAILED"}`)
 
 	for query, want := range map[string]string{
@@ -97,7 +97,7 @@ func TestJobsAreListedAsApplications(t *testing.T) {
 		"state=FAILED&states=SUBMITTED":   "bad yearly",
 		"states=NEW":                      "",
 		"finalStatus=UNDEFINED&limit=2":   "waits yearly",
-		"queue=ml":                        "bad waits yearly",
+		"queue=ml":                        "waits yearly",
 		"queue=root.web&user=root":        "half",
 		"queue=nope":                      "",
 		"user=ann":                        "",

@@ -46,6 +46,7 @@ var rules = map[string]rule{
 	api.JobServiceKillJobProcedure:         jobOwners,
 	api.JobServiceRestartJobProcedure:      jobOwners,
 	api.JobServiceScaleJobProcedure:        jobOwners,
+	api.JobServiceEditJobProcedure:         jobOwners,
 	api.JobServiceCreateJobProcedure:       documentOwners,
 	api.JobServiceAddInstancesProcedure:    jobOwners,
 

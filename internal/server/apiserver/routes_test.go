@@ -63,6 +63,7 @@ var routes = map[string]struct {
 	"ExplainJob":       {everyone, web},
 	"KillJob":          {owners, `{"job": "shop/prod/web", "instances": "1"}`},
 	"RestartJob":       {owners, web},
+	"EditJob":          {owners, `{"job": "shop/prod/web", "priority": 0}`},
 	"ScaleJob":         {owners, `{"job": "shop/prod/web", "instances": 9}`},
 	"ListNodes":        {everyone, `{}`},
 	"GetNode":          {everyone, `{"name": "n1"}`},

@@ -40,6 +40,8 @@ const (
 	JobServiceRestartJobProcedure = "/stint.v1.JobService/RestartJob"
 	// JobServiceScaleJobProcedure is the procedure name of the JobService's ScaleJob RPC.
 	JobServiceScaleJobProcedure = "/stint.v1.JobService/ScaleJob"
+	// JobServiceEditJobProcedure is the procedure name of the JobService's EditJob RPC.
+	JobServiceEditJobProcedure = "/stint.v1.JobService/EditJob"
 	// JobServiceCreateJobProcedure is the procedure name of the JobService's CreateJob RPC.
 	JobServiceCreateJobProcedure = "/stint.v1.JobService/CreateJob"
 	// JobServiceAddInstancesProcedure is the procedure name of the JobService's AddInstances RPC.
@@ -108,6 +110,13 @@ var (
 			Procedure:  JobServiceScaleJobProcedure,
 		}
 	})
+	jobServiceEditJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("EditJob"),
+			Procedure:  JobServiceEditJobProcedure,
+		}
+	})
 	jobServiceCreateJobSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -142,6 +151,8 @@ type JobServiceClient interface {
 	RestartJob(context.Context, *v1.RestartJobRequest) (*v1.RestartJobResponse, error)
 	// ScaleJob sets the number of instances.
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
+	// EditJob changes scheduling attributes of a job that has not ended, as Apply would, and nothing else.
+	EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
 	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
@@ -193,6 +204,8 @@ type JobServiceHandler interface {
 	RestartJob(context.Context, *v1.RestartJobRequest) (*v1.RestartJobResponse, error)
 	// ScaleJob sets the number of instances.
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
+	// EditJob changes scheduling attributes of a job that has not ended, as Apply would, and nothing else.
+	EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
 	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
@@ -212,6 +225,7 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 		connect.Method{Spec: jobServiceKillJobSpec(), Handler: adapter.killJob},
 		connect.Method{Spec: jobServiceRestartJobSpec(), Handler: adapter.restartJob},
 		connect.Method{Spec: jobServiceScaleJobSpec(), Handler: adapter.scaleJob},
+		connect.Method{Spec: jobServiceEditJobSpec(), Handler: adapter.editJob},
 		connect.Method{Spec: jobServiceCreateJobSpec(), Handler: adapter.createJob},
 		connect.Method{Spec: jobServiceAddInstancesSpec(), Handler: adapter.addInstances},
 	)
@@ -265,6 +279,10 @@ func (UnimplementedJobServiceHandler) RestartJob(context.Context, *v1.RestartJob
 
 func (UnimplementedJobServiceHandler) ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.ScaleJob is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.EditJob is not implemented")
 }
 
 func (UnimplementedJobServiceHandler) CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error) {
@@ -338,6 +356,14 @@ func (c *jobServiceClient) RestartJob(ctx context.Context, req *v1.RestartJobReq
 func (c *jobServiceClient) ScaleJob(ctx context.Context, req *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error) {
 	var res v1.ScaleJobResponse
 	if err := c.client.CallUnary(ctx, jobServiceScaleJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) EditJob(ctx context.Context, req *v1.EditJobRequest) (*v1.EditJobResponse, error) {
+	var res v1.EditJobResponse
+	if err := c.client.CallUnary(ctx, jobServiceEditJobSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -447,6 +473,18 @@ func (h jobServiceHandler) scaleJob(ctx context.Context, _ connect.Spec, stream 
 		return err
 	}
 	res, err := h.svc.ScaleJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) editJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.EditJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.EditJob(ctx, &req)
 	if err != nil {
 		return err
 	}
