@@ -43,7 +43,7 @@ func (replicas trio) writeAsOlderRelease(t *testing.T) *Replica {
 func TestANewServerWritesNothingUntilAMajorityCanReadIt(t *testing.T) {
 	t.Parallel()
 	var answers releases
-	replicas := startTrio(t, 0, func(config *Config) { config.AskFormat = answers.ask })
+	replicas := startTrio(t, 1, func(config *Config) { config.AskFormat = answers.ask }) // a snapshot is due after every entry
 	old := replicas.writeAsOlderRelease(t)
 	check(t, old.Close())
 	rest := replicas.without(old)
@@ -60,10 +60,16 @@ func TestANewServerWritesNothingUntilAMajorityCanReadIt(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	for _, r := range rest {
+		if r.LastSnapshot().Bytes > 0 {
+			t.Errorf("%s wrote a snapshot that an older release cannot read", r.config.Name)
+		}
+	}
+	for _, r := range rest {
 		answers.Store(r.config.Name, codec.EntryVersion)
 	}
 	rest.converge(t)
 	for _, r := range rest {
+		eventually(t, "it takes snapshots again", func() bool { return r.LastSnapshot().Bytes > 0 })
 		if r.machine.upgrading.Load() || r.Status().Declined != nil {
 			t.Errorf("%s still waits for the upgrade", r.config.Name)
 		}

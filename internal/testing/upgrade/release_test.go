@@ -278,6 +278,23 @@ func TestThreeServersAreUpgradedOneAtATimeUnderWrites(t *testing.T) {
 	wantWhole(t, d, before, pids)
 }
 
+func TestFiveServersAreUpgradedWhileOneIsDown(t *testing.T) {
+	t.Parallel()
+	s := startOldServers(t, 5)
+	s.machines[4].Stop(syscall.SIGKILL)
+	stopWriting := s.keepWriting()
+	for i := range 3 {
+		s.replace(i, e2e.Binary())
+	}
+	if leader := s.leader(); leader != "s3" {
+		t.Errorf("%s leads while s3 cannot read its entries", leader)
+	}
+	s.replace(3, e2e.Binary())
+	s.launch(4, e2e.Binary())()
+	stopWriting()
+	s.wantOneState()
+}
+
 func TestAServerThatMissedTheUpgradeIsToldSo(t *testing.T) {
 	t.Parallel()
 	s := startOldServers(t, 3)
