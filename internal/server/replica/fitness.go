@@ -59,7 +59,7 @@ func (r *Replica) mayChangeFormat(others []Member) bool {
 		}
 		r.pause(r.config.ElectionTimeout / 5)
 	}
-	voters, rest := len(others)+1, append(older, silent...)
+	voters, rest := len(others)+1, slices.Concat(older, silent)
 	if upgraded := voters - len(rest); upgraded <= voters/2 {
 		r.decline(fmt.Errorf("the upgrade waits: %d of %d servers are up with the new release, and %d are needed; upgrade or start %s",
 			upgraded, voters, voters/2+1, names(rest)))
