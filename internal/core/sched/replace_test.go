@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,10 +28,10 @@ func (c *cluster) replacer(name string) *replacer {
 	return r
 }
 
-func (r *replacer) sized(resources string) state.ConfigID {
+func (r *replacer) sized(resources string, constraints ...job.Constraint) state.ConfigID {
 	old := r.w.State().Config(r.w.State().Instance(r.key).Config)
 	next := old.Config
-	next.Resources = must(resource.ParseQuantities(resources))
+	next.Resources, next.Constraints = must(resource.ParseQuantities(resources)), constraints
 	r.ok(r.w.Do(state.DefineConfig{Role: old.Role, User: old.User, Config: next}))
 	id := r.w.State().Counters().LastConfig
 	r.ok(r.w.Do(state.SetInstances{Job: r.key.Job(), Instances: job.OneInstance(0), Config: id}))
@@ -90,5 +91,27 @@ func TestAReplacementHoldsRoomAgainstABacklog(t *testing.T) {
 	}
 	if node := r.room(next); node != "n1" {
 		t.Errorf("it has room on %q", node)
+	}
+}
+
+// Instances 0 and 2 are on n1, and 1 and 3 on n2. Of these 2 and 3 are surplus.
+func TestOnlyTheSurplusThatIsInTheWayMustGo(t *testing.T) {
+	perHost := []job.Constraint{{Attribute: "host", Limit: 1}}
+	for name, test := range map[string]struct {
+		resources   string
+		constraints []job.Constraint
+		want        []state.TaskID
+	}{
+		"no larger": {"cpus:2", nil, nil}, "larger": {"cpus:4", nil, []state.TaskID{3}},
+		"too large": {"cpus:5", nil, nil}, "a new limit": {"cpus:2", perHost, []state.TaskID{3}},
+	} {
+		c := newCluster(t)
+		c.nodes(2, "cpus:4")
+		c.submit("web", 4, "cpus:2", service)
+		r := c.replacer("web")
+		next := r.sized(test.resources, test.constraints...)
+		if got := must(r.s.InTheWay(r.key, next, []state.TaskID{4, 3})); !slices.Equal(got, test.want) || r.s.MakeRoom(r.key, next) != (got != nil) {
+			t.Errorf("%s: %v must go, want %v and their room", name, got, test.want)
+		}
 	}
 }

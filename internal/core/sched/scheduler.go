@@ -5,7 +5,7 @@
 //	which node         package fit has the rules; place.go applies them, and prefer.go picks among the nodes that pass
 //	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
 //	who is evicted     evict.go, which asks package preempt
-//	what room is kept  allocation.go; keep.go for instances that restart, and replace.go for those about to
+//	what room is kept  allocation.go; keep.go for instances that restart, replace.go and surplus.go for those about to
 //	why it waits       why.go and why_nodes.go
 //
 // To add a placement rule, see package fit. Nothing here need change.
