@@ -30,19 +30,19 @@ type mix struct {
 }
 
 // odds are the weights of what may happen next.
-type odds struct{ submit, revise, edit, steer, kill, restart, reshare, maintain, breakNode, failover int }
+type odds struct{ submit, revise, edit, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock int }
 
 var (
 	everything = mix{
 		length: 120, nodes: []int{2, 3, 4, 5, 6, 7}, trouble: []int{0, 3, 10}, leaves: leaves, awkward: 35, limited: 30, largest: 6 * one,
 		kinds: []job.Kind{job.Service, job.Service, job.Batch, job.Batch, job.Batch, job.Batch, job.Cron},
-		odds:  odds{submit: 28, revise: 8, edit: 6, steer: 6, kill: 9, restart: 9, reshare: 6, maintain: 10, breakNode: 17, failover: 3},
+		odds:  odds{submit: 28, revise: 8, edit: 6, steer: 6, kill: 9, restart: 9, reshare: 6, maintain: 10, breakNode: 17, sicken: 3, failover: 3, setClock: 3},
 	}
 	// serving has room to spare, so that updates, restarts and drains get far.
 	serving = mix{
 		length: 80, nodes: []int{4, 6}, trouble: []int{0, 3}, leaves: leaves, awkward: 15, limited: 10, largest: one,
 		kinds: []job.Kind{job.Service},
-		odds:  odds{submit: 6, revise: 20, edit: 15, steer: 10, kill: 2, restart: 12, reshare: 2, maintain: 15, breakNode: 8, failover: 4},
+		odds:  odds{submit: 6, revise: 20, edit: 15, steer: 10, kill: 2, restart: 12, reshare: 2, maintain: 15, breakNode: 8, sicken: 8, failover: 4, setClock: 2},
 	}
 	// competing has queues that take room from each other.
 	competing = mix{
@@ -54,7 +54,7 @@ var (
 	queueing = mix{
 		length: 60, nodes: []int{1, 1, 2}, trouble: []int{0, 3}, leaves: leaves[2:3], awkward: 5, limited: 40, largest: 6 * one, fifo: true,
 		kinds: []job.Kind{job.Batch},
-		odds:  odds{submit: 30, edit: 4, kill: 12, restart: 1, reshare: 2, failover: 2},
+		odds:  odds{submit: 30, revise: 2, edit: 4, kill: 12, restart: 3, reshare: 2, failover: 2},
 	}
 )
 
@@ -80,7 +80,11 @@ func (w *world) act() {
 	add(odds.reshare, func() { w.apply(pick(w.dice, w.tree(), w.quota(pick(w.dice, roles...)))) })
 	add(odds.maintain, w.maintain)
 	add(odds.breakNode, w.changeNode)
+	add(odds.sicken, w.failChecks)
 	add(odds.failover, w.loseLeader)
+	add(odds.setClock, func() {
+		w.setClock(pick(w.dice, 0, 0, 2*time.Second, 25*time.Minute, 24*time.Hour, 9600*time.Hour) * pick[time.Duration](w.dice, 1, -1))
+	})
 	pick(w.dice, urn...)()
 }
 
@@ -101,6 +105,7 @@ func (w *world) reapply(change func(*job.Spec)) {
 	i := w.IntN(len(w.specs))
 	w.specs[i] = new(*w.specs[i])
 	change(w.specs[i])
+	w.specs[i].IfStarted = pick(w.dice, "", "", job.Rerun, job.KeepStarted)
 	w.apply(document.Document{Job: w.specs[i]})
 }
 
@@ -116,7 +121,7 @@ func (w *world) steerUpdate() {
 }
 
 func (w *world) commandJob(verb workload.JobVerb) {
-	command := workload.JobCommand{Verb: verb, Job: pick(w.dice, w.jobs...), To: 1 + w.IntN(6)}
+	command := workload.JobCommand{Verb: verb, Job: pick(w.dice, w.jobs...), To: 1 + w.IntN(6), All: w.chance(20)}
 	if w.chance(20) {
 		command.Instances = job.OneInstance(0)
 	}
@@ -125,12 +130,12 @@ func (w *world) commandJob(verb workload.JobVerb) {
 
 func (w *world) maintain() {
 	verb := pick(w.dice, workload.Drain, workload.Drain, workload.Schedule, workload.Return, workload.Return, workload.Return, workload.Remove)
-	w.command(workload.NodeCommand{Verb: verb, Nodes: []string{pick(w.dice, w.nodes...)}, Timeout: pick(w.dice, 3*time.Minute, 20*time.Minute)})
+	w.command(workload.NodeCommand{Verb: verb, Nodes: []string{pick(w.dice, w.nodes...)}, Timeout: pick(w.dice, 0, 3*time.Minute, 20*time.Minute)})
 }
 
 func (w *world) changeNode() {
 	change := workload.NodeChange{Nodes: []string{pick(w.dice, w.nodes...)}}
-	change.Verb = pick(w.dice, workload.Down, workload.Crash, workload.Up, workload.Up, workload.Up, workload.Up, workload.Revocable)
+	change.Verb = pick(w.dice, workload.Down, workload.Crash, workload.Up, workload.Up, workload.Up, workload.Up, workload.Revocable, workload.Broken)
 	switch {
 	case w.chance(6):
 		w.addNode()
@@ -139,6 +144,8 @@ func (w *world) changeNode() {
 		change.Resources = resource.Resources{{Name: resource.CPUs, Scalar: pick(w.dice, one/2, one, 3*one)}}
 	case change.Verb == workload.Up && w.chance(10):
 		change.Resources = w.hardware()
+	case change.Verb == workload.Up && w.chance(25):
+		change.Attributes = pick(w.dice, map[string][]string{"rack": {pick(w.dice, racks...)}}, w.node("").Attributes, map[string][]string{job.DedicatedAttribute: roles[:1]})
 	}
 	w.change(change)
 }
@@ -147,4 +154,15 @@ func (w *world) loseLeader() {
 	failover := w.failover()
 	w.notef("failover %v", []time.Duration{failover.Gap, failover.ReconnectOver})
 	w.cluster.Failover(failover)
+}
+
+func (w *world) failChecks() {
+	unhealthy := workload.Unhealthy{Job: pick(w.dice, w.jobs...), For: pick(w.dice, 5*time.Second, 2*time.Minute, 20*time.Minute)}
+	if w.chance(30) {
+		unhealthy.Instances = job.OneInstance(0)
+	}
+	// Its job may have been refused.
+	if w.cluster.FailChecks(unhealthy) == nil {
+		w.notef("%v %v for %v", unhealthy, unhealthy.Instances, unhealthy.For)
+	}
 }

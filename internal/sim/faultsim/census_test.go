@@ -72,12 +72,16 @@ func takeCensus(view *state.State, truth *truth) *census {
 		c.active = append(c.active, w)
 	}
 	for a := range view.Allocations() {
-		c.kept = append(c.kept, c.work(state.Task{Job: a.Instance.Job(), Instance: a.Instance.Number(), Config: a.Config, Node: a.Node, GPUs: a.GPUs}))
+		c.kept = append(c.kept, c.room(a))
 	}
 	return c
 }
 
 func (c *census) work(task state.Task) work { return work{task, c.config(task.Config)} }
+
+func (c *census) room(a state.Allocation) work {
+	return c.work(state.Task{Job: a.Instance.Job(), Instance: a.Instance.Number(), Config: a.Config, Node: a.Node, GPUs: a.GPUs})
+}
 
 func (c *census) config(id state.ConfigID) *config {
 	if c.truth.configs[id] == nil {
@@ -126,14 +130,14 @@ func (c *census) without(gone func(work) bool) *census {
 	return &after
 }
 
-// settled returns the census as it will be once the tasks that are stopping
-// have gone, and those for which room is kept have taken it.
-func (c *census) settled() *census {
-	after := c.without(stopping)
+// keeping returns the census as it will be once the tasks that are stopping have
+// gone, and some kept room is taken up. Room where an instance's own task runs is that task's.
+func (c *census) keeping(kept []work) *census {
+	after := c.without(func(w work) bool {
+		return stopping(w) || slices.ContainsFunc(kept, func(own work) bool { return own.Key() == w.Key() && own.Node == w.Node })
+	})
 	after.lingering = nil
-	return after.with(those(c.kept, func(kept work) bool {
-		return !slices.ContainsFunc(after.placed, func(own work) bool { return own.Key() == kept.Key() && own.Node == kept.Node })
-	})...)
+	return after.with(kept...)
 }
 
 func stopping(w work) bool { return w.State.Stopping() }
@@ -156,6 +160,23 @@ func (c *census) on(node state.NodeID) []work {
 func (c *census) hasRoomKept(key state.InstanceKey) bool {
 	_, kept := c.view.Allocation(key)
 	return kept
+}
+
+// waiting returns the pending tasks, and those that may be in line before they
+// exist, to make room for themselves as replacements.
+func (c *census) waiting() []work {
+	all := slices.Clone(c.pending)
+	for _, w := range those(c.active, func(w work) bool { return w.State.Placed() && !stopping(w) }) {
+		node, instance, j := c.view.Node(w.Node), c.view.Instance(w.Key()), c.view.Job(w.Job)
+		next := instance.Config
+		if step, _ := c.view.Step(w.Key()); j.ActiveUpdate() != nil && step.Status == state.StepWaiting {
+			next = step.Target(j.ActiveUpdate().State)
+		}
+		if next != 0 && (c.isService(w) && next != w.Config || instance.Restart || node.Mode == state.Draining || !accepts(node, w.config)) {
+			all = append(all, c.work(state.Task{Job: w.Job, Instance: w.Instance, Config: next, Since: w.Since}))
+		}
+	}
+	return all
 }
 
 // sum adds one resource over the tasks that match.

@@ -22,11 +22,12 @@ type checker struct {
 	follower *state.Writer
 	truth    *truth
 	// seen counts kinds of happening, to show that a run reaches them.
-	seen              map[string]int
-	evictions         []*eviction
-	evictorsMustStart bool
-	// latest is of the last commit.
-	latest *census
+	seen      map[string]int
+	evictions []*eviction
+	// owed has the tasks whose instances are to keep their room.
+	owed      []debt
+	fired     map[firing]bool
+	lastStart map[state.JobID]state.Time
 	// judged is the state on which the latest command was decided.
 	judged  *state.State
 	commits int
@@ -40,18 +41,22 @@ type checker struct {
 
 func newChecker(known truth) *checker {
 	known.configs = map[state.ConfigID]*config{}
-	return &checker{follower: state.NewWriter(state.New(), 0), truth: &known, seen: map[string]int{}, copyEvery: *copyEvery}
+	return &checker{
+		follower: state.NewWriter(state.New(), 0), truth: &known, copyEvery: *copyEvery,
+		seen: map[string]int{}, fired: map[firing]bool{}, lastStart: map[state.JobID]state.Time{},
+	}
 }
 
 // step is one command of a commit.
 type step struct {
 	*checker
-	commit  engine.Batch
 	command state.Command
 	changes []state.Change
 	// then is the state before it, and now the state after.
 	then, now     *state.State
 	before, after func() *census
+	// pass is the steps, this one among them, that the scheduler decided together.
+	pass []*step
 }
 
 // tasks returns those that entered a state in a way that matches, as they then were.
@@ -70,21 +75,21 @@ func (c *checker) check(batch engine.Batch) error {
 	}
 	if c.atOnce++; batch.View.Now() != c.follower.State().Now() {
 		c.atOnce = 1
-		if err := c.checkEvictors(c.latest); err != nil {
-			return err
-		}
 	} else if c.atOnce > maxCommitsAtOnce {
 		return fmt.Errorf("loop: %d commits at one instant, and no end", maxCommitsAtOnce)
 	}
-	if err := batch.View.Check(); err != nil {
-		return fmt.Errorf("recount: %w", err)
+	// A ledger that is wrong stays so, and a quick run need not look each time.
+	if c.commits%min(c.copyEvery, 10) == 0 {
+		if err := batch.View.Check(); err != nil {
+			return fmt.Errorf("recount: %w", err)
+		}
 	}
 	if err := c.replay(batch); err != nil {
 		return err
 	}
 	c.judged = batch.View
-	c.latest = takeCensus(batch.View, c.truth)
-	return cmp.Or(checkQuota(c.latest), checkEditsTookEffect(c.latest), c.checkCopies(batch.View))
+	count := takeCensus(batch.View, c.truth)
+	return cmp.Or(checkQuota(count), checkEditsTookEffect(count), c.checkEvictors(count), c.checkCopies(batch.View))
 }
 
 func (c *checker) replay(batch engine.Batch) error {
@@ -96,28 +101,61 @@ func (c *checker) replay(batch engine.Batch) error {
 	if err != nil || entry.After != c.follower.State().Version() {
 		return fmt.Errorf("follower: %w", cmp.Or(err, state.ErrStaleEntry))
 	}
-	s := step{checker: c, commit: batch}
-	s.advance()
-	for _, s.command = range entry.Commands {
-		if err := c.follower.Do(s.command); err != nil {
-			return fmt.Errorf("follower: %T: %w", s.command, err)
+	steps, last := make([]*step, len(entry.Commands)), c.applied(&step{}, nil)
+	for i, command := range entry.Commands {
+		if err := c.follower.Do(command); err != nil {
+			return fmt.Errorf("follower: %T: %w", command, err)
 		}
-		s.advance()
-		c.judged = s.then
-		s.followEvictions()
-		if err := cmp.Or(s.checkPlacements(), s.checkEvictions(), s.checkAvailability(), s.checkSurge(), s.checkEdits()); err != nil {
-			return err
+		last = c.applied(last, command)
+		steps[i] = last
+	}
+	for len(steps) > 0 {
+		pass := firstPass(steps)
+		for _, s := range pass {
+			s.pass, c.judged = pass, s.then
+			if err := s.check(); err != nil {
+				return err
+			}
 		}
+		steps = steps[len(pass):]
 	}
 	return nil
 }
 
-// advance takes in what the follower has just applied. Most commands need no census.
-func (s *step) advance() {
-	now, truth := s.follower.State().Freeze(), s.truth
-	_, s.changes = s.follower.Flush()
-	s.then, s.now = s.now, now
-	s.before, s.after = s.after, sync.OnceValue(func() *census { return takeCensus(now, truth) })
+// applied returns the step that the follower has just taken. Most need no census.
+func (c *checker) applied(previous *step, command state.Command) *step {
+	s := &step{checker: c, command: command, then: previous.now, before: previous.after, now: c.follower.State().Freeze()}
+	_, s.changes = c.follower.Flush()
+	s.after = sync.OnceValue(func() *census { return takeCensus(s.now, c.truth) })
+	return s
+}
+
+// firstPass returns the first step, with those that a pass of the scheduler logs
+// after it: room that is given up, then room that is kept, then placements.
+func firstPass(steps []*step) []*step {
+	n := skip[state.Place](steps, skip[state.Allocate](steps, skip[state.Deallocate](steps, 0)))
+	return steps[:max(n, 1)]
+}
+
+func skip[C state.Command](steps []*step, from int) int {
+	for ; from < len(steps); from++ {
+		if _, matches := steps[from].command.(C); !matches {
+			break
+		}
+	}
+	return from
+}
+
+func (s *step) passStart() *census { return s.pass[0].before() }
+func (s *step) passEnd() *census   { return s.pass[len(s.pass)-1].after() }
+
+func (s *step) check() error {
+	s.followEvictions()
+	s.followDebts()
+	return cmp.Or(
+		s.checkPlacements(), s.checkEvictions(), s.checkEdits(), s.checkBatchWork(), s.checkCron(),
+		s.checkAvailability(), s.checkSurge(), s.checkUnhealthy(), s.checkScalingDown(),
+	)
 }
 
 func (c *checker) checkRefusal(what string, err error, versionBefore, versionAfter uint64) {

@@ -3,7 +3,6 @@ package faultsim
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -21,36 +20,30 @@ func isEviction(task state.Task) bool {
 // checkEvictions holds that each victim's message names a job that had the right to evict it.
 func (s *step) checkEvictions() error {
 	victims := s.tasks(func(change state.Change) bool { return isEviction(change.Task) })
-	evictors := make([]*state.Job, len(victims))
-	for i, victim := range victims {
+	for _, victim := range victims {
 		name, _, _ := strings.Cut(strings.TrimPrefix(s.now.Detail(victim.ID).Message, evictedFor), ":")
 		name, _, _ = strings.Cut(name, ",")
-		key, _ := job.ParseKey(name)
-		if evictors[i] = s.now.JobByKey(key); evictors[i] == nil || evictors[i].ID == victim.Job {
-			return fmt.Errorf("eviction: the message of %s names no other job", s.before().name(victim))
+		evictors := those(s.gainers(), func(w work) bool { return w.ID == 0 && w.Job != victim.Job && s.now.Job(w.Job).Key.String() == name })
+		if err := s.checkEviction(victim, evictors); err != nil {
+			return fmt.Errorf("eviction: %s, for %s: %w", s.before().name(victim), name, err)
 		}
-		s.evictions = append(s.evictions, &eviction{victim: victim, evictor: evictors[i].ID, instances: s.allocated(evictors[i].ID)})
-	}
-	for i, victim := range victims {
-		if err := s.checkEviction(victim, evictors[i].ID); err != nil {
-			return fmt.Errorf("eviction: %s, for %s: %w", s.before().name(victim), evictors[i].Key, err)
-		}
+		s.evictions = append(s.evictions, &eviction{victim: victim, evictors: evictors})
 	}
 	return nil
 }
 
-func (s *step) checkEviction(victim work, evictor state.JobID) error {
+func (s *step) checkEviction(victim work, evictors []work) error {
 	count := s.before()
 	if leaf := count.queue(victim.config.Queue); leaf.NoPreemption || victim.Changed.Sub(victim.PlacedAt) < leaf.MinRunTime {
 		return fmt.Errorf("%s shields it", leaf.Path)
 	}
-	// A gang goes as one, for any of its members; and any of the evictor's tasks will do.
+	// A gang goes as one, for any of its members.
 	members := []work{victim}
 	if count.policy(victim.Job).Gang {
 		members = those(count.placed, func(w work) bool { return w.Job == victim.Job })
 	}
-	err := errors.New("its evictor has no task")
-	for _, w := range those(count.active, func(w work) bool { return w.Job == evictor }) {
+	err := errors.New("no room is kept for its evictor")
+	for _, w := range evictors {
 		for _, member := range members {
 			if err = s.checkRight(w, member.config); err == nil {
 				return nil
@@ -83,33 +76,29 @@ func (s *step) checkRight(evictor work, victim *config) error {
 		return errors.New("its evictor does not outrank it")
 	}
 	s.seen["took back a guarantee"]++
-	// The lender is judged by the least that it can be said to use, and the borrower by the most.
-	least := s.after().without(func(w work) bool { return stopping(w) || w.ID == evictor.ID })
-	most := s.before().with(s.before().kept...).with(those(s.before().pending, func(w work) bool { return s.hasEvicted(w.Job) })...)
-	leaf, pool := most.queue(victim.Queue), victim.Pool
+	// Only tasks that really run make a queue a borrower.
+	count := s.before()
+	leaf, pool := count.queue(victim.Queue), victim.Pool
 	err := fmt.Errorf("it borrows nothing that its evictor in %s asks for", own.Queue)
 	for _, name := range victim.demand.Names() {
-		if own.demand[name] == 0 && !most.policy(evictor.Job).Gang || most.borrowed(leaf, pool, name) <= 0 || most.borrowed(most.sideOf(victim, own), pool, name) <= 0 ||
-			victim.Tier == job.Production && most.productionBorrowed(leaf, pool, name) <= 0 {
+		if own.demand[name] == 0 || count.borrowed(leaf, pool, name) <= 0 || count.borrowed(count.sideOf(victim, own), pool, name) <= 0 ||
+			victim.Tier == job.Production && count.productionBorrowed(leaf, pool, name) <= 0 {
 			continue
 		}
-		lender := least.sideOf(own, victim)
-		if least.borrowed(lender, pool, name)+own.demand[name] <= 0 {
+		if s.isInside(evictor, victim, name) {
 			return nil
 		}
-		err = fmt.Errorf("its evictor would take %s above its guarantee of %s", lender.Path, name)
+		err = fmt.Errorf("its evictor would take %s above its guarantee of %s", count.sideOf(own, victim).Path, name)
 	}
 	return err
 }
 
-// mayBeTakenBack reports whether a waiting task may have counted as placed for a part
-// of this pass. One that the same pass would evict goes back in line, and leaves no trace.
-func (s *step) mayBeTakenBack(w work) bool {
-	return slices.ContainsFunc(s.commit.Changes, func(change state.Change) bool {
-		if change.Kind != state.TaskChanged || change.Task.Job == w.Job || s.now.Config(change.Task.Config) == nil {
-			return false
-		}
-		other := s.after().config(change.Task.Config)
-		return isEviction(change.Task) || change.Task.State == job.Assigned && (other.Queue != w.config.Queue || outranks(other, w.config))
+// isInside reports whether a task's side, itself counted, is inside its guarantee
+// of a resource. It goes by the least that the side has used in the pass.
+func (s *step) isInside(w work, other *config, name string) bool {
+	end := s.passEnd()
+	least := s.passStart().keeping(s.keptThroughout()).without(func(old work) bool {
+		return old.Key() == w.Key() || s.willStop(old) || old.ID != 0 && end.hasRoomKept(old.Key())
 	})
+	return least.borrowed(least.sideOf(w.config, other), w.config.Pool, name)+w.config.demand[name] <= 0
 }

@@ -61,12 +61,13 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 
 // runQuickSeeds runs a few seeds, and further ones until they have reached all that matters.
 func runQuickSeeds(t *testing.T) {
-	const fewest, most = 16, 60
+	const fewest, most = 16, 100
 	unseen := []string{
 		"lost message", "late message", "repeated message", "lost commit", "unheard commit",
 		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
 		"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
-		"gang of groups", "edited in place", "handed over", "went ahead of a hold", "took back a guarantee",
+		"gang of groups", "edited in place", "handed over", "went ahead of a hold", "took back a guarantee", "placed beside kept room",
+		"replaced as unhealthy", "misplaced", "overlap",
 	}
 	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
 		if seed > most {

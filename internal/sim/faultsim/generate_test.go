@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -177,7 +178,7 @@ func (d dice) job(key job.Key, kind job.Kind, earlier []job.Key) *job.Spec {
 		spec.Policy.Availability.MaxDown = 1
 	}
 	if kind == job.Cron {
-		spec.Policy.Cron.Schedule = pick(d, "*/3 * * * *", "*/10 * * * *")
+		spec.Policy.Cron.Schedule = pick(d, slices.Sorted(maps.Keys(schedules))...)
 		spec.Policy.Cron.OnOverlap = pick(d, job.OverlapKill, job.OverlapSkip)
 	} else if len(earlier) > 0 && d.chance(15) {
 		spec.Policy.After = []job.Key{pick(d, earlier...)}

@@ -21,14 +21,19 @@ const (
 // no choice: the first could start here sooner than anywhere else, and now cannot.
 func (s *step) checkHold(started []work) error {
 	count, ahead := s.before(), started[0]
+	if !slices.ContainsFunc(count.pending, func(w work) bool {
+		return w.config.Queue == ahead.config.Queue && w.Job != ahead.Job && count.isAhead(w, ahead)
+	}) {
+		return nil
+	}
 	first, found := count.firstInLine(ahead.config)
-	if !found || first.Job == ahead.Job || count.hasRoomKept(ahead.Key()) || s.hasEvicted(ahead.Job) || !s.holdsANode(first) {
+	if !found || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
 		return nil
 	}
 	could := never
 	for _, w := range started {
 		if node := count.view.Node(w.Node); count.isPlainChoice(node, first) {
-			could = min(could, count.with(count.kept...).startOn(node, first, count.latestEnd))
+			could = min(could, s.crowded().startOn(node, first, count.latestEnd))
 		}
 	}
 	if could == never {
@@ -52,25 +57,36 @@ func (s *step) checkHold(started []work) error {
 
 // holdsANode reports whether the first in line waits for nothing but room on one node.
 func (s *step) holdsANode(first work) bool {
-	count := s.before()
-	ofItsJob := func(w work) bool { return w.Job == first.Job }
-	return !count.policy(first.Job).Gang && !hasLimit(first.config) && count.with(count.kept...).limited(first) == "" &&
-		!slices.ContainsFunc(count.kept, ofItsJob) && !s.hasEvicted(first.Job) && !s.mayBeTakenBack(first)
+	return first.ID != 0 && !s.before().policy(first.Job).Gang && !hasLimit(first.config) && !s.mayBeEvicted(first) &&
+		s.crowded().limited(first) == "" && s.passStart().limited(first) == "" &&
+		!slices.ContainsFunc(slices.Concat(s.passStart().kept, s.passEnd().kept), func(w work) bool { return w.Job == first.Job })
+}
+
+func (s *step) hadRoom(w work) bool {
+	return s.passStart().hasRoomKept(w.Key()) || s.before().hasRoomKept(w.Key())
+}
+
+// crowded returns the census before the step, with all room taken that is kept at any time in the pass.
+func (s *step) crowded() *census {
+	return s.before().with(s.before().kept...).with(those(s.passStart().kept, func(w work) bool { return !slices.Contains(s.before().kept, w) })...)
 }
 
 // isPlainChoice reports whether nothing speaks against holding a node: its
 // maintenance, tasks that may never leave it, or the holds of other leaves.
 func (c *census) isPlainChoice(node *state.Node, first work) bool {
 	return node.Mode == state.InService && !slices.ContainsFunc(c.lingering, func(w work) bool { return w.Node == node.ID }) &&
-		!slices.ContainsFunc(c.pending, func(w work) bool { return w.config.Queue != first.config.Queue && c.couldEverStartOn(node, w) })
+		!slices.ContainsFunc(c.waiting(), func(w work) bool { return w.config.Queue != first.config.Queue && c.couldEverStartOn(node, w) })
 }
 
 // firstInLine returns the task that is plainly ahead of all others that wait in a
 // leaf, leaving out those that no node could ever take.
 func (c *census) firstInLine(in *config) (work, bool) {
-	line := those(c.pending, func(w work) bool {
-		return w.config.Queue == in.Queue && w.config.Pool == in.Pool &&
-			slices.ContainsFunc(slices.Collect(c.view.Nodes()), func(node *state.Node) bool { return c.couldEverStartOn(node, w) })
+	nodes, possible := slices.Collect(c.view.Nodes()), map[*config]bool{}
+	line := those(c.waiting(), func(w work) bool {
+		if _, known := possible[w.config]; !known && w.config.Queue == in.Queue && w.config.Pool == in.Pool {
+			possible[w.config] = hasLimit(w.config) || w.ID == 0 || slices.ContainsFunc(nodes, func(node *state.Node) bool { return c.couldEverStartOn(node, w) })
+		}
+		return possible[w.config]
 	})
 	for _, first := range line {
 		if !slices.ContainsFunc(line, func(w work) bool { return (w.Job != first.Job || w.config != first.config) && !c.isAhead(first, w) }) {
@@ -98,7 +114,7 @@ func (c *census) isService(w work) bool { return c.view.Job(w.Job).Kind == job.S
 
 // couldEverStartOn reports whether a task fits beside a node's services.
 func (c *census) couldEverStartOn(node *state.Node, w work) bool {
-	lasting := c.without(func(other work) bool { return c.soonestEnd(other) != never })
+	lasting := c.without(func(other work) bool { return c.soonestEnd(other) != never || other.Key() == w.Key() })
 	lasting.lingering = nil
 	return lasting.fits(node, w)
 }

@@ -18,16 +18,17 @@ func (s *step) checkLimits(started []work) error {
 		return fmt.Errorf("it goes past %s", ceiling)
 	}
 	// These were judged when room was first kept for it.
-	if id := started[0].Job; s.hasEvicted(id) || slices.ContainsFunc(count.kept, func(kept work) bool { return kept.Job == id }) {
+	if id := started[0].Job; slices.ContainsFunc(slices.Concat(s.passStart().kept, count.kept), func(kept work) bool { return kept.Job == id }) {
 		return nil
 	}
 	// Only users who plainly stand in line lower the others' limit, and all that the leaf may have counted raises it.
 	own := started[0].config
-	takenBack := those(count.pending, func(w work) bool { return w.config.User != own.User && s.mayBeTakenBack(w) })
+	ofOthers := func(w work) bool { return w.config.User != own.User }
+	takenBack := those(count.pending, func(w work) bool { return ofOthers(w) && s.mayBeEvicted(w) })
 	inLine := those(count.pending, func(w work) bool {
-		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.hasEvicted(w.Job) && !slices.Contains(takenBack, w)
+		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.willStart(w) && !slices.Contains(takenBack, w)
 	})
-	if limit := cmp.Or(count.with(takenBack...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
+	if limit := cmp.Or(count.with(takenBack...).with(those(slices.Concat(s.passStart().kept, s.passEnd().kept), ofOthers)...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
 		return fmt.Errorf("it goes past %s", limit)
 	}
 	return nil
@@ -35,7 +36,7 @@ func (s *step) checkLimits(started []work) error {
 
 // limited names a maximum or limit that keeps a waiting task or gang from starting.
 func (c *census) limited(tasks ...work) string {
-	return cmp.Or(c.ceiling(tasks), c.userLimit(tasks, c.pending), c.jobLimit(tasks[0].Job))
+	return cmp.Or(c.ceiling(tasks), c.userLimit(tasks, c.waiting()), c.jobLimit(tasks[0].Job))
 }
 
 // ceiling names a maximum or a role's limit that a task or gang would pass.
@@ -73,7 +74,7 @@ func (c *census) userLimit(tasks, waiting []work) string {
 			return fmt.Sprintf("the userLimitFactor of %s, where %s has %v %s and the guarantee is %v", leaf.Path, own.User, used, name, guarantee)
 		}
 		// The last task may cross the line, so it is what the user has without it that counts.
-		size := max(guarantee, sum(c.placed, name, inLeaf)+sum(c.kept, name, inLeaf)+demand[name])
+		size := max(guarantee, sum(c.placed, name, inLeaf)+demand[name])
 		if percent := leaf.MinUserLimitPercent; percent > 0 && used*resource.Amount(len(users)) >= size && int64(used)*int64(100*queue.Whole) >= int64(size)*int64(percent) {
 			return fmt.Sprintf("the minUserLimitPercent of %s, where %s has %v of %v %s and %d users wait", leaf.Path, own.User, used, size, name, len(users))
 		}

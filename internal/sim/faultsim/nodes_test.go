@@ -9,9 +9,13 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
+func isStart(change state.Change) bool {
+	return change.From == job.Pending && change.Task.State == job.Assigned
+}
+
 // checkPlacements holds that a task, or a whole gang, starts only where and when it may.
 func (s *step) checkPlacements() error {
-	started := s.tasks(func(change state.Change) bool { return change.From == job.Pending && change.Task.State == job.Assigned })
+	started := s.tasks(isStart)
 	if len(started) == 0 {
 		return nil
 	}
@@ -76,22 +80,6 @@ func (s *step) checkGang(started []work) error {
 	for number, instance := range s.now.Instances(id, 0) {
 		if instance.Open() && !slices.ContainsFunc(started, func(w work) bool { return w.ID == instance.Task }) {
 			return fmt.Errorf("gang: it was placed without instance %d", number)
-		}
-	}
-	return nil
-}
-
-// checkKeptRoom holds that a task leaves alone the room that is kept for others.
-func (s *step) checkKeptRoom(started []work) error {
-	for _, w := range started {
-		node := s.now.Node(w.Node)
-		if s.before().hasRoomKept(w.Key()) || !slices.ContainsFunc(s.after().kept, func(kept work) bool { return kept.Node == w.Node }) {
-			continue
-		}
-		s.seen["placed beside kept room"]++
-		others := s.after().settled().without(func(other work) bool { return other.ID == w.ID })
-		if short := others.short(node, w.config); len(short) > 0 {
-			return fmt.Errorf("allocation: it takes %s of %s that are kept for another", short[0], node.Name)
 		}
 	}
 	return nil

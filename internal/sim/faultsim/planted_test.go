@@ -13,6 +13,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/sim"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
 
@@ -36,6 +37,7 @@ var plantedBugs = []struct {
 	{"a limit constraint is ignored", serving, constrainedBy(job.Constraint{Attribute: "node", Limit: 1}), "at its limit for the node"},
 	{"a gang starts in part", queueing, policyIs(func(p *job.Policy) { p.Gang = true }), "gang:"},
 	{"kept room is given away", competing, meddling(takeKeptRoom), "allocation:"},
+	{"an instance loses its room in a restart", with(queueing, func(m *mix) { m.kinds, m.largest = []job.Kind{job.Service, job.Batch}, one }), meddling(forgetRoom(true)), "room:"},
 
 	// Limits and holds.
 	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
@@ -54,6 +56,7 @@ var plantedBugs = []struct {
 	{"a queue inside its guarantee is evicted", competing, shareIs(func(s *share) { s.guarantee *= 10 }), "borrows nothing"},
 	{"a queue above its guarantee evicts", competing, shareIs(func(s *share) { s.guarantee /= 10 }), "above its guarantee"},
 	{"minRunTime is ignored", competing, leafIs(func(q *queue.Queue) { q.MinRunTime = time.Hour }), "shields it"},
+	{"a new leader forgets who evicted", competing, meddling(forgetRoom(false)), "in vain:"},
 	{"evictions never stop", serving, meddling(func(w *world, e *engine.Engine) {
 		if running := tasksIn(e, job.Running); w.calm && len(running) > 0 {
 			stop(e, running[:1], job.Preempting, job.ReasonRevoked)
@@ -78,11 +81,36 @@ var plantedBugs = []struct {
 			}
 		}
 	}), "at-most-once"},
+	{"all unhealthy tasks are killed", serving, meddling(func(_ *world, e *engine.Engine) {
+		stop(e, slices.DeleteFunc(tasksIn(e, job.Starting), func(task state.Task) bool { return !task.Unhealthy() }), job.Restarting, job.ReasonUnhealthy)
+	}), "health:"},
+	{"scaling down takes those that serve", serving, meddling(func(_ *world, e *engine.Engine) { stop(e, tasksIn(e, job.Running), job.Killing, job.ReasonScaledDown) }), "scale:"},
+
+	// Batch work and cron.
+	{"a drain evicts batch work", queueing, meddling(func(_ *world, e *engine.Engine) { stop(e, tasksIn(e, job.Running), job.Draining, job.ReasonDrained) }), "drain:"},
+	{"a restart repeats what succeeded", queueing, meddling(func(w *world, _ *engine.Engine) {
+		key := pick(w.dice, w.jobs...)
+		w.request("restart", nil, func(e *engine.Engine) error { return e.RestartAll(sim.Caller(key.Role), key) })
+	}), "rerun:"},
+	{"a job does not wait for another", queueing, meddling(func(_ *world, e *engine.Engine) { stop(e, tasksIn(e, job.Throttled), job.Pending, job.NoReason) }), "after:"},
+	{"cron goes by a wrong clock", ticking, meddling(func(_ *world, e *engine.Engine) {
+		for j := range e.State().Freeze().Jobs() {
+			_ = e.Do(state.Fire{Job: j.ID, Due: e.State().Wall(e.Now()).Add(time.Hour), Skip: true})
+		}
+	}), "before it is due"},
+	{"cron stands still", ticking, policyIs(func(p *job.Policy) { p.Cron.Schedule = "*/3 * * * *" }), "has not fired"},
+	{"a run that only waits is killed", ticking, meddling(func(_ *world, e *engine.Engine) { stop(e, tasksIn(e, job.Pending), job.Killed, job.ReasonOverlap) }), "has only waited"},
 
 	// Needless waits.
+	{"a misplaced task stays", serving, meddling(func(w *world, _ *engine.Engine) {
+		if w.calm {
+			w.checker.truth.config = constrainedBy(job.Constraint{Attribute: "node", NotIn: []string{"n1"}}).truth.config
+			clear(w.checker.truth.configs)
+		}
+	}), "is not replaced"},
 	{"the scheduler overlooks room", competing, hardwareIs(resource.CPUs, 4*one), "though it fits"},
-	{"a user is held back below the limit", with(competing, func(m *mix) { m.limited = 100 }), leafIs(func(q *queue.Queue) { q.UserLimitFactor *= 100 }), "though it fits"},
-	{"a job is held back below the limit", with(serving, func(m *mix) { m.limited, m.leaves = 100, leaves[:1] }), leafIs(func(q *queue.Queue) { q.MaxRunningJobs *= 100 }), "though it fits"},
+	{"a user is held back below the limit", serving, overLimited(queue.Spec{UserLimitFactor: new(queue.Whole / 50)}), "though it fits"},
+	{"a job is held back below the limit", serving, overLimited(queue.Spec{MaxRunningJobs: new(int32(1))}), "though it fits"},
 	{"nothing is evicted", competing, bug{options: func(o *engine.Options) { o.Sched.NoPreemption = true }}, "though it may evict"},
 
 	// The log.
@@ -98,11 +126,14 @@ var plantedBugs = []struct {
 		}
 	}), "follower:"},
 	{"a refused request has an effect", serving, meddling(func(w *world, _ *engine.Engine) {
-		w.request("half a request", func(e *engine.Engine) error {
+		w.request("half a request", nil, func(e *engine.Engine) error {
 			return errors.Join(e.Do(state.SetRole{Name: roles[0]}), refusal.New(refusal.Invalid, "no"))
 		})
 	}), "still changed the state"},
 }
+
+// ticking has only cron jobs.
+var ticking = with(queueing, func(m *mix) { m.kinds, m.odds.setClock = []job.Kind{job.Cron}, 5 })
 
 func TestPlantedBugsAreFound(t *testing.T) {
 	t.Parallel()
@@ -137,6 +168,21 @@ func meddling(meddle func(*world, *engine.Engine)) bug { return bug{meddle: medd
 
 func constrainedBy(constraint job.Constraint) bug {
 	return configIs(func(c *job.Config) { c.Constraints = append(slices.Clone(c.Constraints), constraint) })
+}
+
+// overLimited gives every leaf a limit, which the leader takes for a hundredth of what it is.
+func overLimited(leaf queue.Spec) bug {
+	planted := leafIs(func(q *queue.Queue) {
+		q.UserLimitFactor, q.MaxRunningJobs = 100*q.UserLimitFactor, 100*q.MaxRunningJobs
+	})
+	named := func(name string) queue.Spec { return corrected(leaf, func(q *queue.Spec) { q.Name = name }) }
+	root := queue.Spec{Queues: []queue.Spec{{Name: "team", Queues: []queue.Spec{named("a"), named("b")}}, named("c"), named("d")}}
+	planted.meddle = func(w *world, e *engine.Engine) {
+		if !w.calm {
+			_ = e.Do(state.SetQueues{Config: queue.Config{Root: root}})
+		}
+	}
+	return planted
 }
 
 // hardwareIs gives nodes more of a resource than their agents say, or less.
@@ -201,8 +247,19 @@ func takeKeptRoom(_ *world, e *engine.Engine) {
 		if node := nodeFor(count, other); node != nil {
 			_ = e.Do(state.Allocate{Allocations: []state.Allocation{{Instance: owner.Key(), Node: node.ID, Config: owner.Config}}})
 			start(e, other, node)
-			_ = e.Do(state.Deallocate{Instances: []state.InstanceKey{owner.Key()}})
+			_ = e.Do(state.Tick{Now: e.Now()}, state.Deallocate{Instances: []state.InstanceKey{owner.Key()}})
 			return
+		}
+	}
+}
+
+// forgetRoom gives up the room that instances kept, or else that which they evicted for.
+func forgetRoom(kept bool) func(*world, *engine.Engine) {
+	return func(_ *world, e *engine.Engine) {
+		for _, a := range slices.Collect(e.State().Allocations()) {
+			if a.Kept == kept {
+				_ = e.Do(state.Deallocate{Instances: []state.InstanceKey{a.Instance}})
+			}
 		}
 	}
 }

@@ -19,7 +19,9 @@ func (w *world) comeToRest() error {
 	w.calm = true
 	w.notef("calm")
 	w.change(workload.NodeChange{Verb: workload.Up, Nodes: w.nodes})
-	if err := w.pass(2 * time.Minute); err != nil {
+	w.setClock(0)
+	// Past the longest failover, the due time of each schedule that follows it, and its commit.
+	if err := cmp.Or(w.pass(15*time.Minute), w.cluster.Settle(), w.checkCronGoesOn()); err != nil {
 		return err
 	}
 	for j := range w.cluster.View().Jobs() {
@@ -67,7 +69,7 @@ func (w *world) rest() error {
 		}
 	}
 	count := takeCensus(w.cluster.View(), w.checker.truth)
-	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), w.checkWaiting(count)); err != nil {
+	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), w.checkWaiting(count), checkMoves(count)); err != nil {
 		return fmt.Errorf("at rest: %w", err)
 	}
 	return nil
@@ -91,7 +93,7 @@ func (w *world) checkProcesses(count *census) error {
 		}
 	}
 	for node := range count.view.Nodes() {
-		if node.Mode == state.Draining || node.Status == state.NodeSilent || node.Mode == state.Drained && len(count.on(node.ID)) > 0 {
+		if node.Mode == state.Draining && (node.DrainBy != 0 || len(count.on(node.ID)) == 0) || node.Status == state.NodeSilent || node.Mode == state.Drained && len(count.on(node.ID)) > 0 {
 			return fmt.Errorf("node %s is %s and %s, with %d tasks", node.Name, node.Status, node.Mode, len(count.on(node.ID)))
 		}
 	}
@@ -111,6 +113,9 @@ func lacksQuota(count *census, instance state.Instance) bool {
 
 func checkJobsAtRest(count *census) error {
 	view := count.view
+	if len(count.kept) > 0 {
+		return fmt.Errorf("%s is still kept", count.name(count.kept[0]))
+	}
 	for j := range view.Jobs() {
 		if u := j.ActiveUpdate(); u != nil {
 			return fmt.Errorf("the update of %s is still %s: %s", j.Key, u.State, u.Message)
@@ -119,10 +124,10 @@ func checkJobsAtRest(count *census) error {
 			return fmt.Errorf("%s has nothing left to run, and has not ended", j.Key)
 		}
 		for number, instance := range view.Instances(j.ID, 0) {
-			if _, two := view.OutgoingTask(instance); two && isRunning(view, instance.Task) {
+			task, active := view.ActiveTask(state.KeyOf(j.ID, number))
+			if _, two := view.OutgoingTask(instance); two && isRunning(task) {
 				return fmt.Errorf("instance %d of %s still has its outgoing task", number, j.Key)
 			}
-			task, active := view.ActiveTask(state.KeyOf(j.ID, number))
 			wanted := instance.Open() && !j.Ended && (active || !lacksQuota(count, instance))
 			if active != wanted || task.State == job.Throttled && !j.AwaitsJobs {
 				return fmt.Errorf("instance %d of %s is %+v, and its task is %s", number, j.Key, instance, task.State)
@@ -130,9 +135,4 @@ func checkJobsAtRest(count *census) error {
 		}
 	}
 	return nil
-}
-
-func isRunning(view *state.State, id state.TaskID) bool {
-	task, _ := view.Task(id)
-	return task.State == job.Running
 }

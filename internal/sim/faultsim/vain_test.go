@@ -1,7 +1,6 @@
 package faultsim
 
 import (
-	"flag"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,55 +11,43 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// Whoever evicts, starts. An eviction is in vain if its victim has gone and its
-// evictor has neither started nor has room kept. Only a change to the nodes, the
+// Whoever evicts, starts. An eviction is in vain if its evictor
+// loses the room without having started. Only a change to the nodes, the
 // queues, a role or the evictor's job excuses that; a failover does not.
 
-// eviction is a victim whose evictor's job still waits.
+// eviction is a victim, and the room that was kept with it for those who have yet to start.
 type eviction struct {
-	victim  work
-	evictor state.JobID
-	// instances are those that room was kept for with it.
-	instances        []state.InstanceKey
-	decided, excused bool
+	victim   work
+	evictors []work
+	excused  bool
 }
 
-func (e *eviction) isFor(w work) bool {
-	return w.Job == e.evictor && (e.instances == nil || slices.Contains(e.instances, w.Key()))
-}
-
-// allocated returns the instances of a job that the step keeps room for.
-func (s *step) allocated(id state.JobID) (instances []state.InstanceKey) {
-	for _, change := range s.changes {
-		if change.Kind == state.AllocationChanged && change.Job == id && s.after().hasRoomKept(change.Instance) {
-			instances = append(instances, change.Instance)
-		}
-	}
-	return instances
-}
-
-func (c *checker) hasEvicted(id state.JobID) bool {
-	return slices.ContainsFunc(c.evictions, func(e *eviction) bool { return e.evictor == id })
+func (e *eviction) isFor(key state.InstanceKey) bool {
+	return slices.ContainsFunc(e.evictors, func(w work) bool { return w.Key() == key })
 }
 
 // followEvictions notes which evictors have started, and what may keep the others from it.
 func (s *step) followEvictions() {
-	for _, e := range s.evictions {
-		for _, change := range s.changes {
-			switch change.Kind {
-			case state.TaskChanged:
-				e.decided = e.decided || change.From == job.Pending && change.Task.State == job.Assigned && e.isFor(work{Task: change.Task})
-			case state.NodeChanged:
-				e.excused = e.excused || !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
-			case state.QueuesChanged, state.RoleChanged:
-				e.excused = true
-			case state.JobChanged, state.TaskReconfigured:
-				e.excused = e.excused || change.Job == e.evictor
-			case state.InstanceChanged:
-				e.excused = e.excused || change.Instance.Job() == e.evictor
-			}
-		}
+	for _, change := range s.changes {
+		s.evictions = slices.DeleteFunc(s.evictions, func(e *eviction) bool {
+			e.excused = e.excused || s.upsets(change, e.evictors[0].Job)
+			return change.Kind == state.TaskChanged && isStart(change) && e.isFor(change.Instance)
+		})
 	}
+}
+
+func (s *step) upsets(change state.Change, evictor state.JobID) bool {
+	switch change.Kind {
+	case state.NodeChanged:
+		return !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
+	case state.TaskChanged:
+		return change.Task.Lingering // its node does not give its room back
+	case state.JobChanged, state.TaskReconfigured:
+		return change.Job == evictor
+	case state.InstanceChanged:
+		return change.Instance.Job() == evictor && !s.now.Instance(change.Instance).Open()
+	}
+	return change.Kind == state.QueuesChanged || change.Kind == state.RoleChanged
 }
 
 // isSameNode leaves out the epoch, which rises whenever an agent finds a new leader.
@@ -68,20 +55,16 @@ func isSameNode(a, b *state.Node) bool {
 	return a != nil && b != nil && a.Open() == b.Open() && a.Counts() == b.Counts() && reflect.DeepEqual(a.Machine, b.Machine) && reflect.DeepEqual(a.Revocable, b.Revocable)
 }
 
-// checkEvictors is for a cluster that has done all that it will at this instant.
+// checkEvictors holds that room which was evicted for is kept until it is taken up.
 func (c *checker) checkEvictors(count *census) (err error) {
-	for _, e := range c.evictions {
-		if e.decided || slices.ContainsFunc(count.kept, e.isFor) || slices.ContainsFunc(count.on(e.victim.Node), func(w work) bool { return stopping(w) || w.Lingering }) {
-			continue
-		}
-		e.decided = true
-		c.seen["evicted in vain"]++
-		if !e.excused && c.evictorsMustStart {
-			err = fmt.Errorf("in vain: %s was evicted for %s, which did not start, though nothing changed", count.name(e.victim), count.view.Job(e.evictor).Key)
-		}
-	}
 	c.evictions = slices.DeleteFunc(c.evictions, func(e *eviction) bool {
-		return e.decided && !slices.ContainsFunc(count.pending, func(w work) bool { return w.Job == e.evictor })
+		if slices.ContainsFunc(count.kept, func(w work) bool { return e.isFor(w.Key()) }) {
+			return false
+		}
+		if c.seen["evicted in vain"]++; !e.excused {
+			err = fmt.Errorf("in vain: %s was evicted for %s, which is given up though nothing changed", count.name(e.victim), count.name(e.evictors[0]))
+		}
+		return true
 	})
 	return err
 }
@@ -92,12 +75,7 @@ var evicting = mix{
 	kinds: []job.Kind{job.Service, job.Batch, job.Batch}, odds: odds{submit: 20, failover: 1},
 }
 
-var countVain = flag.Bool("vain", false, "count the runs that have an eviction in vain")
-
 func TestEvictionsAreSeldomInVain(t *testing.T) {
-	if !*countVain {
-		t.Skip("run it with -vain")
-	}
 	t.Parallel()
 	const runs, mostInVain = 500, 5
 	var evicted int

@@ -37,6 +37,33 @@ func (w *world) checkWaiting(count *census) error {
 	return nil
 }
 
+// checkMoves holds that a task which should be replaced, for a drain, a restart or
+// its node's attributes, stays only because its job cannot spare it or has no room.
+func checkMoves(count *census) error {
+	for _, w := range count.placed {
+		j, node, instance := count.view.Job(w.Job), count.view.Node(w.Node), count.view.Instance(w.Key())
+		if node.Mode != state.Draining && accepts(node, w.config) && !instance.Restart || !count.isService(w) || j.Outgoing > 0 || count.down(j.ID, count.isUp) > 0 {
+			continue
+		}
+		next := count.work(state.Task{Job: w.Job, Instance: w.Instance, Config: instance.Config})
+		if count.limited(next) != "" || charged(next.config) && count.overQuota(j.Key.Role, next.config.demand) != "" {
+			continue
+		}
+		// Those that are to go before it may be the ones without room.
+		if slices.ContainsFunc(count.placed, func(other work) bool {
+			return other.Job == w.Job && count.view.Instance(other.Key()).Config != instance.Config
+		}) {
+			continue
+		}
+		for other := range count.view.Nodes() {
+			if count.fits(other, next) && !count.mayBeHeld(next, other) {
+				return fmt.Errorf("%s is not replaced, though there is room on %s", count.name(w), other.Name)
+			}
+		}
+	}
+	return nil
+}
+
 func (c *census) withItsGang(task work) []work {
 	if !c.policy(task.Job).Gang {
 		return []work{task}
@@ -63,7 +90,7 @@ func (c *census) placeGang(members []work) (names []string) {
 // any for a gang, or under a maximum or limit that the other work is up against.
 func (c *census) mayBeHeld(task work, node *state.Node) bool {
 	canEnd := func(w work) bool { return w.State.Placed() && !c.isService(w) }
-	return slices.ContainsFunc(c.placed, canEnd) && slices.ContainsFunc(c.pending, func(other work) bool {
+	return slices.ContainsFunc(c.placed, canEnd) && slices.ContainsFunc(c.waiting(), func(other work) bool {
 		gang := c.policy(task.Job).Gang
 		if other.Job == task.Job && (gang || other.config == task.config) {
 			return false

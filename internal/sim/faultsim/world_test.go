@@ -48,6 +48,9 @@ func newWorld(seed uint64, m mix, planted bug) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0)), m}, seed: seed, checker: newChecker(planted.truth), bug: planted}
 	w.trouble, w.end = pick(w.dice, m.trouble...), w.comeToRest
 	options := engine.DefaultOptions()
+	if w.chance(20) {
+		options.Control.EndedJobs = 2
+	}
 	if planted.options != nil {
 		planted.options(&options)
 	}
@@ -78,10 +81,7 @@ func (w *world) run() (err error) {
 		w.act()
 		w.meddle()
 	}
-	if err := w.end(); err != nil {
-		return err
-	}
-	return w.checker.checkEvictors(w.checker.latest)
+	return w.end()
 }
 
 func (w *world) pass(d time.Duration) error { return w.cluster.Advance(w.cluster.Now() + d) }
@@ -173,16 +173,25 @@ func (w *world) addNode() {
 }
 
 // request makes a request, which may be refused but must not fail in any other way.
-func (w *world) request(what string, do func(*engine.Engine) error) {
+// Unless reruns says that it asks for that, no success may be undone by it.
+func (w *world) request(what string, reruns func(*state.State) bool, do func(*engine.Engine) error) {
 	w.cluster.Request(func(e *engine.Engine) {
-		// Any command lets the controllers catch up, so what changes next is the request's doing.
-		if err := e.Do(state.Tick{Now: e.Now()}); err != nil {
-			panic(err)
+		// Any command lets the controllers catch up. Once they add nothing to it, what changes next is the request's doing.
+		for idle := false; !idle; {
+			version := e.State().Version()
+			if err := e.Do(state.Tick{Now: e.Now()}); err != nil {
+				panic(err)
+			}
+			idle = e.State().Version() == version+1
 		}
-		before := e.State().Version()
+		before, succeeded := e.State().Version(), successes(e.State())
+		if reruns != nil && reruns(e.State()) {
+			succeeded = nil
+		}
 		err := do(e)
 		if err == nil {
 			w.notef("%s", what)
+			w.checker.checkSuccesses(what, succeeded, e.State())
 			return
 		}
 		w.notef("%s: refused: %v", what, err)
@@ -192,13 +201,15 @@ func (w *world) request(what string, do func(*engine.Engine) error) {
 
 func (w *world) apply(documents ...document.Document) {
 	role, what := "operator", "apply"
+	var reruns func(*state.State) bool
 	for _, d := range documents {
 		if d.Job != nil {
 			role = d.Job.Key.Role
+			reruns = func(view *state.State) bool { return d.Job.IfStarted == job.Rerun || changesWork(view, d.Job) }
 		}
 		what += " " + describe(d)
 	}
-	w.request(what, func(e *engine.Engine) error {
+	w.request(what, reruns, func(e *engine.Engine) error {
 		_, err := e.Apply(sim.Caller(role), documents)
 		return err
 	})
@@ -206,17 +217,27 @@ func (w *world) apply(documents ...document.Document) {
 
 func (w *world) command(action workload.Action) {
 	what := action.String()
+	var reruns func(*state.State) bool
 	switch c := action.(type) {
 	case workload.JobCommand:
-		what += fmt.Sprintf(" instances=%v to=%d", c.Instances, c.To)
+		what += fmt.Sprintf(" instances=%v to=%d all=%t", c.Instances, c.To, c.All)
+		reruns = func(view *state.State) bool {
+			j := view.JobByKey(c.Job)
+			return c.Verb == workload.Restart && (c.All || len(c.Instances) > 0 || j != nil && j.Outcome == state.Succeeded)
+		}
 	case workload.NodeCommand:
 		what += fmt.Sprintf(" %v timeout=%v", c.Nodes, c.Timeout)
 	}
-	w.request(what, func(e *engine.Engine) error { return sim.Command(e, action) })
+	w.request(what, reruns, func(e *engine.Engine) error { return sim.Command(e, action) })
+}
+
+func (w *world) setClock(ahead time.Duration) {
+	w.notef("clock %v ahead", ahead)
+	w.cluster.SetClock(ahead)
 }
 
 func (w *world) change(change workload.NodeChange) {
-	w.notef("%v %v", change, change.Resources)
+	w.notef("%v %v %v", change, change.Resources, change.Attributes)
 	if err := w.cluster.Change(change); err != nil {
 		panic(err)
 	}

@@ -1,0 +1,122 @@
+package faultsim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// keptFor is how long an instance has a right to the room that it had.
+const keptFor = 15 * time.Minute
+
+// debt is room that is owed to an instance, because its task was there and is to be
+// followed by another. The checker keeps its own list, and asks for no allocation.
+type debt struct {
+	work
+	until state.Time
+}
+
+// followDebts begins one when a task is replaced or crashes, and ends those that no longer hold.
+func (s *step) followDebts() {
+	for _, w := range s.tasks(func(change state.Change) bool {
+		to := change.Task.State
+		return change.From.Placed() && !change.From.Stopping() && (to == job.Restarting || to == job.Failed || to == job.Finished)
+	}) {
+		if s.now.Instance(w.Key()).Task == w.ID {
+			w.State = 0
+			s.owed = append(s.owed, debt{w, s.now.Now().Add(keptFor)})
+		}
+	}
+	s.owed = slices.DeleteFunc(s.owed, func(d debt) bool { return !s.isStillOwed(d) })
+}
+
+func (s *step) isStillOwed(d debt) bool {
+	instance, node := s.now.Instance(d.Key()), s.now.Node(d.Node)
+	next, _ := s.now.Task(instance.Task)
+	if !instance.Open() || s.now.Now() >= d.until || next.ID != d.ID && next.Node != 0 || s.now.Job(d.Job).AwaitsJobs || node == nil || !node.Open() {
+		return false
+	}
+	// Room that was kept for another size, or elsewhere, takes its place.
+	if a, kept := s.now.Allocation(d.Key()); kept && a.Node != d.Node {
+		return false
+	}
+	wanted := s.after().config(instance.Config)
+	return accepts(node, wanted) && wanted.TakesRoomOf(&d.config.Config) && wanted.Queue == d.config.Queue && wanted.Tier == d.config.Tier && wanted.Priority == d.config.Priority &&
+		!s.mayBeEvicted(d.work)
+}
+
+// checkKeptRoom holds that a task leaves alone the room that is kept for others, or owed to them.
+func (s *step) checkKeptRoom(started []work) error {
+	for _, w := range started {
+		if own, kept := s.then.Allocation(w.Key()); kept && own.Node == w.Node {
+			continue
+		}
+		var owed []work
+		for _, d := range s.owed {
+			// A gang's members may change places, and like instances do not mind.
+			if d.Job != w.Job {
+				owed = append(owed, d.work)
+			}
+		}
+		if name := s.takesFrom(w, s.passEnd().kept); name != "" {
+			return fmt.Errorf("allocation: it takes %s of %s that are kept for another", name, s.now.NodeName(w.Node))
+		}
+		if name := s.takesFrom(w, those(owed, func(other work) bool { return !s.willStart(other) })); name != "" {
+			return fmt.Errorf("room: it takes %s of %s that an instance had before its restart", name, s.now.NodeName(w.Node))
+		}
+	}
+	return nil
+}
+
+// takesFrom returns a resource of its node that a task has only by taking it from others.
+func (s *step) takesFrom(w work, others []work) string {
+	if !slices.ContainsFunc(others, func(other work) bool { return other.Node == w.Node }) {
+		return ""
+	}
+	s.seen["placed beside kept room"]++
+	rest := s.after().without(func(other work) bool { return other.ID == w.ID }).keeping(others)
+	return append(rest.short(s.now.Node(w.Node), w.config), "")[0]
+}
+
+// keptThroughout returns the allocations that the pass finds and leaves.
+func (s *step) keptThroughout() []work {
+	return those(s.passStart().kept, func(w work) bool { return slices.Contains(s.passEnd().kept, w) })
+}
+
+// willStop reports whether a task is stopping by the end of the pass.
+func (s *step) willStop(w work) bool {
+	task, _ := s.passEnd().view.Task(w.ID)
+	return task.State.Stopping()
+}
+
+// willStart reports whether the pass gives an instance a task, or room elsewhere.
+func (s *step) willStart(w work) bool {
+	return slices.ContainsFunc(s.gainers(), func(other work) bool { return other.Key() == w.Key() })
+}
+
+// gainers returns the tasks that the pass starts, and those that it finds room for.
+func (s *step) gainers() (gainers []work) {
+	for _, each := range s.pass {
+		gainers = append(gainers, each.tasks(isStart)...)
+		if allocate, allocates := each.command.(state.Allocate); allocates {
+			for _, a := range allocate.Allocations {
+				gainers = append(gainers, each.after().room(a))
+			}
+		}
+	}
+	return gainers
+}
+
+// mayBeEvicted reports whether the pass serves work that could evict a task. It may
+// then take the task's kept room, or send it back in line after counting it as placed.
+func (s *step) mayBeEvicted(w work) bool {
+	return slices.ContainsFunc(s.gainers(), func(other work) bool {
+		if other.Job == w.Job || other.config.Queue == w.config.Queue {
+			return other.Job != w.Job && outranks(other.config, w.config)
+		}
+		return slices.ContainsFunc(other.config.demand.Names(), func(name string) bool { return s.isInside(other, w.config, name) })
+	})
+}
