@@ -35,8 +35,8 @@ func TestTranscripts(t *testing.T) {
 				}
 			}
 			compare(t, "with one leader", got, string(want))
-			// Only who is connected, and since when, is a leader's own knowledge.
-			if !strings.Contains(got, "> disconnect") {
+			// Only who is connected, and where tasks have lately failed, is a leader's own knowledge.
+			if !strings.Contains(got, "> disconnect") && !strings.Contains(got, "set aside") {
 				compare(t, "with a new leader after each step", play(t, got, true), got)
 			}
 		})
@@ -162,7 +162,7 @@ func (s *stage) show(change state.Change) {
 	case state.TaskReconfigured:
 		s.say(task.ID.String(), "takes the edit")
 	case state.NodeChanged:
-		s.sayIfNew(n.Name, n.Status.String()+" "+n.Mode.String(), "")
+		s.sayIfNew(n.Name, n.Status.String()+" "+n.Mode.String()+strings.TrimSuffix(", set aside: "+n.Fault, ", set aside: "), "")
 	case state.JobChanged:
 		if u := j.LastUpdate(); u != nil && u.State != state.RollingForward {
 			s.sayIfNew(fmt.Sprint("update ", u.Number, " of ", j.Key.Name), u.State.String(), "("+u.Message+")")

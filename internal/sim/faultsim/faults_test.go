@@ -3,6 +3,7 @@ package faultsim
 import (
 	"flag"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +80,25 @@ func runQuickSeeds(t *testing.T) {
 		}
 		runWorld(t, w)
 		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.checker.seen[kind] > 0 })
+	}
+}
+
+// shortRuns yields so many runs of a mix, which end without coming to rest.
+func shortRuns(t *testing.T, m mix, runs uint64) iter.Seq[*world] {
+	return func(yield func(*world) bool) {
+		for seed := uint64(1); seed <= runs; seed++ {
+			if *onlySeed != 0 && seed != *onlySeed {
+				continue
+			}
+			w := quickWorld(seed, m, bug{})
+			w.end = func() error {
+				w.calm = true
+				return w.pass(3 * time.Minute)
+			}
+			if !yield(runWorld(t, w)) {
+				return
+			}
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"testing"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
@@ -15,6 +16,20 @@ const (
 	unknown state.Time = math.MaxInt64 - 1
 	never   state.Time = math.MaxInt64
 )
+
+// backfilling has little else than one line, so that holds are judged often.
+var backfilling = corrected(queueing, func(m *mix) { m.length, m.limited, m.odds = 25, 0, odds{submit: 30, kill: 10, failover: 1} })
+
+func TestBackfillDelaysNoHold(t *testing.T) {
+	t.Parallel()
+	judged := 0
+	for w := range shortRuns(t, backfilling, 60) {
+		judged += w.checker.seen["went ahead of a hold"]
+	}
+	if judged < 20 && *onlySeed == 0 {
+		t.Errorf("only %d tasks were seen to go ahead of a hold", judged)
+	}
+}
 
 // checkHold holds that work which goes ahead of the first in its leaf's line does
 // not delay it. Holds are not in the state, so it judges only where the manual leaves

@@ -37,7 +37,7 @@ var plantedBugs = []struct {
 	{"a limit constraint is ignored", serving, constrainedBy(job.Constraint{Attribute: "node", Limit: 1}), "at its limit for the node"},
 	{"a gang starts in part", queueing, policyIs(func(p *job.Policy) { p.Gang = true }), "gang:"},
 	{"kept room is given away", competing, meddling(takeKeptRoom), "allocation:"},
-	{"an instance loses its room in a restart", with(queueing, func(m *mix) { m.kinds, m.largest = []job.Kind{job.Service, job.Batch}, one }), meddling(forgetRoom(true)), "room:"},
+	{"an instance loses its room in a restart", corrected(queueing, func(m *mix) { m.kinds, m.largest = []job.Kind{job.Service, job.Batch}, one }), meddling(forgetRoom(true)), "room:"},
 
 	// Limits and holds.
 	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
@@ -49,7 +49,7 @@ var plantedBugs = []struct {
 	{"quota is lowered below use", serving, meddling(func(_ *world, e *engine.Engine) {
 		_ = e.Do(state.SetQuota{Role: roles[0], Quota: resource.Limits{resource.CPUs: 1}})
 	}), "quota:"},
-	{"nothing is held", queueing, meddling(startAllThatFit), "hold:"},
+	{"nothing is held", backfilling, meddling(startAllThatFit), "hold:"},
 
 	// Evictions.
 	{"work evicts its equals", queueing, configIs(func(c *job.Config) { c.Tier, c.Priority = job.Preemptible, 0 }), "does not outrank"},
@@ -133,7 +133,7 @@ var plantedBugs = []struct {
 }
 
 // ticking has only cron jobs.
-var ticking = with(queueing, func(m *mix) { m.kinds, m.odds.setClock = []job.Kind{job.Cron}, 5 })
+var ticking = corrected(queueing, func(m *mix) { m.kinds, m.odds.setClock = []job.Kind{job.Cron}, 5 })
 
 func TestPlantedBugsAreFound(t *testing.T) {
 	t.Parallel()
@@ -143,7 +143,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			const mostSeeds = 100
 			var others []error
 			for seed := range uint64(mostSeeds) {
-				err := quickWorld(seed+1, with(planted.mix, func(m *mix) { m.length = 30 }), planted.bug).run()
+				err := quickWorld(seed+1, corrected(planted.mix, func(m *mix) { m.length = 30 }), planted.bug).run()
 				if err != nil && strings.Contains(err.Error(), planted.found) {
 					t.Logf("seed %d: %v", seed+1, err)
 					return
@@ -156,8 +156,6 @@ func TestPlantedBugsAreFound(t *testing.T) {
 		})
 	}
 }
-
-func with(m mix, change func(*mix)) mix { return corrected(m, change) }
 
 func configIs(correct func(*job.Config)) bug { return bug{truth: truth{config: correct}} }
 func policyIs(correct func(*job.Policy)) bug { return bug{truth: truth{policy: correct}} }

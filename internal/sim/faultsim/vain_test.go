@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -80,19 +79,10 @@ func TestEvictionsAreSeldomInVain(t *testing.T) {
 	const runs, mostInVain = 500, 5
 	var evicted int
 	var inVain []uint64
-	for seed := uint64(1); seed <= runs; seed++ {
-		if *onlySeed != 0 && seed != *onlySeed {
-			continue
-		}
-		w := quickWorld(seed, evicting, bug{})
-		w.end = func() error {
-			w.calm = true
-			return w.pass(3 * time.Minute)
-		}
-		runWorld(t, w)
+	for w := range shortRuns(t, evicting, runs) {
 		evicted += min(w.checker.seen["preempted"], 1)
 		if w.checker.seen["evicted in vain"] > 0 {
-			inVain = append(inVain, seed)
+			inVain = append(inVain, w.seed)
 		}
 	}
 	t.Logf("of %d runs, %d had an eviction, and %d had one in vain: seeds %v", runs, evicted, len(inVain), inVain)
