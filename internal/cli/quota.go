@@ -108,6 +108,10 @@ func (a *app) printRole(ctx context.Context, c *client.Client, name string) erro
 		row("limit", role.Limit, func(string) string { return "any" })
 		row("running", role.Running, zero)
 		t.write(w)
+		if has, most := role.GetFootprint(), role.GetMaxFootprint(); 2*has.GetTasks() > most.GetTasks() || 2*has.GetJobs() > most.GetJobs() || 2*has.GetStorageBytes() > most.GetStorageBytes() {
+			linef(w, "It has %d of at most %d tasks, %d of %d jobs, and %d of %d MiB on the servers.",
+				has.GetTasks(), most.GetTasks(), has.GetJobs(), most.GetJobs(), has.GetStorageBytes()>>20, most.GetStorageBytes()>>20)
+		}
 	})
 }
 

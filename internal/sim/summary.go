@@ -37,7 +37,7 @@ func (r *recorder) finish(view *state.State, end time.Duration) *result.Result {
 	}
 	s.Tasks.Placed, s.Wait = len(out.Waits), result.SpreadOf(out.Waits)
 	for i, name := range view.Names() {
-		if i != resource.PortsAt {
+		if i != resource.PortsAt && name != resource.Lacking {
 			r.finishResource(out, paths, i, name)
 		}
 	}

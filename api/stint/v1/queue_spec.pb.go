@@ -117,6 +117,8 @@ type QueueSpec struct {
 	MaxJobs *int32 `protobuf:"varint,9,opt,name=max_jobs,json=maxJobs,proto3,oneof" json:"max_jobs,omitempty"`
 	// Makes jobs wait above this many running, counting all queues below.
 	MaxRunningJobs *int32 `protobuf:"varint,10,opt,name=max_running_jobs,json=maxRunningJobs,proto3,oneof" json:"max_running_jobs,omitempty"`
+	// Refuses work above this many unfinished tasks, counting all queues below.
+	MaxTasks *int32 `protobuf:"varint,20,opt,name=max_tasks,json=maxTasks,proto3,oneof" json:"max_tasks,omitempty"`
 	// The pools that it may use. This field and those that follow are inherited where unset.
 	PoolAccess *PoolAccess `protobuf:"bytes,11,opt,name=pool_access,json=poolAccess,proto3" json:"pool_access,omitempty"`
 	// Takes the jobs that name no pool.
@@ -234,6 +236,13 @@ func (x *QueueSpec) GetMaxJobs() int32 {
 func (x *QueueSpec) GetMaxRunningJobs() int32 {
 	if x != nil && x.MaxRunningJobs != nil {
 		return *x.MaxRunningJobs
+	}
+	return 0
+}
+
+func (x *QueueSpec) GetMaxTasks() int32 {
+	if x != nil && x.MaxTasks != nil {
+		return *x.MaxTasks
 	}
 	return 0
 }
@@ -473,7 +482,7 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x15user_max_running_jobs\x18\x04 \x03(\v2,.stint.v1.QueuesSpec.UserMaxRunningJobsEntryR\x12userMaxRunningJobs\x1aE\n" +
 	"\x17UserMaxRunningJobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xee\a\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x9e\b\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\tR\bcapacity\x12\x10\n" +
@@ -487,24 +496,27 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x05pools\x18\b \x03(\v2\x1e.stint.v1.QueueSpec.PoolsEntryR\x05pools\x12\x1e\n" +
 	"\bmax_jobs\x18\t \x01(\x05H\x00R\amaxJobs\x88\x01\x01\x12-\n" +
 	"\x10max_running_jobs\x18\n" +
-	" \x01(\x05H\x01R\x0emaxRunningJobs\x88\x01\x01\x125\n" +
+	" \x01(\x05H\x01R\x0emaxRunningJobs\x88\x01\x01\x12 \n" +
+	"\tmax_tasks\x18\x14 \x01(\x05H\x02R\bmaxTasks\x88\x01\x01\x125\n" +
 	"\vpool_access\x18\v \x01(\v2\x14.stint.v1.PoolAccessR\n" +
 	"poolAccess\x12&\n" +
-	"\fdefault_pool\x18\f \x01(\tH\x02R\vdefaultPool\x88\x01\x01\x12\x1f\n" +
-	"\bordering\x18\r \x01(\tH\x03R\bordering\x88\x01\x01\x12&\n" +
-	"\fmax_priority\x18\x0e \x01(\x05H\x04R\vmaxPriority\x88\x01\x01\x12.\n" +
-	"\x10default_priority\x18\x0f \x01(\x05H\x05R\x0fdefaultPriority\x88\x01\x01\x128\n" +
-	"\x16min_user_limit_percent\x18\x10 \x01(\x01H\x06R\x13minUserLimitPercent\x88\x01\x01\x12/\n" +
-	"\x11user_limit_factor\x18\x11 \x01(\x01H\aR\x0fuserLimitFactor\x88\x01\x01\x12;\n" +
+	"\fdefault_pool\x18\f \x01(\tH\x03R\vdefaultPool\x88\x01\x01\x12\x1f\n" +
+	"\bordering\x18\r \x01(\tH\x04R\bordering\x88\x01\x01\x12&\n" +
+	"\fmax_priority\x18\x0e \x01(\x05H\x05R\vmaxPriority\x88\x01\x01\x12.\n" +
+	"\x10default_priority\x18\x0f \x01(\x05H\x06R\x0fdefaultPriority\x88\x01\x01\x128\n" +
+	"\x16min_user_limit_percent\x18\x10 \x01(\x01H\aR\x13minUserLimitPercent\x88\x01\x01\x12/\n" +
+	"\x11user_limit_factor\x18\x11 \x01(\x01H\bR\x0fuserLimitFactor\x88\x01\x01\x12;\n" +
 	"\fmin_run_time\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"minRunTime\x12%\n" +
-	"\vpreemptible\x18\x13 \x01(\bH\bR\vpreemptible\x88\x01\x01\x1aM\n" +
+	"\vpreemptible\x18\x13 \x01(\bH\tR\vpreemptible\x88\x01\x01\x1aM\n" +
 	"\n" +
 	"PoolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.stint.v1.PoolShareR\x05value:\x028\x01B\v\n" +
 	"\t_max_jobsB\x13\n" +
-	"\x11_max_running_jobsB\x0f\n" +
+	"\x11_max_running_jobsB\f\n" +
+	"\n" +
+	"_max_tasksB\x0f\n" +
 	"\r_default_poolB\v\n" +
 	"\t_orderingB\x0f\n" +
 	"\r_max_priorityB\x13\n" +

@@ -102,16 +102,22 @@ func (x *QuotaSpec) GetKeepLimit() bool {
 	return false
 }
 
-// RoleSpec replaces a role's members and account.
+// RoleSpec replaces a role's members, account and bounds.
 type RoleSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Role  string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
 	// Users, or groups written as group:NAME.
 	Members []string `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	// The Unix account that its tasks run as.
-	Account       string `protobuf:"bytes,3,opt,name=account,proto3" json:"account,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Account string `protobuf:"bytes,3,opt,name=account,proto3" json:"account,omitempty"`
+	// The most unfinished tasks that it may have; 0 is the default.
+	MaxTasks int64 `protobuf:"varint,4,opt,name=max_tasks,json=maxTasks,proto3" json:"max_tasks,omitempty"`
+	// The most unfinished jobs that it may have; 0 is the default.
+	MaxJobs int64 `protobuf:"varint,5,opt,name=max_jobs,json=maxJobs,proto3" json:"max_jobs,omitempty"`
+	// The most that its jobs may take on the servers; 0 is the default.
+	MaxStorageBytes int64 `protobuf:"varint,6,opt,name=max_storage_bytes,json=maxStorageBytes,proto3" json:"max_storage_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RoleSpec) Reset() {
@@ -165,6 +171,27 @@ func (x *RoleSpec) GetAccount() string {
 	return ""
 }
 
+func (x *RoleSpec) GetMaxTasks() int64 {
+	if x != nil {
+		return x.MaxTasks
+	}
+	return 0
+}
+
+func (x *RoleSpec) GetMaxJobs() int64 {
+	if x != nil {
+		return x.MaxJobs
+	}
+	return 0
+}
+
+func (x *RoleSpec) GetMaxStorageBytes() int64 {
+	if x != nil {
+		return x.MaxStorageBytes
+	}
+	return 0
+}
+
 // Role owns jobs, quota, secrets and a Unix account.
 type Role struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -175,7 +202,11 @@ type Role struct {
 	Limit   map[string]float64     `protobuf:"bytes,5,rep,name=limit,proto3" json:"limit,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	Used    *QuotaUse              `protobuf:"bytes,6,opt,name=used,proto3" json:"used,omitempty"`
 	// What its tasks hold on nodes now, which is what the limit caps.
-	Running       map[string]float64 `protobuf:"bytes,7,rep,name=running,proto3" json:"running,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Running map[string]float64 `protobuf:"bytes,7,rep,name=running,proto3" json:"running,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// What it keeps on the servers.
+	Footprint *Footprint `protobuf:"bytes,8,opt,name=footprint,proto3" json:"footprint,omitempty"`
+	// The most that it may.
+	MaxFootprint  *Footprint `protobuf:"bytes,9,opt,name=max_footprint,json=maxFootprint,proto3" json:"max_footprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +290,84 @@ func (x *Role) GetRunning() map[string]float64 {
 	return nil
 }
 
+func (x *Role) GetFootprint() *Footprint {
+	if x != nil {
+		return x.Footprint
+	}
+	return nil
+}
+
+func (x *Role) GetMaxFootprint() *Footprint {
+	if x != nil {
+		return x.MaxFootprint
+	}
+	return nil
+}
+
+// Footprint is what a role keeps on the servers.
+type Footprint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unfinished tasks, and a run of each cron job.
+	Tasks int64 `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// Unfinished jobs.
+	Jobs int64 `protobuf:"varint,2,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	// The text, versions and instances of its jobs, ended ones included.
+	StorageBytes  int64 `protobuf:"varint,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Footprint) Reset() {
+	*x = Footprint{}
+	mi := &file_stint_v1_role_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Footprint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Footprint) ProtoMessage() {}
+
+func (x *Footprint) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_role_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Footprint.ProtoReflect.Descriptor instead.
+func (*Footprint) Descriptor() ([]byte, []int) {
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Footprint) GetTasks() int64 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *Footprint) GetJobs() int64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *Footprint) GetStorageBytes() int64 {
+	if x != nil {
+		return x.StorageBytes
+	}
+	return 0
+}
+
 // QuotaUse is a role's use in the four classes. Only the first is checked against its quota.
 type QuotaUse struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -272,7 +381,7 @@ type QuotaUse struct {
 
 func (x *QuotaUse) Reset() {
 	*x = QuotaUse{}
-	mi := &file_stint_v1_role_proto_msgTypes[3]
+	mi := &file_stint_v1_role_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +393,7 @@ func (x *QuotaUse) String() string {
 func (*QuotaUse) ProtoMessage() {}
 
 func (x *QuotaUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_role_proto_msgTypes[3]
+	mi := &file_stint_v1_role_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +406,7 @@ func (x *QuotaUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaUse.ProtoReflect.Descriptor instead.
 func (*QuotaUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_role_proto_rawDescGZIP(), []int{3}
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *QuotaUse) GetProdShared() map[string]float64 {
@@ -337,7 +446,7 @@ type GetRoleRequest struct {
 
 func (x *GetRoleRequest) Reset() {
 	*x = GetRoleRequest{}
-	mi := &file_stint_v1_role_proto_msgTypes[4]
+	mi := &file_stint_v1_role_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +458,7 @@ func (x *GetRoleRequest) String() string {
 func (*GetRoleRequest) ProtoMessage() {}
 
 func (x *GetRoleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_role_proto_msgTypes[4]
+	mi := &file_stint_v1_role_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +471,7 @@ func (x *GetRoleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRoleRequest.ProtoReflect.Descriptor instead.
 func (*GetRoleRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_role_proto_rawDescGZIP(), []int{4}
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetRoleRequest) GetRole() string {
@@ -381,7 +490,7 @@ type GetRoleResponse struct {
 
 func (x *GetRoleResponse) Reset() {
 	*x = GetRoleResponse{}
-	mi := &file_stint_v1_role_proto_msgTypes[5]
+	mi := &file_stint_v1_role_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +502,7 @@ func (x *GetRoleResponse) String() string {
 func (*GetRoleResponse) ProtoMessage() {}
 
 func (x *GetRoleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_role_proto_msgTypes[5]
+	mi := &file_stint_v1_role_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +515,7 @@ func (x *GetRoleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRoleResponse.ProtoReflect.Descriptor instead.
 func (*GetRoleResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_role_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetRoleResponse) GetRole() *Role {
@@ -428,7 +537,7 @@ type ListRolesRequest struct {
 
 func (x *ListRolesRequest) Reset() {
 	*x = ListRolesRequest{}
-	mi := &file_stint_v1_role_proto_msgTypes[6]
+	mi := &file_stint_v1_role_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +549,7 @@ func (x *ListRolesRequest) String() string {
 func (*ListRolesRequest) ProtoMessage() {}
 
 func (x *ListRolesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_role_proto_msgTypes[6]
+	mi := &file_stint_v1_role_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +562,7 @@ func (x *ListRolesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolesRequest.ProtoReflect.Descriptor instead.
 func (*ListRolesRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_role_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListRolesRequest) GetPageSize() int32 {
@@ -481,7 +590,7 @@ type ListRolesResponse struct {
 
 func (x *ListRolesResponse) Reset() {
 	*x = ListRolesResponse{}
-	mi := &file_stint_v1_role_proto_msgTypes[7]
+	mi := &file_stint_v1_role_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +602,7 @@ func (x *ListRolesResponse) String() string {
 func (*ListRolesResponse) ProtoMessage() {}
 
 func (x *ListRolesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_role_proto_msgTypes[7]
+	mi := &file_stint_v1_role_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +615,7 @@ func (x *ListRolesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRolesResponse.ProtoReflect.Descriptor instead.
 func (*ListRolesResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_role_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_role_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListRolesResponse) GetRoles() []*Role {
@@ -543,11 +652,14 @@ const file_stint_v1_role_proto_rawDesc = "" +
 	"\n" +
 	"LimitEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"R\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xb6\x01\n" +
 	"\bRoleSpec\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\tR\amembers\x12\x18\n" +
-	"\aaccount\x18\x03 \x01(\tR\aaccount\"\xbf\x03\n" +
+	"\aaccount\x18\x03 \x01(\tR\aaccount\x12\x1b\n" +
+	"\tmax_tasks\x18\x04 \x01(\x03R\bmaxTasks\x12\x19\n" +
+	"\bmax_jobs\x18\x05 \x01(\x03R\amaxJobs\x12*\n" +
+	"\x11max_storage_bytes\x18\x06 \x01(\x03R\x0fmaxStorageBytes\"\xac\x04\n" +
 	"\x04Role\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\tR\amembers\x12\x18\n" +
@@ -555,7 +667,9 @@ const file_stint_v1_role_proto_rawDesc = "" +
 	"\x05quota\x18\x04 \x03(\v2\x19.stint.v1.Role.QuotaEntryR\x05quota\x12/\n" +
 	"\x05limit\x18\x05 \x03(\v2\x19.stint.v1.Role.LimitEntryR\x05limit\x12&\n" +
 	"\x04used\x18\x06 \x01(\v2\x12.stint.v1.QuotaUseR\x04used\x125\n" +
-	"\arunning\x18\a \x03(\v2\x1b.stint.v1.Role.RunningEntryR\arunning\x1a8\n" +
+	"\arunning\x18\a \x03(\v2\x1b.stint.v1.Role.RunningEntryR\arunning\x121\n" +
+	"\tfootprint\x18\b \x01(\v2\x13.stint.v1.FootprintR\tfootprint\x128\n" +
+	"\rmax_footprint\x18\t \x01(\v2\x13.stint.v1.FootprintR\fmaxFootprint\x1a8\n" +
 	"\n" +
 	"QuotaEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -566,7 +680,11 @@ const file_stint_v1_role_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +
 	"\fRunningEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xcc\x04\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"Z\n" +
+	"\tFootprint\x12\x14\n" +
+	"\x05tasks\x18\x01 \x01(\x03R\x05tasks\x12\x12\n" +
+	"\x04jobs\x18\x02 \x01(\x03R\x04jobs\x12#\n" +
+	"\rstorage_bytes\x18\x03 \x01(\x03R\fstorageBytes\"\xcc\x04\n" +
 	"\bQuotaUse\x12C\n" +
 	"\vprod_shared\x18\x01 \x03(\v2\".stint.v1.QuotaUse.ProdSharedEntryR\n" +
 	"prodShared\x12L\n" +
@@ -612,48 +730,51 @@ func file_stint_v1_role_proto_rawDescGZIP() []byte {
 	return file_stint_v1_role_proto_rawDescData
 }
 
-var file_stint_v1_role_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stint_v1_role_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_stint_v1_role_proto_goTypes = []any{
 	(*QuotaSpec)(nil),         // 0: stint.v1.QuotaSpec
 	(*RoleSpec)(nil),          // 1: stint.v1.RoleSpec
 	(*Role)(nil),              // 2: stint.v1.Role
-	(*QuotaUse)(nil),          // 3: stint.v1.QuotaUse
-	(*GetRoleRequest)(nil),    // 4: stint.v1.GetRoleRequest
-	(*GetRoleResponse)(nil),   // 5: stint.v1.GetRoleResponse
-	(*ListRolesRequest)(nil),  // 6: stint.v1.ListRolesRequest
-	(*ListRolesResponse)(nil), // 7: stint.v1.ListRolesResponse
-	nil,                       // 8: stint.v1.QuotaSpec.QuotaEntry
-	nil,                       // 9: stint.v1.QuotaSpec.LimitEntry
-	nil,                       // 10: stint.v1.Role.QuotaEntry
-	nil,                       // 11: stint.v1.Role.LimitEntry
-	nil,                       // 12: stint.v1.Role.RunningEntry
-	nil,                       // 13: stint.v1.QuotaUse.ProdSharedEntry
-	nil,                       // 14: stint.v1.QuotaUse.ProdDedicatedEntry
-	nil,                       // 15: stint.v1.QuotaUse.NonProdSharedEntry
-	nil,                       // 16: stint.v1.QuotaUse.NonProdDedicatedEntry
+	(*Footprint)(nil),         // 3: stint.v1.Footprint
+	(*QuotaUse)(nil),          // 4: stint.v1.QuotaUse
+	(*GetRoleRequest)(nil),    // 5: stint.v1.GetRoleRequest
+	(*GetRoleResponse)(nil),   // 6: stint.v1.GetRoleResponse
+	(*ListRolesRequest)(nil),  // 7: stint.v1.ListRolesRequest
+	(*ListRolesResponse)(nil), // 8: stint.v1.ListRolesResponse
+	nil,                       // 9: stint.v1.QuotaSpec.QuotaEntry
+	nil,                       // 10: stint.v1.QuotaSpec.LimitEntry
+	nil,                       // 11: stint.v1.Role.QuotaEntry
+	nil,                       // 12: stint.v1.Role.LimitEntry
+	nil,                       // 13: stint.v1.Role.RunningEntry
+	nil,                       // 14: stint.v1.QuotaUse.ProdSharedEntry
+	nil,                       // 15: stint.v1.QuotaUse.ProdDedicatedEntry
+	nil,                       // 16: stint.v1.QuotaUse.NonProdSharedEntry
+	nil,                       // 17: stint.v1.QuotaUse.NonProdDedicatedEntry
 }
 var file_stint_v1_role_proto_depIdxs = []int32{
-	8,  // 0: stint.v1.QuotaSpec.quota:type_name -> stint.v1.QuotaSpec.QuotaEntry
-	9,  // 1: stint.v1.QuotaSpec.limit:type_name -> stint.v1.QuotaSpec.LimitEntry
-	10, // 2: stint.v1.Role.quota:type_name -> stint.v1.Role.QuotaEntry
-	11, // 3: stint.v1.Role.limit:type_name -> stint.v1.Role.LimitEntry
-	3,  // 4: stint.v1.Role.used:type_name -> stint.v1.QuotaUse
-	12, // 5: stint.v1.Role.running:type_name -> stint.v1.Role.RunningEntry
-	13, // 6: stint.v1.QuotaUse.prod_shared:type_name -> stint.v1.QuotaUse.ProdSharedEntry
-	14, // 7: stint.v1.QuotaUse.prod_dedicated:type_name -> stint.v1.QuotaUse.ProdDedicatedEntry
-	15, // 8: stint.v1.QuotaUse.non_prod_shared:type_name -> stint.v1.QuotaUse.NonProdSharedEntry
-	16, // 9: stint.v1.QuotaUse.non_prod_dedicated:type_name -> stint.v1.QuotaUse.NonProdDedicatedEntry
-	2,  // 10: stint.v1.GetRoleResponse.role:type_name -> stint.v1.Role
-	2,  // 11: stint.v1.ListRolesResponse.roles:type_name -> stint.v1.Role
-	4,  // 12: stint.v1.RoleService.GetRole:input_type -> stint.v1.GetRoleRequest
-	6,  // 13: stint.v1.RoleService.ListRoles:input_type -> stint.v1.ListRolesRequest
-	5,  // 14: stint.v1.RoleService.GetRole:output_type -> stint.v1.GetRoleResponse
-	7,  // 15: stint.v1.RoleService.ListRoles:output_type -> stint.v1.ListRolesResponse
-	14, // [14:16] is the sub-list for method output_type
-	12, // [12:14] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 0: stint.v1.QuotaSpec.quota:type_name -> stint.v1.QuotaSpec.QuotaEntry
+	10, // 1: stint.v1.QuotaSpec.limit:type_name -> stint.v1.QuotaSpec.LimitEntry
+	11, // 2: stint.v1.Role.quota:type_name -> stint.v1.Role.QuotaEntry
+	12, // 3: stint.v1.Role.limit:type_name -> stint.v1.Role.LimitEntry
+	4,  // 4: stint.v1.Role.used:type_name -> stint.v1.QuotaUse
+	13, // 5: stint.v1.Role.running:type_name -> stint.v1.Role.RunningEntry
+	3,  // 6: stint.v1.Role.footprint:type_name -> stint.v1.Footprint
+	3,  // 7: stint.v1.Role.max_footprint:type_name -> stint.v1.Footprint
+	14, // 8: stint.v1.QuotaUse.prod_shared:type_name -> stint.v1.QuotaUse.ProdSharedEntry
+	15, // 9: stint.v1.QuotaUse.prod_dedicated:type_name -> stint.v1.QuotaUse.ProdDedicatedEntry
+	16, // 10: stint.v1.QuotaUse.non_prod_shared:type_name -> stint.v1.QuotaUse.NonProdSharedEntry
+	17, // 11: stint.v1.QuotaUse.non_prod_dedicated:type_name -> stint.v1.QuotaUse.NonProdDedicatedEntry
+	2,  // 12: stint.v1.GetRoleResponse.role:type_name -> stint.v1.Role
+	2,  // 13: stint.v1.ListRolesResponse.roles:type_name -> stint.v1.Role
+	5,  // 14: stint.v1.RoleService.GetRole:input_type -> stint.v1.GetRoleRequest
+	7,  // 15: stint.v1.RoleService.ListRoles:input_type -> stint.v1.ListRolesRequest
+	6,  // 16: stint.v1.RoleService.GetRole:output_type -> stint.v1.GetRoleResponse
+	8,  // 17: stint.v1.RoleService.ListRoles:output_type -> stint.v1.ListRolesResponse
+	16, // [16:18] is the sub-list for method output_type
+	14, // [14:16] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_role_proto_init() }
@@ -667,7 +788,7 @@ func file_stint_v1_role_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_role_proto_rawDesc), len(file_stint_v1_role_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,8 @@ type history struct {
 	jobEnds map[state.JobID]state.Time
 	// awaited is how many records were last found to be needed, which the bound leaves out.
 	awaited int
+	// crowded are the roles whose ended jobs may have to go early; see pruneCrowded.
+	crowded []string
 }
 
 func (h *history) endJob(j *state.Job, at state.Time) {
@@ -64,6 +66,7 @@ func (c *Controller) loadHistory() {
 	for j := range c.state.Jobs() {
 		if j.Ended {
 			h.endJob(j, j.EndedAt)
+			c.noteIfCrowded(j.Key.Role)
 		}
 	}
 	if c.endedTasks() > 0 {
@@ -123,6 +126,7 @@ func (c *Controller) forgetTasksOf(j *state.Job, ids []state.TaskID) {
 func (c *Controller) pruneHistory() {
 	c.pruneTasks()
 	c.pruneJobs()
+	c.pruneCrowded()
 	c.pruneRecords()
 }
 
@@ -160,29 +164,35 @@ func (c *Controller) pruneTasks() {
 func (c *Controller) pruneJobs() {
 	h := &c.history
 	for _, e := range overdue(c, &h.jobs, len(h.jobEnds), c.options.EndedJobs, c.options.HistoryAge) {
-		var ids []state.TaskID
-		for _, instance := range c.state.Instances(e.id, 0) {
-			for task := range c.state.History(instance) {
-				if forgettable(task) {
-					ids = append(ids, task.ID)
-				}
+		c.forgetJob(e.id)
+	}
+}
+
+// forgetJob is for one that has been taken off its shelf.
+func (c *Controller) forgetJob(id state.JobID) {
+	h := &c.history
+	var ids []state.TaskID
+	for _, instance := range c.state.Instances(id, 0) {
+		for task := range c.state.History(instance) {
+			if forgettable(task) {
+				ids = append(ids, task.ID)
 			}
 		}
-		c.forgetTasksOf(c.state.Job(e.id), ids)
-		delete(h.jobEnds, e.id)
-		j := c.state.Job(e.id)
-		if j.Tasks != (state.TaskCounts{}) {
-			// A task lingers on a node: the job goes to the back of the line.
-			h.endJob(j, c.now())
-			continue
-		}
-		forget := state.ForgetJob{Job: j.ID}
-		if j.Kind == job.Batch {
-			forget.Leaves = c.recordOf(j)
-			h.pruned.push(j.Key.Role, j.Key, j.EndedAt)
-		}
-		c.do(forget)
 	}
+	c.forgetTasksOf(c.state.Job(id), ids)
+	delete(h.jobEnds, id)
+	j := c.state.Job(id)
+	if j.Tasks != (state.TaskCounts{}) {
+		// A task lingers on a node: the job goes to the back of the line.
+		h.endJob(j, c.now())
+		return
+	}
+	forget := state.ForgetJob{Job: j.ID}
+	if j.Kind == job.Batch {
+		forget.Leaves = c.recordOf(j)
+		h.pruned.push(j.Key.Role, j.Key, j.EndedAt)
+	}
+	c.do(forget)
 }
 
 func (c *Controller) recordOf(j *state.Job) *state.PrunedJob {

@@ -11,6 +11,9 @@ import (
 // one before may have changed it.
 func (c *Controller) settleJob(id state.JobID) {
 	j := c.state.Job(id)
+	if j != nil {
+		c.noteIfCrowded(j.Key.Role)
+	}
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
 		delete(c.alarms, id)

@@ -56,6 +56,15 @@ func (s *shelf[ID]) noteGone(role string, n int) {
 	}
 }
 
+// dropOldest takes a role's first entry off.
+func (s *shelf[ID]) dropOldest(role string) {
+	e := s.roles[role]
+	if s.gone(e.list[0]) {
+		e.stale = max(e.stale-1, 0)
+	}
+	e.list, s.listed = e.list[1:], s.listed-1
+}
+
 func (s *shelf[ID]) sort() {
 	for _, e := range s.roles {
 		slices.SortStableFunc(e.list, func(a, b ending[ID]) int { return cmp.Compare(a.at, b.at) })
@@ -80,10 +89,8 @@ func (s *shelf[ID]) take(expiry state.Time, excess int) (taken []ending[ID]) {
 	roles := slices.Sorted(maps.Keys(s.roles))
 	takeWhile := func(due func(*endings[ID]) bool) {
 		for _, role := range roles {
-			for e := s.roles[role]; len(e.list) > 0 && len(taken) < pruneBatch && due(e); e.list, s.listed = e.list[1:], s.listed-1 {
-				if s.gone(e.list[0]) {
-					e.stale = max(e.stale-1, 0)
-				} else {
+			for e := s.roles[role]; len(e.list) > 0 && len(taken) < pruneBatch && due(e); s.dropOldest(role) {
+				if !s.gone(e.list[0]) {
 					taken = append(taken, e.list[0])
 				}
 			}

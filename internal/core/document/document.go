@@ -30,11 +30,14 @@ type Quota struct {
 	KeepQuota, KeepLimit bool
 }
 
-// Role replaces a role's members and account.
+// Role replaces a role's members, account and bounds.
 type Role struct {
 	Name string
 	// Members are users, or groups written as group:NAME.
 	Members []string
 	// Account is the Unix account that its tasks run as.
 	Account string
+	// These bound what it keeps on the servers, the last in bytes. Zero is the default.
+	MaxTasks, MaxJobs int
+	MaxStorage        int64
 }

@@ -15,6 +15,9 @@ import (
 // MaxMembers bounds the members of a role.
 const MaxMembers = 5000
 
+// maxBound is the most tasks, jobs or MiB that a role can be allowed.
+const maxBound = 1_000_000_000
+
 // Subject names what the document replaces.
 func (d Document) Subject() string {
 	switch {
@@ -71,6 +74,11 @@ func (r *Role) validate() error {
 		name := strings.TrimPrefix(member, "group:")
 		if name == "" || len(name) > 256 || strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) }) {
 			return refusal.Field(fmt.Sprintf("members[%d]", i), "%.60q is not a member; write a user's name, or group:NAME", member)
+		}
+	}
+	for i, bound := range []int64{int64(r.MaxTasks), int64(r.MaxJobs), r.MaxStorage >> 20} {
+		if field := [...]string{"maxTasks", "maxJobs", "maxStorage"}[i]; bound < 0 || bound > maxBound {
+			return refusal.Field(field, "%s is negative or too large; write up to %d, or leave it out for the default", field, maxBound)
 		}
 	}
 	if r.Account != "" {

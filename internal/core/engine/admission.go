@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
@@ -11,10 +10,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
-
-// MaxActiveTasks bounds a cluster. With resource.MaxPerHolder it keeps every
-// ledger inside an int64.
-const MaxActiveTasks = 4_000_000
 
 // admitQueue refuses new work in a stopped queue, and a further job in a full one.
 func (s *submission) admitQueue(newWork bool) error {
@@ -25,17 +20,10 @@ func (s *submission) admitQueue(newWork bool) error {
 	if s.leaf.Stopped && (newWork || current != s.leaf.Path) {
 		return refusal.New(refusal.Conflict, "queue %s is stopped and takes no new work; choose another, or have its state set to running", s.leaf.Path).At("queue")
 	}
-	for q := s.leaf; q != nil && !strings.HasPrefix(current+".", q.Path+"."); q = q.Parent {
+	for q := s.leaf; q != nil && !s.within(q); q = q.Parent {
 		if q.MaxJobs != queue.NoLimit && s.state.JobsIn(q.Path).Jobs >= q.MaxJobs {
 			return refusal.New(refusal.Exhausted, "queue %s has reached its limit of %d jobs; wait for one to end, or have its maxJobs raised", q.Path, q.MaxJobs).At("queue")
 		}
-	}
-	return nil
-}
-
-func (s *submission) admitTasks(n int) error {
-	if active := s.state.TaskCounts().Sum(job.State.Active); active+n > MaxActiveTasks {
-		return refusal.New(refusal.Exhausted, "the cluster has %d active tasks, and %d more would pass its limit of %d; wait for some to end", active, n, MaxActiveTasks).At("instances")
 	}
 	return nil
 }
@@ -81,11 +69,13 @@ func (s *submission) admitInstances(instances job.Instances) error {
 
 func (s *submission) admitCron() error {
 	var replaced, tasks, template quota.Use
+	added := s.spec.Instances
 	if s.job != nil && s.job.Kind == job.Cron {
 		replaced, tasks = s.state.Claim(s.job), s.job.ClaimedTasks()
+		added -= s.job.WantedTasks()
 	}
 	for _, g := range s.groups {
 		template.AddTimes(g.each, int64(g.instances.Len()))
 	}
-	return cmp.Or(s.admitQueue(s.job == nil || s.job.Outcome != state.Open), s.admitQuota(replaced, quota.Larger(template, tasks)))
+	return cmp.Or(s.admitQueue(s.job == nil || s.job.Outcome != state.Open), s.admitTasks(max(added, 0)), s.admitQuota(replaced, quota.Larger(template, tasks)))
 }

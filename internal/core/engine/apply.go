@@ -167,9 +167,10 @@ func (e *Engine) applyRole(caller access.Caller, d *document.Role) (Outcome, err
 	if err := caller.RequireAdmin("change a role"); err != nil {
 		return outcome, err
 	}
-	if role := e.state.Role(d.Name); role.Account != d.Account || !slices.Equal(role.Members, d.Members) {
+	bounds := state.Bounds{Tasks: d.MaxTasks, Jobs: d.MaxJobs, Bytes: d.MaxStorage}
+	if role := e.state.Role(d.Name); role.Account != d.Account || role.Bounds != bounds || !slices.Equal(role.Members, d.Members) {
 		outcome.Action = Updated
-		e.must(state.SetRole{Name: d.Name, Members: d.Members, Account: d.Account})
+		e.must(state.SetRole{Name: d.Name, Members: d.Members, Account: d.Account, Bounds: bounds})
 	}
 	return outcome, nil
 }

@@ -52,6 +52,10 @@ func fieldsOf(s *state.State, d document.Document) fields {
 	case d.Role != nil:
 		f.add("members", s.Role(d.Role.Name).Members)
 		f.add("account", s.Role(d.Role.Name).Account)
+		bounds := s.Role(d.Role.Name).Bounds
+		f.add("maxTasks", bounds.Tasks)
+		f.add("maxJobs", bounds.Jobs)
+		f.add("maxStorage", bounds.Bytes)
 	case d.Quota != nil:
 		f.add("quota", resource.Quantities(s.Role(d.Quota.Role).Quota))
 		f.add("limit", resource.Quantities(s.Role(d.Quota.Role).Limit))

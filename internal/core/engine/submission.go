@@ -128,7 +128,7 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked sta
 	s.groups = make([]group, len(members))
 	for i, m := range members {
 		var err error
-		if s.names, err = s.names.With(m.Config.Resources); err != nil {
+		if s.names, err = s.names.With(s.inQuota(&m.Config)); err != nil {
 			return nil, refusal.New(refusal.Exhausted, "%v", err).At("resources")
 		}
 		g := &s.groups[i]
@@ -221,6 +221,6 @@ func (s *submission) store(config *job.Config, digest state.Digest) state.Config
 	if id := s.state.ConfigByDigest(s.spec.Key.Role, s.user, digest); id != 0 {
 		return id
 	}
-	s.must(state.DefineConfig{Role: s.spec.Key.Role, User: s.user, Config: *config})
+	s.must(state.DefineConfig{Role: s.spec.Key.Role, User: s.user, Config: *config, Named: s.inQuota(config)})
 	return s.state.Counters().LastConfig
 }

@@ -35,6 +35,7 @@ func (e *Engine) Why(key job.Key) (Explanation, error) {
 	}
 	why := Explanation{Job: key, Placed: j.PlacedTasks()}
 	why.Causes, why.ExpectedStart = e.scheduler.Why(j.ID)
+	e.nameLacking(j, why.Causes)
 	if j.AwaitsJobs {
 		why.Causes = append(why.Causes, e.explainDependency(j))
 	} else if j.Tasks[job.Throttled] > 0 {

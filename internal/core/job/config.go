@@ -108,6 +108,8 @@ func (c *Config) DemandIn(names resource.Names) resource.Vector {
 	for i, name := range slices.Backward(names) {
 		if amount := c.demandOf(name); amount != 0 {
 			demand.Set(i, amount)
+		} else if name == resource.Lacking && names.Lacks(c.Resources) != nil {
+			demand.Set(i, resource.One)
 		}
 	}
 	return demand

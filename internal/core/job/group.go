@@ -148,10 +148,10 @@ func ifEqual[T any](value, other T, wanted bool) (zero T) {
 // GroupBytes returns the size of the text that is stored for a job's groups,
 // each of which has its own copy of the job's.
 func (s *Spec) GroupBytes() (size int) {
-	shared := s.Config.textBytes()
+	shared := s.Config.TextBytes()
 	for _, g := range s.Groups {
 		own := g.over(Config{})
-		size += shared + own.textBytes()
+		size += shared + own.TextBytes()
 	}
 	return size
 }

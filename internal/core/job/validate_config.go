@@ -35,7 +35,7 @@ func (c *Config) validate(role string) error {
 	if c.Tier != Production && c.Tier != Preemptible && c.Tier != Revocable {
 		return refusal.Field("tier", "tier %.40q is unknown; use production, preemptible or revocable", c.Tier)
 	}
-	if size := c.textBytes(); size > MaxConfigBytes {
+	if size := c.TextBytes(); size > MaxConfigBytes {
 		return refusal.Field("", "the job's command, env, files and other text are %d KiB, above the limit of %d KiB; fetch large files with downloads",
 			size>>10, MaxConfigBytes>>10)
 	}
@@ -63,7 +63,8 @@ func (c *Config) validate(role string) error {
 	)
 }
 
-func (c *Config) textBytes() int {
+// TextBytes returns the size of all the text in it.
+func (c *Config) TextBytes() int {
 	size := len(c.Queue) + len(c.Image) + c.Command.bytes()
 	for _, pairs := range []map[string]string{c.Env, c.Annotations} {
 		for name, value := range pairs {

@@ -49,6 +49,8 @@ type Spec struct {
 	// the queue and all below it.
 	MaxJobs        *int32 `cbor:"9,keyasint,omitempty"`
 	MaxRunningJobs *int32 `cbor:"10,keyasint,omitempty"`
+	// MaxTasks (maxTasks) counts their unfinished tasks likewise.
+	MaxTasks *int32 `cbor:"24,keyasint,omitempty"`
 
 	// The rest is inherited where it is not stated.
 
@@ -110,7 +112,7 @@ func (s Spec) equal(o Spec) bool {
 	return s.Name == o.Name && s.Capacity.Equal(o.Capacity) && s.Max.Equal(o.Max) && s.Stopped == o.Stopped &&
 		slices.Equal(s.Submit, o.Submit) && slices.Equal(s.Administer, o.Administer) &&
 		maps.EqualFunc(s.Pools, o.Pools, samePool) && sameAccess && same(s.DefaultPool, o.DefaultPool) &&
-		same(s.MaxJobs, o.MaxJobs) && same(s.MaxRunningJobs, o.MaxRunningJobs) && same(s.Ordering, o.Ordering) &&
+		same(s.MaxJobs, o.MaxJobs) && same(s.MaxTasks, o.MaxTasks) && same(s.MaxRunningJobs, o.MaxRunningJobs) && same(s.Ordering, o.Ordering) &&
 		same(s.MaxPriority, o.MaxPriority) && same(s.DefaultPriority, o.DefaultPriority) &&
 		same(s.MinUserLimitPercent, o.MinUserLimitPercent) && same(s.UserLimitFactor, o.UserLimitFactor) &&
 		same(s.MinRunTime, o.MinRunTime) && same(s.Preemptible, o.Preemptible) &&

@@ -37,6 +37,8 @@ type Queue struct {
 	// so a job must fit those of every ancestor. They are NoLimit if unstated.
 	MaxJobs        int
 	MaxRunningJobs int
+	// MaxTasks counts their unfinished tasks likewise.
+	MaxTasks int
 	// MinUserLimitPercent and UserLimitFactor are 0 where they set no bound.
 	MinUserLimitPercent Decimal
 	UserLimitFactor     Decimal

@@ -26,7 +26,7 @@ func (q *Queue) settle() error {
 	if spec.Preemptible != nil {
 		q.NoPreemption = !*spec.Preemptible
 	}
-	q.MaxJobs, q.MaxRunningJobs = jobLimit(spec.MaxJobs), jobLimit(spec.MaxRunningJobs)
+	q.MaxJobs, q.MaxRunningJobs, q.MaxTasks = jobLimit(spec.MaxJobs), jobLimit(spec.MaxRunningJobs), jobLimit(spec.MaxTasks)
 	return cmp.Or(q.settleAccess(), q.checkSettings(), q.checkACL("submit", spec.Submit), q.checkACL("administer", spec.Administer), q.checkShares())
 }
 
@@ -80,6 +80,8 @@ func (q *Queue) checkSettings() error {
 		return q.refuse("minRunTime", "minRunTime is %s; use 0s to a year", q.MinRunTime)
 	case q.MaxJobs < 0:
 		return q.refuse("maxJobs", "maxJobs is %d; write 0 or more, or leave it out for no limit", q.MaxJobs)
+	case q.MaxTasks < 0:
+		return q.refuse("maxTasks", "maxTasks is %d; write 0 or more, or leave it out for no limit", q.MaxTasks)
 	case q.MaxRunningJobs < 0:
 		return q.refuse("maxRunningJobs", "maxRunningJobs is %d; write 0 or more, or leave it out for no limit", q.MaxRunningJobs)
 	}

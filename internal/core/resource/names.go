@@ -27,8 +27,12 @@ const (
 // MaxNames is how many resource names a cluster can hold.
 const MaxNames = 64
 
-// Names gives each resource of a cluster its position in a Vector. It only
-// grows, and a value is never written to once shared.
+// Lacking stands for all that tasks ask for under names which have no position.
+// No node has any, and it does not count towards MaxNames.
+const Lacking = "resources that no node has"
+
+// Names gives each resource of a cluster its position in a Vector. A value is
+// never written to once shared.
 type Names []string
 
 // KnownNames returns the names that every cluster starts with.
@@ -49,12 +53,27 @@ func (n Names) With(amounts map[string]Amount) (Names, error) {
 		return n, nil
 	}
 	slices.Sort(added)
-	if len(n)+len(added) > MaxNames {
+	room := MaxNames - len(n)
+	if slices.Contains(n, Lacking) {
+		room++
+	}
+	if len(added) > room {
 		return nil, refusal.New(refusal.Exhausted,
 			"resource %q would pass the cluster's limit of %d resource names; reuse one that exists",
-			added[MaxNames-len(n)], MaxNames)
+			added[room], MaxNames)
 	}
 	return slices.Concat(n, added), nil
+}
+
+// Lacks returns the names of quantities that have no position, in alphabetical order.
+func (n Names) Lacks(quantities Quantities) (lacking []string) {
+	for name, amount := range quantities {
+		if amount > 0 && n.Index(name) < 0 {
+			lacking = append(lacking, name)
+		}
+	}
+	slices.Sort(lacking)
+	return lacking
 }
 
 // Vector returns the quantities by position, leaving out names that n lacks.
@@ -83,7 +102,7 @@ func (n Names) Total(resources Resources) Vector {
 func (n Names) Quantities(v Vector) Quantities {
 	quantities := Quantities{}
 	for i, amount := range v {
-		if amount > 0 {
+		if amount > 0 && i < len(n) && n[i] != Lacking {
 			quantities[n[i]] = amount
 		}
 	}

@@ -15,8 +15,13 @@ type Account struct {
 	// Used is the demand of its placed tasks, and Waiting of its PENDING ones.
 	Used, Waiting   resource.Vector
 	Placed, Pending int
-	// Jobs have not ended; RunningJobs have a placed task. Only JobsIn keeps them.
+	// Jobs have not ended; RunningJobs have a placed task. JobsIn keeps both,
+	// and RoleAccount the first.
 	Jobs, RunningJobs int
+	// Tasks is the WantedTasks of those jobs.
+	Tasks int
+	// Bytes is about the memory of a role's configurations, jobs and instances, history included.
+	Bytes int64
 	// Charged is use as quota counts it. Only RoleAccount keeps it.
 	Charged quota.Use
 

@@ -28,6 +28,9 @@ func (s *State) Check() error {
 	for j := range s.Jobs() {
 		r.checkJob(j)
 	}
+	for c := range s.Configs() {
+		r.want(roleAccount(c.Role)).Bytes += ConfigBytes(&c.Config)
+	}
 	r.checkNodes()
 	r.checkAccounts()
 	for a := range s.Allocations() {
@@ -141,11 +144,14 @@ func (r *recount) checkJob(j *Job) {
 	r.expect(j.Ended == (j.Outcome != Open && want.Tasks.Sum(job.State.Active) == 0), "job %s is %s and ended is %t", j.Key, j.Outcome, j.Ended)
 	r.expect(r.JobByKey(j.Key) == j && j.Definition == j.VersionNumbered(j.Current), "job %s is wrongly indexed", j.Key)
 
-	r.want(roleAccount(j.Key.Role)).Charged.AddTimes(r.chargeOf(j), 1)
+	role := r.want(roleAccount(j.Key.Role))
+	role.Charged.AddTimes(r.chargeOf(j), 1)
+	role.Tasks, role.Jobs, role.Bytes = role.Tasks+j.WantedTasks(), role.Jobs+count(!j.Ended), role.Bytes+j.historyBytes()+j.instanceBytes()
 	if c := r.Config(j.Config()); !j.Ended {
 		for _, path := range pathsDownTo(c.Queue) {
 			key := jobsAccount(path)
 			r.want(key).Jobs++
+			r.want(key).Tasks += j.WantedTasks()
 			r.want(key).RunningJobs += count(want.Tasks.Sum(job.State.Placed) > 0)
 		}
 	}
@@ -207,7 +213,7 @@ func (r *recount) checkAccounts() {
 	for _, key := range slices.Sorted(maps.Keys(r.wantAccounts)) {
 		a, want := r.account(key), r.wantAccounts[key]
 		r.expect(a.Used.Equal(want.Used) && a.Waiting.Equal(want.Waiting) && a.Charged.Equal(want.Charged) && a.Placed == want.Placed &&
-			a.Pending == want.Pending && a.Jobs == want.Jobs && a.RunningJobs == want.RunningJobs, "account %q is %+v, recounted %+v", key, *a, *want)
+			a.Pending == want.Pending && a.Jobs == want.Jobs && a.Tasks == want.Tasks && a.Bytes == want.Bytes && a.RunningJobs == want.RunningJobs, "account %q is %+v, recounted %+v", key, *a, *want)
 	}
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -73,6 +74,7 @@ func (s *State) addConfig(id ConfigID, c *Config) {
 		c.jobAccounts = append(c.jobAccounts, s.openAccount(jobsAccount(path)))
 	}
 	c.useAccounts = append(c.useAccounts, s.openAccount(roleAccount(c.Role)))
+	edit(&s.accounts, c.roleAccount()).Bytes += ConfigBytes(&c.Config)
 	s.configs.set(c.ID, c)
 	s.configByContent.add(c.content(), c.ID)
 }
@@ -89,6 +91,7 @@ func (s *State) retain(id ConfigID, n int) {
 	s.configUsers.remove(id)
 	c, _ := s.configs.remove(id)
 	s.configByContent.remove(c.content(), id)
+	edit(&s.accounts, c.roleAccount()).Bytes -= ConfigBytes(&c.Config)
 	s.closeAccounts(c.useAccounts)
 	s.closeAccounts(c.jobAccounts)
 }
@@ -107,6 +110,8 @@ type DefineConfig struct {
 	Role   string     `cbor:"1,keyasint"`
 	User   string     `cbor:"2,keyasint"`
 	Config job.Config `cbor:"3,keyasint"`
+	// Named are those of its resources that are to have a position though no node has them.
+	Named resource.Quantities `cbor:"4,keyasint,omitempty"`
 }
 
 func (DefineConfig) Kind() Kind { return kindDefineConfig }
@@ -118,11 +123,16 @@ func (c DefineConfig) apply(s *State) error {
 	if c.User == "" {
 		return fmt.Errorf("a configuration of role %s has no user", c.Role)
 	}
-	names, err := s.names.With(c.Config.Resources)
+	names, err := s.names.With(c.Named)
 	if err != nil {
 		return err
 	}
-	s.setNames(names)
+	if names.Lacks(c.Config.Resources) != nil && names.Index(resource.Lacking) < 0 {
+		names = append(slices.Clip(names), resource.Lacking)
+	}
+	if err := s.setNames(names); err != nil {
+		return err
+	}
 	s.counters.LastConfig++
 	s.addConfig(s.counters.LastConfig, s.Draft(c.Role, c.User, c.Config))
 	return nil

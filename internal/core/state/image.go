@@ -55,7 +55,7 @@ func (s *State) Image() Image {
 func Restore(image Image) (*State, error) {
 	s := New()
 	known := len(s.names)
-	if names := image.Head.Names; len(names) < known || len(names) > resource.MaxNames || !slices.Equal(names[:known], s.names) {
+	if names := image.Head.Names; len(names) < known || len(names) > resource.MaxNames+1 || !slices.Equal(names[:known], s.names) {
 		return nil, fmt.Errorf("its resource names %q are not valid", names)
 	}
 	tree, err := queue.Build(image.Head.Queues)

@@ -83,6 +83,7 @@ func (j *Job) postInstance(instance Instance, sign int32) {
 // changeInstances edits instances of a job, creating those that are missing.
 func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*Instance)) {
 	j := edit(&s.jobs, id)
+	s.postInstances(j, -1)
 	changed := make(job.Instances, 0, 1)
 	for number := range numbers.All() {
 		key := KeyOf(id, number)
@@ -104,6 +105,7 @@ func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*In
 		s.putInstance(key, after)
 		changed.Append(number)
 	}
+	s.postInstances(j, 1)
 	s.noteInstances(id, changed)
 }
 

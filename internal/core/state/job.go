@@ -210,6 +210,7 @@ func (s *State) findJob(id JobID) (*Job, error) {
 
 // postJob enters a job as a whole into the ledgers, or takes it out.
 func (s *State) postJob(j *Job, sign int) {
+	s.postFootprint(j, sign)
 	if !j.Ended {
 		s.postJobs(s.Config(j.Config()), sign, sign*count(j.PlacedTasks() > 0))
 	}

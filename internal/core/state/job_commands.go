@@ -166,6 +166,7 @@ func (c ForgetJob) apply(s *State) error {
 	if !j.Ended || j.Tasks != (TaskCounts{}) {
 		return fmt.Errorf("job %s has not ended or still has tasks", j.Key)
 	}
+	s.postFootprint(j, -1)
 	for number := range s.AllInstances(j.ID).All() {
 		instance, _ := s.instances.remove(KeyOf(j.ID, number))
 		s.retain(instance.Config, -1)

@@ -49,21 +49,23 @@ type PutNode struct {
 func (PutNode) Kind() Kind { return kindPutNode }
 
 func (c PutNode) apply(s *State) error {
-	names, err := s.names.With(c.Machine.Resources.Quantities())
+	names, err := s.namesWithNode(&c.Machine)
 	if err != nil {
 		return err
 	}
 	id := s.nodeByName.at(c.Machine.Name)
+	if id == 0 && s.counters.LastNode == maxNodeID {
+		return fmt.Errorf("no id is left for node %s", c.Machine.Name)
+	}
+	if err := s.setNames(names); err != nil {
+		return err
+	}
 	if id == 0 {
-		if s.counters.LastNode == maxNodeID {
-			return fmt.Errorf("no id is left for node %s", c.Machine.Name)
-		}
 		s.counters.LastNode++
 		id = s.counters.LastNode
 		insert(&s.nodes, id, &Node{ID: id, Status: NodeRemoved})
 		s.nodeByName.Set(c.Machine.Name, id)
 	}
-	s.setNames(names)
 	return s.changeNode(id, func(n *Node) {
 		if n.Status == NodeRemoved {
 			n.Mode, n.DrainBy, n.Revocable = InService, 0, nil

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"time"
 )
 
 // Record is something that the layers above keep in the state, such as a token.
@@ -64,56 +63,4 @@ func (c DeleteRecord) apply(s *State) error {
 	s.records.Delete(key)
 	s.note(Change{Kind: RecordChanged, Name: key})
 	return nil
-}
-
-// A reply is remembered this long, unless this many come after it.
-const (
-	ReplyLifetime = 10 * time.Minute
-	KeptReplies   = 250_000
-)
-
-// Reply is the answer that a request got, so that a retry gets it again.
-type Reply struct {
-	Request string `cbor:"1,keyasint"`
-	Body    []byte `cbor:"2,keyasint,omitempty"`
-	At      Time   `cbor:"3,keyasint,omitempty"`
-}
-
-// Reply returns the answer to a request that was already carried out.
-func (s *State) Reply(request string) ([]byte, bool) {
-	for _, number := range s.replyByRequest.candidates(request) {
-		if reply := s.replies.at(number); reply.Request == request {
-			return reply.Body, true
-		}
-	}
-	return nil, false
-}
-
-// Remember stores the answer to a request, and drops those that are too old.
-type Remember struct {
-	Request string `cbor:"1,keyasint"`
-	Body    []byte `cbor:"2,keyasint,omitempty"`
-}
-
-func (Remember) Kind() Kind { return kindRemember }
-
-func (c Remember) apply(s *State) error {
-	if _, known := s.Reply(c.Request); known {
-		return fmt.Errorf("request %q was already answered", c.Request)
-	}
-	for s.replies.len() > 0 {
-		oldest := s.replies.at(s.replies.first)
-		if s.replies.len() < KeptReplies && s.Now() < oldest.At.Add(ReplyLifetime) {
-			break
-		}
-		s.replyByRequest.remove(oldest.Request, s.replies.first)
-		s.replies.dropOldest()
-	}
-	s.addReply(Reply{c.Request, c.Body, s.Now()})
-	return nil
-}
-
-func (s *State) addReply(reply Reply) {
-	s.replyByRequest.add(reply.Request, s.replies.next)
-	s.replies.append(reply, KeptReplies)
 }

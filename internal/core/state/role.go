@@ -14,6 +14,7 @@ type Role struct {
 	Account string          `cbor:"3,keyasint,omitempty"`
 	Quota   resource.Limits `cbor:"4,keyasint,omitempty"`
 	Limit   resource.Limits `cbor:"5,keyasint,omitempty"`
+	Bounds  Bounds          `cbor:"6,keyasint,omitzero"`
 }
 
 // Role returns a role, which is empty but for its name if it was never set.
@@ -33,18 +34,19 @@ func (s *State) putRole(role Role) {
 	s.emit(Event{Kind: RoleEvent, Name: role.Name, Status: "CHANGED"})
 }
 
-// SetRole replaces a role's members and account.
+// SetRole replaces a role's members, account and bounds.
 type SetRole struct {
 	Name    string   `cbor:"1,keyasint"`
 	Members []string `cbor:"2,keyasint,omitempty"`
 	Account string   `cbor:"3,keyasint,omitempty"`
+	Bounds  Bounds   `cbor:"4,keyasint,omitzero"`
 }
 
 func (SetRole) Kind() Kind { return kindSetRole }
 
 func (c SetRole) apply(s *State) error {
 	role := s.Role(c.Name)
-	role.Members, role.Account = c.Members, c.Account
+	role.Members, role.Account, role.Bounds = c.Members, c.Account, c.Bounds
 	s.putRole(role)
 	return nil
 }

@@ -56,6 +56,8 @@ type State struct {
 	nodeByName      table[NodeID]
 	jobByKey        table[JobID]
 	replyByRequest  index[string, uint64]
+	replyBytesOf    trie[uint64, int64]
+	replyBytes      int64
 	accounts        trie[accountID, *Account]
 	accountByName   table[accountID]
 	lastAccount     accountID
@@ -107,7 +109,7 @@ func (s *State) detach() {
 	for _, t := range [...]interface{ detach(*owner) }{
 		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
 		&s.pruned, &s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
-		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.accounts, &s.accountByName,
+		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.replyBytesOf, &s.accounts, &s.accountByName,
 	} {
 		t.detach(s.owner)
 	}
@@ -121,13 +123,3 @@ func (s *State) Now() Time { return s.counters.Now }
 
 // Counters returns the newest id of each kind.
 func (s *State) Counters() Counters { return s.counters }
-
-// Names returns the resource names that every Vector of this state follows.
-func (s *State) Names() resource.Names { return s.names }
-
-func (s *State) setNames(names resource.Names) {
-	if len(names) != len(s.names) {
-		s.names = names
-		s.reshareAll()
-	}
-}

@@ -22,6 +22,12 @@ type putJobV1 struct {
 // fillV1 wraps what fills a command, so that it reads version 1.
 func fillV1(fill func(command any) error) func(any) error {
 	return func(command any) error {
+		if define, ok := command.(*state.DefineConfig); ok {
+			// Every resource that a job asked for took a position.
+			err := fill(define)
+			define.Named = define.Config.Resources
+			return err
+		}
 		put, isPutJob := command.(*state.PutJob)
 		if !isPutJob {
 			return fill(command)

@@ -68,6 +68,8 @@ func queueSettings[S any](child strict.Type[queue.Spec], q func(*S) *queue.Spec)
 			"How work of equal priority is ranked. Inherited."),
 		strict.NewField("maxJobs", number, func(s *S) **int32 { return &q(s).MaxJobs },
 			"The most jobs here and below; more are refused."),
+		strict.NewField("maxTasks", number, func(s *S) **int32 { return &q(s).MaxTasks },
+			"The most unfinished tasks here and below; more are refused."),
 		strict.NewField("maxRunningJobs", number, func(s *S) **int32 { return &q(s).MaxRunningJobs },
 			"The most jobs that run at once here and below; more wait."),
 		strict.NewField("maxPriority", number, func(s *S) **int32 { return &q(s).MaxPriority },

@@ -84,6 +84,7 @@ func (m writtenMap) putSettings(q queue.Spec) {
 	m.put("administer", writtenList(q.Administer, yaml.FlowStyle, writtenText))
 	m.put("ordering", writtenPlain(q.Ordering))
 	m.put("maxJobs", writtenPlain(q.MaxJobs))
+	m.put("maxTasks", writtenPlain(q.MaxTasks))
 	m.put("maxRunningJobs", writtenPlain(q.MaxRunningJobs))
 	m.put("maxPriority", writtenPlain(q.MaxPriority))
 	m.put("defaultPriority", writtenPlain(q.DefaultPriority))

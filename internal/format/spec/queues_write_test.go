@@ -31,7 +31,7 @@ func TestWrittenQueuesReadBackWithEveryField(t *testing.T) {
 		Queues:  []queue.Spec{{Name: "007", Capacity: queue.Weight(1), Access: &queue.Access{}, DefaultPool: new("")}},
 		Stopped: true, Submit: []string{"*", "group:a:b", "true", "#x", "[zoë]"}, Administer: []string{"~"},
 		Pools:   map[string]queue.PoolShare{"1.0": {Capacity: queue.Percent(0), Max: queue.Absolute(resource.Quantities{"gpus": 0})}},
-		MaxJobs: new(int32(0)), MaxRunningJobs: new(int32(2)), Access: &queue.Access{Pools: []string{"1.0"}}, DefaultPool: new("1.0"),
+		MaxJobs: new(int32(0)), MaxTasks: new(int32(7)), MaxRunningJobs: new(int32(2)), Access: &queue.Access{Pools: []string{"1.0"}}, DefaultPool: new("1.0"),
 		Ordering: new(queue.OrderDefault), MaxPriority: new(int32(5)), DefaultPriority: new(int32(-1)),
 		MinUserLimitPercent: new(queue.Whole / 2), UserLimitFactor: new(queue.Decimal(0)), MinRunTime: new(90500 * time.Millisecond), Preemptible: new(false),
 	}

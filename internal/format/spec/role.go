@@ -29,5 +29,11 @@ func roleType() strict.Type[document.Role] {
 			"Who may act as the role: users, and groups written as group:NAME."),
 		strict.NewField("account", strict.String(), func(r *r) *string { return &r.Account },
 			"The Unix account that its tasks run as."),
+		strict.NewField("maxTasks", strict.Int(), func(r *r) *int { return &r.MaxTasks },
+			"The most unfinished tasks that it may have; more are refused. Unset or 0, it is 1,200,000."),
+		strict.NewField("maxJobs", strict.Int(), func(r *r) *int { return &r.MaxJobs },
+			"The most unfinished jobs that it may have; more are refused. Unset or 0, it is 200,000."),
+		strict.NewField("maxStorage", size(), func(r *r) *int64 { return &r.MaxStorage },
+			"The most that its jobs, with their text, versions and instances, may take on the servers. Unset or 0, it is 512MiB."),
 	)
 }

@@ -25,7 +25,10 @@ func fromDocument(d document.Document) *stintv1.Document {
 			Limit: FromAmounts(d.Quota.Limit), KeepLimit: d.Quota.KeepLimit,
 		}}
 	case d.Role != nil:
-		message.Kind = &stintv1.Document_Role{Role: &stintv1.RoleSpec{Role: d.Role.Name, Members: d.Role.Members, Account: d.Role.Account}}
+		message.Kind = &stintv1.Document_Role{Role: &stintv1.RoleSpec{
+			Role: d.Role.Name, Members: d.Role.Members, Account: d.Role.Account,
+			MaxTasks: int64(d.Role.MaxTasks), MaxJobs: int64(d.Role.MaxJobs), MaxStorageBytes: d.Role.MaxStorage,
+		}}
 	}
 	return message
 }
@@ -54,7 +57,10 @@ func toDocument(message *stintv1.Document) (d document.Document, err error) {
 	case *stintv1.Document_Quota:
 		d.Quota, err = toQuota(kind.Quota)
 	case *stintv1.Document_Role:
-		d.Role = &document.Role{Name: kind.Role.GetRole(), Members: kind.Role.GetMembers(), Account: kind.Role.GetAccount()}
+		d.Role = &document.Role{
+			Name: kind.Role.GetRole(), Members: kind.Role.GetMembers(), Account: kind.Role.GetAccount(),
+			MaxTasks: int(kind.Role.GetMaxTasks()), MaxJobs: int(kind.Role.GetMaxJobs()), MaxStorage: kind.Role.GetMaxStorageBytes(),
+		}
 	default:
 		err = refusal.Field("kind", "the document is empty; give it one of job, queues, quota and role")
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"strings"
 
@@ -64,7 +65,7 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 		if err != nil {
 			return err
 		}
-		return e.Do(state.Remember{Request: key, Body: body})
+		return e.Do(state.Remember{Request: key, Body: body, User: hashOf(c.caller.User)})
 	}
 	err = c.server.config.Replica.Do(ctx, turn)
 	for errors.Is(err, engine.ErrUnfinished) {
@@ -90,6 +91,11 @@ func (c *call) identify(request Request) (key string, fingerprint []byte, err er
 	content, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(c.spec.Procedure), request)
 	owner, sum := sha256.Sum256([]byte(c.caller.User+"\x00"+id)), sha256.Sum256(content)
 	return base64.RawStdEncoding.EncodeToString(owner[:15]), sum[:8:8], err
+}
+
+func hashOf(user string) uint64 {
+	sum := sha256.Sum256([]byte(user))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 func (c *call) audit(e *engine.Engine, subject Subject) error {

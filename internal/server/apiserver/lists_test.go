@@ -126,7 +126,8 @@ func TestQueuesRolesAndStatusAddUp(t *testing.T) {
 
 	want(t, must(c.GetRole(t.Context(), &stintv1.GetRoleRequest{Role: "ml"})).GetRole(), &stintv1.Role{
 		Role: "ml", Quota: amounts{"cpus": 2, "mem": 512}, Running: amounts{"cpus": 0.5, "mem": 128},
-		Used: &stintv1.QuotaUse{ProdShared: amounts{"cpus": 0.5, "mem": 128}},
+		Used:      &stintv1.QuotaUse{ProdShared: amounts{"cpus": 0.5, "mem": 128}},
+		Footprint: &stintv1.Footprint{Tasks: 1, Jobs: 1, StorageBytes: 587}, MaxFootprint: &stintv1.Footprint{Tasks: 1_200_000, Jobs: 200_000, StorageBytes: 512 << 20},
 	})
 	want(t, listed(c.Roles(t.Context(), &stintv1.ListRolesRequest{PageSize: 1}), (*stintv1.Role).GetRole), "ml shop")
 	want(t, must(c.GetStatus(t.Context(), &stintv1.GetStatusRequest{})), &stintv1.GetStatusResponse{

@@ -22,6 +22,7 @@ func (r reader) role(name string) *stintv1.Role {
 		}
 		return named
 	}
+	most := r.view.BoundsOf(name)
 	return &stintv1.Role{
 		Role:    name,
 		Members: role.Members,
@@ -34,7 +35,9 @@ func (r reader) role(name string) *stintv1.Role {
 			NonProdShared:    amounts(account.Charged[quota.NonProdShared]),
 			NonProdDedicated: amounts(account.Charged[quota.NonProdDedicated]),
 		},
-		Running: amounts(account.Used),
+		Running:      amounts(account.Used),
+		Footprint:    &stintv1.Footprint{Tasks: int64(account.Tasks), Jobs: int64(account.Jobs), StorageBytes: account.Bytes},
+		MaxFootprint: &stintv1.Footprint{Tasks: int64(most.Tasks), Jobs: int64(most.Jobs), StorageBytes: most.Bytes},
 	}
 }
 

@@ -86,7 +86,7 @@ func (s *scrape) queue(q queueInPool, share queue.Share) {
 	for i, name := range s.view.Names() {
 		capacity, guarantee := amount(s.view.Capacity(q.pool), i), amount(share.Guarantee, i)
 		used, demand := amount(q.account.Used, i), amount(q.account.Waiting, i)
-		if capacity == 0 && used == 0 && demand == 0 {
+		if capacity == 0 && used == 0 && demand == 0 || name == resource.Lacking {
 			continue
 		}
 		labels := []string{"queue", q.Path, "pool", q.pool, "resource", name}

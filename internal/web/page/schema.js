@@ -89,6 +89,10 @@ export const messages = {
     zeros: {outcome: "", manual: false, message: ""},
     nested: {},
   },
+  Footprint: {
+    zeros: {tasks: "0", jobs: "0", storageBytes: "0"},
+    nested: {},
+  },
   GetIdentityResponse: {
     zeros: {},
     nested: {identity: "Identity"},
@@ -271,7 +275,7 @@ export const messages = {
   },
   Role: {
     zeros: {role: "", members: [], account: "", quota: {}, limit: {}, running: {}},
-    nested: {used: "QuotaUse"},
+    nested: {used: "QuotaUse", footprint: "Footprint", maxFootprint: "Footprint"},
   },
   RollBackUpdateResponse: {
     zeros: {},

@@ -340,6 +340,12 @@ export interface Firing {
   message: string;
 }
 
+export interface Footprint {
+  tasks: string;
+  jobs: string;
+  storageBytes: string;
+}
+
 export interface GetIdentityResponse {
   identity?: Identity;
 }
@@ -685,6 +691,8 @@ export interface Role {
   limit: Record<string, number>;
   used?: QuotaUse;
   running: Record<string, number>;
+  footprint?: Footprint;
+  maxFootprint?: Footprint;
 }
 
 export interface RollBackUpdateResponse {
