@@ -14,6 +14,8 @@ type disruption struct {
 	rollout                     *rollout
 	drains, misplaced, restarts []state.TaskID
 	unhealthy                   map[state.TaskID]bool
+	// asked has the configurations that instances seek room for.
+	asked map[state.InstanceKey]state.ConfigID
 	// blockedSince is when unhealthy tasks began to wait for their turn, or 0.
 	blockedSince state.Time
 	// young are RUNNING tasks that may not have been so for upFor yet.
@@ -25,7 +27,7 @@ type disruption struct {
 func (c *Controller) disrupt(j *state.Job) *disruption {
 	d := c.disruptions[j.ID]
 	if d == nil {
-		d = &disruption{unhealthy: map[state.TaskID]bool{}}
+		d = &disruption{unhealthy: map[state.TaskID]bool{}, asked: map[state.InstanceKey]state.ConfigID{}}
 		c.disruptions[j.ID] = d
 	}
 	return d
@@ -99,6 +101,9 @@ func (c *Controller) mayStop(j *state.Job, d *disruption, task state.Task) bool 
 
 func (c *Controller) settleDisruptions(id state.JobID) {
 	j := c.state.Job(id)
+	if d := c.disruptions[id]; d != nil {
+		d.forgetAsking()
+	}
 	if j.ActiveUpdate() != nil {
 		// The others spend only what the update leaves once it is at rest. It may be
 		// about to turn back or to end, and its batch's size then counts no more.
@@ -128,6 +133,7 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 	d.restarts = c.evictInTurn(id, d, d.restarts, job.Restarting, job.ReasonRestarted, func(task state.Task) bool {
 		return c.state.Instance(task.Key()).Restart
 	})
+	c.giveBackRoom(d)
 	if c.state.Job(id).ActiveUpdate() == nil {
 		if d.rollout != nil && j.Outgoing > 0 {
 			c.markInstances(id, func(instance state.Instance) bool { return instance.Outgoing != 0 })
@@ -138,7 +144,8 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 	}
 }
 
-// evictInTurn stops the first of the tasks while availability holds, and
+// evictInTurn stops the first of the tasks while availability holds and
+// their replacements have room, and
 // returns those that must wait.
 func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.TaskID, to job.State, reason job.Reason, wanted func(state.Task) bool) []state.TaskID {
 	for ; len(tasks) > 0; tasks = tasks[1:] {
@@ -159,7 +166,7 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 			continue
 		}
 		// Batch work serves nobody, so unless it states an availability its restart need not wait.
-		if !finishes(j) && !c.mayStop(j, d, task) {
+		if !finishes(j) && (!c.mayStop(j, d, task) || !c.hasRoom(d, task, instance.Config)) {
 			break
 		}
 		c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: to, Reason: reason}}})

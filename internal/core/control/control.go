@@ -56,12 +56,13 @@ func DefaultOptions() Options {
 
 // Controller holds the controllers of one leadership term.
 type Controller struct {
-	writer  *state.Writer
-	state   *state.State
-	journal *state.Follower
-	options Options
-	timers  timers
-	err     error
+	writer    *state.Writer
+	state     *state.State
+	journal   *state.Follower
+	scheduler Scheduler
+	options   Options
+	timers    timers
+	err       error
 
 	// What is to be looked at in the next round.
 	ended     []state.Task
@@ -90,9 +91,9 @@ type Controller struct {
 }
 
 // New takes charge of the writer's state. No node counts as connected.
-func New(writer *state.Writer, options Options) *Controller {
+func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller {
 	c := &Controller{
-		writer: writer, state: writer.State(), journal: writer.Follow(), options: options,
+		writer: writer, state: writer.State(), journal: writer.Follow(), scheduler: scheduler, options: options,
 		timers:      timers{due: map[timer]state.Time{}},
 		disruptions: map[state.JobID]*disruption{},
 		dependents:  map[state.JobID]map[state.JobID]bool{},
@@ -237,6 +238,10 @@ func (c *Controller) observe(change state.Change) {
 	case state.JobChanged:
 		mark(&c.jobs, change.Job)
 		c.quotaFreed = len(c.unaffordable) > 0
+	case state.AllocationChanged:
+		if d := c.disruptions[change.Job]; d != nil && len(d.asked) > 0 {
+			mark(&c.jobs, change.Job)
+		}
 	case state.RoleChanged, state.TaskReconfigured:
 		c.quotaFreed = len(c.unaffordable) > 0
 	case state.NodeChanged:

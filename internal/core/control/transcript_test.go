@@ -62,6 +62,11 @@ func must[T any](value T, err error) T {
 
 var start = state.TimeOf(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))
 
+// roomy is a scheduler that has room for every replacement.
+type roomy struct{ Scheduler }
+
+func (roomy) MakeRoom(state.InstanceKey, state.ConfigID) bool { return true }
+
 // stage is a controller with nothing around it.
 type stage struct {
 	t          *testing.T
@@ -95,7 +100,7 @@ func play(t *testing.T, script string, failovers bool) string {
 // lead starts a new controller, to which all nodes connect at once.
 func (s *stage) lead(committed *state.State, now state.Time) {
 	s.writer = state.NewWriter(committed, now)
-	s.state, s.journal, s.controller = s.writer.State(), s.writer.Follow(), New(s.writer, DefaultOptions())
+	s.state, s.journal, s.controller = s.writer.State(), s.writer.Follow(), New(s.writer, roomy{}, DefaultOptions())
 	for n := range s.state.Nodes() {
 		s.controller.Connected(n.ID)
 	}

@@ -19,7 +19,9 @@ type rollout struct {
 	todo []uint32
 	// down are instances that may be down, and so cost no availability to replace.
 	down []uint32
-	stay *fit.Stay
+	// removals are the instances that it takes away.
+	removals []uint32
+	stay     *fit.Stay
 	// stepEnded and failure tell settleUpdate what settleStep found.
 	stepEnded bool
 	failure   string
@@ -33,6 +35,9 @@ func (c *Controller) newRollout(j *state.Job, u *state.Update) *rollout {
 	}
 	var waiting []ranked
 	for number, step := range c.state.Steps(j.ID, 0) {
+		if step.Status == state.StepWaiting && step.Target(u.State) == 0 {
+			r.removals = append(r.removals, number)
+		}
 		switch {
 		case step.Status == state.StepInFlight:
 			c.instances = append(c.instances, state.KeyOf(j.ID, number))
@@ -137,17 +142,24 @@ func openSlots(u *state.Update) int {
 }
 
 func (c *Controller) takeSteps(id state.JobID, d *disruption) {
-	for range openSlots(c.state.Job(id).ActiveUpdate()) {
-		if !c.takeNextStep(c.state.Job(id), d) {
-			break
-		}
+	for left := openSlots(c.state.Job(id).ActiveUpdate()); left > 0 && c.takeNextStep(c.state.Job(id), d); {
+		// A step may bring removals with it.
+		left = min(left-1, openSlots(c.state.Job(id).ActiveUpdate()))
 	}
 	j := c.state.Job(id)
 	// With nothing in flight no step's deadline runs, so the wait has its own.
-	if u := j.ActiveUpdate(); u.Steps[state.StepInFlight] == 0 && c.reached(jobTimer, uint64(id), max(u.Progressed, u.Changed).Add(u.Policy.Deadline)) {
-		c.failUpdate(j, fmt.Sprintf("for %s its availability allowed no instance to be replaced (%d down, at most %d allowed)",
-			u.Policy.Deadline, c.down(j, d), j.AllowedDown()))
+	if u := j.ActiveUpdate(); u.Steps[state.StepInFlight] == 0 && len(d.rollout.todo) > 0 &&
+		c.reached(jobTimer, uint64(id), max(u.Progressed, u.Changed).Add(u.Policy.Deadline)) {
+		c.failUpdate(j, c.explainStandstill(j, d))
 	}
+}
+
+func (c *Controller) explainStandstill(j *state.Job, d *disruption) string {
+	deadline, key := j.ActiveUpdate().Policy.Deadline, state.KeyOf(j.ID, d.rollout.todo[0])
+	if d.asked[key] != 0 {
+		return fmt.Sprintf("for %s the new task of instance %d found no room, so the old one was not stopped: %s", deadline, key.Number(), c.scheduler.WhyNoRoom(key))
+	}
+	return fmt.Sprintf("for %s its availability allowed no instance to be replaced (%d down, at most %d allowed)", deadline, c.down(j, d), j.AllowedDown())
 }
 
 // takeNextStep takes the next step in order if availability allows it, or else
@@ -195,15 +207,25 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 			return false
 		}
 		c.do(begin, set, launchBeside(task))
+		c.removeWhatIsInTheWay(d, key, target.ID)
 	case !c.mayStop(j, d, task):
 		return false
 	case target == nil:
-		c.do(begin, set, Kill(j.ID, one, job.ReasonUpdated, ""))
+		c.remove(key)
+	case !c.hasRoom(d, task, target.ID) && !c.removeWhatIsInTheWay(d, key, target.ID):
+		return false
 	default:
 		c.do(begin, set, Replace(j.ID, one, job.ReasonUpdated))
 	}
 	mark(&c.instances, key)
 	return true
+}
+
+// remove begins the step of an instance that an update takes away.
+func (c *Controller) remove(key state.InstanceKey) {
+	id, one := key.Job(), job.OneInstance(key.Number())
+	c.do(state.SetSteps{Job: id, Instances: one, Status: state.StepInFlight}, state.SetInstances{Job: id, Instances: one}, Kill(id, one, job.ReasonUpdated, ""))
+	mark(&c.instances, key)
 }
 
 // settleStep ends an instance's step once it has succeeded or failed.

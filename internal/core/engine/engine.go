@@ -43,11 +43,12 @@ type Engine struct {
 // connected until it calls Connect.
 func New(view *state.State, now state.Time, options Options) *Engine {
 	writer := state.NewWriter(view, now)
-	e := &Engine{
-		writer: writer, state: writer.State(), options: options,
-		control:   control.New(options.Pause.writerFor(PauseAll, writer), options.Control),
-		scheduler: sched.New(options.Pause.writerFor(PauseScheduler, writer), options.Sched),
+	e := &Engine{writer: writer, state: writer.State(), options: options, scheduler: sched.New(options.Pause.writerFor(PauseScheduler, writer), options.Sched)}
+	var room control.Scheduler = e.scheduler
+	if options.Pause != PauseNothing {
+		room = pausedScheduler{e.scheduler}
 	}
+	e.control = control.New(options.Pause.writerFor(PauseAll, writer), room, options.Control)
 	if options.Pause == PauseAll {
 		e.unjudged = writer.Follow()
 	}

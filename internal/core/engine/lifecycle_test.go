@@ -170,6 +170,7 @@ func TestRestartKeepsAServiceAvailable(t *testing.T) {
 	c.run(0)
 	c.manual = true
 	c.ok(c.Restart(operator, keyOf("web"), nil))
+	c.run(0)
 	c.expectStates("web", "RESTARTING RUNNING RUNNING")
 	c.exit("web", 0, 0)
 	c.restartFromSnapshot()
@@ -301,6 +302,7 @@ func TestARestartThatWaitsFollowsAChangeOfUpFor(t *testing.T) {
 	c.apply(jobDoc(job.Service, "web", 3, "cpus:1", func(spec *job.Spec) {
 		spec.Policy.Availability = job.Availability{MaxDown: 2, UpFor: 2 * time.Minute}
 	}))
+	c.run(0)
 	c.expectStates("web", "RESTARTING RUNNING RUNNING")
 	c.run(time.Minute)
 	c.expectStates("web", "RESTARTING RESTARTING RUNNING")

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"errors"
 	"slices"
 	"testing"
@@ -138,7 +139,7 @@ func TestNodeThatFailsEveryLaunchIsSetAsideForAWhile(t *testing.T) {
 	c.expectStates("x", "ASSIGNED")
 }
 
-func TestDrainWaitsForAvailabilityUntilItsTimeout(t *testing.T) {
+func TestDrainWaitsForRoomUntilItsTimeout(t *testing.T) {
 	c := newCluster(t, bigNode)
 	c.apply(jobDoc(job.Service, "web", 3, ""))
 	c.run(0)
@@ -146,9 +147,12 @@ func TestDrainWaitsForAvailabilityUntilItsTimeout(t *testing.T) {
 	c.restartFromSnapshot()
 	c.reconnectAll()
 	c.run(19 * time.Minute)
-	c.expectStates("web", "PENDING RUNNING RUNNING")
+	c.expectStates("web", "RUNNING RUNNING RUNNING")
+	if why, _ := c.Why(keyOf("web")); !strings.Contains(why.Summary, "draining") {
+		t.Fatalf("why says: %s", why.Summary)
+	}
 	if blockers := DrainBlockers(c.state, 1, c.Now()); !slices.Equal(blockers, []Blocker{
-		{Job: keyOf("web"), Reason: "1 of its instances are down, and its availability allows 1", Until: c.Now().Add(time.Minute)},
+		{Job: keyOf("web"), Reason: "no other node has room for it", Until: c.Now().Add(time.Minute)},
 	}) {
 		t.Fatalf("the drain is blocked by %+v", blockers)
 	}

@@ -120,8 +120,11 @@ func TestADrainsAvailabilityHoldsForJobsThatStateNone(t *testing.T) {
 	c := newCluster(t, bigNode)
 	c.apply(jobDoc(job.Service, "plain", 4, "cpus:1"), jobDoc(job.Service, "own", 4, "cpus:1", func(spec *job.Spec) { spec.Policy.Availability.MinUp = 3 }))
 	c.run(time.Second)
+	c.connect("n2", bigNode)
+	c.run(time.Minute)
+	c.manual = true
 	c.ok(c.SetMaintenance(operator, []string{"n1"}, state.Draining, time.Hour, job.Availability{MinUpPercent: 50_00}))
 	c.run(time.Minute)
-	c.expectStates("plain", "PENDING PENDING RUNNING RUNNING")
-	c.expectStates("own", "PENDING"+strings.Repeat(" RUNNING", 3))
+	c.expectStates("plain", "DRAINING DRAINING RUNNING RUNNING")
+	c.expectStates("own", "DRAINING"+strings.Repeat(" RUNNING", 3))
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -28,6 +29,13 @@ func (p Pause) writerFor(part Pause, writer *state.Writer) *state.Writer {
 	}
 	return writer
 }
+
+// pausedScheduler keeps the controllers from stopping tasks whose replacements would not start.
+type pausedScheduler struct{ control.Scheduler }
+
+func (pausedScheduler) MakeRoom(state.InstanceKey, state.ConfigID) bool { return false }
+
+func (pausedScheduler) WhyNoRoom(state.InstanceKey) string { return "scheduling is paused" }
 
 // Paused returns how much of the engine is switched off.
 func (e *Engine) Paused() Pause { return e.options.Pause }

@@ -156,4 +156,3 @@ func (s *Scheduler) publishPlacements() error {
 	s.draft.placed = s.draft.placed[:0]
 	return nil
 }
-

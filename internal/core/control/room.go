@@ -1,0 +1,78 @@
+package control
+
+// Nothing that runs is stopped until its replacement has room. An update, a
+// drain or a restart asks the scheduler for it each time that it looks at the
+// task, and what it has ceased to ask for is given back, so a pause, an abort or
+// a node's return needs no code of its own.
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Scheduler is what the controllers ask of the scheduler.
+type Scheduler interface {
+	// MakeRoom reports whether an instance's next task has room. If not, it is looked
+	// for until CancelRoom, and the journal shows the allocation once it is found.
+	MakeRoom(key state.InstanceKey, next state.ConfigID) bool
+	CancelRoom(key state.InstanceKey)
+	WhyNoRoom(key state.InstanceKey) string
+	// InTheWay returns those of the surplus tasks without which the next task has
+	// room, which is then the instance's.
+	InTheWay(key state.InstanceKey, next state.ConfigID, surplus []state.TaskID) ([]state.TaskID, error)
+}
+
+// hasRoom reports whether a task can be stopped for one of another configuration.
+// An instance seeks room for one at a time: that of whoever asked first.
+func (c *Controller) hasRoom(d *disruption, task state.Task, next state.ConfigID) bool {
+	key := task.Key()
+	if task.State == job.Running && (cmp.Or(d.asked[key], next) != next || !c.scheduler.MakeRoom(key, next)) {
+		d.asked[key] = cmp.Or(d.asked[key], next)
+		return false
+	}
+	delete(d.asked, key)
+	return true
+}
+
+// forgetAsking begins a look at a job, which giveBackRoom ends.
+func (d *disruption) forgetAsking() {
+	for key := range d.asked {
+		d.asked[key] = 0
+	}
+}
+
+// giveBackRoom cancels what has not been asked for again.
+func (c *Controller) giveBackRoom(d *disruption) {
+	for _, key := range slices.Sorted(maps.Keys(d.asked)) {
+		if d.asked[key] == 0 {
+			c.scheduler.CancelRoom(key)
+			delete(d.asked, key)
+		}
+	}
+}
+
+// removeWhatIsInTheWay takes an update's removals out of turn, if an instance's
+// next task has room only without them, and reports whether it took any.
+func (c *Controller) removeWhatIsInTheWay(d *disruption, key state.InstanceKey, next state.ConfigID) bool {
+	var surplus []state.TaskID
+	for _, number := range d.rollout.removals {
+		removal := state.KeyOf(key.Job(), number)
+		if step, _ := c.state.Step(removal); step.Status == state.StepWaiting {
+			surplus = append(surplus, c.state.Instance(removal).Task)
+		}
+	}
+	if len(surplus) == 0 || c.err != nil {
+		return false
+	}
+	going, err := c.scheduler.InTheWay(key, next, surplus)
+	c.err = cmp.Or(c.err, err)
+	for _, id := range going {
+		task, _ := c.state.Task(id)
+		c.remove(task.Key())
+	}
+	return len(going) > 0
+}
