@@ -10,6 +10,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/compat/aurora/auroratest"
 	"github.com/stint-scheduler/stint/internal/compat/aurora/schema"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
 
@@ -254,8 +255,10 @@ func TestOnlyAnSLADrainWaitsForAvailability(t *testing.T) {
 		return each(result.Statuses, func(s schema.HostStatus) any { return s.Host + ":" + schema.Name(s.Mode) })
 	}
 	want(t, modes(c.OK("startMaintenance", hosts).StartMaintenanceResult), "n1:SCHEDULED")
+	c.stint.AddNode("n2", "cpus:256;mem:65536;disk:65536;ports:[20000-20999]", nil)
 	half := &schema.SlaPolicy{PercentageSlaPolicy: &schema.PercentageSlaPolicy{Percentage: 50}}
 	want(t, modes(c.OK("slaDrainHosts", schema.SlaDrainArgs{Hosts: hosts.Hosts, DefaultSlaPolicy: half, TimeoutSecs: 1 << 62}).DrainHostsResult), "n1:DRAINING")
+	c.stint.Await(func(view *state.State) bool { return view.TaskCounts()[job.Draining] >= 2 })
 	want(t, instancesOf(c.Tasks(&webKey, "DRAINING")), "0 1")
 	c.OK("drainHosts", hosts)
 	c.stop(web, 4, job.Draining)
