@@ -122,8 +122,12 @@ func (s *Scheduler) outlookOf(r *request) (coming, there bool) {
 			coming, there = coming || n.Leaving > 0, there && reason.Fits()
 		}
 	}
+	if coming {
+		return true, there
+	}
+	defer s.trial().Undo(s.liftOwnRoom(r))
 	s.ceilings = r.class().Ceilings(s.ceilings[:0], r.need)
-	return coming || slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool { return c.AwaitsExits(r.need) }), there
+	return slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool { return c.AwaitsExits(r.need) }), there
 }
 
 // dropUseless gives up the allocations of a request that cannot start in them. Room

@@ -65,11 +65,10 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 // draftEviction allocates room to a request, and evicts what has that room.
 func (s *Scheduler) draftEviction(r *request, e *eviction) {
 	s.budget -= len(e.placements)
-	class, chain, firm := r.class(), s.chains.of(r), false
-	if len(e.victims) > 0 {
-		chain, s.draft.contested = chain.Then(r.job.ID, e.short), true
-		s.setChain(state.KeyOf(r.job.ID, r.tasks[0].Instance), chain)
-	}
+	// It takes a turn even without victims, so that no task gains and loses room for ever.
+	class, chain, firm := r.class(), s.chains.of(r).Then(r.job.ID, e.short), false
+	s.setChain(state.KeyOf(r.job.ID, r.tasks[0].Instance), chain)
+	s.draft.contested = s.draft.contested || len(e.victims) > 0
 	for _, o := range e.victims {
 		s.setChain(o.Key(), chain)
 		if o.Provisional() {

@@ -108,7 +108,27 @@ func (s *Scheduler) evictFor(b *bucket, inTurn bool) bool {
 	return true
 }
 
+// lostWith returns what queues have ceased to share with the lost nodes on which a gang still has room kept.
+func (s *Scheduler) lostWith(r *request) (lost resource.Vector) {
+	if !r.isGang() || !r.hasRoom {
+		return nil
+	}
+	seen := map[*mirror.Node]bool{}
+	for _, o := range r.job.Occupants {
+		if record := s.state.Node(o.Node.ID); record.Status == state.NodeLost && !seen[o.Node] {
+			seen[o.Node] = true
+			lost.Add(record.Shareable())
+		}
+	}
+	return lost
+}
+
 func (a *attempt) findEviction(b *bucket) *eviction {
+	// A gang may evict as it could before it lost a node, which has lowered every guarantee.
+	if lost := a.s.lostWith(a.request); !lost.IsZero() {
+		a.request.leaf.pool.Suppose(lost)
+		defer a.request.leaf.pool.Reshare()
+	}
 	if !b.search.Begun() {
 		mark := a.s.liftOwnRoom(a.request)
 		promising := b.search.Begin(a.evictor())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 func halves(t *testing.T, edits ...func(*queue.Spec)) *cluster {
@@ -298,4 +299,34 @@ func TestAVictimGoesFirstAlsoWhenItsJobRunsAgain(t *testing.T) {
 	if instance := c.tasks("victim", running)[0].Instance; instance != 0 {
 		t.Errorf("instance %d runs before the one that was evicted", instance)
 	}
+}
+
+func TestUseOfDedicatedAndReservedResourcesIsNotBorrowing(t *testing.T) {
+	for name, own := range map[string]struct {
+		machine state.Machine
+		edit    edit
+	}{
+		"dedicated": {machine("own", "cpus:8", "dedicated=db"), where(job.Constraint{Attribute: "dedicated", In: []string{"db"}})},
+		"reserved":  {machine("own", "cpus(db):8"), where()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := halves(t)
+			c.connect(own.machine)
+			c.submit("db/main", 8, "cpus:1", in("a"), own.edit)
+			c.nodes(1, "cpus:8")
+			c.submit("borrower", 20, "cpus:1", in("b"))
+			c.submit("owner", 20, "cpus:1", in("a"))
+			c.expect("db/main=8 owner=4 borrower=4")
+			c.failOver()
+			c.expectEvicted("borrower borrower borrower borrower")
+		})
+	}
+}
+
+func TestAQueueThatOptsOutDoesNotBorrowBesideADedicatedNode(t *testing.T) {
+	c := halves(t, func(q *queue.Spec) { q.Preemptible = new(false) })
+	c.nodes(1, "cpus:4")
+	c.node("own", "cpus:4", "dedicated=db")
+	c.submit("safe", 4, "cpus:1", in("b"))
+	c.expect("safe=2")
 }

@@ -218,12 +218,14 @@ func (r *recount) checkAccounts() {
 }
 
 func (r *recount) checkNodes() {
-	capacity := map[string]resource.Vector{}
+	capacity, shareable := map[string]resource.Vector{}, map[string]resource.Vector{}
 	for n := range r.Nodes() {
 		if n.Counts() {
 			total := capacity[n.Pool]
 			total.Add(r.names.Vector(n.Resources.Quantities()))
-			capacity[n.Pool] = total
+			shared := shareable[n.Pool]
+			shared.Add(n.Shareable())
+			capacity[n.Pool], shareable[n.Pool] = total, shared
 		}
 		r.checkRoom(n)
 		delete(r.tasksOn, n.ID)
@@ -231,6 +233,7 @@ func (r *recount) checkNodes() {
 	r.expect(len(r.tasksOn) == 0, "tasks hold %d nodes that are gone", len(r.tasksOn))
 	for _, pool := range append(r.Pools(), slices.Sorted(maps.Keys(capacity))...) {
 		r.expect(r.Capacity(pool).Equal(capacity[pool]), "pool %q has %v, recounted %v", pool, r.Capacity(pool), capacity[pool])
+		r.expect(r.Shareable(pool).Equal(shareable[pool]), "pool %q shares %v, recounted %v", pool, r.Shareable(pool), shareable[pool])
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *State) changeNode(id NodeID, change func(*Node)) error {
 	n := edit(&s.nodes, id)
 	before := *n
 	change(n)
-	if n.Counts() != before.Counts() || n.Pool != before.Pool || !n.Total.Equal(before.Total) {
+	if n.Counts() != before.Counts() || n.Pool != before.Pool || !n.Total.Equal(before.Total) || !n.Shareable().Equal(before.Shareable()) {
 		s.postCapacity(&before, -1)
 		s.postCapacity(n, 1)
 	}

@@ -2,8 +2,10 @@ package state
 
 import (
 	"maps"
+	"strings"
 	"sync"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -13,19 +15,32 @@ import (
 // pools is replaced instead. Shares are worked out when first needed, since
 // nodes often come and go by the thousand.
 type pool struct {
-	total  resource.Vector
-	shares func() []queue.Share
+	// shareable is the part of total that is neither on dedicated nodes nor reserved for a role.
+	total, shareable resource.Vector
+	shares           func() []queue.Share
 }
 
-func (s *State) newPool(name string, total resource.Vector) *pool {
+// newPool divides only what is shareable into guarantees, since no queue could
+// take back the rest. Maxima are of all that there is, as all use counts against them.
+func (s *State) newPool(name string, total, shareable resource.Vector) *pool {
 	tree, names := s.queues, s.names
-	return &pool{total, sync.OnceValue(func() []queue.Share { return tree.Resolve(name, names, total) })}
+	return &pool{total, shareable, sync.OnceValue(func() []queue.Share {
+		shares := tree.Resolve(name, names, total)
+		if !shareable.Equal(total) {
+			for i, shared := range tree.Resolve(name, names, shareable) {
+				for at, guarantee := range shared.Guarantee {
+					shares[i].Guarantee[at] = min(guarantee, shares[i].Max[at])
+				}
+			}
+		}
+		return shares
+	})}
 }
 
 func (s *State) reshareAll() {
 	pools := make(map[string]*pool, len(s.pools))
 	for name, p := range s.pools {
-		pools[name] = s.newPool(name, p.total)
+		pools[name] = s.newPool(name, p.total, p.shareable)
 	}
 	s.pools = pools
 }
@@ -36,11 +51,12 @@ func (s *State) postCapacity(n *Node, sign int64) {
 	if !n.Counts() {
 		return
 	}
-	total := s.Capacity(n.Pool).Clone()
+	total, shareable := s.Capacity(n.Pool).Clone(), s.Shareable(n.Pool).Clone()
 	total.AddTimes(n.Total, sign)
+	shareable.AddTimes(n.Shareable(), sign)
 	pools := make(map[string]*pool, len(s.pools)+1)
 	maps.Copy(pools, s.pools)
-	if pools[n.Pool] = s.newPool(n.Pool, total); total.IsZero() {
+	if pools[n.Pool] = s.newPool(n.Pool, total, shareable); total.IsZero() {
 		delete(pools, n.Pool)
 	}
 	s.pools = pools
@@ -58,6 +74,26 @@ func (s *State) Capacity(pool string) resource.Vector {
 		return p.total
 	}
 	return nil
+}
+
+// Shareable returns the part of a pool's capacity that queues' guarantees divide.
+func (s *State) Shareable(pool string) resource.Vector {
+	if p := s.pools[pool]; p != nil {
+		return p.shareable
+	}
+	return nil
+}
+
+// Shareable returns what a node has for any role's work.
+func (n *Node) Shareable() resource.Vector {
+	if strings.Trim(n.Attributes[job.DedicatedAttribute], ", ") != "" {
+		return nil
+	}
+	shareable := n.Total.Clone()
+	for _, reserved := range n.Reservations {
+		shareable.Sub(reserved.Total)
+	}
+	return shareable
 }
 
 // Shares returns each queue's guarantee and maximum in a pool, by Queue.Index.

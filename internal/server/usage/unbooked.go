@@ -55,7 +55,7 @@ const regimeResolution state.Time = 1000
 func regimeOf(view *state.State, from state.Time) regime {
 	tree, names, capacity := view.Queues(), view.Names(), map[string]resource.Vector{}
 	for _, pool := range view.Pools() {
-		capacity[pool] = view.Capacity(pool)
+		capacity[pool] = view.Shareable(pool)
 	}
 	return regime{from, tree, capacity, sync.OnceValue(func() map[string][]queue.Share {
 		shares := map[string][]queue.Share{}

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -217,10 +218,42 @@ func (c *census) queueUse(q *queue.Queue, pool, name string) resource.Amount {
 
 // borrowed returns how far a queue is above its guarantee, or with a minus, below.
 func (c *census) borrowed(q *queue.Queue, pool, name string) resource.Amount {
-	return c.queueUse(q, pool, name) - c.share(q, pool, name).guarantee
+	return c.sharedUse(name, func(other *config) bool { return other.Pool == pool && under(q, other) }) - c.share(q, pool, name).guarantee
+}
+
+// sharedUse is what the matching tasks have that guarantees count.
+func (c *census) sharedUse(name string, match func(*config) bool) (total resource.Amount) {
+	for _, w := range c.placed {
+		if match(w.config) {
+			total += c.sharedPart(w, name)
+		}
+	}
+	return total
+}
+
+// sharedPart leaves out dedicated nodes, and what a node reserves for a role, which its oldest tasks there have.
+func (c *census) sharedPart(w work, name string) resource.Amount {
+	node := c.view.Node(w.Node)
+	if w.config.Dedicated() {
+		return 0
+	}
+	if node == nil || len(node.Reservations) == 0 || w.config.Tier == job.Revocable {
+		return w.config.demand[name]
+	}
+	left := node.Resources.ForRole(w.config.Role).Quantities()[name]
+	for _, other := range c.placed {
+		older := other.ID != 0 && (w.ID == 0 || cmp.Or(cmp.Compare(other.PlacedAt, w.PlacedAt), cmp.Compare(other.ID, w.ID)) < 0) || other.ID == 0 && w.ID == 0 && other.Key() < w.Key()
+		if older && other.Node == w.Node && other.config.Role == w.config.Role && other.config.Tier != job.Revocable && !stopping(other) {
+			left -= other.config.demand[name]
+		}
+	}
+	return max(w.config.demand[name]-max(left, 0), 0)
 }
 
 // productionBorrowed is the same for a leaf's production work alone.
 func (c *census) productionBorrowed(leaf *queue.Queue, pool, name string) resource.Amount {
-	return c.without(func(w work) bool { return w.config.Tier != job.Production }).borrowed(leaf, pool, name)
+	production := func(other *config) bool {
+		return other.Pool == pool && under(leaf, other) && other.Tier == job.Production
+	}
+	return c.sharedUse(name, production) - c.share(leaf, pool, name).guarantee
 }

@@ -3,6 +3,7 @@ package faultsim
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -100,5 +101,9 @@ func (s *step) isInside(w work, other *config, name string) bool {
 	least := s.passStart().keeping(s.keptThroughout()).without(func(old work) bool {
 		return old.Key() == w.Key() || s.willStop(old) || old.ID != 0 && end.hasRoomKept(old.Key())
 	})
+	// A gang keeps the rights that it had with the nodes that it has lost.
+	if least.policy(w.Job).Gang && slices.ContainsFunc(s.passStart().kept, func(kept work) bool { return kept.Job == w.Job && s.now.Node(kept.Node).Status == state.NodeLost }) {
+		return true
+	}
 	return least.borrowed(least.sideOf(w.config, other), w.config.Pool, name)+w.config.demand[name] <= 0
 }

@@ -36,6 +36,12 @@ func (s *step) checkLimits(started []work) error {
 
 // limited names a maximum or limit that keeps a waiting task or gang from starting.
 func (c *census) limited(tasks ...work) string {
+	own := tasks[0].config
+	for name, amount := range demandOf(tasks) {
+		if leaf := c.queue(own.Queue); leaf.NoPreemption && !own.Dedicated() && c.borrowed(leaf, own.Pool, name)+amount > 0 {
+			return "the guarantee of " + leaf.Path + ", which cannot borrow"
+		}
+	}
 	return cmp.Or(c.ceiling(tasks), c.userLimit(tasks, c.waiting()), c.jobLimit(tasks[0].Job))
 }
 
@@ -60,6 +66,9 @@ func (c *census) ceiling(tasks []work) string {
 func (c *census) userLimit(tasks, waiting []work) string {
 	own, demand := tasks[0].config, demandOf(tasks)
 	leaf := c.queue(own.Queue)
+	if own.Dedicated() {
+		return ""
+	}
 	inLeaf := func(other *config) bool { return other.Queue == own.Queue && other.Pool == own.Pool }
 	users := map[string]bool{own.User: true}
 	for _, w := range waiting {
@@ -68,13 +77,13 @@ func (c *census) userLimit(tasks, waiting []work) string {
 		}
 	}
 	for _, name := range demand.Names() {
-		used := sum(c.placed, name, func(other *config) bool { return inLeaf(other) && other.User == own.User })
+		used := c.sharedUse(name, func(other *config) bool { return inLeaf(other) && other.User == own.User })
 		guarantee := c.share(leaf, own.Pool, name).guarantee
 		if factor := leaf.UserLimitFactor; factor > 0 && used > 0 && int64(used+demand[name])*int64(queue.Whole) > int64(guarantee)*int64(factor) {
 			return fmt.Sprintf("the userLimitFactor of %s, where %s has %v %s and the guarantee is %v", leaf.Path, own.User, used, name, guarantee)
 		}
 		// The last task may cross the line, so it is what the user has without it that counts.
-		size := max(guarantee, sum(c.placed, name, inLeaf)+demand[name])
+		size := max(guarantee, c.sharedUse(name, inLeaf)+demand[name])
 		if percent := leaf.MinUserLimitPercent; percent > 0 && used*resource.Amount(len(users)) >= size && int64(used)*int64(100*queue.Whole) >= int64(size)*int64(percent) {
 			return fmt.Sprintf("the minUserLimitPercent of %s, where %s has %v of %v %s and %d users wait", leaf.Path, own.User, used, size, name, len(users))
 		}

@@ -155,7 +155,7 @@ func (c *census) staysAbove(victim, evictor *config, short []string) bool {
 	leaf := c.queue(victim.Queue)
 	for _, name := range short {
 		// Production work inside its guarantee is never evicted, whatever else its queue borrows.
-		if victim.demand[name] == 0 || victim.Tier == job.Production && c.productionBorrowed(leaf, victim.Pool, name) < 0 {
+		if victim.demand[name] == 0 || victim.Dedicated() || victim.Tier == job.Production && c.productionBorrowed(leaf, victim.Pool, name) < 0 {
 			return false
 		}
 		for q := leaf; !under(q, evictor); q = q.Parent {

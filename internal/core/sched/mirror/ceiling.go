@@ -26,19 +26,36 @@ const (
 
 // Ceilings appends those that work of the class which needs so much must fit under, narrowest first.
 func (c *Class) Ceilings(ceilings []Ceiling, need resource.Vector) []Ceiling {
-	if leaf := c.Leaf; leaf.Spec.HasUserLimit() {
-		limit := leaf.Spec.UserCap(leaf.Share, leaf.Future, need, leaf.waitingUsers)
+	leaf := c.Leaf
+	if leaf.Spec.HasUserLimit() && !c.dedicated {
+		shared := leaf.Future.Clone()
+		shared.Sub(leaf.unshared)
+		limit := leaf.Spec.UserCap(leaf.Share, shared, need, leaf.waitingUsers)
+		limit.Add(c.User.unshared)
 		ceilings = append(ceilings, Ceiling{UserLimit, &c.User.Account, limit, leaf})
 	}
 	if c.role.limit != nil {
 		ceilings = append(ceilings, Ceiling{RoleLimit, &c.role.Account, c.role.limit, c.Leaf})
 	}
-	for q := c.Leaf; q != nil; q = q.Parent {
+	for q := leaf; q != nil; q = q.Parent {
 		if q.capped {
-			ceilings = append(ceilings, Ceiling{QueueMaximum, &q.Account, q.Share.Max, q})
+			ceilings = append(ceilings, Ceiling{QueueMaximum, &q.Account, c.maximumOf(q), q})
 		}
 	}
 	return ceilings
+}
+
+// maximumOf lowers the maximum of a leaf that cannot be evicted, so that it
+// borrows nothing with work that is sure to run on what queues share.
+func (c *Class) maximumOf(q *Queue) resource.Vector {
+	if q != c.Leaf || !q.Spec.NoPreemption || c.dedicated || q.Share.Max.Equal(q.Share.Guarantee) || !q.Pool.Reserved[c.Role].Empty() {
+		return q.Share.Max
+	}
+	most := q.Share.Max.Clone()
+	for i := range most {
+		most[i] = min(most[i], q.Share.Guarantee.At(i)+q.unshared.At(i))
+	}
+	return most
 }
 
 // Over returns how far need would pass the ceiling in one resource, beside so much use.

@@ -36,6 +36,8 @@ type classKey struct {
 	user, Role string
 	Tier       Tier
 	Priority   int
+	// dedicated tasks run on nodes that queues do not share.
+	dedicated bool
 }
 
 // rank is all that gives one class rights over another.
@@ -71,7 +73,7 @@ func tierOf(t job.Tier) Tier {
 }
 
 func (q *Queue) class(config *state.Config) *Class {
-	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Priority}
+	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Priority, config.Dedicated()}
 	if c := q.classByKey[key]; c != nil {
 		return c
 	}
@@ -155,11 +157,13 @@ func (c *Class) sortByAge() {
 	for o := c.Youngest; o != nil; o = o.Older {
 		all = append(all, o)
 	}
-	slices.SortFunc(all, func(a, b *Occupant) int {
-		return cmp.Or(cmp.Compare(a.Placed, b.Placed), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Key(), b.Key()))
-	})
+	slices.SortFunc(all, byAge)
 	c.Youngest, c.unsorted = nil, false
 	for _, o := range all {
 		c.link(o)
 	}
+}
+
+func byAge(a, b *Occupant) int {
+	return cmp.Or(cmp.Compare(a.Placed, b.Placed), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Key(), b.Key()))
 }

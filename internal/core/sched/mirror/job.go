@@ -85,7 +85,7 @@ func (c *Cluster) Redefine(j *Job, record *state.Job) {
 func (c *Cluster) Await(j *Job, config *Config, change int) {
 	j.pending += change
 	config.Shape.Pool.Packer.Await(config.Shape.Kind(), change)
-	if config.Class.Tier == Production {
+	if config.Class.Tier == Production && !config.Class.dedicated {
 		config.Class.Leaf.ProductionWaiting.AddTimes(config.Vector, int64(change))
 	}
 	if change < 0 {

@@ -34,6 +34,7 @@ type Node struct {
 	// Leaving counts the occupants that are stopping, and Passing the others that are not services.
 	Leaving, Passing int
 	allocations      int
+	hadReservations  bool
 	// Version rises with every change to its rooms, also on a trial.
 	Version uint64
 }
@@ -177,8 +178,39 @@ func (n *Node) Release(id state.TaskID) {
 // changed is called when the node's rooms have changed, other than on a trial.
 func (n *Node) changed() {
 	if c := n.Pool.Cluster; !c.loading {
+		n.shareOutReserved()
 		n.reindex()
 		c.OnChange(n)
+	}
+}
+
+// shareOutReserved says which occupants are in the part of the node that is
+// reserved for their role, and so use no guarantee: the oldest that stay.
+func (n *Node) shareOutReserved() {
+	if len(n.Whole.Reservations) == 0 && !n.hadReservations {
+		return
+	}
+	n.hadReservations = len(n.Whole.Reservations) > 0
+	left := map[string]resource.Vector{}
+	for _, reserved := range n.Whole.Reservations {
+		left[reserved.Role] = reserved.Total.Clone()
+	}
+	for _, o := range slices.SortedFunc(slices.Values(n.Occupants), byAge) {
+		if o.Leaving || o.Config.Class.dedicated {
+			continue
+		}
+		var part resource.Vector
+		for i, amount := range left[o.Config.Role] {
+			if taken := min(amount, o.Config.Vector.At(i)); taken > 0 && !n.Whole.TakesRevocable(o.Config.Config, i) {
+				part.Set(i, taken)
+				left[o.Config.Role][i] -= taken
+			}
+		}
+		if !part.Equal(o.unshared) {
+			o.postFuture(-1)
+			o.unshared = part
+			o.postFuture(1)
+		}
 	}
 }
 

@@ -93,7 +93,9 @@ func (c *Cluster) Allocation(key state.InstanceKey) *Occupant {
 // Add enters an occupant, and works out its End.
 func (c *Cluster) Add(o *Occupant) {
 	n, class := o.Node, o.Config.Class
-	o.End, o.unshared = c.ExpectedEnd(o.Job, o.Config, o.Placed), n.unsharedPart(o.Config.Config)
+	if o.End = c.ExpectedEnd(o.Job, o.Config, o.Placed); class.dedicated {
+		o.unshared = o.Config.Vector
+	}
 	if o.IsAllocation() {
 		c.allocations[o.Key()] = o
 		n.allocations++
@@ -270,10 +272,4 @@ func (o *Occupant) accountsWithEnds() iter.Seq[*Account] {
 			}
 		}
 	}
-}
-
-// unsharedPart returns what a task that comes to the node now takes that queues
-// do not share: all of it on a dedicated node, and else what its role has reserved there.
-func (n *Node) unsharedPart(c *state.Config) (part resource.Vector) {
-	return nil
 }

@@ -149,6 +149,20 @@ func (p *Pool) Reshare() {
 	}
 }
 
+// Suppose gives queues the guarantees that they would have with more resources to
+// share, until the next Reshare.
+func (p *Pool) Suppose(more resource.Vector) {
+	st := p.Cluster.State
+	shareable := st.Shareable(p.Name).Clone()
+	shareable.Add(more)
+	shares := st.Queues().Resolve(p.Name, st.Names(), shareable)
+	for i, actual := range st.Shares(p.Name) {
+		shares[i].Max = actual.Max
+	}
+	p.setShares(shares)
+	p.sharesStale = true
+}
+
 func (p *Pool) setShares(shares []queue.Share) {
 	p.sharesStale, p.shares = false, shares
 	for _, q := range p.queues {
