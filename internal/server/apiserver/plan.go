@@ -31,7 +31,7 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 		if j := e.State().JobByKey(key); !(reader{e.State(), CallerFrom(ctx)}).seesInside(j) {
 			hideMessages(&why, j)
 		}
-		if engine.Foretellable(&why) {
+		if engine.Foretellable(&why) && s.foreteller.hasTime() {
 			trial = e.Trial()
 		}
 		return nil
@@ -40,13 +40,7 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 		return nil, err
 	}
 	if trial != nil {
-		select {
-		case s.planning <- struct{}{}:
-			trial.Foretell(&why)
-			<-s.planning
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		s.foreteller.run(func() { trial.Foretell(&why) })
 	}
 	return &stintv1.ExplainJobResponse{Explanation: reader{view: s.config.Replica.View()}.describeExplanation(why)}, nil
 }

@@ -57,7 +57,8 @@ type Server struct {
 	accountant *usage.Accountant
 	recent     *usage.Recent
 	// planning holds a slot for each Plan at work, so that plans cannot take every core.
-	planning chan struct{}
+	planning   chan struct{}
+	foreteller foreteller
 }
 
 // New returns a server. It answers while its replica leads.
