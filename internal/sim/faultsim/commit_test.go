@@ -154,7 +154,7 @@ func (s *step) check() error {
 	s.followDebts()
 	return cmp.Or(
 		s.checkPlacements(), s.checkEvictions(), s.checkEdits(), s.checkBatchWork(), s.checkCron(),
-		s.checkAvailability(), s.checkSurge(), s.checkUnhealthy(), s.checkScalingDown(),
+		s.checkAvailability(), s.checkReplacementsHaveRoom(), s.checkSurge(), s.checkUnhealthy(), s.checkScalingDown(),
 	)
 }
 

@@ -68,7 +68,7 @@ func runQuickSeeds(t *testing.T) {
 		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
 		"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
 		"gang of groups", "edited in place", "handed over", "went ahead of a hold", "took back a guarantee", "placed beside kept room",
-		"replaced as unhealthy", "misplaced", "overlap",
+		"replaced as unhealthy", "stopped for a replacement", "misplaced", "overlap",
 	}
 	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
 		if seed > most {

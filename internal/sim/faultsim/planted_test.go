@@ -67,6 +67,11 @@ var plantedBugs = []struct {
 	{"availability is ignored", serving, meddling(func(_ *world, e *engine.Engine) {
 		stop(e, tasksIn(e, job.Running), job.Restarting, job.ReasonRestarted)
 	}), "down where"},
+	{"a drain stops what has nowhere to go", corrected(serving, func(m *mix) { m.nodes = []int{1} }), meddling(func(_ *world, e *engine.Engine) {
+		if running := tasksIn(e, job.Running); len(running) > 0 && e.State().Node(running[0].Node).Mode == state.Draining {
+			stop(e, running[:1], job.Draining, job.ReasonDrained)
+		}
+	}), "replacement:"},
 	{"the old task stops first", serving, policyIs(func(p *job.Policy) { p.Availability.Surge = 2 }), "leaves a gap"},
 	{"surge is ignored", serving, policyIs(func(p *job.Policy) { p.Availability.Surge = min(p.Availability.Surge, 1) }), "surge:"},
 	{"an edit restarts what could stay", serving, configIs(func(c *job.Config) { c.Env = nil }), "though it could stay"},

@@ -71,6 +71,31 @@ func (s *step) checkKeptRoom(started []work) error {
 	return nil
 }
 
+// checkReplacementsHaveRoom holds that a task which serves is not stopped for one that could not start.
+func (s *step) checkReplacementsHaveRoom() error {
+	for _, w := range s.tasks(func(change state.Change) bool { return change.From == job.Running && change.Task.State.Stopping() }) {
+		count := s.after()
+		if !s.guarded(w, count.policy(w.Job)) || count.has(w.Key(), isRunning) || s.now.Instance(w.Key()).Task != w.ID {
+			continue
+		}
+		s.seen["stopped for a replacement"]++
+		next := count.work(state.Task{Job: w.Job, Instance: w.Instance, Config: s.now.Instance(w.Key()).Config})
+		// Room that is kept for others may yield to it.
+		then := count.keeping(nil)
+		if !slices.ContainsFunc(slices.Collect(s.now.Nodes()), func(node *state.Node) bool { return then.fits(node, next) }) {
+			return fmt.Errorf("replacement: %s is stopped, though no node has room for the next", count.name(w))
+		}
+		if ceiling := then.ceiling([]work{next}); ceiling != "" {
+			return fmt.Errorf("replacement: %s is stopped, though the next would pass %s", count.name(w), ceiling)
+		}
+		then.active = those(then.active, func(other work) bool { return !stopping(other) })
+		if charged(next.config) && then.overQuota(next.config.Role, next.config.demand) != "" {
+			return fmt.Errorf("replacement: %s is stopped, though there is no quota for the next", count.name(w))
+		}
+	}
+	return nil
+}
+
 // takesFrom returns a resource of its node that a task has only by taking it from others.
 func (s *step) takesFrom(w work, others []work) string {
 	if !slices.ContainsFunc(others, func(other work) bool { return other.Node == w.Node }) {
