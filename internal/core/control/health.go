@@ -19,7 +19,7 @@ import (
 func (c *Controller) replaceUnhealthy(id state.JobID, d *disruption) {
 	for len(d.unhealthy) > 0 && c.err == nil {
 		j := c.state.Job(id)
-		others := c.down(j, d) - len(d.unhealthy) - int(j.Outgoing)
+		others := c.downButHealthy(j, d)
 		if others >= max(j.AllowedDown(), j.Policy.Availability.Surge, 1) {
 			// Instances that find no room may never be up, and must not hold this up for good.
 			d.blockedSince = cmp.Or(d.blockedSince, c.now())
@@ -34,4 +34,16 @@ func (c *Controller) replaceUnhealthy(id state.JobID, d *disruption) {
 		}
 	}
 	d.blockedSince = 0
+}
+
+// downButHealthy counts the instances that are down, less those whose task is unhealthy and waits.
+func (c *Controller) downButHealthy(j *state.Job, d *disruption) int {
+	down := c.down(j, d) // also for its timers
+	if j.Outgoing == 0 {
+		return down - len(d.unhealthy)
+	}
+	// The job's counts do not tell which of an instance's two tasks is up.
+	return c.state.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool {
+		return instance.Open() && !d.unhealthy[instance.Task] && !serves(c.state, j, instance, c.now())
+	}).Len()
 }

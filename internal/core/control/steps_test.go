@@ -1,6 +1,8 @@
 package control
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +21,7 @@ import (
 //	restart JOB
 //	run NODE TASK...                tasks are placed, and come up
 //	STATE TASK...                   an agent reports; UNHEALTHY is a state here
+//	cluster full|roomy              whether replacements find room
 //	wait DURATION
 func (s *stage) perform(words []string) {
 	switch verb, subject := words[0], words[1]; verb {
@@ -48,6 +51,8 @@ func (s *stage) perform(words []string) {
 			s.do(state.Place{Placements: []state.Placement{{Task: taskOf(name), Node: n.ID, Epoch: n.Epoch}}})
 		}
 		s.report("RUNNING", words[2:])
+	case "cluster":
+		s.setFull(subject == "full")
 	case "wait":
 		s.wait(must(time.ParseDuration(subject)))
 	default:
@@ -112,4 +117,35 @@ func (s *stage) update(j *state.Job, command string) {
 	begin := state.StartUpdate{Job: j.ID, From: j.Version, Surge: j.Policy.Availability.Surge}
 	begin.Plan = plan.Steps(s.state, s.define(s.state.Spec(j, j.Definition), j.Size(), command).Config())
 	s.do(begin)
+}
+
+// The stage is its controller's scheduler.
+
+func (s *stage) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
+	if s.full {
+		s.asked[key] = next
+	}
+	return !s.full
+}
+
+func (s *stage) CancelRoom(key state.InstanceKey) {
+	delete(s.asked, key)
+	s.say("room for instance", strconv.Itoa(int(key.Number())), "is no longer sought")
+}
+
+func (*stage) WhyNoRoom(state.InstanceKey) string { return "the cluster is full" }
+
+func (*stage) InTheWay(state.InstanceKey, state.ConfigID, []state.TaskID) ([]state.TaskID, error) {
+	return nil, nil
+}
+
+func (s *stage) setFull(full bool) {
+	if s.full = full; full {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.asked)) {
+		task, _ := s.state.ActiveTask(key)
+		s.do(state.Allocate{Allocations: []state.Allocation{{Instance: key, Node: task.Node, Config: s.asked[key]}}})
+	}
+	clear(s.asked)
 }

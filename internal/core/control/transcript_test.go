@@ -62,11 +62,6 @@ func must[T any](value T, err error) T {
 
 var start = state.TimeOf(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))
 
-// roomy is a scheduler that has room for every replacement.
-type roomy struct{ Scheduler }
-
-func (roomy) MakeRoom(state.InstanceKey, state.ConfigID) bool { return true }
-
 // stage is a controller with nothing around it.
 type stage struct {
 	t          *testing.T
@@ -74,13 +69,16 @@ type stage struct {
 	state      *state.State
 	journal    *state.Follower
 	controller *Controller
+	// full is set while no replacement has room, and asked has those that seek it.
+	full  bool
+	asked map[state.InstanceKey]state.ConfigID
 	// shown is the last thing said of each job and node, so that only changes are.
 	shown map[string]string
 	out   strings.Builder
 }
 
 func play(t *testing.T, script string, failovers bool) string {
-	s := &stage{t: t, shown: map[string]string{}}
+	s := &stage{t: t, shown: map[string]string{}, asked: map[state.InstanceKey]state.ConfigID{}}
 	s.lead(state.New(), start)
 	for line := range strings.Lines(script) {
 		if strings.HasPrefix(line, " ") {
@@ -100,7 +98,7 @@ func play(t *testing.T, script string, failovers bool) string {
 // lead starts a new controller, to which all nodes connect at once.
 func (s *stage) lead(committed *state.State, now state.Time) {
 	s.writer = state.NewWriter(committed, now)
-	s.state, s.journal, s.controller = s.writer.State(), s.writer.Follow(), New(s.writer, roomy{}, DefaultOptions())
+	s.state, s.journal, s.controller = s.writer.State(), s.writer.Follow(), New(s.writer, s, DefaultOptions())
 	for n := range s.state.Nodes() {
 		s.controller.Connected(n.ID)
 	}
