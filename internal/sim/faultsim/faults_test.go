@@ -14,8 +14,17 @@ var (
 	runFor    = flag.Duration("for", 0, "run fresh seeds for this long")
 	firstSeed = flag.Uint64("from", 0, "with -for, the first seed; unset, it follows from the time")
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story if it fails")
+	full      = flag.Bool("full", false, "run five times as many of the fixed seeds")
 	copyEvery = flag.Int("copy-every", 1, "with -for or -seed, compare a snapshot and a follower with the leader at every nth commit")
 )
+
+// seeds returns how many of the fixed seeds a test runs.
+func seeds(quick uint64) uint64 {
+	if *full {
+		return 5 * quick
+	}
+	return quick
+}
 
 // quickWorld compares copies seldom.
 func quickWorld(seed uint64, m mix, planted bug) *world {
@@ -62,7 +71,7 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 
 // runQuickSeeds runs a few seeds, and further ones until they have reached all that matters.
 func runQuickSeeds(t *testing.T) {
-	const fewest, most = 16, 100
+	fewest, most := seeds(12), uint64(100)
 	unseen := []string{
 		"lost message", "late message", "repeated message", "lost commit", "unheard commit",
 		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",

@@ -23,10 +23,10 @@ var backfilling = corrected(queueing, func(m *mix) { m.length, m.limited, m.odds
 func TestBackfillDelaysNoHold(t *testing.T) {
 	t.Parallel()
 	judged := 0
-	for w := range shortRuns(t, backfilling, 60) {
+	for w := range shortRuns(t, backfilling, seeds(40)) {
 		judged += w.checker.seen["went ahead of a hold"]
 	}
-	if judged < 20 && *onlySeed == 0 {
+	if judged < 15 && *onlySeed == 0 {
 		t.Errorf("only %d tasks were seen to go ahead of a hold", judged)
 	}
 }

@@ -36,7 +36,7 @@ func (s *step) followDebts() {
 func (s *step) isStillOwed(d debt) bool {
 	instance, node := s.now.Instance(d.Key()), s.now.Node(d.Node)
 	next, _ := s.now.Task(instance.Task)
-	if !instance.Open() || s.now.Now() >= d.until || next.ID != d.ID && next.Node != 0 || s.now.Job(d.Job).AwaitsJobs || node == nil || !node.Open() {
+	if !instance.Open() || s.now.Now() >= d.until || next.ID != d.ID && next.Node != 0 || s.now.Job(d.Job).AwaitsJobs || !isSameNode(s.then.Node(d.Node), node) || !node.Open() {
 		return false
 	}
 	// Room that was kept for another size, or elsewhere, takes its place.

@@ -76,17 +76,17 @@ var evicting = mix{
 
 func TestEvictionsAreSeldomInVain(t *testing.T) {
 	t.Parallel()
-	const runs, mostInVain = 500, 5
+	runs := int(seeds(100))
 	var evicted int
 	var inVain []uint64
-	for w := range shortRuns(t, evicting, runs) {
+	for w := range shortRuns(t, evicting, uint64(runs)) {
 		evicted += min(w.checker.seen["preempted"], 1)
 		if w.checker.seen["evicted in vain"] > 0 {
 			inVain = append(inVain, w.seed)
 		}
 	}
 	t.Logf("of %d runs, %d had an eviction, and %d had one in vain: seeds %v", runs, evicted, len(inVain), inVain)
-	if len(inVain) > mostInVain || evicted < runs/4 && *onlySeed == 0 {
+	if len(inVain) > runs/100 || evicted < runs/4 && *onlySeed == 0 {
 		t.Fail()
 	}
 }

@@ -133,6 +133,12 @@ func (c *census) victimsFor(task work, node *state.Node) (victims []state.TaskID
 	if len(short) == 0 || task.config.Tier == job.Revocable || !accepts(node, task.config) {
 		return nil
 	}
+	// It evicts nothing while work of its own leaf waits that would take the room from it.
+	if slices.ContainsFunc(c.waiting(), func(w work) bool {
+		return w.config.Queue == task.config.Queue && outranks(w.config, task.config) && accepts(node, w.config)
+	}) {
+		return nil
+	}
 	inside := c.insideAll(task.config)
 	for _, victim := range c.on(node.ID) {
 		if victim.Job == task.Job || c.policy(victim.Job).Gang || c.queue(victim.config.Queue).NoPreemption {
