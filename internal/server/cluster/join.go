@@ -41,9 +41,9 @@ func Connect(ctx context.Context, j Joining) (*Link, error) {
 	expired := credentials.Certified() && time.Now().After(credentials.Expiry())
 	switch {
 	case expired && j.Token == "":
-		return nil, fmt.Errorf("this node's certificate expired on %s; start it once with a new --token, from `%s`", credentials.Expiry().Format(time.DateOnly), tokenCommand(pki.Node))
+		return nil, fmt.Errorf("this node's certificate expired on %s; start it once with a new STINT_JOIN_TOKEN, from `%s`", credentials.Expiry().Format(time.DateOnly), tokenCommand(pki.Node))
 	case !credentials.Certified() && (j.Token == "" || len(j.Servers) == 0):
-		return nil, fmt.Errorf("this node has not joined a cluster; give --join and --token, as `%s` prints them", tokenCommand(pki.Node))
+		return nil, fmt.Errorf("this node has not joined a cluster; give STINT_JOIN_TOKEN and --join, as `%s` prints them", tokenCommand(pki.Node))
 	case expired || !credentials.Certified() || j.pinsAnother(credentials):
 		if err := j.join(ctx, pki.Node, credentials); err != nil {
 			return nil, err
@@ -95,7 +95,7 @@ func (j *Joining) join(ctx context.Context, kind pki.Kind, credentials *pki.Cred
 		return err
 	}
 	if len(j.Servers) == 0 {
-		return errors.New("--token needs a server's address; give one with --join")
+		return errors.New("a join token needs a server's address; give one with --join")
 	}
 	transport := newTransport(pki.PinnedTLS(token.pin))
 	defer transport.CloseIdleConnections()

@@ -23,7 +23,7 @@ func TestOnlyAGoodTokenJoins(t *testing.T) {
 	all.change(t, func(_ testServer, e *engine.Engine) error { _, err := RevokeJoinTokens(e); return err })
 	good, expired := all.token(t, pki.Node, time.Hour), all.token(t, pki.Node, time.Nanosecond)
 	for _, c := range []struct{ name, token, want string }{
-		{"n", "", "give --join and --token"},
+		{"n", "", "give STINT_JOIN_TOKEN and --join"},
 		{"n", good[:len(good)-3], "not a whole join token"},
 		{"n", expired, "expired or been revoked"},
 		{"n", revoked, "expired or been revoked"},

@@ -105,7 +105,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 		case j.Token != "":
 			err = j.join(ctx, pki.Server, s.credentials)
 		case len(j.Servers) > 0 || exists(j.Dir, addressesFile):
-			err = fmt.Errorf("joining a cluster takes a --token; make one with `%s`", tokenCommand(pki.Server))
+			err = fmt.Errorf("joining a cluster takes a token in STINT_JOIN_TOKEN; make one with `%s`", tokenCommand(pki.Server))
 		default:
 			found = true
 		}

@@ -94,11 +94,11 @@ func (h *host) url() string { return "https://" + h.ip + ":7420" }
 // joinFlags returns the join line that the first server printed.
 func (c *cluster) joinFlags(daemon string) (flags []string) {
 	e2e.Eventually(c.t, func() error {
-		line := regexp.MustCompile(`stint ` + daemon + ` (--join .*)\n`).FindStringSubmatch(c.servers[0].log())
+		line := regexp.MustCompile(`STINT_JOIN_TOKEN=(\S+) stint ` + daemon + ` (--join .*)\n`).FindStringSubmatch(c.servers[0].log())
 		if line == nil {
 			return fmt.Errorf("no join line in %q", c.servers[0].log())
 		}
-		flags = strings.Fields(line[1])
+		flags = append(strings.Fields(line[2]), "--token", line[1])
 		return nil
 	})
 	return flags
