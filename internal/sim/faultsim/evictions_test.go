@@ -101,9 +101,16 @@ func (s *step) isInside(w work, other *config, name string) bool {
 	least := s.passStart().keeping(s.keptThroughout()).without(func(old work) bool {
 		return old.Key() == w.Key() || s.willStop(old) || old.ID != 0 && end.hasRoomKept(old.Key())
 	})
+	side := least.sideOf(w.config, other)
+	over := least.borrowed(side, w.config.Pool, name) + w.config.demand[name]
 	// A gang keeps the rights that it had with the nodes that it has lost.
-	if least.policy(w.Job).Gang && slices.ContainsFunc(s.passStart().kept, func(kept work) bool { return kept.Job == w.Job && s.now.Node(kept.Node).Status == state.NodeLost }) {
-		return true
+	hadRoomOn := func(node *state.Node) bool {
+		return slices.ContainsFunc(s.passStart().kept, func(kept work) bool { return kept.Job == w.Job && kept.Node == node.ID })
 	}
-	return least.borrowed(least.sideOf(w.config, other), w.config.Pool, name)+w.config.demand[name] <= 0
+	if over > 0 && least.policy(w.Job).Gang {
+		names, with := s.now.Names(), least.shareable(w.config.Pool, func(node *state.Node) bool { return node.Counts() || hadRoomOn(node) })
+		was := share{guarantee: s.now.Queues().Resolve(w.config.Pool, names, names.Vector(with))[side.Index].Guarantee.At(names.Index(name))}
+		over -= corrected(was, s.truth.share).guarantee - least.share(side, w.config.Pool, name).guarantee
+	}
+	return over <= 0
 }

@@ -21,8 +21,13 @@ func (s *step) checkLimits(started []work) error {
 	if id := started[0].Job; slices.ContainsFunc(slices.Concat(s.passStart().kept, count.kept), func(kept work) bool { return kept.Job == id }) {
 		return nil
 	}
-	// Only users who plainly stand in line lower the others' limit, and all that the leaf may have counted raises it.
 	own := started[0].config
+	for name := range demandOf(started) {
+		if leaf := count.queue(own.Queue); leaf.NoPreemption && s.after().borrowed(leaf, own.Pool, name) > max(count.borrowed(leaf, own.Pool, name), 0) {
+			return fmt.Errorf("it borrows %s, which %s cannot", name, leaf.Path)
+		}
+	}
+	// Only users who plainly stand in line lower the others' limit, and all that the leaf may have counted raises it.
 	ofOthers := func(w work) bool { return w.config.User != own.User }
 	takenBack := those(count.pending, func(w work) bool { return ofOthers(w) && s.mayBeEvicted(w) })
 	inLine := those(count.pending, func(w work) bool {
@@ -138,6 +143,29 @@ func checkQuota(count *census) error {
 	for _, role := range roles {
 		if name := count.overQuota(role, nil); name != "" {
 			return fmt.Errorf("quota: the production tasks of role %s ask for more than its %v %s", role, count.view.Role(role).Quota[name], name)
+		}
+	}
+	return nil
+}
+
+// shareable returns what the nodes of a pool that match have for any role's work.
+func (c *census) shareable(pool string, match func(*state.Node) bool) (total resource.Quantities) {
+	for node := range c.view.Nodes() {
+		if node.Pool == pool && match(node) && node.Attributes[job.DedicatedAttribute] == "" {
+			total = total.Add(c.hardware(node).ForRole("").Quantities())
+		}
+	}
+	return total
+}
+
+// checkGuarantees holds that they divide only what can be shared.
+func checkGuarantees(count *census) error {
+	for _, pool := range count.view.Pools() {
+		shareable := count.shareable(pool, (*state.Node).Counts)
+		for _, name := range count.view.Names() {
+			if all := count.share(count.view.Queues().Root(), pool, name).guarantee; all > shareable[name] {
+				return fmt.Errorf("guarantees divide %v %s, of which %v can be shared", all, name, shareable[name])
+			}
 		}
 	}
 	return nil

@@ -42,6 +42,8 @@ var plantedBugs = []struct {
 	// Limits and holds.
 	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
 	{"a role's limit is ignored", competing, bug{truth: truth{role: func(r *state.Role) { r.Limit = resource.Limits{resource.CPUs: 2 * one} }}}, "past the limit of role"},
+	{"a leaf that opts out of preemption borrows", serving, leafIs(func(q *queue.Queue) { q.NoPreemption = true }), ", which root"},
+	{"guarantees count what cannot be shared", serving, shareIs(func(s *share) { s.guarantee += one }), "can be shared"},
 	{"userLimitFactor is ignored", competing, leafIs(func(q *queue.Queue) { q.UserLimitFactor = queue.Whole }), "past the userLimitFactor"},
 	{"minUserLimitPercent is ignored", queueing, leafIs(func(q *queue.Queue) { q.MinUserLimitPercent = 25 * queue.Whole }), "past the minUserLimitPercent"},
 	{"maxRunningJobs is ignored", queueing, leafIs(func(q *queue.Queue) { q.MaxRunningJobs = 1 }), "past the maxRunningJobs"},

@@ -69,7 +69,7 @@ func (w *world) rest() error {
 		}
 	}
 	count := takeCensus(w.cluster.View(), w.checker.truth)
-	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), w.checkWaiting(count), checkMoves(count)); err != nil {
+	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), checkGuarantees(count), w.checkWaiting(count), checkMoves(count)); err != nil {
 		return fmt.Errorf("at rest: %w", err)
 	}
 	return nil
