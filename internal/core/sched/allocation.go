@@ -140,14 +140,14 @@ func (s *Scheduler) dropUseless(r *request) {
 			continue
 		}
 		reason := fit.Test(&task.Config.Shape.Task, &own.Node.Node)
-		if usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang(); !own.Kept || !usable {
+		if usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang(); !own.Allocation.Kept || !usable {
 			s.draftDeallocation(own)
 		}
 	}
 	s.reviewGangs()
 }
 
-// allocationTerms are how an allocation holds up: see mirror.Occupant.
+// allocationTerms are an allocation's Kept, and its occupant's Firm.
 type allocationTerms struct{ kept, firm bool }
 
 // draftAllocations gives a request's tasks room, in place of any that they had.
@@ -157,18 +157,13 @@ func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, 
 		if old := s.cluster.Allocation(key); old != nil {
 			s.cluster.Remove(old)
 		}
-		s.cluster.Add(&mirror.Occupant{
-			Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs,
-			Placed: s.now(), Until: s.now().Add(allocationLife), Kept: terms.kept, Firm: terms.firm, Draft: 1,
-		})
+		a := state.Allocation{Instance: key, Node: p.Node.ID, Config: p.Config.ID, GPUs: p.GPUs, Kept: terms.kept, Until: s.now().Add(allocationLife)}
+		o := s.cluster.Allocate(r.job, p.Config, a, s.now())
+		o.Firm, o.Draft = terms.firm, 1
 		s.draft.reallocated = append(s.draft.reallocated, key)
 	}
 	switch key := state.KeyOf(r.job.ID, placements[0].Instance); {
 	case r.replaces != 0:
-		if old := s.cluster.Task(r.replaces); old.Node == placements[0].Node && !old.Leaving {
-			old.SetLeaving(true)
-			s.draft.replaced = append(s.draft.replaced, old)
-		}
 		s.stopReplacing(key)
 	case r.hasRoom || r.isGang():
 		r.withdraw()
@@ -183,10 +178,6 @@ func (s *Scheduler) draftDeallocation(o *mirror.Occupant) {
 	s.draft.reallocated = append(s.draft.reallocated, o.Key())
 	s.refile(o.Key())
 	s.doubtGang(s.jobs[o.Job.ID])
-}
-
-func allocationOf(o *mirror.Occupant) state.Allocation {
-	return state.Allocation{Instance: o.Key(), Node: o.Node.ID, Config: o.Config.ID, GPUs: o.GPUs, Kept: o.Kept, Until: o.Until}
 }
 
 func (s *Scheduler) logAllocations(allocate state.Allocate, dropped []state.InstanceKey) error {
@@ -207,7 +198,7 @@ func (s *Scheduler) logAllocations(allocate state.Allocate, dropped []state.Inst
 func (s *Scheduler) followAllocation(key state.InstanceKey) {
 	a, logged := s.state.Allocation(key)
 	if o := s.cluster.Allocation(key); o != nil {
-		if allocationOf(o) == a {
+		if o.Allocation.Allocation == a && o.Allocation.Beside == s.cluster.TaskIn(a) {
 			return
 		}
 		s.cluster.Remove(o)
@@ -223,10 +214,7 @@ func (s *Scheduler) followAllocation(key state.InstanceKey) {
 	if n := s.cluster.Node(a.Node); config == nil || n.Pool != config.Shape.Pool {
 		s.void = append(s.void, key)
 	} else {
-		s.cluster.Add(&mirror.Occupant{
-			Instance: key.Number(), Job: j, Config: config, Node: n, GPUs: a.GPUs,
-			Placed: a.Until - state.Time(allocationLife.Milliseconds()), Until: a.Until, Kept: a.Kept, Firm: !a.Kept,
-		})
+		s.cluster.Allocate(j, config, a, a.Until-state.Time(allocationLife.Milliseconds())).Firm = !a.Kept
 		n.Pool.Wake()
 	}
 }

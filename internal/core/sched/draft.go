@@ -19,9 +19,6 @@ type draft struct {
 	victims []state.Transition
 	// reallocated are the instances whose allocation the mirror has made or dropped.
 	reallocated []state.InstanceKey
-	// replaced are tasks whose replacements were given their room. They count as
-	// stopping for the rest of the pass, as they will be right after it.
-	replaced []*mirror.Occupant
 	// contested is set when anything is evicted.
 	contested bool
 }
@@ -45,20 +42,31 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 			Task: p.ID, Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs, Ports: p.Ports,
 			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1),
 		}
-		if own := s.roomOf(r, p.Pending); own != nil {
-			o.Firm = own.Firm
-			s.draft.reallocated = append(s.draft.reallocated, own.Key())
-			if own.Node == p.Node && own.Config.Vector.Equal(p.Config.Vector) {
-				s.cluster.Discard(own)
-			} else {
-				s.cluster.Remove(own)
-			}
+		own := s.roomOf(r, p.Pending)
+		if own == nil {
+			s.cluster.Add(o)
+		} else {
+			s.takeUp(own, o)
 		}
-		s.cluster.Add(o)
 		s.draft.placed = append(s.draft.placed, drafted{o, i == len(placements)-1})
 	}
 	for range placements {
 		s.removeTask(r, 0)
+	}
+}
+
+// takeUp puts a task in the place of its allocation.
+func (s *Scheduler) takeUp(own, task *mirror.Occupant) {
+	config, a := own.Config.Retain(), own.Allocation.Allocation
+	defer s.cluster.Release(config)
+	task.Firm, s.draft.reallocated = own.Firm, append(s.draft.reallocated, a.Instance)
+	if own.Node == task.Node && config.Vector.Equal(task.Config.Vector) {
+		s.cluster.Discard(own)
+	} else {
+		s.cluster.Remove(own)
+	}
+	if s.cluster.Add(task); own.Node == task.Node && s.mayRollBack(a, task.Config.Config) {
+		s.cluster.Allocate(own.Job, config, a, own.Placed)
 	}
 }
 
@@ -71,6 +79,9 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 	s.draft.contested = s.draft.contested || len(e.victims) > 0
 	for _, o := range e.victims {
 		s.setChain(o.Key(), chain)
+		if around := s.cluster.Allocation(o.Key()); around != nil && around != o && around.Allocation.Beside == o.Task {
+			s.takeBack(around)
+		}
 		if o.Provisional() {
 			s.takeBack(o)
 			continue
@@ -88,8 +99,9 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 func (s *Scheduler) takeBack(o *mirror.Occupant) {
 	leaf := s.branch(o.Config.Class.Leaf)
 	if o.IsAllocation() {
-		leaf.visit.stale = true
-		s.draftDeallocation(o)
+		if leaf.visit.stale = true; s.cluster.Allocation(o.Key()) == o {
+			s.draftDeallocation(o)
+		}
 		return
 	}
 	task, _ := s.state.Task(o.Task)
@@ -108,22 +120,24 @@ func (s *Scheduler) publish() error {
 	slices.Sort(d.reallocated)
 	slices.SortFunc(d.victims, func(a, b state.Transition) int { return cmp.Compare(a.Task, b.Task) })
 	allocate, dropped := state.Allocate{Victims: d.victims}, []state.InstanceKey(nil)
+	var around state.Allocate
 	for _, key := range slices.Compact(d.reallocated) {
-		if o := s.cluster.Allocation(key); o != nil {
-			allocate.Allocations = append(allocate.Allocations, allocationOf(o))
+		// Placing a task ends its allocation.
+		task := s.cluster.Task(s.state.Instance(key).Task)
+		placed := task != nil && task.Draft > 0
+		_, logged := s.state.Allocation(key)
+		switch o := s.cluster.Allocation(key); {
+		case o != nil && placed:
+			around.Allocations = append(around.Allocations, o.Allocation.Allocation)
+		case o != nil:
+			allocate.Allocations = append(allocate.Allocations, o.Allocation.Allocation)
 			o.Draft, o.Node.Pool.Woken = 0, true
-		} else if _, logged := s.state.Allocation(key); logged {
-			// Placing a task ends its allocation anyway.
-			if task := s.cluster.Task(s.state.Instance(key).Task); task == nil || task.Draft == 0 {
-				dropped = append(dropped, key)
-			}
+		case logged && !placed:
+			dropped = append(dropped, key)
 		}
 	}
-	for _, o := range d.replaced {
-		o.SetLeaving(false)
-	}
-	d.victims, d.reallocated, d.replaced = nil, d.reallocated[:0], nil
-	if err := cmp.Or(s.logAllocations(allocate, dropped), s.publishPlacements()); err != nil {
+	d.victims, d.reallocated = nil, d.reallocated[:0]
+	if err := cmp.Or(s.logAllocations(allocate, dropped), s.publishPlacements(), s.logAllocations(around, nil)); err != nil {
 		return err
 	}
 	s.journal.Next() // The mirror has these changes already.

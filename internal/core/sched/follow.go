@@ -98,6 +98,7 @@ func (s *Scheduler) followJob(id state.JobID) {
 		return
 	}
 	s.cluster.Redefine(mirrored, record)
+	s.noteUpdateEnded(mirrored, record)
 	j := s.jobs[id]
 	if j == nil {
 		return
@@ -120,7 +121,7 @@ func (s *Scheduler) followTask(task *state.Task, from job.State) {
 		}
 		return
 	}
-	if s.replacing[task.Key()] != 0 {
+	if s.replacing[task.Key()] != 0 || s.cluster.Allocation(task.Key()) != nil {
 		s.instances = append(s.instances, task.Key())
 	}
 	if from == job.Pending {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -11,6 +12,9 @@ import (
 // and when it crashes and backs off. Without that, a service beside a backlog would
 // lose its node to batch work in the moment between two tasks, and be down for hours.
 // The instance yields only to work that could have evicted its task.
+//
+// An update to a smaller task keeps the old task's room until the update has ended,
+// since a rollback would need it.
 
 // noteRoomToKeep reads from a change whether an instance is to keep its task's room.
 func (s *Scheduler) noteRoomToKeep(change *state.Change) {
@@ -30,12 +34,29 @@ func (s *Scheduler) noteRoomToKeep(change *state.Change) {
 		if !instance.Open() {
 			return
 		}
+		had := state.Allocation{Instance: task.Key(), Node: task.Node, Config: task.Config, GPUs: task.GPUs, Kept: true, Until: s.now().Add(allocationLife)}
 		// Not if its successor has room already, or was started beside it.
-		_, kept := s.state.Allocation(task.Key())
-		if !kept && instance.Outgoing != task.ID {
-			s.toKeep = append(s.toKeep, state.Allocation{
-				Instance: task.Key(), Node: task.Node, Config: task.Config, GPUs: task.GPUs, Kept: true, Until: s.now().Add(allocationLife),
-			})
+		next, kept := s.state.Allocation(task.Key())
+		if instance.Outgoing != task.ID && (!kept || next.Kept && next.Node == task.Node && s.mayRollBack(had, s.state.Config(next.Config))) {
+			s.toKeep = append(s.toKeep, had)
+		}
+	}
+}
+
+// mayRollBack reports whether an update is giving an instance a task that is smaller than the room that it had.
+func (s *Scheduler) mayRollBack(had state.Allocation, next *state.Config) bool {
+	old, record := s.state.Config(had.Config), s.state.Job(had.Instance.Job())
+	return had.Kept && old != nil && record.ActiveUpdate() != nil && old.Vector.Covers(next.Vector) && !old.Vector.Equal(next.Vector)
+}
+
+// noteUpdateEnded gives up what was kept for a rollback.
+func (s *Scheduler) noteUpdateEnded(j *mirror.Job, record *state.Job) {
+	if !j.HasAllocations() || record.ActiveUpdate() != nil {
+		return
+	}
+	for _, o := range j.Occupants {
+		if o.IsAllocation() && o.Allocation.Beside != 0 && o.Allocation.Config != s.state.Instance(o.Key()).Config {
+			s.void = append(s.void, o.Key())
 		}
 	}
 }

@@ -38,8 +38,8 @@ func (s *Scheduler) CancelRoom(key state.InstanceKey) {
 		delete(s.replacing, key)
 		s.instances = append(s.instances, key)
 	}
-	if _, allocated := s.state.Allocation(key); allocated {
-		if _, replaceable := s.replaceable(key); replaceable {
+	if a, allocated := s.state.Allocation(key); allocated {
+		if task, replaceable := s.replaceable(key); replaceable && (a.Node != task.Node || !s.mayRollBack(a, s.state.Config(task.Config))) {
 			s.void = append(s.void, key)
 		}
 	}

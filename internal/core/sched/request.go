@@ -182,8 +182,10 @@ func (s *Scheduler) addTask(r *request, task mirror.Pending) {
 // dequeue takes out a task that is no longer pending as it was.
 func (s *Scheduler) dequeue(task *state.Task) {
 	if r, at := s.requestOf(task); r != nil {
+		// Work that it outranked may have held back from evicting for its sake.
 		if r.leaf != nil {
 			r.leaf.wake()
+			r.leaf.pool.Unsettled = true
 		}
 		s.removeTask(r, at)
 	}

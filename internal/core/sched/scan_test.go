@@ -219,8 +219,11 @@ func (w *world) check() {
 			}
 		}
 		for a := range st.Allocations() {
-			if a.Node == n.ID {
+			if a.Node == n.ID && !w.hasTaskIn(a) {
 				future.Take(st.Config(a.Config), a.GPUs, nil)
+			} else if a.Node == n.ID {
+				o := w.s.cluster.Allocation(a.Instance)
+				future.Take(o.Config.Config, o.GPUs, nil)
 			}
 		}
 		if !sameRoom(&n.Free, &record.Room) || !sameRoom(&n.Future, future) {
@@ -236,6 +239,11 @@ func (w *world) check() {
 	}
 }
 
+func (w *world) hasTaskIn(a state.Allocation) bool {
+	task, _ := w.w.State().ActiveTask(a.Instance)
+	return task.State == job.Assigned && task.Node == a.Node
+}
+
 func sameRoom(a, b *state.Room) bool {
 	return a.Free.Equal(b.Free) && a.RevocableFree.Equal(b.RevocableFree) && slices.Equal(a.Devices, b.Devices)
 }
@@ -243,18 +251,22 @@ func sameRoom(a, b *state.Room) bool {
 func (w *world) checkAccount(leaf *mirror.Queue) {
 	st := w.w.State()
 	var future resource.Vector
-	add := func(id state.ConfigID) {
-		if c := st.Config(id); c.Queue == leaf.Spec.Path && c.Pool == leaf.Pool.Name {
+	add := func(c *state.Config) {
+		if c.Queue == leaf.Spec.Path && c.Pool == leaf.Pool.Name {
 			future.Add(c.Vector)
 		}
 	}
 	for task := range st.Tasks(0) {
 		if task.State == job.Assigned {
-			add(task.Config)
+			add(st.Config(task.Config))
 		}
 	}
 	for a := range st.Allocations() {
-		add(a.Config)
+		if w.hasTaskIn(a) {
+			add(w.s.cluster.Allocation(a.Instance).Config.Config)
+		} else {
+			add(st.Config(a.Config))
+		}
 	}
 	if used := st.QueueAccount(leaf.Spec.Path, leaf.Pool.Name).Used; !leaf.Used.Equal(used) || !leaf.Future.Equal(future) {
 		w.failf("%s is mirrored as using %v, then %v; it uses %v, then %v", leaf.Spec.Path, leaf.Used, leaf.Future, used, future)
@@ -338,7 +350,7 @@ func (w *world) belowLimits(n *state.Node, r *request) bool {
 		}
 	}
 	for a := range st.Allocations() {
-		if a.Instance.Job() == r.job.ID {
+		if a.Instance.Job() == r.job.ID && !w.hasTaskIn(a) {
 			on = append(on, a.Node)
 		}
 	}

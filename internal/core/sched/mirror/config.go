@@ -66,7 +66,9 @@ func (c *Cluster) Release(config *Config) {
 	if config.users--; config.users > 0 {
 		return
 	}
-	delete(c.configs, configKey{config.ID, config.Service, config.Bound})
+	if key := (configKey{config.ID, config.Service, config.Bound}); c.configs[key] == config {
+		delete(c.configs, key)
+	}
 	sh := config.Shape
 	if sh.users--; sh.users == 0 {
 		delete(sh.Pool.shapes, sh.key)

@@ -58,7 +58,7 @@ type deadline struct {
 // watch sets the deadline of an occupant that has one.
 func (c *Cluster) watch(o *Occupant) {
 	if o.IsAllocation() {
-		c.due.Push(deadline{o.Until, o})
+		c.due.Push(deadline{o.Allocation.Until, o})
 	} else if o.End < latestEnd(o.Config, o.Placed) {
 		// Not at End itself: a task that ends on time does so in that instant.
 		c.due.Push(deadline{o.End + 1, o})

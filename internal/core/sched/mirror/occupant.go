@@ -28,13 +28,12 @@ type Occupant struct {
 	Ports  []uint16
 	// End is when it is expected to end, or Unknown or Never.
 	Placed, End state.Time
-	// Until is when an allocation lapses.
-	Until state.Time
+	// Allocation is set if it is one.
+	Allocation *Allocation
 	// Leaving is set once it is stopping, and while a trial has it as a victim.
 	Leaving bool
 	// Firm is set if tasks were evicted for it and it has yet to start. Nothing evicts it.
-	// Kept is set on an allocation that outlasts a failed attempt to start there.
-	Firm, Kept bool
+	Firm bool
 
 	// gone is set once it has left the mirror, and stopped once it has left its class's list.
 	gone, stopped bool
@@ -81,14 +80,6 @@ func byEnd(a, b *Occupant) int {
 
 // Task returns the occupant of a placed task, or nil.
 func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks[id] }
-
-// Allocation returns the room that is kept for an instance, or nil.
-func (c *Cluster) Allocation(key state.InstanceKey) *Occupant {
-	if len(c.allocations) == 0 {
-		return nil
-	}
-	return c.allocations[key]
-}
 
 // Add enters an occupant, and works out its End.
 func (c *Cluster) Add(o *Occupant) {
@@ -210,10 +201,14 @@ func (o *Occupant) countLeaving(sign int) {
 
 // postPresent enters what an occupant takes even while it is stopping.
 func (o *Occupant) postPresent(sign int) {
-	o.Job.note(o.Node, sign)
 	if o.IsAllocation() {
+		// An instance counts once on its node.
+		if o.Allocation.Beside == 0 {
+			o.Job.note(o.Node, sign)
+		}
 		return
 	}
+	o.Job.note(o.Node, sign)
 	o.postNow(postingOf(sign))
 	for _, a := range o.Config.Class.accounts {
 		a.Used.AddTimes(o.Config.Vector, int64(sign))

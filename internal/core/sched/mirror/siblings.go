@@ -49,7 +49,9 @@ func (j *Job) countByNode() {
 	if j.onNode == nil {
 		j.onNode = map[*Node]int{}
 		for _, o := range j.Occupants {
-			j.onNode[o.Node]++
+			if !o.IsAllocation() || o.Allocation.Beside == 0 {
+				j.onNode[o.Node]++
+			}
 		}
 	}
 }

@@ -1,0 +1,71 @@
+package mirror
+
+import (
+	"math/bits"
+
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// Allocation is room that is kept for an instance.
+//
+// The instance's own task may be running in it: the one that is about to be
+// replaced, or a smaller one that an update may yet take back. The allocation's
+// occupant then takes only the rest, so 4 cpus kept around a task of 1 take 3.
+type Allocation struct {
+	state.Allocation
+	// Beside is that task, or 0.
+	Beside state.TaskID
+}
+
+// Allocation returns the occupant of the room that is kept for an instance, or nil.
+func (c *Cluster) Allocation(key state.InstanceKey) *Occupant {
+	if len(c.allocations) == 0 {
+		return nil
+	}
+	return c.allocations[key]
+}
+
+// TaskIn returns the instance's task that runs in an allocation and is not stopping, or 0.
+func (c *Cluster) TaskIn(a state.Allocation) state.TaskID {
+	if o := c.tasks[c.State.Instance(a.Instance).Task]; o != nil && !o.Leaving && o.Node.ID == a.Node {
+		return o.Task
+	}
+	return 0
+}
+
+// Allocate enters an allocation of a configuration, as made at the given time.
+func (c *Cluster) Allocate(j *Job, config *Config, a state.Allocation, made state.Time) *Occupant {
+	o := &Occupant{
+		Instance: a.Instance.Number(), Job: j, Config: config, Node: c.nodes[a.Node], GPUs: a.GPUs, Placed: made,
+		Allocation: &Allocation{a, c.TaskIn(a)},
+	}
+	if task := c.tasks[o.Allocation.Beside]; task != nil {
+		o.Config, o.GPUs = config.less(task, a.GPUs)
+	}
+	c.Add(o)
+	return o
+}
+
+// less returns a configuration that takes what this one does on some devices, less what a task has.
+func (config *Config) less(task *Occupant, gpus uint64) (*Config, uint64) {
+	rest, record := *config, *config.Config
+	rest.Config, rest.users, record.Vector = &record, 0, config.Vector.Clone()
+	rest.Shape.users++
+	rest.Class.users++
+	if (config.Class.Tier == Revocable) != (task.Config.Class.Tier == Revocable) {
+		return &rest, gpus
+	}
+	for i, amount := range record.Vector {
+		record.Vector[i] = max(amount-task.Config.Vector.At(i), 0)
+	}
+	switch devices, each := config.Devices(); {
+	case devices == 0:
+	case each == resource.One:
+		gpus &^= task.GPUs
+		record.Vector[resource.GPUsAt] = resource.One * resource.Amount(bits.OnesCount64(gpus))
+	case gpus&task.GPUs == 0:
+		record.Vector[resource.GPUsAt] = each
+	}
+	return &rest, gpus
+}
