@@ -58,6 +58,10 @@ var (
 	}
 )
 
+var clockErrors = []time.Duration{
+	0, 0, 0, 0, 2 * time.Second, -2 * time.Second, 25 * time.Minute, -25 * time.Minute, 24 * time.Hour, -24 * time.Hour, 9600 * time.Hour, -9600 * time.Hour,
+}
+
 func mixOf(seed uint64) mix { return []mix{queueing, everything, serving, competing}[seed%4] }
 
 // act does one random thing, as a user, an operator or bad luck would.
@@ -83,7 +87,7 @@ func (w *world) act() {
 	add(odds.sicken, w.failChecks)
 	add(odds.failover, w.loseLeader)
 	add(odds.setClock, func() {
-		w.setClock(pick(w.dice, 0, 0, 2*time.Second, 25*time.Minute, 24*time.Hour, 9600*time.Hour) * pick[time.Duration](w.dice, 1, -1))
+		w.setClock(pick(w.dice, clockErrors...))
 	})
 	pick(w.dice, urn...)()
 }
