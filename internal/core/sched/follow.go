@@ -32,6 +32,7 @@ func (s *Scheduler) Sync() {
 		}
 	}
 	s.cluster.FollowNames()
+	s.syncing = true
 	for i := range changes {
 		s.follow(&changes[i])
 	}
@@ -43,6 +44,7 @@ func (s *Scheduler) catchUp() {
 		s.followInstance(key)
 	}
 	s.instances = s.instances[:0]
+	s.endSync()
 	s.reviewGangs()
 	s.cluster.Tidy()
 }
@@ -106,6 +108,7 @@ func (s *Scheduler) followJob(id state.JobID) {
 	// A job that becomes a gang, or ceases to be, has its tasks in other requests.
 	if s.doubtGang(j); j.gang != mirrored.Gang {
 		for _, r := range j.requests {
+			r.tidy()
 			for _, task := range r.tasks {
 				s.instances = append(s.instances, state.KeyOf(id, task.Instance))
 			}

@@ -19,6 +19,7 @@ type request struct {
 	key         requestKey
 	job         *mirror.Job
 	tasks       []mirror.Pending // by id
+	ragged
 	// replaces is set if its task does not exist yet, and is to take over from this one.
 	replaces state.TaskID
 
@@ -125,7 +126,10 @@ func (s *Scheduler) requestOf(task *state.Task) (*request, int) {
 		r = s.requests[plainKey(task)]
 	}
 	if r != nil {
-		if at, found := r.find(task.ID); found {
+		if len(r.late) > 0 {
+			r.tidy()
+		}
+		if at, found := r.find(task.ID); found && r.tasks[at].Config != nil {
 			return r, at
 		}
 	}
@@ -165,14 +169,13 @@ func (s *Scheduler) addRequest(j *mirror.Job, key requestKey) *request {
 }
 
 func (s *Scheduler) addTask(r *request, task mirror.Pending) {
-	at, _ := r.find(task.ID)
-	r.tasks = slices.Insert(r.tasks, at, task)
+	s.insertTask(r, task)
 	s.cluster.Await(r.job, task.Config, 1)
 	switch {
 	case r.isGang():
 		r.withdraw()
 		s.doubtGang(s.jobs[r.job.ID])
-	case len(r.tasks) == 1:
+	case len(r.tasks)+len(r.late) == 1:
 		s.admit(r)
 	default:
 		r.leaf.wake()
@@ -193,10 +196,10 @@ func (s *Scheduler) dequeue(task *state.Task) {
 
 func (s *Scheduler) removeTask(r *request, at int) {
 	task := r.tasks[at]
-	if r.isGang() || len(r.tasks) == 1 {
+	if r.isGang() || len(r.tasks)-r.gaps == 1 {
 		r.withdraw()
 	}
-	r.tasks = lists.Cut(r.tasks, at)
+	s.cutTask(r, at)
 	if len(s.apart) > 0 {
 		delete(s.apart, task.ID)
 	}

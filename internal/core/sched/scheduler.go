@@ -73,6 +73,10 @@ type Scheduler struct {
 
 // derived is all that a rebuild makes anew.
 type derived struct {
+	// syncing is set while the journal is read, which may leave requests ragged.
+	syncing bool
+	ragged  []*request
+
 	cluster  *mirror.Cluster
 	pools    map[*mirror.Pool]*pool
 	jobs     map[state.JobID]*waitingJob
