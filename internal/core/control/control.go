@@ -71,6 +71,8 @@ type Controller struct {
 	jobs      []state.JobID
 	nodes     []state.NodeID
 
+	// postponed instances are looked at in the next step; see inTurn.
+	postponed []state.InstanceKey
 	// unaffordable instances wait for quota, and are tried again once some is freed.
 	unaffordable []state.InstanceKey
 	quotaFreed   bool
@@ -147,7 +149,7 @@ func (c *Controller) do(commands ...state.Command) {
 
 // NextTimer returns when Settle next has something to do by itself.
 func (c *Controller) NextTimer() (state.Time, bool) {
-	if !c.idle() {
+	if !c.idle() || len(c.postponed) > 0 {
 		return c.now(), true
 	}
 	return c.timers.next()
@@ -159,6 +161,7 @@ func (c *Controller) idle() bool {
 
 // FireTimers marks for Settle all whose timers are due.
 func (c *Controller) FireTimers() {
+	c.instances, c.postponed = append(c.postponed, c.instances...), nil
 	for t := range c.timers.expire(c.now()) {
 		switch t.kind() {
 		case instanceTimer:
@@ -177,8 +180,11 @@ func (c *Controller) FireTimers() {
 // entry as its end, and so exactly once.
 func (c *Controller) Settle() error {
 	for pruned := false; c.err == nil && (!pruned || !c.idle()); {
-		for _, change := range c.journal.Next() {
-			c.observe(change)
+		changes := c.journal.Next()
+		for i := range changes {
+			if c.observe(&changes[i]); len(c.ended) == cap(c.ended) && len(c.ended) > instancesInOneTurn/10 {
+				c.ended = slices.Grow(c.ended, len(changes)-i) // in one piece, for a large kill
+			}
 		}
 		// Each kind waits until those above it are at rest, so that a job sees
 		// its instances' replacements, and freed quota goes to those first.
@@ -186,7 +192,7 @@ func (c *Controller) Settle() error {
 		case len(c.ended)+len(c.broken) > 0:
 			c.judgeEnded()
 		case len(c.instances) > 0:
-			c.settleInstances(takeSorted(&c.instances))
+			c.settleInstances(c.inTurn())
 		case c.quotaFreed:
 			c.instances, c.unaffordable, c.quotaFreed = c.unaffordable, nil, false
 			for _, key := range c.instances {
@@ -222,7 +228,7 @@ func mark[T comparable](marked *[]T, id T) {
 	}
 }
 
-func (c *Controller) observe(change state.Change) {
+func (c *Controller) observe(change *state.Change) {
 	switch change.Kind {
 	case state.TaskChanged:
 		c.observeTask(change.Task)
@@ -231,6 +237,7 @@ func (c *Controller) observe(change state.Change) {
 		mark(&c.instances, change.Instance)
 		c.observeVacancy(change.Node)
 	case state.InstanceChanged:
+		c.instances = slices.Grow(c.instances, int(change.Following))
 		for i := range state.InstanceKey(change.Following) + 1 {
 			mark(&c.instances, change.Instance+i)
 		}

@@ -49,13 +49,17 @@ func (s *submission) admitInstances(instances job.Instances) error {
 		members := g.instances.Within(instances)
 		fresh := members.Len()
 		if s.job != nil && s.job.ActiveTasks() > 0 {
+			had := map[state.ConfigID]int64{}
 			for number := range members.All() {
 				if task, active := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); active {
-					old := s.state.Config(task.Config).Use(1)
-					replaced.AddTimes(old, 1)
-					asked.AddTimes(quota.Larger(old, g.each), 1)
+					had[task.Config]++
 					fresh--
 				}
+			}
+			for id, n := range had {
+				old := s.state.Config(id).Use(1)
+				replaced.AddTimes(old, n)
+				asked.AddTimes(quota.Larger(old, g.each), n)
 			}
 		}
 		asked.AddTimes(g.each, int64(fresh))

@@ -39,9 +39,27 @@ type Outcome struct {
 // Apply admits documents, all or none, and returns an outcome for each. Their
 // order does not matter: queues, roles and quota go before the jobs that need them.
 func (e *Engine) Apply(caller access.Caller, documents []document.Document) ([]Outcome, error) {
-	if err := checkDocuments(documents); err != nil {
+	checked, err := Check(documents)
+	if err != nil {
 		return nil, err
 	}
+	return e.ApplyChecked(caller, checked)
+}
+
+// Checked is documents that are valid in themselves.
+type Checked struct{ documents []document.Document }
+
+// Check is the part of Apply that needs no engine, so that nobody need wait for it.
+func Check(documents []document.Document) (Checked, error) {
+	if err := checkDocuments(documents); err != nil {
+		return Checked{}, err
+	}
+	return Checked{documents}, nil
+}
+
+// ApplyChecked is the rest of Apply.
+func (e *Engine) ApplyChecked(caller access.Caller, checked Checked) ([]Outcome, error) {
+	documents := checked.documents
 	outcomes := make([]Outcome, len(documents))
 	p := &pipeline{Engine: e, together: map[job.Key]*job.Spec{}}
 	for _, d := range documents {
@@ -118,16 +136,22 @@ func inTurn(documents []document.Document) []int {
 	return order
 }
 
-// maxGroupBytes keeps a small request from making a large log entry.
-const maxGroupBytes = 32 << 20
+// These keep a small request from making a large log entry, and others wait for it.
+const (
+	maxGroupBytes = 16 << 20
+	maxGroups     = 20_000
+)
 
 func checkDocuments(documents []document.Document) error {
 	if len(documents) == 0 || len(documents) > document.MaxPerRequest {
 		return refusal.New(refusal.Invalid, "the request has %d documents; apply from 1 to %d at a time", len(documents), document.MaxPerRequest)
 	}
-	seen, groupBytes := map[string]bool{}, 0
+	seen, groups, groupBytes := map[string]bool{}, 0, 0
 	for i, d := range documents {
 		if d.Job != nil && len(d.Job.Groups) > 0 {
+			if groups += len(d.Job.Groups); groups > maxGroups {
+				return refusal.InDocument(refusal.Field("groups", "by this job the documents have more than %d groups; apply fewer at a time", maxGroups), i)
+			}
 			if groupBytes += d.Job.GroupBytes(); groupBytes > maxGroupBytes {
 				return refusal.InDocument(refusal.Field("groups", "each group stores its job's text again, and by this job that comes to more than %d MiB; apply fewer at a time", maxGroupBytes>>20), i)
 			}

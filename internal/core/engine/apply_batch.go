@@ -107,7 +107,9 @@ func (s *submission) redefineRun(added job.Instances) {
 		s.mustFor(retuned, state.SetInstances{Job: s.job.ID, Instances: retuned, Config: g.Config, KeepFailures: true})
 		s.mustFor(waiting, state.Reconfigure{Job: s.job.ID, Instances: waiting, Config: g.Config})
 	}
-	s.retune(func(task state.Task) bool { return task.State.Placed() }, false)
+	if s.state.Job(s.job.ID).PlacedTasks() > 0 {
+		s.retune(func(task state.Task) bool { return task.State.Placed() }, false)
+	}
 	s.open(added)
 }
 
@@ -163,6 +165,9 @@ func (s *submission) retuned(from *state.Config) (*state.Config, bool) {
 
 // tasksBehind counts the tasks that run something else than their instances' next ones would.
 func (s *submission) tasksBehind() (behind int) {
+	if s.state.Job(s.job.ID).PlacedTasks() == 0 {
+		return 0
+	}
 	for task := range s.state.ActiveTasks(s.job.ID) {
 		if instance := s.state.Instance(task.Key()); instance.Open() && s.state.Config(task.Config).Digest != s.state.Config(instance.Config).Digest {
 			behind++

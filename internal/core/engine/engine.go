@@ -172,9 +172,12 @@ func (e *Engine) flush() (Batch, bool) {
 		return Batch{}, false
 	}
 	// The controllers must see the room that the scheduler keeps, and it what they make of that.
-	for version := uint64(0); version != e.state.Version(); {
-		version = e.state.Version()
-		if e.err = e.scheduler.Settle(); e.settle() != nil {
+	for {
+		version := e.state.Version()
+		if e.err = e.scheduler.Settle(); e.err == nil && e.state.Version() == version {
+			break
+		}
+		if e.settle() != nil {
 			return Batch{}, false
 		}
 	}

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"strings"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 

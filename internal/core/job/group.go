@@ -166,12 +166,14 @@ func (s *Spec) validateGroups() error {
 	if err := checkCount("groups", len(s.Groups), MaxGroups); err != nil {
 		return err
 	}
+	variables := make([]string, len(s.Groups))
 	for i, g := range s.Groups {
 		field := item("groups", i)
 		if err := cmp.Or(CheckName(field+".name", "group name", g.Name), checkRange(field+".instances", g.Instances, 1, MaxInstances)); err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(s.Groups[:i], func(other Group) bool { return PortVariable(other.Name) == PortVariable(g.Name) }); at >= 0 {
+		variables[i] = PortVariable(g.Name)
+		if at := slices.Index(variables[:i], variables[i]); at >= 0 {
 			if other := s.Groups[at].Name; other != g.Name {
 				return refusal.Field(field+".name", "groups %s and %s would share the names of their variables; rename one", other, g.Name)
 			}

@@ -119,19 +119,22 @@ func (c *Config) validateResources() error {
 
 // PortVariable returns the variable that tells a task one of its ports.
 func PortVariable(port string) string {
-	return "STINT_PORT_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(port))
+	return "STINT_PORT_" + strings.ToUpper(underscores.Replace(port))
 }
+
+var underscores = strings.NewReplacer("-", "_", ".", "_")
 
 func (c *Config) validatePorts() error {
 	if err := checkCount("ports", len(c.Ports), MaxPorts); err != nil {
 		return err
 	}
+	variables := make([]string, len(c.Ports))
 	for i, port := range c.Ports {
 		if err := CheckName(item("ports", i), "port name", port); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(c.Ports[:i], func(other string) bool { return PortVariable(other) == PortVariable(port) }) {
-			return refusal.Field(item("ports", i), "two ports would share the variable %s; rename one", PortVariable(port))
+		if variables[i] = PortVariable(port); slices.Contains(variables[:i], variables[i]) {
+			return refusal.Field(item("ports", i), "two ports would share the variable %s; rename one", variables[i])
 		}
 	}
 	return nil

@@ -74,8 +74,11 @@ func (s *Scheduler) follow(change *state.Change) {
 	case state.InstanceChanged:
 		if j := s.jobs[change.Instance.Job()]; j != nil {
 			s.doubtGang(j)
+			// Bindings change one by one, so in a run only replacements can be affected.
 			for i := range state.InstanceKey(change.Following) + 1 {
-				s.instances = append(s.instances, change.Instance+i)
+				if key := change.Instance + i; change.Following == 0 || s.replacing[key] != 0 {
+					s.instances = append(s.instances, key)
+				}
 			}
 		}
 	case state.NodeChanged:

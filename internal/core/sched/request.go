@@ -119,11 +119,19 @@ func (s *Scheduler) keyOf(j *mirror.Job, task *state.Task, bound state.NodeID) r
 	return key
 }
 
+// requestFor returns the request with a key, or nil. Tasks come in runs, so it is often the last one.
+func (s *Scheduler) requestFor(key requestKey) *request {
+	if r := s.recent; r == nil || r.key != key || len(r.tasks) == 0 {
+		s.recent = s.requests[key]
+	}
+	return s.recent
+}
+
 // requestOf returns the request that a task is in and its position there, or nil.
 func (s *Scheduler) requestOf(task *state.Task) (*request, int) {
 	r := s.apart[task.ID]
 	if r == nil {
-		r = s.requests[plainKey(task)]
+		r = s.requestFor(plainKey(task))
 	}
 	if r != nil {
 		if len(r.late) > 0 {
@@ -145,7 +153,7 @@ func (s *Scheduler) enqueue(task *state.Task) *mirror.Config {
 	}
 	defer s.cluster.Release(config)
 	key := s.keyOf(j, task, bound)
-	r := s.requests[key]
+	r := s.requestFor(key)
 	if r == nil {
 		r = s.addRequest(j, key)
 	}

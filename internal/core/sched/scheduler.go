@@ -76,6 +76,7 @@ type derived struct {
 	// syncing is set while the journal is read, which may leave requests ragged.
 	syncing bool
 	ragged  []*request
+	recent  *request
 
 	cluster  *mirror.Cluster
 	pools    map[*mirror.Pool]*pool

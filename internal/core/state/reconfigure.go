@@ -32,6 +32,7 @@ func (c Reconfigure) apply(s *State) error {
 		}
 	}
 	j = edit(&s.jobs, c.Job)
+	s.expectChanges(c.Instances.Len())
 	for number := range c.Instances.All() {
 		task, _ := s.ActiveTask(KeyOf(c.Job, number))
 		from := s.Config(task.Config)

@@ -99,13 +99,16 @@ func (s *State) Fork() *State {
 // readers while s goes on changing.
 func (s *State) Freeze() *State {
 	view := *s
-	view.journal, view.owner = nil, nil
+	view.journal = nil
+	view.setOwner(nil)
 	s.detach()
 	return &view
 }
 
-func (s *State) detach() {
-	s.owner = new(owner)
+func (s *State) detach() { s.setOwner(new(owner)) }
+
+func (s *State) setOwner(o *owner) {
+	s.owner = o
 	for _, t := range [...]interface{ detach(*owner) }{
 		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
 		&s.pruned, &s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,

@@ -191,12 +191,14 @@ type MoveInstances struct {
 func (MoveInstances) Kind() Kind { return kindMoveInstances }
 
 func (c MoveInstances) apply(s *State) error {
-	if _, err := s.findInstances(c.Job, c.Instances); err != nil {
+	j, err := s.findInstances(c.Job, c.Instances)
+	if err != nil {
 		return err
 	}
 	if c.Waiting == job.Assigned || c.Placed != 0 && !c.Placed.Stopping() || !c.Reason.Valid() {
 		return fmt.Errorf("instances cannot go to %s or %s (%s)", c.Waiting, c.Placed, c.Reason)
 	}
+	s.expectChanges(min(c.Instances.Len(), j.ActiveTasks()))
 	for number := range c.Instances.All() {
 		instance := s.Instance(KeyOf(c.Job, number))
 		for task := range s.TasksOf(instance) {

@@ -19,6 +19,9 @@ type trie[K ~uint32 | ~uint64, V any] struct {
 	root  *branch[V]
 	size  int
 	owner *owner
+	// near is the leaf last used, as most work goes through ids in order. A frozen
+	// trie, which has no owner and many readers, leaves it as it is.
+	near *branch[V]
 }
 
 // branch holds the keys that agree with first above its digit. No branch is
@@ -53,7 +56,11 @@ func (t *trie[K, V]) detach(o *owner) { t.owner = o }
 
 // find returns a key's value for reading, or nil.
 func (t *trie[K, V]) find(key K) *V {
-	for b := t.root; b != nil; {
+	b := t.near
+	if b == nil || b.first != uint64(key)&^(fanOut-1) {
+		b = t.root
+	}
+	for b != nil {
 		bit, i := b.locate(uint64(key))
 		switch {
 		case b.present&bit == 0:
@@ -61,6 +68,9 @@ func (t *trie[K, V]) find(key K) *V {
 		case b.shift > 0:
 			b = b.children[i]
 		case b.covers(uint64(key)):
+			if t.near != b && t.owner != nil {
+				t.near = b
+			}
 			return &b.values[i]
 		default:
 			return nil
@@ -88,7 +98,11 @@ func (t *trie[K, V]) at(key K) (value V) {
 // pointer is good until a key is next added or deleted.
 func (t *trie[K, V]) slot(id K) *V {
 	key := uint64(id)
-	for link := &t.root; ; {
+	link := &t.root
+	if b := t.near; b != nil && b.owner == t.owner && b.covers(key) {
+		link = &t.near
+	}
+	for {
 		b := *link
 		if b == nil || b.owner != t.owner || !b.covers(key) {
 			b = t.branchFor(key, b)
@@ -105,6 +119,7 @@ func (t *trie[K, V]) slot(id K) *V {
 			}
 		}
 		if b.shift == 0 {
+			t.near = b
 			return &b.values[i]
 		}
 		link = &b.children[i]
@@ -153,7 +168,7 @@ func (t *trie[K, V]) add(key K, value V) bool {
 // remove deletes a key, and returns the value that it had.
 func (t *trie[K, V]) remove(key K) (value V, ok bool) {
 	if value, ok = t.get(key); ok {
-		t.root = t.root.without(uint64(key), t.owner)
+		t.root, t.near = t.root.without(uint64(key), t.owner), nil
 		t.size--
 	}
 	return value, ok

@@ -50,10 +50,10 @@ func (s *State) note(change Change) {
 }
 
 // expectChanges makes room in the journal. Left to append, a long one would
-// grow by quarters and be copied five times over.
+// grow by quarters and be copied five times over. A little is left for what follows a large command.
 func (s *State) expectChanges(n int) {
 	if s.journal != nil && len(*s.journal)+n > cap(*s.journal) {
-		*s.journal = slices.Grow(*s.journal, max(n, len(*s.journal))+16)
+		*s.journal = slices.Grow(*s.journal, max(n, len(*s.journal))+max(n/16, 16))
 	}
 }
 

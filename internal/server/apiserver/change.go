@@ -67,9 +67,9 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 		}
 		return e.Do(state.Remember{Request: key, Body: body, User: hashOf(c.caller.User)})
 	}
-	err = c.server.config.Replica.Do(ctx, turn)
+	err = c.onEngine(ctx, turn)
 	for errors.Is(err, engine.ErrUnfinished) {
-		err = c.server.config.Replica.Do(context.WithoutCancel(ctx), turn)
+		err = c.onEngine(context.WithoutCancel(ctx), turn)
 	}
 	if err != nil {
 		return none, err

@@ -40,6 +40,10 @@ func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*sti
 	if err != nil {
 		return nil, err
 	}
+	checked, err := engine.Check(documents)
+	if err != nil {
+		return nil, err
+	}
 	var expected *queue.Config
 	if request.GetExpectedQueues() != nil {
 		if expected, err = wire.ToQueues(request.GetExpectedQueues()); err != nil {
@@ -50,7 +54,7 @@ func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*sti
 		if expected != nil && !expected.Equal(e.State().Queues().Config()) {
 			return nil, refusal.New(refusal.Conflict, "the queue tree has changed since it was read; read it again and repeat the edit").At("expectedQueues")
 		}
-		outcomes, err := e.Apply(caller, documents)
+		outcomes, err := e.ApplyChecked(caller, checked)
 		if err != nil {
 			return nil, err
 		}

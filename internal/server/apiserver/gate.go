@@ -33,6 +33,7 @@ type call struct {
 	deadlines *http.ResponseController
 	intake    *intake
 	turns     *turns
+	share     *share
 	hasTurn   bool
 	// admit judges the first request, and is nil once that has passed.
 	admit func(request any) error
@@ -78,7 +79,7 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 		return err
 	}
 	defer c.server.throttle.leave(allowance)
-	c.turns = &allowance.turns
+	c.turns, c.share = &allowance.turns, &allowance.share
 	defer c.endTurn()
 	if c.rule = ruleOf(c.spec.Procedure); c.rule == nil {
 		return connect.Errorf(connect.CodeUnimplemented, "%s has no rule for who may call it, so nobody may", c.spec.Procedure)

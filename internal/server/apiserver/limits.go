@@ -57,6 +57,7 @@ type allowance struct {
 	pace  *rate.Limiter
 	open  int
 	turns turns
+	share share
 }
 
 // enter admits a call, which must then leave.
@@ -73,6 +74,7 @@ func (t *throttle) enter(user string, now time.Time) (*allowance, error) {
 	if a == nil {
 		a = &allowance{pace: rate.NewLimiter(rate.Limit(t.limits.CallsPerSecond), t.limits.CallsPerSecond)}
 		a.turns.taken = make(chan struct{}, maxTurns)
+		a.share.planning = make(chan struct{}, 1)
 		t.users[user] = a
 	}
 	switch {

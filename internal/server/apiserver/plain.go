@@ -52,6 +52,7 @@ func (c *call) servePlain(w http.ResponseWriter, r *http.Request, serve func(htt
 		return err
 	}
 	defer s.throttle.leave(allowance)
+	c.share = &allowance.share
 	if c.rule == nil {
 		return connect.Errorf(connect.CodeUnimplemented, "%s has no rule for who may call it, so nobody may", c.spec.Procedure)
 	}

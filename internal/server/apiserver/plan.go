@@ -21,7 +21,7 @@ func (s *Server) ExplainJob(ctx context.Context, request *stintv1.ExplainJobRequ
 	}
 	var why engine.Explanation
 	var trial *engine.Trial
-	err = s.config.Replica.Do(ctx, func(e *engine.Engine) (err error) {
+	err = callFrom(ctx).onEngine(ctx, func(e *engine.Engine) (err error) {
 		if err := e.RequireScheduler(); err != nil {
 			return err
 		}
@@ -61,14 +61,13 @@ func (s *Server) Plan(ctx context.Context, request *stintv1.PlanRequest) (*stint
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case s.planning <- struct{}{}:
-		defer func() { <-s.planning }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	done, err := callFrom(ctx).awaitPlanning(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	var trial *engine.Trial
-	if err := s.config.Replica.Do(ctx, func(e *engine.Engine) error { trial = e.Trial(); return e.RequireScheduler() }); err != nil {
+	if err := callFrom(ctx).onEngine(ctx, func(e *engine.Engine) error { trial = e.Trial(); return e.RequireScheduler() }); err != nil {
 		return nil, err
 	}
 	plan, err := trial.Plan(CallerFrom(ctx), documents)

@@ -1,0 +1,46 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/job"
+)
+
+func TestALargeRestartGoesInTurnsAndOutlastsItsLeader(t *testing.T) {
+	const instances = 60_000
+	c := newCluster(t)
+	c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1"))
+	c.ok(c.Step())
+	replaced := func() int { return int(c.state.Counters().LastTask) - instances }
+	c.ok(c.Restart(operator, keyOf("wide"), nil))
+	if replaced() == 0 || replaced() >= instances {
+		t.Fatalf("the request itself replaced %d tasks", replaced())
+	}
+	view := c.state.Freeze()
+	for _, leader := range []*Engine{c.Engine, New(view, c.Now(), c.options)} {
+		c.Engine = leader
+		for at, due := c.NextStep(); due && at == c.Now(); at, due = c.NextStep() {
+			c.ok(c.Step())
+		}
+		if replaced() != instances || c.job("wide").Tasks[job.Pending] != instances {
+			t.Errorf("%d tasks were replaced, and the job has %v", replaced(), c.job("wide").Tasks)
+		}
+	}
+}
+
+func TestTasksKeepTheirOrderInLineThroughEditsInTheMiddle(t *testing.T) {
+	c := newCluster(t)
+	c.apply(jobDoc(job.Batch, "a", 8, "cpus:1"))
+	c.run(time.Second)
+	for _, span := range []job.Instances{{{First: 4, Last: 7}}, {{First: 0, Last: 3}}} {
+		c.ok(c.Restart(operator, keyOf("a"), span))
+		c.run(time.Second)
+	}
+	c.ok(c.Kill(operator, keyOf("a"), job.Instances{{First: 1, Last: 1}, {First: 5, Last: 6}}))
+	c.apply(jobDoc(job.Batch, "a", 8, "cpus:1", func(spec *job.Spec) { spec.Config.Priority, spec.UseQueuePriority = -1, false }))
+	c.run(time.Second)
+	c.connect("n", "cpus:3;mem:4096")
+	c.run(time.Second)
+	c.expectStates("a", "RUNNING KILLED PENDING PENDING RUNNING KILLED KILLED RUNNING")
+}

@@ -1,0 +1,90 @@
+package apiserver
+
+// All changes take turns on one engine. No single one holds it for long, but a
+// user could send many large ones at once, and another's job needs several turns
+// to start and end. So after a long turn, that user's next waits for a moment.
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/engine"
+)
+
+const (
+	// A turn longer than longTurn is followed by a rest as long, up to longestRest.
+	longTurn    = 50 * time.Millisecond
+	longestRest = time.Second
+)
+
+// share is one user's use of what all users share.
+type share struct {
+	mu        sync.Mutex
+	restUntil time.Time
+	// owed is a rest that starts once the turn has committed.
+	owed time.Duration
+	// planning is held by the user's one plan at work.
+	planning chan struct{}
+}
+
+var errResting = errors.New("the user's last request was a long one")
+
+func (s *share) rest() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(s.owed, time.Until(s.restUntil))
+}
+
+func (s *share) set(owed time.Duration, restUntil time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owed, s.restUntil = owed, restUntil
+}
+
+// onEngine is Replica.Do, in the caller's turn.
+func (c *call) onEngine(ctx context.Context, fn func(*engine.Engine) error) error {
+	for {
+		var owed time.Duration
+		err := c.server.config.Replica.Do(ctx, func(e *engine.Engine) error {
+			if c.share.rest() > 0 {
+				return errResting
+			}
+			began := time.Now()
+			err := fn(e)
+			if took := time.Since(began); took > longTurn {
+				owed = min(took, longestRest)
+				c.share.set(owed, time.Time{})
+			}
+			return err
+		})
+		if owed > 0 {
+			c.share.set(0, time.Now().Add(owed))
+		}
+		if !errors.Is(err, errResting) {
+			return err
+		}
+		select {
+		case <-time.After(c.share.rest()):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// awaitPlanning waits for one of the server's slots for plans, of which a user holds at most one.
+func (c *call) awaitPlanning(ctx context.Context) (done func(), err error) {
+	select {
+	case c.share.planning <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case c.server.planning <- struct{}{}:
+		return func() { <-c.server.planning; <-c.share.planning }, nil
+	case <-ctx.Done():
+		<-c.share.planning
+		return nil, ctx.Err()
+	}
+}
