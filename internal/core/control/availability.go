@@ -1,9 +1,6 @@
 package control
 
 import (
-	"slices"
-	"time"
-
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -18,9 +15,7 @@ type disruption struct {
 	asked map[state.InstanceKey]state.ConfigID
 	// blockedSince is when unhealthy tasks began to wait for their turn, or 0.
 	blockedSince state.Time
-	// young are RUNNING tasks that may not have been so for upFor yet.
-	young []state.TaskID
-	upFor time.Duration
+	young        young
 }
 
 // disrupt returns a job's disruption, and begins to follow its tasks if it had none.
@@ -33,11 +28,9 @@ func (c *Controller) disrupt(j *state.Job) *disruption {
 	return d
 }
 
-func (d *disruption) observe(task state.Task) {
+func (d *disruption) observe(s *state.State, task state.Task) {
 	delete(d.unhealthy, task.ID) // its instance enters it again if it still is
-	if task.State == job.Running {
-		d.young = append(d.young, task.ID)
-	} else if d.rollout != nil {
+	if d.young.observe(s, task); task.State != job.Running && d.rollout != nil {
 		d.rollout.down = append(d.rollout.down, task.Instance)
 	}
 }
@@ -50,50 +43,28 @@ func isUp(j *state.Job, task state.Task, now state.Time) bool {
 	return task.State == job.Running && upFrom(j, task) <= now
 }
 
-// youngTasks returns a job's tasks that are RUNNING and do not count as up yet.
-func youngTasks(s *state.State, j *state.Job, now state.Time) []state.TaskID {
-	if j.UpFor() == 0 {
-		return nil
-	}
-	var young []state.TaskID
-	for task := range s.ActiveTasks(j.ID) {
-		if task.State == job.Running && !isUp(j, task, now) {
-			young = append(young, task.ID)
-		}
-	}
-	return young
-}
-
-// down returns how many of a job's instances are not up. It calls youngTasks
-// once for each upFor, and keeps the answer current from the journal.
-func (c *Controller) down(j *state.Job, d *disruption) int {
-	if upFor := j.UpFor(); upFor != d.upFor {
-		d.upFor, d.young = upFor, youngTasks(c.state, j, c.now())
-	}
-	d.young = slices.DeleteFunc(d.young, func(id state.TaskID) bool {
-		task, _ := c.state.Task(id)
-		return task.State != job.Running || c.reached(jobTimer, uint64(j.ID), upFrom(j, task))
-	})
-	slices.Sort(d.young)
-	d.young = slices.Compact(d.young)
-	return j.Down() + len(d.young)
+// hasServed reports whether stopping a task may lose something: it is RUNNING, or
+// may be again in a moment, when its check passes or its node is heard from.
+func hasServed(task state.Task) bool {
+	return task.State == job.Running || task.State == job.Partitioned || task.Unhealthy()
 }
 
 // mayStop reports whether a job's availability allows a task to be stopped now.
 // Where none may be down, what is removed for good still goes, once all others are up.
 func (c *Controller) mayStop(j *state.Job, d *disruption, task state.Task) bool {
-	if task.State != job.Running {
+	if !hasServed(task) {
 		return true
 	}
 	down := c.down(j, d)
-	// A task that is not up yet is down already, but it may well be serving. It waits
-	// for the others that are being replaced, or a new service would go all at once.
-	if !isUp(j, task, c.now()) {
-		for _, id := range d.young {
-			young, _ := c.state.Task(id)
-			if before, replaces := c.state.Task(young.Previous); id == task.ID || !replaces || before.Before == job.Killing {
-				down--
-			}
+	if task.Unhealthy() {
+		down = c.downButHealthy(j, d)
+	} else if task.State == job.Partitioned {
+		down -= int(j.Tasks[job.Partitioned])
+	} else if self, young := d.young.tasks[task.ID]; young {
+		// A task that is not up yet is down already, but it may well be serving. It waits
+		// for the others that are being replaced, or a new service would go all at once.
+		if down -= len(d.young.tasks) - d.young.replacements; self.replaces {
+			down--
 		}
 	}
 	return down < max(j.AllowedDown(), 1)
@@ -144,14 +115,19 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 	}
 }
 
-// evictInTurn stops the first of the tasks while availability holds and
-// their replacements have room, and
-// returns those that must wait.
+// evictInTurn stops the first of the tasks while availability holds and their
+// replacements have room, and returns those that must wait.
 func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.TaskID, to job.State, reason job.Reason, wanted func(state.Task) bool) []state.TaskID {
+	// One that is unhealthy or cut off is either back soon, or replaced for that.
+	var inDoubt []state.TaskID
 	for ; len(tasks) > 0; tasks = tasks[1:] {
 		task, _ := c.state.Task(tasks[0])
 		instance := c.state.Instance(task.Key())
 		if !task.State.Placed() || task.State.Stopping() || instance.Task != task.ID || !wanted(task) {
+			continue
+		}
+		if hasServed(task) && task.State != job.Running {
+			inDoubt = append(inDoubt, task.ID)
 			continue
 		}
 		j := c.state.Job(id)
@@ -171,5 +147,5 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 		}
 		c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: to, Reason: reason}}})
 	}
-	return tasks
+	return append(tasks, inDoubt...)
 }

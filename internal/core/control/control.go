@@ -80,7 +80,11 @@ type Controller struct {
 	disruptions map[state.JobID]*disruption
 	dependents  map[state.JobID]map[state.JobID]bool
 	alarms      map[state.JobID]*alarm
-	links       map[state.NodeID]*link
+	// succeededOn has the last two nodes on which a job's tasks finished.
+	succeededOn map[state.JobID][2]state.NodeID
+	// drainsHeld has the draining nodes on which a job's tasks are left to finish.
+	drainsHeld map[state.JobID]map[state.NodeID]bool
+	links      map[state.NodeID]*link
 	// progress has when tasks that are still fetching last got further.
 	progress  map[state.TaskID]state.Time
 	witnesses map[state.JobID]witness
@@ -99,6 +103,8 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 		timers:      timers{due: map[timer]state.Time{}},
 		disruptions: map[state.JobID]*disruption{},
 		dependents:  map[state.JobID]map[state.JobID]bool{},
+		succeededOn: map[state.JobID][2]state.NodeID{},
+		drainsHeld:  map[state.JobID]map[state.NodeID]bool{},
 		alarms:      map[state.JobID]*alarm{},
 		links:       map[state.NodeID]*link{},
 		progress:    map[state.TaskID]state.Time{},
@@ -274,7 +280,7 @@ func (c *Controller) observeTask(task state.Task) {
 	}
 	c.observeOnNode(task)
 	if d := c.disruptions[task.Job]; d != nil && (task.State == job.Running || task.Before == job.Running || d.unhealthy[task.ID]) {
-		d.observe(task)
+		d.observe(c.state, task)
 		mark(&c.instances, task.Key())
 		mark(&c.jobs, task.Job)
 	}

@@ -22,6 +22,7 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		}
 		return
 	}
+	begun, l.keeps = begun && l.keeps == n.DrainKeeps, n.DrainKeeps
 	if n.ActiveTasks == 0 {
 		if n.LingeringTasks == 0 || n.Status >= state.NodeLost {
 			c.do(state.SetMaintenance{Node: n.ID, Mode: state.Drained})
@@ -36,7 +37,11 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		case forced:
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout passed"}
 		case finishes(j):
-		case task.State != job.Running:
+			if c.drainsHeld[j.ID] == nil {
+				c.drainsHeld[j.ID] = map[state.NodeID]bool{}
+			}
+			c.drainsHeld[j.ID][n.ID] = true
+		case !hasServed(task):
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case !begun:
 			d := c.disrupt(j)
@@ -45,6 +50,14 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		}
 		return state.Transition{}
 	})
+}
+
+// drainAgain makes a node's drain, if it has one, look at all its tasks anew.
+func (c *Controller) drainAgain(id state.NodeID) {
+	if n := c.state.Node(id); n != nil && n.Mode == state.Draining {
+		c.link(id).draining = false
+		mark(&c.nodes, id)
+	}
 }
 
 // drainedFrom returns a job as a node's drain sees it: with the drain's

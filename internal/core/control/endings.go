@@ -40,6 +40,10 @@ func (c *Controller) judgeEnded() {
 		case task.State == job.Finished && j.Kind != job.Service:
 			c.do(state.CloseInstances{Job: j.ID, Instances: job.OneInstance(task.Instance), Outcome: state.Succeeded})
 			continue
+		case endedByItself(task) && j.Kind == job.Batch && !j.Policy.Gang &&
+			c.state.Config(task.Config).Digest.Template != c.state.Config(instance.Config).Digest.Template:
+			// The edit that it missed may be the cure, and has all its tries.
+		case task.State == job.Failed && c.isForgiven(j, instance, task):
 		case endedByItself(task):
 			c.countFailure(j, instance, task)
 		case task.Started && (task.Reason == job.ReasonNodeLost || task.Reason == job.ReasonMissing):

@@ -52,10 +52,13 @@ func (c *Controller) observeFaults(task state.Task) {
 		l.faults++
 		mark(&c.nodes, task.Node)
 	case task.State == job.Finished:
-		l.strikes = nil
+		l.strikes, l.forgiven = nil, nil
+		if nodes := c.succeededOn[task.Job]; nodes[0] != task.Node {
+			c.succeededOn[task.Job] = [2]state.NodeID{task.Node, nodes[0]}
+		}
 	case task.State != job.Failed || task.Reason != job.ReasonExited && task.Reason != job.ReasonStartFailed:
 	case task.Changed.Sub(task.PlacedAt) >= quickFailure:
-		l.strikes = nil
+		l.strikes, l.forgiven = nil, nil
 	default:
 		l.strikes = append(l.strikes[max(len(l.strikes)+1-keptStrikes, 0):], strike{task.Key(), task.PlacedAt, task.Changed.Sub(task.PlacedAt)})
 		mark(&c.nodes, task.Node)
@@ -69,6 +72,7 @@ func (c *Controller) acquit(task state.Task) {
 	if l := c.links[previous.Node]; l != nil && previous.Node != task.Node &&
 		slices.ContainsFunc(l.strikes, func(s strike) bool { return s.instance == task.Key() }) {
 		l.strikes = slices.DeleteFunc(l.strikes, func(s strike) bool { return s.instance.Job() == task.Job })
+		l.forgiven = nil
 		mark(&c.nodes, previous.Node)
 	}
 }
@@ -77,8 +81,8 @@ func (c *Controller) settleFaults(n *state.Node, l *link) {
 	if n.Fault == "" {
 		delete(c.accused, n.ID)
 	}
-	setAside := func(format string, tasks int) {
-		c.do(state.SetAside{Node: n.ID, Fault: fmt.Sprintf(format, tasks), Until: c.now().Add(asideFor)})
+	setAside := func(fault string) {
+		c.do(state.SetAside{Node: n.ID, Fault: fault, Until: c.now().Add(asideFor)})
 	}
 	switch {
 	case n.Fault != "":
@@ -87,38 +91,51 @@ func (c *Controller) settleFaults(n *state.Node, l *link) {
 			c.do(state.SetAside{Node: n.ID})
 		}
 	case l.faults >= faultLimit:
-		setAside("it failed to launch %d tasks in a row", l.faults)
-	case len(l.strikes) >= faultLimit && len(c.accused) < max(c.state.NodeCount()/accusedShare, 1) && c.failsEverything(n, l):
+		setAside(fmt.Sprintf("it failed to launch %d tasks in a row", l.faults))
+	case l.suspect() && len(c.accused) < max(c.state.NodeCount()/accusedShare, 1) && c.failsEverything(n, l):
 		c.accused[n.ID] = true
-		setAside("%d tasks in a row failed here at once, while others like them run well elsewhere", len(l.strikes))
+		setAside("tasks fail here at once, while others like them run well elsewhere")
+		c.forgiveStrikes(n.ID, l)
 	}
+}
+
+// suspect reports whether a node has enough strikes. One is, if it is back from
+// being set aside and fails the same job again.
+func (l *link) suspect() bool {
+	return slices.ContainsFunc(l.strikes, func(s strike) bool {
+		return len(l.strikes) >= faultLimit && s.instance != l.strikes[0].instance || slices.Contains(l.forgiven, s.instance.Job())
+	})
 }
 
 // failsEverything weighs a node's strikes against the tasks that live on.
 func (c *Controller) failsEverything(n *state.Node, l *link) bool {
-	first := l.strikes[0]
-	if !slices.ContainsFunc(l.strikes, func(s strike) bool { return s.instance != first.instance }) {
-		return false
-	}
-	// A task that has lived well past these failures has not failed like them.
-	margin := 2*slices.MinFunc(l.strikes, func(a, b strike) int { return int(a.took - b.took) }).took + witnessMargin
+	first, margin := l.strikes[0], l.margin()
 	for task := range c.state.NodeTasks(n.ID) {
 		if alike := task.Job == first.instance.Job() || task.PlacedAt >= first.placed; alike && task.State.Active() && task.PlacedAt.Add(margin) <= c.now() {
-			l.strikes = nil
+			l.strikes, l.forgiven = nil, nil
 			return false
 		}
 	}
-	return slices.ContainsFunc(l.strikes, func(s strike) bool {
-		j := c.state.Job(s.instance.Job())
-		if j == nil {
-			return false
-		}
-		if j.Outcomes[state.Succeeded] > 0 {
+	return slices.ContainsFunc(l.strikes, func(s strike) bool { return c.runsWellElsewhere(s.instance.Job(), n.ID, margin) })
+}
+
+// margin is how long a task must live not to have failed like a node's strikes.
+func (l *link) margin() time.Duration {
+	return 2*slices.MinFunc(l.strikes, func(a, b strike) int { return int(a.took - b.took) }).took + witnessMargin
+}
+
+func (c *Controller) runsWellElsewhere(id state.JobID, node state.NodeID, margin time.Duration) bool {
+	j := c.state.Job(id)
+	if j == nil {
+		return false
+	}
+	for _, other := range c.succeededOn[id] {
+		if n := c.state.Node(other); n != nil && other != node && n.Status == state.NodeUp && n.Mode == state.InService {
 			return true
 		}
-		task, found := c.witnessOf(j)
-		return found && task.Node != n.ID && c.reached(nodeTimer, uint64(n.ID), task.PlacedAt.Add(margin))
-	})
+	}
+	task, found := c.witnessOf(j)
+	return found && task.Node != node && c.reached(nodeTimer, uint64(node), task.PlacedAt.Add(margin))
 }
 
 func (c *Controller) witnessOf(j *state.Job) (state.Task, bool) {

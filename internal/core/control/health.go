@@ -17,23 +17,47 @@ import (
 // replaceUnhealthy stops as many unhealthy tasks as may be down, less the
 // instances that are down for any other reason, such as being replaced already.
 func (c *Controller) replaceUnhealthy(id state.JobID, d *disruption) {
-	for len(d.unhealthy) > 0 && c.err == nil {
-		j := c.state.Job(id)
-		others := c.downButHealthy(j, d)
-		if others >= max(j.AllowedDown(), j.Policy.Availability.Surge, 1) {
-			// Instances that find no room may never be up, and must not hold this up for good.
-			d.blockedSince = cmp.Or(d.blockedSince, c.now())
-			if !c.reached(jobTimer, uint64(id), d.blockedSince.Add(c.options.PassingTimeout)) || others > int(j.Tasks[job.Pending]) {
-				return
-			}
+	if len(d.unhealthy) == 0 {
+		d.blockedSince = 0
+		return
+	}
+	if !c.mayReplaceUnhealthy(c.state.Job(id), d) {
+		return
+	}
+	for _, next := range slices.Sorted(maps.Keys(d.unhealthy)) {
+		task, _ := c.state.Task(next)
+		if !task.Unhealthy() {
+			delete(d.unhealthy, next)
+			continue
 		}
-		task, _ := c.state.Task(slices.Min(slices.Collect(maps.Keys(d.unhealthy))))
-		if delete(d.unhealthy, task.ID); task.Unhealthy() {
+		if !c.mayReplaceUnhealthy(c.state.Job(id), d) {
+			return
+		}
+		if j := c.state.Job(id); j.Policy.Availability.StartsFirst() && !c.state.Config(task.Config).AtMostOnce &&
+			c.maySurge(j, task.Key(), c.state.Config(c.state.Instance(task.Key()).Config)) {
+			delete(d.unhealthy, next)
+			c.do(launchBeside(task))
+			mark(&c.instances, task.Key())
+			continue
+		}
+		// One that cannot start again where it is does better to wait for its check to pass.
+		leaves := c.state.Node(task.Node).Mode == state.Draining || Misplaced(c.state, task)
+		if !leaves || c.hasRoom(d, task, c.state.Instance(task.Key()).Config) {
+			delete(d.unhealthy, next)
 			d.blockedSince = 0
-			c.fail(task, job.ReasonUnhealthy, c.state.Detail(task.ID).Message)
+			c.fail(task, job.ReasonUnhealthy, c.state.Detail(next).Message)
 		}
 	}
-	d.blockedSince = 0
+}
+
+func (c *Controller) mayReplaceUnhealthy(j *state.Job, d *disruption) bool {
+	others := c.downButHealthy(j, d)
+	if others < max(j.AllowedDown(), j.Policy.Availability.Surge, 1) {
+		return true
+	}
+	// Instances that find no room may never be up, and must not hold this up for good.
+	d.blockedSince = cmp.Or(d.blockedSince, c.now())
+	return c.reached(jobTimer, uint64(j.ID), d.blockedSince.Add(c.options.PassingTimeout)) && others <= int(j.Tasks[job.Pending])
 }
 
 // downButHealthy counts the instances that are down, less those whose task is unhealthy and waits.

@@ -164,7 +164,10 @@ func (c *Controller) pruneTasks() {
 func (c *Controller) pruneJobs() {
 	h := &c.history
 	for _, e := range overdue(c, &h.jobs, len(h.jobEnds), c.options.EndedJobs, c.options.HistoryAge) {
-		c.forgetJob(e.id)
+		// A job that ended twice at one instant is listed twice.
+		if !h.jobs.gone(e) {
+			c.forgetJob(e.id)
+		}
 	}
 }
 

@@ -71,17 +71,16 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 
 func (c *Controller) settleActive(j *state.Job, instance state.Instance, task state.Task) {
 	switch {
-	case instance.Restart && !task.State.Stopping():
-		if task.State == job.Running {
-			d := c.disrupt(j)
-			d.restarts = append(d.restarts, task.ID)
-			mark(&c.jobs, j.ID)
-		} else {
-			c.do(Replace(j.ID, job.OneInstance(task.Instance), job.ReasonRestarted))
-		}
 	case task.Unhealthy() && j.Kind == job.Service:
+		// If it passes again, its instance is looked at anew, and a restart goes on.
 		c.disrupt(j).unhealthy[task.ID] = true
 		mark(&c.jobs, j.ID)
+	case instance.Restart && (task.State == job.Running || task.State == job.Partitioned):
+		d := c.disrupt(j)
+		d.restarts = append(d.restarts, task.ID)
+		mark(&c.jobs, j.ID)
+	case instance.Restart && !task.State.Stopping():
+		c.do(Replace(j.ID, job.OneInstance(task.Instance), job.ReasonRestarted))
 	case task.Unhealthy():
 		c.fail(task, job.ReasonUnhealthy, c.state.Detail(task.ID).Message)
 	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:

@@ -17,6 +17,8 @@ func (c *Controller) settleJob(id state.JobID) {
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
 		delete(c.alarms, id)
+		delete(c.drainsHeld, id)
+		delete(c.succeededOn, id)
 		delete(c.witnesses, id)
 		if j != nil && j.Ended {
 			c.history.endJob(j, j.EndedAt)
@@ -28,6 +30,12 @@ func (c *Controller) settleJob(id state.JobID) {
 		return
 	}
 	c.history.reopenJob(j)
+	if !finishes(j) {
+		for node := range c.drainsHeld[id] {
+			c.drainAgain(node)
+		}
+		delete(c.drainsHeld, id)
+	}
 	if j.AwaitsJobs {
 		c.awaitJobs(j)
 	}
@@ -62,16 +70,24 @@ func (c *Controller) explainOlderWork(j *state.Job) string {
 	if len(j.Versions) == 1 || j.Kind != job.Batch {
 		return ""
 	}
-	older, same := 0, map[[2]state.ConfigID]bool{}
+	if older := OlderWork(c.state, j); older > 0 {
+		return fmt.Sprintf("%d of its %d instances ran an earlier version than %d", older, j.Size(), j.Version)
+	}
+	return ""
+}
+
+// OlderWork counts a batch job's instances whose last task ran something else than the job does now.
+func OlderWork(s *state.State, j *state.Job) (older int) {
+	same := map[[2]state.ConfigID]bool{}
 	for _, g := range j.Groups {
 		for number := range g.Instances.All() {
-			task, remembered := c.state.Task(c.state.Instance(state.KeyOf(j.ID, number)).Task)
+			task, remembered := s.Task(s.Instance(state.KeyOf(j.ID, number)).Task)
 			if !remembered || task.Config == g.Config {
 				continue
 			}
 			pair := [2]state.ConfigID{task.Config, g.Config}
 			if _, known := same[pair]; !known {
-				ran, wanted := job.Spec{Config: c.state.Config(task.Config).Config}, job.Spec{Config: c.state.Config(g.Config).Config}
+				ran, wanted := job.Spec{Config: s.Config(task.Config).Config}, job.Spec{Config: s.Config(g.Config).Config}
 				same[pair] = ran.Fingerprint().Work == wanted.Fingerprint().Work
 			}
 			if !same[pair] {
@@ -79,10 +95,7 @@ func (c *Controller) explainOlderWork(j *state.Job) string {
 			}
 		}
 	}
-	if older == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d of its %d instances ran an earlier version than %d", older, j.Size(), j.Version)
+	return older
 }
 
 func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string {

@@ -18,6 +18,10 @@ type link struct {
 	// admittedLost is set once a silence has had its turn to be given up.
 	admittedLost bool
 	draining     bool
+	// forgiven are the jobs for whose failures it was last set aside, unless a task has done well here since.
+	forgiven []state.JobID
+	// keeps is the availability that the drain was last seen with.
+	keeps *job.Availability
 	// faults and strikes are the launches and the tasks that have failed in a row.
 	faults  int
 	strikes []strike

@@ -6,10 +6,15 @@ package control
 // that a rollback finds the old task still running and only has to reinstate it.
 
 import (
+	"time"
+
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
+
+// yieldsAfter is how long an unhealthy task may hold the only room that its successor could have.
+const yieldsAfter = time.Minute
 
 // startsFirst reports whether a task is to be replaced by starting the new one beside it.
 func (c *Controller) startsFirst(j *state.Job, task state.Task) bool {
@@ -40,6 +45,9 @@ func launchBeside(task state.Task) state.Command {
 // settleOutgoing stops an instance's outgoing task once the current one is up.
 func (c *Controller) settleOutgoing(j *state.Job, instance state.Instance, task state.Task) {
 	old, active := c.state.OutgoingTask(instance)
+	if active && old.Unhealthy() && task.State == job.Pending && c.reached(instanceTimer, uint64(old.Key()), old.Changed.Add(yieldsAfter)) {
+		c.fail(old, job.ReasonUnhealthy, c.state.Detail(old.ID).Message)
+	}
 	if !active || old.State.Stopping() || task.State != job.Running {
 		return
 	}
@@ -63,10 +71,7 @@ func (c *Controller) settleOutgoing(j *state.Job, instance state.Instance, task 
 func (c *Controller) reinstate(old state.Task, reason job.Reason) {
 	c.do(Replace(old.Job, job.OneInstance(old.Instance), reason), state.Reinstate{Instance: old.Key()})
 	// A drain passes over outgoing tasks, so it must look at its node again.
-	if c.state.Node(old.Node).Mode == state.Draining {
-		c.link(old.Node).draining = false
-		mark(&c.nodes, old.Node)
-	}
+	c.drainAgain(old.Node)
 }
 
 // withdrawSuccessors is for a node whose drain was called off: its tasks stay,

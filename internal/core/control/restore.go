@@ -22,7 +22,8 @@ const (
 
 // AfterRestore returns the commands that keep a backup's at-most-once work from
 // running twice, and the jobs that they concern.
-func AfterRestore(s *state.State, now state.Time) (commands []state.Command, jobs []job.Key) {
+func AfterRestore(s *state.State, wall state.Time) (commands []state.Command, jobs []job.Key) {
+	now := wall - s.Clock().Offset()
 	for j := range s.Jobs() {
 		if j.Outcome != state.Open {
 			continue

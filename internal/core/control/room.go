@@ -10,7 +10,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -30,7 +29,8 @@ type Scheduler interface {
 // An instance seeks room for one at a time: that of whoever asked first.
 func (c *Controller) hasRoom(d *disruption, task state.Task, next state.ConfigID) bool {
 	key := task.Key()
-	if task.State == job.Running && (cmp.Or(d.asked[key], next) != next || !c.scheduler.MakeRoom(key, next)) {
+	asks := hasServed(task) || task.State.Placed() && d.rollout != nil && d.rollout.lacksRoom
+	if asks && (cmp.Or(d.asked[key], next) != next || !c.scheduler.MakeRoom(key, next)) {
 		d.asked[key] = cmp.Or(d.asked[key], next)
 		return false
 	}

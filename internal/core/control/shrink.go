@@ -17,20 +17,24 @@ func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Comm
 	if j.Kind != job.Service {
 		return nil, false
 	}
-	lacking := -1
-	var removed job.Instances
+	var removed, up, unproven job.Instances
 	for number, instance := range s.Instances(j.ID, uint32(j.Size())) {
-		if !isRetiring(j, number, instance) {
-			continue
-		}
-		if lacking < 0 {
-			lacking = notUp(s, j, now)
-		}
-		if lacking > 0 && serves(s, j, instance, now) {
-			lacking, waits = lacking-1, true
-		} else {
+		switch task, _ := s.Task(instance.Task); {
+		case !isRetiring(j, number, instance):
+		case serves(s, j, instance, now):
+			up.Append(number)
+		case hasServed(task):
+			unproven.Append(number)
+		default:
 			removed.Append(number)
 		}
+	}
+	if len(up)+len(unproven) > 0 {
+		// One that may be up in a moment stands in only for one that does not run at all.
+		notUp, notRunning := lacking(s, j, now)
+		spareUp, spareUnproven := beyond(up, notUp), beyond(unproven, notRunning-up.Len())
+		waits = spareUp.Len()+spareUnproven.Len() < up.Len()+unproven.Len()
+		removed = removed.With(spareUp).With(spareUnproven)
 	}
 	if len(removed) == 0 {
 		return nil, waits
@@ -38,13 +42,27 @@ func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Comm
 	return []state.Command{state.SetInstances{Job: j.ID, Instances: removed}, Kill(j.ID, removed, job.ReasonScaledDown, "")}, waits
 }
 
-func notUp(s *state.State, j *state.Job, now state.Time) (n int) {
-	for number := range j.Instances().All() {
-		if instance := s.Instance(state.KeyOf(j.ID, number)); instance.Open() && !serves(s, j, instance, now) {
-			n++
+// beyond returns the instances after the first n.
+func beyond(instances job.Instances, n int) (rest job.Instances) {
+	for number := range instances.All() {
+		if n--; n < 0 {
+			rest.Append(number)
 		}
 	}
-	return n
+	return rest
+}
+
+// lacking counts the wanted instances that are not up, and those of them that are not RUNNING.
+func lacking(s *state.State, j *state.Job, now state.Time) (notUp, notRunning int) {
+	for number := range j.Instances().All() {
+		if instance := s.Instance(state.KeyOf(j.ID, number)); instance.Open() && !serves(s, j, instance, now) {
+			notUp++
+			if task, _ := s.Task(instance.Task); task.State != job.Running {
+				notRunning++
+			}
+		}
+	}
+	return notUp, notRunning
 }
 
 func serves(s *state.State, j *state.Job, instance state.Instance, now state.Time) bool {

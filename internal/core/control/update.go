@@ -22,6 +22,9 @@ type rollout struct {
 	// removals are the instances that it takes away.
 	removals []uint32
 	stay     *fit.Stay
+	// lacksRoom is set while the last step to ask for room has none. The new version
+	// may fit nowhere, so an instance that loses its task starts the old one again.
+	lacksRoom bool
 	// stepEnded and failure tell settleUpdate what settleStep found.
 	stepEnded bool
 	failure   string
@@ -177,9 +180,10 @@ func (c *Controller) takeNextStep(j *state.Job, d *disruption) bool {
 		return true
 	}
 	for ; len(r.down) > 0; r.down = r.down[1:] {
-		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !isUp(j, task, c.now()) &&
-			c.takeStep(c.state.Job(j.ID), d, r.down[0]) {
-			return true
+		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !isUp(j, task, c.now()) {
+			if taken := c.takeStep(c.state.Job(j.ID), d, r.down[0]); taken || r.lacksRoom {
+				return taken
+			}
 		}
 	}
 	return false
@@ -198,7 +202,7 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 		j = c.state.Job(j.ID)
 	}
 	switch task, active := c.state.ActiveTask(key); {
-	case active && target != nil && c.state.Config(task.Config).Digest.Template == target.Digest.Template && len(d.rollout.stay.Among(one, target)) > 0:
+	case active && !task.State.Stopping() && target != nil && c.state.Config(task.Config).Digest.Template == target.Digest.Template && len(d.rollout.stay.Among(one, target)) > 0:
 		set.KeepFailures = true
 		c.do(begin, set, state.Reconfigure{Job: j.ID, Instances: one, Config: target.ID}, state.SetSteps{Job: j.ID, Instances: one, Status: state.StepDone})
 		d.rollout.stepEnded = true
@@ -212,9 +216,14 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 		return false
 	case target == nil:
 		c.remove(key)
+	case d.rollout.lacksRoom && active && !task.State.Placed():
+		return false
 	case !c.hasRoom(d, task, target.ID) && !c.removeWhatIsInTheWay(d, key, target.ID):
+		d.rollout.lacksRoom = true
 		return false
 	default:
+		d.rollout.lacksRoom = false
+		delete(d.unhealthy, task.ID)
 		c.do(begin, set, Replace(j.ID, one, job.ReasonUpdated))
 	}
 	mark(&c.instances, key)

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
@@ -24,8 +25,21 @@ func (s *submission) admitQueue(newWork bool) error {
 		if q.MaxJobs != queue.NoLimit && s.state.JobsIn(q.Path).Jobs >= q.MaxJobs {
 			return refusal.New(refusal.Exhausted, "queue %s has reached its limit of %d jobs; wait for one to end, or have its maxJobs raised", q.Path, q.MaxJobs).At("queue")
 		}
+		// The scheduler keeps this limit as jobs start, which one that moves in has done.
+		if q.MaxRunningJobs != queue.NoLimit && current != "" && s.job.PlacedTasks() > 0 && s.runningIn(q) >= q.MaxRunningJobs {
+			return refusal.New(refusal.Exhausted, "queue %s already runs its limit of %d jobs, and %s is running; wait for one to end, or have its maxRunningJobs raised", q.Path, q.MaxRunningJobs, s.job.Key).At("queue")
+		}
 	}
 	return nil
+}
+
+func (s *submission) runningIn(q *queue.Queue) (running int) {
+	for j := range s.state.Jobs() {
+		if j.PlacedTasks() > 0 && strings.HasPrefix(s.state.Config(j.Config()).Queue+".", q.Path+".") {
+			running++
+		}
+	}
+	return running
 }
 
 // admitQuota checks the role's use with asked in place of replaced. Only

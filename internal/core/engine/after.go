@@ -135,7 +135,7 @@ func (p *pipeline) dependents() map[job.Key][]job.Key {
 }
 
 // followReruns lets the jobs after those that run again wait for them again: the
-// ones that were cancelled, and after a change all but those that were killed.
+// ones that were cancelled or have yet to start, and after a change all but those that were killed.
 // It tells of each job that it starts, or would have.
 func (p *pipeline) followReruns(caller access.Caller, tell func(key job.Key, started bool, text string)) error {
 	if len(p.reruns) == 0 {
@@ -171,10 +171,13 @@ func (p *pipeline) follow(caller access.Caller, r rerun, parent job.Key, tell fu
 		outcome = p.state.Pruned(r.key).Outcome
 	}
 	// Anyone may undo a cancellation, which only gives a job's owner what they asked for.
-	own := j == nil || caller.RequireJob(p.state, j) == nil
+	// An administrator's right to another role's job is no wish to run it again.
+	own := j == nil || (r.key.Role == parent.Role || p.together[r.key] != nil) && caller.RequireJob(p.state, j) == nil
 	underWay := outcome == state.Open && j.Begun() && !p.started[r.key]
 	switch {
 	case outcome == state.Cancelled:
+	case outcome == state.Open && !j.AwaitsJobs && !j.Begun() && !p.started[r.key]:
+		// It only waited for room, and must not start on results that are being replaced.
 	case !r.changed:
 		return false, nil
 	case outcome == state.Open && j.AwaitsJobs && !j.Begun():

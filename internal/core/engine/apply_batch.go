@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
@@ -19,6 +20,10 @@ import (
 // changeBatch edits a batch job that has not ended.
 func (s *submission) changeBatch(p *pipeline) (Action, []string, error) {
 	j := s.job
+	if s.rerunsOlderWork() {
+		p.noteRun(s, true)
+		return Updated, nil, s.start(s.instances())
+	}
 	if s.matches(j.Definition) {
 		return Unchanged, nil, nil
 	}
@@ -63,6 +68,11 @@ func (s *submission) changeBatch(p *pipeline) (Action, []string, error) {
 		return Scaled, warnings, nil
 	}
 	return Updated, warnings, nil
+}
+
+// rerunsOlderWork reports whether a rerun is asked of a job that kept started instances through a change.
+func (s *submission) rerunsOlderWork() bool {
+	return s.spec.IfStarted == job.Rerun && control.OlderWork(s.state, s.job) > 0
 }
 
 // changeCron edits a cron job. A run that only waits takes the edit; one that
@@ -126,7 +136,7 @@ func (s *submission) retune(chosen func(state.Task) bool, retries bool) {
 	var configs []state.ConfigID
 	users := map[state.ConfigID]job.Instances{}
 	for number, instance := range s.state.Instances(s.job.ID, 0) {
-		if task, _ := s.state.Task(instance.Task); instance.Open() && task.State.Active() && chosen(task) && s.job.ConfigOf(number) != 0 {
+		if task, _ := s.state.Task(instance.Task); instance.Open() && task.State.Active() && chosen(task) && s.keepsGroup(task) {
 			instances := users[task.Config]
 			if instances == nil {
 				configs = append(configs, task.Config)
@@ -150,14 +160,17 @@ func (s *submission) retune(chosen func(state.Task) bool, retries bool) {
 	}
 }
 
+// keepsGroup reports whether a task's number is still one of its group's. The job
+// was admitted by the new numbering, which has paid for no other.
+func (s *submission) keepsGroup(task state.Task) bool {
+	i := s.groupOf(task.Config)
+	return i >= 0 && s.groups[i].instances.Contains(task.Instance)
+}
+
 // retuned returns a configuration with its group's new scheduling attributes,
 // unless that changes nothing or takes quota that the job was not admitted for.
 func (s *submission) retuned(from *state.Config) (*state.Config, bool) {
-	i := s.groupOf(from.ID)
-	if i < 0 {
-		return nil, false
-	}
-	g := &s.groups[i]
+	g := &s.groups[s.groupOf(from.ID)]
 	to := s.state.Draft(from.Role, s.user, job.Config{Scheduling: g.config.Scheduling, Template: from.Template})
 	admitted := to.Class != quota.ProdShared || from.Class == to.Class || g.each.Covers(to.Use(1))
 	return to, admitted && to.Digest != from.Digest

@@ -35,14 +35,17 @@ func (s *submission) changeEnded(p *pipeline) (Action, []string, error) {
 		ended = fmt.Sprintf("%s has ended (%s); run it again with `stint job restart --all %s`", j.Key, j.Outcome, j.Key)
 	}
 	switch {
-	case s.matches(j.Definition):
-		return Unchanged, []string{ended}, nil
-	case s.spec.Fingerprint().Work != s.fingerprint().Work:
+	case s.spec.Fingerprint().Work != s.fingerprint().Work || s.rerunsOlderWork():
 		p.noteRun(s, true)
 		return Created, nil, s.start(s.instances())
+	case s.matches(j.Definition):
+		return Unchanged, []string{ended}, nil
 	case s.changesTerms() && (j.Outcome != state.Succeeded || len(s.unfinished()) > 0):
 		p.noteRun(s, false)
 		return Created, nil, s.resume()
+	}
+	if err := s.admitStorage(); err != nil {
+		return "", nil, err
 	}
 	s.define()
 	s.remove(s.surplus())

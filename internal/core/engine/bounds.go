@@ -5,6 +5,7 @@ package engine
 // above a bound can always shrink.
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/queue"
@@ -56,16 +57,22 @@ func (s *submission) admitTasks(n int) error {
 	if n > 0 && all+n > limit {
 		return refuse("the cluster has %d unfinished tasks, and %d more would pass the %d up to which it takes them from a role of this size; wait for some to end", all, n, limit)
 	}
-	return s.admitStorage()
+	return cmp.Or(s.admitJob(), s.admitStorage())
 }
 
-// admitStorage checks a role's number of jobs, and the memory that they take.
-func (s *submission) admitStorage() error {
+func (s *submission) admitJob() error {
 	role := s.spec.Key.Role
 	account, most := s.state.RoleAccount(role), s.state.BoundsOf(role)
 	if (s.job == nil || s.job.Ended) && account.Jobs >= most.Jobs {
 		return refusal.New(refusal.Exhausted, "role %s has reached its limit of %d unfinished jobs; wait for one to end, make many alike into instances of one, or have its maxJobs raised", role, most.Jobs).At("job")
 	}
+	return nil
+}
+
+// admitStorage checks the memory that a role's jobs take.
+func (s *submission) admitStorage() error {
+	role := s.spec.Key.Role
+	account, most := s.state.RoleAccount(role), s.state.BoundsOf(role)
 	var added int64
 	instances := s.spec.Instances
 	if s.job != nil {

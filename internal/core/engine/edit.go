@@ -23,6 +23,9 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 		if j.Outcome != state.Open {
 			return refusal.New(refusal.Conflict, "job %s has ended (%s), so there is nothing to edit; apply it again", key, j.Outcome)
 		}
+		if e.departsFromDefinition(j) {
+			return refusal.New(refusal.Conflict, "not all instances of %s run its version %d, and an edit would start those that do not; apply its document with the change instead", key, j.Version)
+		}
 		// What is edited counts as written, so that applying the old document undoes it.
 		spec, edited := e.state.Spec(j, j.Definition), *j.Definition
 		if edit.Queue != nil {
@@ -44,6 +47,11 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 		if err != nil {
 			return err
 		}
+		if edit.Queue != nil && !caller.Admin {
+			if mapped, _ := e.state.Queues().Map(caller.User, caller.Groups, *edit.Queue); mapped != s.leaf {
+				return refusal.New(refusal.Denied, "the tree's mappings put the jobs of user %s in queue %s; ask an administrator to move this one", caller.User, mapped.Path).At("queue")
+			}
+		}
 		if edit.Queue != nil || edit.Priority != nil {
 			if err := caller.RequireSubmit(s.leaf, spec.Config.Priority); err != nil {
 				return err
@@ -54,4 +62,19 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 		return err
 	})
 	return warnings, err
+}
+
+// departsFromDefinition reports whether a service has instances that are killed,
+// or that an update which is over left on another template.
+func (e *Engine) departsFromDefinition(j *state.Job) bool {
+	if j.Kind != job.Service || j.ActiveUpdate() != nil {
+		return false
+	}
+	template := e.state.Config(j.Config()).Digest.Template
+	for number := range j.Instances().All() {
+		if instance := e.state.Instance(state.KeyOf(j.ID, number)); !instance.Open() || e.state.Config(instance.Config).Digest.Template != template {
+			return true
+		}
+	}
+	return false
 }

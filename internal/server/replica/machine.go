@@ -40,7 +40,7 @@ type machine struct {
 	applyEntry func(*state.State, state.Entry) error
 	// stuck is why a committed entry could not be applied, which is a bug. The
 	// server still votes and keeps the log, so that a leader that is sound keeps
-	// its majority; its view stays behind until it is sent a snapshot.
+	// its majority; its view stays behind.
 	stuck atomic.Pointer[error]
 	// upgrading is set while the log is still written in an older format.
 	upgrading atomic.Bool
