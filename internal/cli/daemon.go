@@ -119,5 +119,6 @@ agent leaves its tasks running.`,
 	}
 	flags.addTo(cmd, "/var/lib/stint-agent")
 	addAgentFlags(cmd, &config.Agent)
+	cmd.Flags().BoolVar(&config.Agent.SystemdScope, "systemd-scope", false, "run tasks in a scope unit of their own, so that systemd can restart the agent; needs root")
 	return cmd
 }

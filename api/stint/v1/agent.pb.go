@@ -31,7 +31,9 @@ type SessionRequest struct {
 	Reports   []*AgentReport  `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Replaces the revocable resources that the node offers.
-	Slack         *AgentSlack `protobuf:"bytes,4,opt,name=slack,proto3" json:"slack,omitempty"`
+	Slack *AgentSlack `protobuf:"bytes,4,opt,name=slack,proto3" json:"slack,omitempty"`
+	// What tasks' tags name now. An agent sends no more until these are answered.
+	Pins          []*AgentPin `protobuf:"bytes,5,rep,name=pins,proto3" json:"pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,6 +96,13 @@ func (x *SessionRequest) GetSlack() *AgentSlack {
 	return nil
 }
 
+func (x *SessionRequest) GetPins() []*AgentPin {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
 // SessionResponse is a message from the leader. It shows only committed state.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -119,7 +128,9 @@ type SessionResponse struct {
 	Calls     []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
 	// What now holds for tasks that have been launched. A session begins with
 	// one for each of them, since any may have changed while the agent was away.
-	Edits         []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
+	Edits []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
+	// The last pins, each with the digest that the task is to run.
+	Pins          []*AgentPin `protobuf:"bytes,12,rep,name=pins,proto3" json:"pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +238,13 @@ func (x *SessionResponse) GetCalls() []*AgentCall {
 func (x *SessionResponse) GetEdits() []*AgentEdit {
 	if x != nil {
 		return x.Edits
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetPins() []*AgentPin {
+	if x != nil {
+		return x.Pins
 	}
 	return nil
 }
@@ -761,6 +779,59 @@ func (x *AgentEdit) GetTimeLimitNanos() int64 {
 	return 0
 }
 
+// AgentPin ties the tag of a task's image to one digest.
+type AgentPin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	Digest        string                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentPin) Reset() {
+	*x = AgentPin{}
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentPin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentPin) ProtoMessage() {}
+
+func (x *AgentPin) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentPin.ProtoReflect.Descriptor instead.
+func (*AgentPin) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AgentPin) GetTask() uint64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *AgentPin) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // AgentTemplate is what tasks of one job and configuration share.
 type AgentTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -776,14 +847,16 @@ type AgentTemplate struct {
 	// If set, the tasks cannot start, for this cause.
 	Failure string `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
 	// In a job with groups, the number of instances in the tasks' group.
-	GroupSize     uint32 `protobuf:"varint,7,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
+	GroupSize uint32 `protobuf:"varint,7,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
+	// What the image's tag stands for in this version of the job, once a node has said.
+	ImageDigest   string `protobuf:"bytes,8,opt,name=image_digest,json=imageDigest,proto3" json:"image_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentTemplate) Reset() {
 	*x = AgentTemplate{}
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +868,7 @@ func (x *AgentTemplate) String() string {
 func (*AgentTemplate) ProtoMessage() {}
 
 func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +881,7 @@ func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTemplate.ProtoReflect.Descriptor instead.
 func (*AgentTemplate) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AgentTemplate) GetJob() string {
@@ -860,6 +933,13 @@ func (x *AgentTemplate) GetGroupSize() uint32 {
 	return 0
 }
 
+func (x *AgentTemplate) GetImageDigest() string {
+	if x != nil {
+		return x.ImageDigest
+	}
+	return ""
+}
+
 // AgentPeer is where one member of a gang runs.
 type AgentPeer struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -875,7 +955,7 @@ type AgentPeer struct {
 
 func (x *AgentPeer) Reset() {
 	*x = AgentPeer{}
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +967,7 @@ func (x *AgentPeer) String() string {
 func (*AgentPeer) ProtoMessage() {}
 
 func (x *AgentPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +980,7 @@ func (x *AgentPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPeer.ProtoReflect.Descriptor instead.
 func (*AgentPeer) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AgentPeer) GetInstance() uint32 {
@@ -955,7 +1035,7 @@ type AgentCall struct {
 
 func (x *AgentCall) Reset() {
 	*x = AgentCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1047,7 @@ func (x *AgentCall) String() string {
 func (*AgentCall) ProtoMessage() {}
 
 func (x *AgentCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1060,7 @@ func (x *AgentCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCall.ProtoReflect.Descriptor instead.
 func (*AgentCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AgentCall) GetId() string {
@@ -1073,7 +1153,7 @@ type AgentLogsCall struct {
 
 func (x *AgentLogsCall) Reset() {
 	*x = AgentLogsCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1165,7 @@ func (x *AgentLogsCall) String() string {
 func (*AgentLogsCall) ProtoMessage() {}
 
 func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1178,7 @@ func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogsCall.ProtoReflect.Descriptor instead.
 func (*AgentLogsCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AgentLogsCall) GetTask() uint64 {
@@ -1137,7 +1217,7 @@ type AgentLogStart struct {
 
 func (x *AgentLogStart) Reset() {
 	*x = AgentLogStart{}
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1229,7 @@ func (x *AgentLogStart) String() string {
 func (*AgentLogStart) ProtoMessage() {}
 
 func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1242,7 @@ func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogStart.ProtoReflect.Descriptor instead.
 func (*AgentLogStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AgentLogStart) GetStderr() bool {
@@ -1230,7 +1310,7 @@ type AgentExecCall struct {
 
 func (x *AgentExecCall) Reset() {
 	*x = AgentExecCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1322,7 @@ func (x *AgentExecCall) String() string {
 func (*AgentExecCall) ProtoMessage() {}
 
 func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1335,7 @@ func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentExecCall.ProtoReflect.Descriptor instead.
 func (*AgentExecCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AgentExecCall) GetTask() uint64 {
@@ -1297,7 +1377,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1389,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1402,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1348,7 +1428,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1440,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1453,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 // AgentUsage is one task's measured use.
@@ -1389,7 +1469,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1481,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1494,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -1458,7 +1538,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1550,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1563,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -1513,7 +1593,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1605,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1618,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -1590,7 +1670,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1682,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1695,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -1688,7 +1768,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1780,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1793,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -1751,7 +1831,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +1843,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +1856,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -1811,12 +1891,13 @@ var File_stint_v1_agent_proto protoreflect.FileDescriptor
 
 const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xd1\x01\n" +
+	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xf9\x01\n" +
 	"\x0eSessionRequest\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.stint.v1.AgentHelloR\x05hello\x12/\n" +
 	"\areports\x18\x02 \x03(\v2\x15.stint.v1.AgentReportR\areports\x126\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12*\n" +
-	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\"\xba\x03\n" +
+	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x12&\n" +
+	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\xe2\x03\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -1829,7 +1910,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
 	"\x05calls\x18\n" +
 	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12)\n" +
-	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\"\x94\x03\n" +
+	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\x12&\n" +
+	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\x94\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -1880,7 +1962,10 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04rank\x18\x06 \x01(\rR\x04rank\"I\n" +
 	"\tAgentEdit\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12(\n" +
-	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"\xb3\x02\n" +
+	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
+	"\bAgentPin\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xd6\x02\n" +
 	"\rAgentTemplate\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
@@ -1889,7 +1974,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05peers\x18\x05 \x03(\v2\x13.stint.v1.AgentPeerR\x05peers\x12\x18\n" +
 	"\afailure\x18\x06 \x01(\tR\afailure\x12\x1d\n" +
 	"\n" +
-	"group_size\x18\a \x01(\rR\tgroupSize\x1a:\n" +
+	"group_size\x18\a \x01(\rR\tgroupSize\x12!\n" +
+	"\fimage_digest\x18\b \x01(\tR\vimageDigest\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8c\x01\n" +
@@ -1976,7 +2062,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -1987,59 +2073,62 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentSlack)(nil),      // 6: stint.v1.AgentSlack
 	(*AgentLaunch)(nil),     // 7: stint.v1.AgentLaunch
 	(*AgentEdit)(nil),       // 8: stint.v1.AgentEdit
-	(*AgentTemplate)(nil),   // 9: stint.v1.AgentTemplate
-	(*AgentPeer)(nil),       // 10: stint.v1.AgentPeer
-	(*AgentCall)(nil),       // 11: stint.v1.AgentCall
-	(*AgentLogsCall)(nil),   // 12: stint.v1.AgentLogsCall
-	(*AgentLogStart)(nil),   // 13: stint.v1.AgentLogStart
-	(*AgentExecCall)(nil),   // 14: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 15: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 16: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 17: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 18: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 19: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 20: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 21: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 22: stint.v1.AnswerResponse
-	nil,                     // 23: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 24: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 25: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentPin)(nil),        // 9: stint.v1.AgentPin
+	(*AgentTemplate)(nil),   // 10: stint.v1.AgentTemplate
+	(*AgentPeer)(nil),       // 11: stint.v1.AgentPeer
+	(*AgentCall)(nil),       // 12: stint.v1.AgentCall
+	(*AgentLogsCall)(nil),   // 13: stint.v1.AgentLogsCall
+	(*AgentLogStart)(nil),   // 14: stint.v1.AgentLogStart
+	(*AgentExecCall)(nil),   // 15: stint.v1.AgentExecCall
+	(*AgentWindow)(nil),     // 16: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 17: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 18: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 19: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 20: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 21: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 22: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 23: stint.v1.AnswerResponse
+	nil,                     // 24: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 25: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 26: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
 	4,  // 1: stint.v1.SessionRequest.reports:type_name -> stint.v1.AgentReport
 	5,  // 2: stint.v1.SessionRequest.heartbeat:type_name -> stint.v1.AgentHeartbeat
 	6,  // 3: stint.v1.SessionRequest.slack:type_name -> stint.v1.AgentSlack
-	3,  // 4: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
-	7,  // 5: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
-	9,  // 6: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
-	5,  // 7: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
-	11, // 8: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
-	8,  // 9: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
-	23, // 10: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
-	4,  // 11: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
-	24, // 12: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
-	25, // 13: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
-	10, // 14: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
-	12, // 15: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	14, // 16: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	16, // 17: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	18, // 18: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	13, // 19: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	15, // 20: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	17, // 21: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	21, // 22: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	19, // 23: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	15, // 24: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 25: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	20, // 26: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 27: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	22, // 28: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	27, // [27:29] is the sub-list for method output_type
-	25, // [25:27] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	9,  // 4: stint.v1.SessionRequest.pins:type_name -> stint.v1.AgentPin
+	3,  // 5: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
+	7,  // 6: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
+	10, // 7: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
+	5,  // 8: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
+	12, // 9: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
+	8,  // 10: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
+	9,  // 11: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
+	24, // 12: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	4,  // 13: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
+	25, // 14: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	26, // 15: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	11, // 16: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
+	13, // 17: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	15, // 18: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	17, // 19: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	19, // 20: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	14, // 21: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	16, // 22: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	18, // 23: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	22, // 24: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	20, // 25: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	16, // 26: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 27: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	21, // 28: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 29: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	23, // 30: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	29, // [29:31] is the sub-list for method output_type
+	27, // [27:29] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -2047,13 +2136,13 @@ func file_stint_v1_agent_proto_init() {
 	if File_stint_v1_agent_proto != nil {
 		return
 	}
-	file_stint_v1_agent_proto_msgTypes[11].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[12].OneofWrappers = []any{
 		(*AgentCall_Logs)(nil),
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
 	}
-	file_stint_v1_agent_proto_msgTypes[13].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[14].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
 		(*AgentLogStart_Tail)(nil),
 	}
@@ -2063,7 +2152,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -31,7 +32,7 @@ const devStopGrace = 5 * time.Second
 type Agent struct {
 	config Config
 	log    *slog.Logger
-	node   node
+	node   atomic.Pointer[node]
 	policy policy
 	binary string // what tasks see as STINT_BIN
 	runner *runner.Runner
@@ -52,6 +53,10 @@ type Agent struct {
 	outbox   []report
 	lease    lease
 	slack    offer
+	// pins are the tasks' questions which image to run.
+	pins map[state.TaskID]pin
+	// endSession ends the present session, so that the next has a new hello.
+	endSession context.CancelCauseFunc
 }
 
 // signal wakes one goroutine. Raising it twice is the same as once.
@@ -70,7 +75,8 @@ func New(config Config) (_ *Agent, err error) {
 	a := &Agent{
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		ready: make(chan struct{}), unsent: make(signal, 1), tasksChanged: make(signal, 1),
-		tasks: map[state.TaskID]*task{}, lease: lease{renewed: make(chan struct{})},
+		tasks: map[state.TaskID]*task{}, pins: map[state.TaskID]pin{}, endSession: func(error) {},
+		lease: lease{renewed: make(chan struct{})},
 	}
 	if a.policy, err = newPolicy(config, os.Geteuid()); err != nil {
 		return nil, err
@@ -81,10 +87,15 @@ func New(config Config) (_ *Agent, err error) {
 	if err := cmp.Or(os.MkdirAll(a.config.DataDir, 0o711), os.MkdirAll(a.path(healthyDir), 0o700)); err != nil {
 		return nil, err
 	}
-	if a.node, err = describeNode(a.config, os.DirFS("/")); err != nil {
+	if a.config.root == nil {
+		a.config.root = os.DirFS("/")
+	}
+	described, err := describeNode(a.config, a.config.root)
+	if err != nil {
 		return nil, err
 	}
-	options, err := a.config.runnerOptions(a.node)
+	a.node.Store(&described)
+	options, err := a.config.runnerOptions(&described)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +124,13 @@ func (a *Agent) path(names ...string) string {
 // Ready is closed once the cluster has first accepted the node.
 func (a *Agent) Ready() <-chan struct{} { return a.ready }
 
-// Notes says what this node does not enforce.
+// Notes says what this node does not enforce or offer.
 func (a *Agent) Notes() []string {
-	notes := a.runner.Unenforced()
+	n := a.node.Load()
+	notes := append(a.runner.Unenforced(), n.notes...)
+	if len(n.offered) > 0 && !a.runner.ControlsDevices() {
+		notes = append(notes, "tasks can open GPUs that are not theirs: the device controller needs cgroups and a root agent")
+	}
 	if _, err := machine.Listeners(); err != nil && !a.policy.ownUser {
 		notes = append(notes, fmt.Sprintf("tasks can take each other's ports unnoticed: %v; load the kernel's tcp_diag", err))
 	}
@@ -145,6 +160,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.workers.Go(func() { a.collectSandboxes(ctx) })
 	a.workers.Go(func() { a.measureSlack(ctx) })
 	a.workers.Go(func() { a.guardPorts(ctx) })
+	a.workers.Go(func() { a.watchGPUs(ctx) })
 
 	err := a.stayConnected(ctx)
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -61,6 +62,8 @@ type Config struct {
 
 	// Isolation is IsolationAuto, the default, or IsolationNone.
 	Isolation string
+	// SystemdScope gives the keeper and the tasks a unit apart from the agent's.
+	SystemdScope bool
 	// Role is the only role that the node serves. An agent that is not root needs one.
 	Role string
 	// AllowRoot are the roles that may have an account with user id 0.
@@ -76,16 +79,17 @@ type Config struct {
 	SandboxAge time.Duration
 	Sandboxes  int
 
-	// progressInterval replaces defaultProgressInterval in tests.
-	progressInterval time.Duration
+	// Tests replace the machine's root directory, and the default intervals.
+	root                          fs.FS
+	progressInterval, gpuInterval time.Duration
 }
 
-func (c *Config) runnerOptions(n node) (runner.Options, error) {
+func (c *Config) runnerOptions(n *node) (runner.Options, error) {
 	options := runner.Options{
 		Dir:         c.DataDir,
 		NoCgroups:   c.Isolation == IsolationNone,
+		Scope:       c.SystemdScope,
 		MemoryBytes: n.resources.Quantities()[resource.Mem].Bytes(),
-		GPUs:        map[int]string{},
 		Containers:  runner.ContainerOptions{Runtime: c.Runtime, CacheBytes: c.ImageCacheBytes},
 	}
 	if c.Isolation != "" && c.Isolation != IsolationAuto && c.Isolation != IsolationNone {
@@ -93,9 +97,6 @@ func (c *Config) runnerOptions(n node) (runner.Options, error) {
 	}
 	if c.SandboxAge < 0 || c.Sandboxes < 0 {
 		return options, fmt.Errorf("--sandbox-age %v and --sandboxes %d may not be negative", c.SandboxAge, c.Sandboxes)
-	}
-	for number, gpu := range n.gpus {
-		options.GPUs[number] = gpu.Device
 	}
 	for _, mount := range c.Mounts {
 		path, writable := strings.CutSuffix(strings.TrimSuffix(mount, ":ro"), ":rw")

@@ -13,7 +13,7 @@ import (
 )
 
 // environment returns a task's variables. Stint's own come last, and so win.
-func (a *Agent) environment(l launch) ([]string, error) {
+func (a *Agent) environment(l launch, node *node) ([]string, error) {
 	config := &l.Config
 	env := jobEnvironment(l)
 	set := func(name, value string) { env = append(env, name+"="+value) }
@@ -36,7 +36,7 @@ func (a *Agent) environment(l launch) ([]string, error) {
 	}
 	set("STINT_TASK", l.ID)
 	set("STINT_NODE", a.config.Name)
-	set("STINT_ADDRESS", a.node.address)
+	set("STINT_ADDRESS", node.address)
 	if config.Image == "" {
 		set("STINT_BIN", a.binary)
 	} else {
@@ -45,9 +45,15 @@ func (a *Agent) environment(l launch) ([]string, error) {
 	for i, port := range l.Ports[:min(len(l.Ports), len(config.Ports))] {
 		set(job.PortVariable(config.Ports[i]), fmt.Sprint(port))
 	}
-	if len(a.node.gpus) > 0 || a.node.resources.Quantities()[resource.GPUs] > 0 {
+	if len(node.all) > 0 || node.resources.Quantities()[resource.GPUs] > 0 {
+		sees := seesAll
+		if config.Image != "" {
+			sees = seesOnlyItsOwn
+		} else if a.runner.ControlsDevices() {
+			sees = seesUnoffered
+		}
 		set("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-		set("CUDA_VISIBLE_DEVICES", a.node.visibleDevices(l.GPUs))
+		set("CUDA_VISIBLE_DEVICES", node.visibleDevices(l.GPUs, sees))
 	}
 	return append(env, l.peerVariables()...), nil
 }

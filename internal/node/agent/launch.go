@@ -129,11 +129,16 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 	if err != nil {
 		return err
 	}
-	env, err := a.environment(l)
+	node := a.node.Load()
+	env, err := a.environment(l, node)
 	if err != nil {
 		return err
 	}
-	start := runner.Launch{Assignment: l.Assignment, Env: env, Account: account, Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret]))}
+	start := runner.Launch{
+		Assignment: l.Assignment, Env: env, Account: account, Devices: node.devices(),
+		Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret])), Digest: l.GetImageDigest(),
+		Pin: func(ctx context.Context, digest string) (string, error) { return a.askPin(ctx, l.id, digest) },
+	}
 	if a.config.Plan != nil {
 		if start.Plan, err = a.config.Plan(&l.Config.Template, start.Getenv); err != nil {
 			return err

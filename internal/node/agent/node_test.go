@@ -32,7 +32,7 @@ func TestSettingsReplaceOnlyWhatTheyName(t *testing.T) {
 
 	n, err = describeNode(Config{Name: "n1", DataDir: t.TempDir(), GPUs: []string{"/dev/nvidia1"}, Role: "ml", Resources: "cpus:1"}, twoGPUs)
 	must(t, err)
-	equal(t, "the one device", n.visibleDevices([]int{0}), "GPU-bb")
+	equal(t, "the one device", n.visibleDevices([]int{0}, seesAll), "GPU-bb")
 	for _, r := range n.resources {
 		equal(t, "the role of "+r.Name, r.Role, "ml")
 	}
@@ -50,7 +50,7 @@ func TestWrongSettingsAreRefusedWithTheirFlag(t *testing.T) {
 		config.Name, config.DataDir = "n1", t.TempDir()
 		n, err := describeNode(config, twoGPUs)
 		if err == nil {
-			_, err = config.runnerOptions(n)
+			_, err = config.runnerOptions(&n)
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -56,6 +56,10 @@ func (s *session) receive(life, ctx context.Context, message *stintv1.SessionRes
 			s.stop(t)
 		}
 	}
+	for _, answer := range message.GetPins() {
+		s.pinning = false
+		s.takePin(state.TaskID(answer.GetTask()), answer.GetDigest())
+	}
 	if message.GetReportsCommitted() {
 		s.forget(s.uncommitted)
 		s.uncommitted = nil

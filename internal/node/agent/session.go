@@ -70,6 +70,8 @@ type session struct {
 		interval  time.Duration
 		awaited   bool
 	}
+	// pinning is set while the server has yet to answer the pins sent.
+	pinning   bool
 	slackSent int // the version of the offer that the server has
 }
 
@@ -77,6 +79,9 @@ type session struct {
 func (s *session) run(life context.Context) error {
 	ctx, cancel := context.WithCancelCause(life)
 	defer cancel(nil)
+	s.mu.Lock()
+	s.endSession = cancel
+	s.mu.Unlock()
 	silence := time.AfterFunc(protocol.SilenceLimit, func() { cancel(errors.New("the server has been silent for too long")) })
 	defer silence.Stop()
 
@@ -131,12 +136,12 @@ func closeWith(ctx context.Context, stream io.Closer) {
 }
 
 func (s *session) hello() *stintv1.AgentHello {
-	notes := s.Notes()
+	node, notes := s.node.Load(), s.Notes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	hello := &stintv1.AgentHello{
-		Protocol: protocol.Version, Node: s.config.Name, ClusterId: s.identity.Cluster, Address: s.node.address,
-		Resources: s.node.resources.String(), Attributes: s.node.attributes, Pool: s.config.Pool, Notes: notes,
+		Protocol: protocol.Version, Node: s.config.Name, ClusterId: s.identity.Cluster, Address: node.address,
+		Resources: node.resources.String(), Attributes: node.attributes, Pool: s.config.Pool, Notes: notes,
 		RevocableMem: s.config.RevocableMem,
 	}
 	s.outbox = nil
@@ -186,6 +191,11 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 			message.Reports = append(message.Reports, r.proto())
 		}
 	}
+	if !s.pinning {
+		for id, p := range s.pins {
+			message.Pins, s.pinning = append(message.Pins, &stintv1.AgentPin{Task: uint64(id), Digest: p.digest}), true
+		}
+	}
 	if s.slackSent != s.slack.version {
 		message.Slack, s.slackSent = s.slack.proto(), s.slack.version
 	}
@@ -201,7 +211,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if beat.awaited {
 		wait = protocol.SilenceLimit // its answer wakes the sender
 	}
-	if message.Reports == nil && message.Slack == nil && message.Heartbeat == nil {
+	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Heartbeat == nil {
 		return nil, wait
 	}
 	return message, wait

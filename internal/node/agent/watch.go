@@ -63,7 +63,7 @@ func (a *Agent) guarded(t *task, probe health.Probe) health.Probe {
 
 func (a *Agent) probe(t *task) health.Probe {
 	check := t.Config.Health
-	port := health.Port{Address: a.node.address}
+	port := health.Port{Address: a.node.Load().address}
 	if i := slices.Index(t.Config.Ports, check.Port); i >= 0 && i < len(t.Ports) {
 		port.Number = int(t.Ports[i])
 	}

@@ -33,7 +33,7 @@ func standInAgent(dir string) {
 	}
 	for input := json.NewDecoder(os.Stdin); ; {
 		var task Launch
-		if input.Decode(&task) != nil {
+		if input.Decode(sendable(&task)) != nil {
 			_ = r.Close()
 			os.Exit(0)
 		}
@@ -44,6 +44,8 @@ func standInAgent(dir string) {
 		_ = json.NewEncoder(os.Stdout).Encode(agentAnswer{r.keeperPID, r.Unenforced()})
 	}
 }
+
+func sendable(task *Launch) *[]any { return &[]any{&task.Assignment, &task.Env, &task.Account} }
 
 type agentAnswer struct {
 	Keeper     int
@@ -81,7 +83,7 @@ func (a *agentProcess) run(task Launch) {
 		a.input, a.output = input, bufio.NewReader(output)
 		a.t.Cleanup(func() { _ = a.Process.Kill() })
 	}
-	must(a.t, json.NewEncoder(a.input).Encode(task))
+	must(a.t, json.NewEncoder(a.input).Encode(sendable(&task)))
 	line, _ := a.output.ReadBytes('\n')
 	if json.Unmarshal(line, &a.last) != nil {
 		a.t.Fatalf("the agent says: %s", line)

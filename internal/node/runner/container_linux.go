@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,16 +15,24 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/bundle"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/image"
 	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-const defaultCacheBytes = 20 << 30
+const (
+	defaultCacheBytes = 20 << 30
+	// registryPatience is how long a task waits for a registry that is down.
+	registryPatience = 3 * time.Minute
+)
 
 // images is the cache, opened when the first task needs it.
 type images struct {
@@ -66,38 +75,32 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 		return nil, errors.New("cannot run an image on this node: containers need an agent that is root and has cgroups")
 	}
 	launch := &protocol.Container{Runtime: runtime}
-	container := bundle.Container{
-		Program: protocol.Program{User: cmp.Or(user, &protocol.User{})}, WorkingDir: bundle.Sandbox, CgroupsPath: cgroups.RuntimePath(task.ID, cgroup.LimitsOf(&task.Config)),
-		Binds: []bundle.Bind{{Source: r.dir.Sandbox(task.ID), Target: bundle.Sandbox, Writable: true}},
+	container := bundle.Container{Root: r.dir.Root(), CgroupsPath: cgroups.RuntimePath(task.ID, cgroup.LimitsOf(&task.Config))}
+	if err := r.addBinds(task, launch, &container); err != nil {
+		return nil, err
 	}
-	// A binary that has been removed must not keep containers from starting.
-	if _, err := os.Stat(r.options.Binary); err == nil {
-		container.Binds = append(container.Binds, bundle.Bind{Source: r.options.Binary, Target: ContainerBinary})
-	}
-	for i, mount := range task.Config.Mounts {
-		source, err := r.options.Containers.allow(mount)
-		if err != nil {
-			return nil, fmt.Errorf("cannot mount %s: %w", mount.Source, err)
+	var owner idmap.Owner
+	if user != nil && user.UID != 0 {
+		owner, container.NodeGroups = idmap.Owner{UID: user.UID, GID: user.GID}, user.Groups
+		if owner.Block, err = idmap.Claim(r.dir.Blocks(), user.UID); err != nil {
+			return nil, nodeFault(err)
 		}
-		launch.Pins = append(launch.Pins, source)
-		container.Binds = append(container.Binds, bundle.Bind{
-			Source: filepath.Join(r.dir.Bundle(task.ID), protocol.BundlePin(i)), Target: mount.Target, Writable: mount.Writable,
-		})
 	}
-	pulled, err := r.pull(ctx, task)
+	pulled, err := r.pullPinned(ctx, task, owner)
 	if err != nil {
 		return nil, err
 	}
-	launch.Image = pulled.Root
-	container.Program.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, task.Account.identityEnv(bundle.Sandbox), renumberGPUs(task))
-	if container.Program.Argv = task.Plan.Processes[0].Command.Argv(); !task.Plan.IsPlain() {
-		container.Program.Argv = []string{ContainerBinary, keeper.AnchorCommand}
-	} else if len(container.Program.Argv) == 0 {
-		container.Program.Argv = slices.Concat(pulled.Entrypoint, pulled.Cmd)
-		container.WorkingDir = cmp.Or(pulled.WorkingDir, bundle.Sandbox)
+	container.IDs, container.Groups = idmap.Map{Owner: owner, User: pulled.User.UID, Group: pulled.User.GID}, pulled.User.Groups
+	uid, gid := container.IDs.OnNode(0, 0)
+	launch.Image, launch.Root = pulled.Root, protocol.User{UID: uint32(uid), GID: uint32(gid)}
+	if task.Plan.IsPlain() {
+		launch.StopSignal = signalNumber(pulled.StopSignal)
 	}
-	if len(container.Program.Argv) == 0 {
-		return nil, fmt.Errorf("image %s has no command of its own; give the job one", task.Config.Image)
+	if err := setProgram(&container, task, pulled); err != nil {
+		return nil, err
+	}
+	if err := r.openUp(task, container.IDs); err != nil {
+		return nil, nodeFault(err)
 	}
 	if err := r.writeBundle(task, container); err != nil {
 		return nil, nodeFault(err)
@@ -105,12 +108,102 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	return launch, nil
 }
 
-func (r *Runner) pull(ctx context.Context, task Launch) (image.Image, error) {
+func (r *Runner) addBinds(task Launch, launch *protocol.Container, container *bundle.Container) error {
+	bind := func(source, target string, writable bool) {
+		container.Binds = append(container.Binds, bundle.Bind{Source: r.dir.Pin(len(launch.Pins)), Target: target})
+		launch.Pins = append(launch.Pins, protocol.Pin{Source: source, Writable: writable})
+	}
+	bind(r.dir.Sandbox(task.ID), bundle.Sandbox, true)
+	for _, file := range [][2]string{{"/etc/resolv.conf", "/etc/resolv.conf"}, {"/etc/hosts", "/etc/hosts"}, {r.options.Binary, ContainerBinary}} {
+		// One that is missing, such as a binary that has been removed, keeps no container from starting.
+		if source, err := filepath.EvalSymlinks(file[0]); err == nil && file[0] != "" {
+			bind(source, file[1], false)
+		}
+	}
+	for _, mount := range task.Config.Mounts {
+		source, err := r.options.Containers.allow(mount)
+		if err != nil {
+			return fmt.Errorf("cannot mount %s: %w", mount.Source, err)
+		}
+		bind(source, mount.Target, mount.Writable)
+	}
+	return nil
+}
+
+func setProgram(container *bundle.Container, task Launch, pulled image.Image) error {
+	user := &Account{Name: pulled.User.Name}
+	container.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, user.identityEnv(bundle.Sandbox), task.Env)
+	container.Argv, container.WorkingDir = task.Plan.Processes[0].Command.Argv(), bundle.Sandbox
+	if !task.Plan.IsPlain() {
+		container.Argv = []string{ContainerBinary, keeper.AnchorCommand}
+	} else if len(container.Argv) == 0 {
+		container.Argv, container.WorkingDir = slices.Concat(pulled.Entrypoint, pulled.Cmd), cmp.Or(pulled.WorkingDir, bundle.Sandbox)
+	}
+	if len(container.Argv) == 0 {
+		return fmt.Errorf("image %s has no command of its own; give the job one", task.Config.Image)
+	}
+	return nil
+}
+
+// signalNumber reads a STOPSIGNAL, such as SIGQUIT, QUIT or 3. It returns 0 for none.
+func signalNumber(name string) int {
+	if number, err := strconv.Atoi(name); err == nil && number > 0 && number <= 64 {
+		return number
+	}
+	return int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
+}
+
+// openUp closes a container's directory to all on the node. It then lets each of
+// the container's users read the sandbox, but for its secrets, and write to the
+// task's output, as they expect to after a change of user.
+func (r *Runner) openUp(task Launch, ids idmap.Map) error {
+	err := os.Chmod(r.dir.Task(task.ID), private)
+	for _, stream := range protocol.Streams {
+		err = cmp.Or(err, os.Chmod(r.dir.Pipe(task.ID, stream), 0o666))
+	}
+	if err != nil {
+		return err
+	}
+	sandbox, err := r.dir.OpenSandbox(task.ID)
+	if err != nil {
+		return err
+	}
+	defer sandbox.Close()
+	uid, gid := ids.OnNode(ids.User, ids.Group)
+	return fs.WalkDir(sandbox.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return err
+		}
+		info, err := entry.Info()
+		if err := cmp.Or(err, sandbox.Lchown(path, uid, gid)); err != nil {
+			return err
+		} else if slices.ContainsFunc(task.Config.Secrets, func(s job.Secret) bool { return s.Path != "" && filepath.Clean(s.Path) == path }) {
+			return nil
+		}
+		own := info.Mode().Perm() & 0o500
+		return sandbox.Chmod(path, info.Mode().Perm()|own>>3|own>>6)
+	})
+}
+
+// pullPinned pulls the image that all tasks of the job's version run.
+func (r *Runner) pullPinned(ctx context.Context, task Launch, owner idmap.Owner) (image.Image, error) {
+	request := image.Request{Reference: task.Config.Image, Digest: task.Digest, Credentials: task.Credentials, Owner: owner, Patience: registryPatience}
+	pulled, err := r.pull(ctx, task.ID, request)
+	if err != nil || task.Digest != "" || task.Pin == nil {
+		return pulled, err
+	}
+	if request.Digest, err = task.Pin(ctx, pulled.Digest); err != nil || request.Digest == pulled.Digest {
+		return pulled, err
+	}
+	return r.pull(ctx, task.ID, request)
+}
+
+func (r *Runner) pull(ctx context.Context, id string, request image.Request) (image.Image, error) {
 	cache, err := r.imageCache()
 	if err != nil {
 		return image.Image{}, nodeFault(err)
 	}
-	pulled, release, err := cache.Pull(ctx, task.Config.Image, task.Credentials)
+	pulled, release, err := cache.Pull(ctx, request)
 	if errors.Is(err, image.ErrFull) || errors.Is(err, syscall.ENOSPC) {
 		return pulled, nodeFault(err)
 	} else if err != nil {
@@ -119,21 +212,29 @@ func (r *Runner) pull(ctx context.Context, task Launch) (image.Image, error) {
 	defer release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tasks[task.ID].status.Image = pulled.Root // from here on, usesImage protects it
+	r.tasks[id].status.Image = pulled.Root // from here on, usesImage protects it
 	return pulled, nil
 }
 
 func (r *Runner) writeBundle(task Launch, container bundle.Container) error {
-	spec, dirs := container.Spec(), r.options.Containers.CDIDirs
+	spec, err := container.Spec()
+	if err != nil {
+		return err
+	}
+	dirs := r.options.Containers.CDIDirs
 	if dirs == nil {
 		dirs = []string{"/etc/cdi", "/var/run/cdi"}
 	}
-	if err := bundle.AddGPUs(spec, task.GPUs, dirs); err != nil {
+	own, others := task.gpus()
+	if len(own) < len(task.GPUs) {
+		return errors.New("the node offers GPUs whose devices it does not know; name them with the agent's --gpu")
+	}
+	if err := errors.Join(bundle.AddGPUs(spec, own, others, dirs), bundle.AddRDMA(spec, "/dev/infiniband")); err != nil {
 		return err
 	}
 	config, err := json.Marshal(spec)
 	if err == nil {
-		err = os.Mkdir(r.dir.Bundle(task.ID), private)
+		err = errors.Join(os.Mkdir(r.dir.Bundle(task.ID), private), os.MkdirAll(r.dir.Root(), searchable))
 	}
 	if err != nil {
 		return err
@@ -178,23 +279,4 @@ func (o ContainerOptions) allow(mount job.Mount) (string, error) {
 func within(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
-}
-
-// renumberGPUs returns the task's environment with its GPUs numbered from 0, as
-// CUDA numbers those that it can open. Names other than numbers hold anywhere.
-func renumberGPUs(task Launch) []string {
-	const variable = "CUDA_VISIBLE_DEVICES="
-	env, own := slices.Clone(task.Env), slices.Sorted(slices.Values(task.GPUs))
-	for i, pair := range env {
-		if list, ok := strings.CutPrefix(pair, variable); ok {
-			names := strings.Split(list, ",")
-			for j, name := range names {
-				if number, err := strconv.Atoi(name); err == nil && slices.Contains(own, number) {
-					names[j] = strconv.Itoa(slices.Index(own, number))
-				}
-			}
-			env[i] = variable + strings.Join(names, ",")
-		}
-	}
-	return env
 }

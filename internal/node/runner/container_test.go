@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -71,6 +73,80 @@ func (n *containerNode) shell(id, script string) Launch {
 	return task
 }
 
+func (n *node) owner(id, file string) string {
+	info, err := os.Stat(filepath.Join(n.SandboxDir(id), file))
+	must(n.t, err)
+	return fmt.Sprint(statOf(info).Uid, ":", statOf(info).Gid)
+}
+
+func TestContainersOwnUserIsTheAccountAndItsOthersAreNobodys(t *testing.T) {
+	shared := searchableDir(t)
+	must(t, errors.Join(os.WriteFile(shared+"/group", []byte("group's\n"), 0o040), os.Chown(shared+"/group", 0, 61003), os.WriteFile(shared+"/root", nil, 0o600)))
+	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: shared}}}})
+	task := n.shell("root", "touch given /app/new && chown 999:999 given && cat /shared/group && ! cat /shared/root")
+	task.Config.Mounts = []job.Mount{{Source: shared, Target: "/shared"}}
+	wantEqual(t, n.output(task), "group's\n")
+	other := n.shell("other", "touch given && chown 999:999 given")
+	other.Account = neighbour
+	n.output(other)
+	if mine, theirs := n.owner("root", "given"), n.owner("other", "given"); mine == theirs || strings.HasPrefix(mine, "999") {
+		t.Errorf("the two accounts' user 999 are %s and %s on the node", mine, theirs)
+	}
+
+	task = n.shell("stated", "id -u; whoami; grep CapEff /proc/self/status; touch mine /data/mine && ! touch /app/new")
+	task.Config.Image = n.registry.Push("user:1", v1.Config{User: "1000", Volumes: map[string]struct{}{"/data": {}}}, n.layer)
+	wantEqual(t, n.output(task), "1000\nuser\nCapEff:\t0000000000000000\n")
+	wantEqual(t, n.owner("stated", "mine"), "61001:61002")
+}
+
+func TestContainerIsStoppedByItsImagesSignal(t *testing.T) {
+	n := newContainerNode(t, Options{})
+	task := n.shell("a", "trap 'exit 3' USR1; echo ready; while :; do sleep 0.02; done")
+	task.Config.Image = n.registry.Push("quits:1", v1.Config{StopSignal: "SIGUSR1"}, n.layer)
+	n.start(task)
+	n.awaitOutput("a", "ready")
+	n.Stop("a", time.Hour, job.ReasonKilled, "")
+	n.wantExit("a", job.ReasonKilled, 3)
+}
+
+func TestContainerRunsTheDigestThatItIsToldOfWhereverItsTagHasMoved(t *testing.T) {
+	n := newContainerNode(t, Options{})
+	var pinned string
+	run := func(id, digest string) string {
+		task := n.shell(id, "echo $FROM_IMAGE")
+		task.Digest, task.Pin = digest, func(_ context.Context, found string) (string, error) {
+			pinned = cmp.Or(pinned, found)
+			return pinned, nil
+		}
+		return n.output(task)
+	}
+	wantEqual(t, run("first", ""), "image\n")
+	n.registry.Push("app:1", v1.Config{Env: []string{"FROM_IMAGE=moved"}}, n.layer)
+	wantEqual(t, run("asks", "")+run("told", pinned), "image\nimage\n")
+	pinned = ""
+	wantEqual(t, run("next-version", ""), "moved\n")
+}
+
+func TestContainerSeesWhatIsMountedBeneathAMount(t *testing.T) {
+	needRoot(t)
+	dir := searchableDir(t)
+	must(t, errors.Join(os.Mkdir(dir+"/beneath", 0o755), unix.Mount("tmpfs", dir+"/beneath", "tmpfs", unix.MS_NOEXEC, "mode=777,size=1m")))
+	t.Cleanup(func() { must(t, unix.Unmount(dir+"/beneath", unix.MNT_DETACH)) })
+	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: dir, Writable: true}}}})
+	task := n.shell("a", "echo kept >/out/beneath/result && cat /in/beneath/result && ! touch /in/beneath/new")
+	task.Config.Mounts = []job.Mount{{Source: dir, Target: "/out", Writable: true}, {Source: dir, Target: "/in"}}
+	wantEqual(t, n.output(task), "kept\n")
+	wantEqual(t, exists(dir+"/beneath/result"), true)
+}
+
+func TestContainerMayLockMemory(t *testing.T) {
+	if err := unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: 1 << 20, Max: unix.RLIM_INFINITY}); err != nil {
+		t.Skip("needs CAP_SYS_RESOURCE, which the guest has")
+	}
+	n := newContainerNode(t, Options{})
+	wantEqual(t, n.output(n.shell("a", "ulimit -l")), "unlimited\n")
+}
+
 func TestContainerRunsItsImageAsTheAccount(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	task := n.shell("own", "")
@@ -79,10 +155,10 @@ func TestContainerRunsItsImageAsTheAccount(t *testing.T) {
 
 	network, err := os.Readlink("/proc/self/ns/net")
 	must(t, err)
-	got := n.output(n.shell("given", `pwd; id -u; id -G; grep -E 'CapEff|NoNewPrivs' /proc/self/status; readlink /proc/self/ns/net
+	got := n.output(n.shell("given", `pwd; whoami; grep -E 'NoNewPrivs|Seccomp:' /proc/self/status; ! unshare -U true; ! grep task- /proc/self/cgroup; readlink /proc/self/ns/net
 		echo made >file; dd if=/dev/zero of=/tmp/scratch bs=1024 count=1024; test ! -e `+string(n.dir)))
-	wantEqual(t, got, "/sandbox\n61001\n61002 61003\nCapEff:\t0000000000000000\nNoNewPrivs:\t1\n"+network+"\n")
-	wantEqual(t, exists(filepath.Join(n.SandboxDir("given"), "file")), true)
+	wantEqual(t, got, "/sandbox\nroot\nNoNewPrivs:\t1\nSeccomp:\t2\n"+network+"\n")
+	wantEqual(t, n.owner("given", "file"), "61001:61002")
 	if used, err := n.DiskUse("given"); err != nil || used < 1<<20 {
 		t.Errorf("disk use is %d (%v), without what it wrote over the image", used, err)
 	}
@@ -97,7 +173,7 @@ func TestContainerSurvivesARestartAndLeavesNothingBehind(t *testing.T) {
 	group := n.group("a")
 	n.restart()
 	wantEqual(t, n.status("a").PID, started.PID)
-	wantEqual(t, n.exec("a", "id -u; cat /app/greeting; echo $SECRET; exit 2", 2), "61001\nhello\ns3\n")
+	wantEqual(t, n.exec("a", "id -u; cat /app/greeting; echo $SECRET; exit 2", 2), "0\nhello\ns3\n")
 	wantTerminal(t, n.node, "a")
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { _, _ = n.Exec(ctx, "a", Command{Argv: sh("echo $$ >hung; sleep 600")}) }()
@@ -172,10 +248,11 @@ func TestContainerMountsOnlyWhatTheOperatorAllows(t *testing.T) {
 }
 
 func TestContainerGetsOnlyItsOwnGPUsThroughCDI(t *testing.T) {
-	cdi := t.TempDir()
+	cdi := searchableDir(t)
+	must(t, os.Chmod(cdi, 0o777))
 	n := newContainerNode(t, Options{Containers: ContainerOptions{CDIDirs: []string{cdi}}})
-	task := n.shell("a", "ls /dev/gpu*; head -c 1 /dev/gpu1 | wc -c; cat /lib/driver; echo $CUDA_VISIBLE_DEVICES $VENDOR")
-	task.GPUs, task.Env = []int{1}, []string{"CUDA_VISIBLE_DEVICES=1"}
+	task := n.shell("a", "ls /dev/gpu*; head -c 1 /dev/gpu1 | wc -c; cat /lib/driver; echo $VENDOR")
+	task.GPUs, task.Devices = []int{0}, []string{"/dev/zero", "/dev/full"}
 	err := n.Start(t.Context(), task)
 	wantError(t, err, "no CDI specification")
 	wantEqual(t, errors.Is(err, ErrNodeFault), true)
@@ -192,7 +269,7 @@ containerEdits:
   mounts: [{hostPath: %[1]s/driver, containerPath: /lib/driver, options: [ro, bind]}]
   hooks: [{hookName: createContainer, path: /bin/sh, args: [sh, -c, ": >%[1]s/hooked"]}]
 `, cdi), 0o644))
-	wantEqual(t, n.output(task), "/dev/gpu1\n1\ndriver\n0 yes\n")
+	wantEqual(t, n.output(task), "/dev/gpu1\n1\ndriver\nyes\n")
 	wantEqual(t, exists(filepath.Join(cdi, "hooked")), true)
 }
 

@@ -24,6 +24,7 @@ const patience = time.Minute
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == "keeper-v1" {
 		standInPredecessor(os.Args[2])
+		return
 	}
 	if len(os.Args) == 3 && os.Args[1] == "agent" {
 		standInAgent(os.Args[2])
@@ -204,7 +205,14 @@ func (n *node) log(id string, stream Stream) string {
 
 func (n *node) awaitOutput(id, text string) {
 	n.t.Helper()
-	eventually(n.t, "task "+id+" prints "+text, func() bool { return strings.Contains(n.log(id, Stdout), text) })
+	eventually(n.t, "task "+id+" prints "+text, func() bool {
+		exit := n.status(id).Exit // first, since the log is complete by then
+		printed := strings.Contains(n.log(id, Stdout), text)
+		if !printed && exit != nil {
+			n.t.Fatalf("task %s ended with %+v before it printed %q; stderr: %s", id, exit, text, n.log(id, Stderr))
+		}
+		return printed
+	})
 }
 
 // process returns the process whose pid a task writes to a file in its sandbox.

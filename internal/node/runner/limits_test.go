@@ -188,22 +188,24 @@ func TestGroupsLieBeneathTheAgentsOwnAndAreRemoved(t *testing.T) {
 func TestTaskCanOpenOnlyItsOwnGPUs(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
-	n := newCgroupNode(t, Options{GPUs: map[int]string{0: "/dev/zero", 1: "/dev/full"}})
+	n := newCgroupNode(t, Options{})
 	const probe = "for d in zero full urandom; do head -c 1 /dev/$d >/dev/null && echo $d; done"
 	task := shell("one", probe)
-	task.GPUs = []int{1}
+	task.GPUs, task.Devices = []int{1}, []string{"/dev/zero", "/dev/full"}
 	wantEqual(t, n.output(task), "full\nurandom\n")
-	wantEqual(t, n.output(shell("none", probe)), "urandom\n")
+	task.ID, task.GPUs = "none", nil
+	wantEqual(t, n.output(task), "urandom\n")
 }
 
 func TestWithoutCgroupsTasksRunAndTheNodeSaysWhatIsNotEnforced(t *testing.T) {
 	t.Parallel()
-	n := newNode(t, Options{NoCgroups: true, GPUs: map[int]string{0: "/dev/zero"}})
+	n := newNode(t, Options{NoCgroups: true})
 	task := shell("a", "head -c 1 /dev/zero | wc -c")
+	task.Devices = []string{"/dev/zero"}
 	task.Config.Resources, task.Config.MaxProcesses = resource.Quantities{resource.Mem: 1}, 1
 	wantEqual(t, n.output(task), "1\n")
 	notes := strings.Join(n.Unenforced(), "\n")
-	if !strings.Contains(notes, "memory and process limits are not enforced") || !strings.Contains(notes, "GPUs") {
+	if !strings.Contains(notes, "memory and process limits are not enforced") || n.ControlsDevices() {
 		t.Errorf("the notes are %q", notes)
 	}
 }

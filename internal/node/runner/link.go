@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -129,10 +131,30 @@ func (r *Runner) launchKeeper() error {
 		ExtraFiles:  []*os.File{reaper.LockFD - 3: lock, reaper.SocketFD - 3: socket},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
+	if r.options.Scope {
+		if err := inScope(cmd); err != nil {
+			return err
+		}
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	go func() { _ = cmd.Wait() }()
+	return nil
+}
+
+// inScope has systemd move a command to a unit of its own before it runs. Tasks'
+// cgroups beneath the agent's unit would keep systemd from starting the agent
+// there again, since a group that hands controllers down can hold no process.
+func inScope(cmd *exec.Cmd) (err error) {
+	if cmd.Path, err = exec.LookPath("systemd-run"); err != nil {
+		return err
+	}
+	// It becomes the command, with its descriptors, so Self would name systemd-run.
+	cmd.Args = append([]string{
+		"systemd-run", "--scope", "--quiet", "--collect", "--unit", "stint-tasks-" + strings.ToLower(rand.Text()[:8]), "--description", "Stint's tasks",
+		"--property", "Delegate=yes", "--property", "TasksMax=infinity", fmt.Sprintf("/proc/%d/exe", os.Getpid()),
+	}, cmd.Args[1:]...)
 	return nil
 }
 

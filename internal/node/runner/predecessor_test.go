@@ -106,7 +106,6 @@ func standInPredecessor(path string) {
 	}()
 	fmt.Println("ready")
 	tasks.Wait()
-	os.Exit(0)
 }
 
 // newUpgradedNode returns a node whose directory has a predecessor.

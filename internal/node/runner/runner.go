@@ -157,11 +157,14 @@ func (r *Runner) deliverChanges() {
 func (r *Runner) Unenforced() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	notes := slices.Concat(r.cgroups.Unenforced, r.unenforced)
-	if len(r.options.GPUs) > 0 && !controlsDevices(r.cgroups) {
-		notes = append(notes, "tasks can open GPUs that are not theirs: the device controller needs cgroups and a root agent")
-	}
-	return notes
+	return slices.Concat(r.cgroups.Unenforced, r.unenforced)
+}
+
+// ControlsDevices reports whether a task is kept from the GPUs that are not its own.
+func (r *Runner) ControlsDevices() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return controlsDevices(r.cgroups)
 }
 
 // nodeFault adds ErrNodeFault to an error's chain, but not to its text.

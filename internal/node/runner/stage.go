@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -61,7 +60,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 		}
 		env = append(env, "TMPDIR="+r.dir.Temp(task.ID))
 	}
-	launch.Env, launch.User, launch.Denied = protocol.MergeEnv(env, task.Env), user, r.othersGPUs(task.GPUs)
+	launch.Env, launch.User, launch.Denied = protocol.MergeEnv(env, task.Env), user, task.denied()
 	return launch, nil
 }
 
@@ -98,12 +97,23 @@ func (r *Runner) makePipes(id string, user *protocol.User) error {
 	return nil
 }
 
-// othersGPUs returns the node's GPUs apart from the given ones.
-func (r *Runner) othersGPUs(own []int) []cgroup.Device {
-	var devices []cgroup.Device
-	for _, number := range slices.Sorted(maps.Keys(r.options.GPUs)) {
+// gpus returns the files of the task's own GPUs, and those of the node's others.
+func (l *Launch) gpus() (own, others []string) {
+	for number, device := range l.Devices {
+		if slices.Contains(l.GPUs, number) {
+			own = append(own, device)
+		} else {
+			others = append(others, device)
+		}
+	}
+	return own, others
+}
+
+func (l *Launch) denied() (devices []cgroup.Device) {
+	_, others := l.gpus()
+	for _, path := range others {
 		var stat unix.Stat_t
-		if !slices.Contains(own, number) && unix.Stat(r.options.GPUs[number], &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFCHR {
+		if unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFCHR {
 			device := uint64(stat.Rdev) //nolint:unconvert // its type differs between systems
 			devices = append(devices, cgroup.Device{Major: unix.Major(device), Minor: unix.Minor(device)})
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -16,13 +17,13 @@ type Options struct {
 	Dir string
 	// NoCgroups leaves cgroups alone, and so enforces no limits.
 	NoCgroups bool
+	// Scope starts the keeper, and so all tasks, in a scope unit of systemd.
+	Scope bool
 	// MemoryBytes is what the node offers, or 0 if that is not known. Tasks that
 	// state no memory share what others have not reserved of it.
 	MemoryBytes int64
 	// Binary, if set, is a file that tasks must be able to run. A container has it as ContainerBinary.
 	Binary string
-	// GPUs maps the number of each of the node's GPUs to its device file.
-	GPUs map[int]string
 	// Containers configures tasks that have an image.
 	Containers ContainerOptions
 }
@@ -58,8 +59,14 @@ type Launch struct {
 	Env []string
 	// Account is whom to run as; nil is the agent's own user.
 	Account *Account
+	// Devices are the files of all the node's GPUs, by their numbers.
+	Devices []string
 	// Credentials is user:password for the registry of the task's image, or empty.
 	Credentials string
+	// Digest, if set, is the image that the task's tag stands for. Otherwise Pin,
+	// if set, is told the digest that the tag has now, and returns the one to run.
+	Digest string
+	Pin    func(ctx context.Context, digest string) (string, error)
 }
 
 // LeaseGrace caps the kill grace of a task whose lease has run out.

@@ -78,14 +78,14 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	}
 	message := &stintv1.SessionResponse{
 		Term: s.term.Number(), Epoch: s.epoch, Welcome: welcome,
-		ReportsCommitted: p.committed, Heartbeat: p.heartbeat, Calls: p.calls,
+		ReportsCommitted: p.committed, Heartbeat: p.heartbeat, Calls: p.calls, Pins: p.pins,
 	}
 	// The view is read after what is pending, so it includes any reports that
 	// are acknowledged here: a task that the agent forgets is never sent again.
 	if rest := s.describe(s.hub.replica.View(), p.tasks, message); len(rest) > 0 {
 		s.update(func(p *pending) { p.tasks = append(p.tasks, rest...) })
 	}
-	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
+	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
 		return nil
 	}
 	return message

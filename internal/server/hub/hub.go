@@ -71,9 +71,15 @@ func (h *Hub) lead(term *replica.Term) {
 	h.announce()
 	h.mu.Unlock()
 	defer h.resign(term)
+	dropAllSpentPins(term, h.replica.View())
 	for batches, ok := term.Next(); ok; batches, ok = term.Next() {
 		for _, batch := range batches {
 			h.route(batch)
+			for i := range batch.Changes {
+				if change := &batch.Changes[i]; change.Kind == state.JobChanged {
+					dropSpentPins(term, batch.View, change.Job)
+				}
+			}
 		}
 	}
 }

@@ -42,8 +42,8 @@ type session struct {
 	lastHeard time.Time
 	pending   pending
 	// Each of these allows one request at a time, which bounds what an agent can queue.
-	committing, verifying, offering bool
-	nextOffer                       resource.Quantities
+	committing, verifying, offering, pinning bool
+	nextOffer                                resource.Quantities
 }
 
 // pending is what the agent has yet to be sent.
@@ -52,6 +52,7 @@ type pending struct {
 	committed bool
 	heartbeat *stintv1.AgentHeartbeat
 	calls     []*stintv1.AgentCall
+	pins      []*stintv1.AgentPin
 }
 
 // Session serves one agent's stream.
@@ -104,15 +105,16 @@ func (s *session) receive(message *stintv1.SessionRequest) error {
 	if err != nil {
 		return err
 	}
-	beat := message.GetHeartbeat()
+	beat, pins := message.GetHeartbeat(), message.GetPins()
 	s.mu.Lock()
-	if s.cause != nil || len(reports) > 0 && s.committing || beat != nil && s.verifying {
+	if s.cause != nil || len(reports) > 0 && s.committing || beat != nil && s.verifying || len(pins) > 0 && s.pinning {
 		s.mu.Unlock()
 		return errOutOfTurn
 	}
 	s.lastHeard = time.Now()
 	s.committing = s.committing || len(reports) > 0
 	s.verifying = s.verifying || beat.GetLease()
+	s.pinning = s.pinning || len(pins) > 0
 	s.mu.Unlock()
 
 	if len(reports) > 0 {
@@ -125,6 +127,9 @@ func (s *session) receive(message *stintv1.SessionRequest) error {
 		go s.renewLease(beat)
 	} else if beat != nil {
 		s.update(func(p *pending) { p.heartbeat = beat })
+	}
+	if len(pins) > 0 {
+		return s.pin(pins)
 	}
 	return nil
 }

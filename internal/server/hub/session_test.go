@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/engine"
@@ -19,6 +20,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/agent"
+	"github.com/stint-scheduler/stint/internal/node/runner/image/imagetest"
 	"github.com/stint-scheduler/stint/internal/server/secret"
 )
 
@@ -235,6 +237,54 @@ func TestWhenAllChecksFailOnlyWhatAvailabilityAllowsIsReplaced(t *testing.T) {
 	c.await("all to be up again", func(view *state.State) bool { return view.JobByKey(spec.Key).Tasks[job.Running] == 4 })
 	equal(t, "tasks that were replaced", count(c.replica.View(), failed), 1)
 	equal(t, "tasks that ran on", count(c.replica.View(), running), 3)
+}
+
+func TestTheFirstDigestOfATagHoldsForAVersion(t *testing.T) {
+	c := newCluster(t)
+	s := c.addStandIn("n1")
+	first, second := "sha256:"+strings.Repeat("1", 64), "sha256:"+strings.Repeat("2", 64)
+	propose := func(id state.TaskID, digest string) string {
+		must(t, s.stream.Send(&stintv1.SessionRequest{Pins: []*stintv1.AgentPin{{Task: uint64(id), Digest: digest}}}))
+		return s.until(func(m *stintv1.SessionResponse) bool { return m.GetPins() != nil }).GetPins()[0].GetDigest()
+	}
+	spec := batch("work", "work")
+	spec.Instances, spec.Config.Image = 2, "app:latest"
+	launched := func() string {
+		c.submit(spec)
+		return s.until(hasLaunches).GetTemplates()[0].GetImageDigest()
+	}
+	equal(t, "before any node has looked", launched(), "")
+	equal(t, "the first to look", propose(1, first), first)
+	equal(t, "one that looks after the tag has moved", propose(2, second), first)
+	spec.Instances, spec.Config.TimeLimit = 3, time.Hour
+	equal(t, "after a scale and an edit in place", launched(), first)
+	spec.Instances, spec.Config.Env, spec.IfStarted = 4, map[string]string{"RELEASE": "2"}, job.KeepStarted
+	equal(t, "a version that runs something else", launched(), "")
+
+	c.kill("work")
+	for id := range state.TaskID(4) {
+		s.report(id+1, job.Killed)
+	}
+	c.await("the pins to go with the job", func(view *state.State) bool { return len(slices.Collect(view.Records("image", ""))) == 0 })
+}
+
+func TestATaskThatStartsAfterItsTagHasMovedRunsWhatTheOthersDo(t *testing.T) {
+	busybox, err := os.ReadFile("/bin/busybox")
+	if (err != nil || os.Geteuid() != 0) && os.Getenv("CI") == "" {
+		t.Skip("needs root, runc and busybox-static")
+	}
+	c := newCluster(t)
+	c.addNode("n1", func(config *agent.Config) { config.Isolation = agent.IsolationAuto })
+	registry, layer := imagetest.NewRegistry(t), imagetest.Archive(t, imagetest.File("bin/sh", string(busybox)))
+	spec := batch("work", "echo $RELEASE; while :; do sleep 1; done")
+	spec.Config.Image, spec.Config.KillGrace = registry.Push("app:latest", v1.Config{Env: []string{"RELEASE=1"}}, layer), 0
+	first := c.submit(spec)
+	equal(t, "the first task's release", c.pid(first), 1)
+	registry.Push("app:latest", v1.Config{Env: []string{"RELEASE=2"}}, layer)
+	spec.Instances = 2
+	c.submit(spec)
+	c.awaitTask(first+1, job.Running)
+	equal(t, "the second task's release", c.pid(first+1), 1)
 }
 
 func TestRevocableWorkRunsOnSlackUntilItsOwnerLeaves(t *testing.T) {

@@ -48,6 +48,10 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 	if j.Policy.Gang {
 		template.Peers = peers(view, j)
 	}
+	if config.Image != "" {
+		_, own := pinOf(view, task)
+		template.ImageDigest = own.Digest
+	}
 	var err error
 	if template.Config, err = h.configs.encode(config); err == nil {
 		template.Secrets, err = h.secrets(view, config)

@@ -16,6 +16,8 @@ type GPU struct {
 	Model string
 	// UUID names it to CUDA, whichever other devices a task can see.
 	UUID string
+	// Split is set while MIG divides it.
+	Split bool
 }
 
 // NVIDIA lists the devices that NVIDIA's driver shows beneath root, which is
@@ -49,9 +51,30 @@ func NVIDIA(root fs.FS) ([]GPU, error) {
 		if uuid := facts["GPU UUID"]; !strings.Contains(uuid, "?") {
 			gpu.UUID = uuid
 		}
+		instances, _ := fs.Glob(root, fmt.Sprintf("proc/driver/nvidia/capabilities/gpu%d/mig/gi*", minor))
+		gpu.Split = len(instances) > 0
 		gpus = append(gpus, gpu)
 	}
 	return gpus, nil
+}
+
+// Undriven counts NVIDIA's GPUs on the PCI bus that its driver does not show.
+// Those that are set aside for virtual machines do not count.
+func Undriven(root fs.FS) (count int) {
+	devices, _ := fs.ReadDir(root, "sys/bus/pci/devices")
+	for _, device := range devices {
+		read := func(name string) string {
+			text, _ := fs.ReadFile(root, "sys/bus/pci/devices/"+device.Name()+"/"+name)
+			return string(text)
+		}
+		if !strings.HasPrefix(read("vendor"), "0x10de") || !strings.HasPrefix(read("class"), "0x03") || strings.Contains(read("uevent"), "DRIVER=vfio") {
+			continue
+		}
+		if _, err := fs.Stat(root, "proc/driver/nvidia/gpus/"+device.Name()); err != nil {
+			count++
+		}
+	}
+	return count
 }
 
 // shortModel turns "NVIDIA A100-SXM4-80GB" into "A100", and "NVIDIA GeForce RTX

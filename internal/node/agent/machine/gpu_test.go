@@ -18,7 +18,7 @@ func TestNVIDIAListsUsableDevicesInBusOrder(t *testing.T) {
 		"proc/driver/nvidia/gpus/0000:4e:00.0/information": information("GPU-of-the-host", "3", "No"),
 		"dev/nvidia0": {}, "dev/nvidia1": {}, "dev/nvidia2": {},
 	})
-	want := []GPU{{"/dev/nvidia1", "A100", "GPU-aa"}, {"/dev/nvidia0", "A100", ""}}
+	want := []GPU{{"/dev/nvidia1", "A100", "GPU-aa", false}, {"/dev/nvidia0", "A100", "", false}}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // manifestVersion is that of a cache entry. Entries of any other are pulled again.
-const manifestVersion = 1
+const manifestVersion = 2
 
 // Image is an unpacked image.
 type Image struct {
@@ -25,6 +25,10 @@ type Image struct {
 	Cmd        []string `json:"cmd,omitempty"`
 	Env        []string `json:"env,omitempty"`
 	WorkingDir string   `json:"workingDir,omitempty"`
+	StopSignal string   `json:"stopSignal,omitempty"`
+	User       User     `json:"user"`
+	// Digest is what its reference named: its manifest, or the index that has it.
+	Digest string `json:"digest"`
 }
 
 // manifest is an entry's image.json, which is written last.

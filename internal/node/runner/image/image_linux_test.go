@@ -5,13 +5,19 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -134,7 +140,7 @@ func (f *fixture) push(image, content string) string {
 
 // read returns the file of an image that push made.
 func (f *fixture) read(reference, credentials string) (string, error) {
-	image, release, err := f.Pull(f.t.Context(), reference, credentials)
+	image, release, err := f.Pull(f.t.Context(), Request{Reference: reference, Credentials: credentials})
 	if err != nil {
 		return "", err
 	}
@@ -198,6 +204,63 @@ func TestCachedImageOpensOnlyToItsCredentialsEvenInAnOutage(t *testing.T) {
 	f.reopen()
 	f.want(reference, imagetest.Credentials, "secret")
 	f.wantError(reference, "", "connection refused")
+}
+
+func TestABriefOutageIsWaitedOutAndAHungRegistryBlocksNothingCached(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	reference := f.push("app:1", "old")
+	f.registry.Failures.Store(4) // more than the client retries by itself
+	image, release, err := f.Pull(t.Context(), Request{Reference: reference, Patience: time.Minute})
+	must(t, err)
+	release()
+
+	f.registry.Hung.Store(true)
+	f.want(reference, "", "old")
+	f.want(f.registry.Reference("app@"+image.Digest), "", "old")
+}
+
+func TestARegistryThatStallsHalfwayIsAnOutage(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		_, _ = w.Write(make([]byte, 1<<16))
+		<-request.Context().Done()
+	}))
+	defer server.Close()
+	response, err := (&http.Client{Transport: guardedTransport{300 * time.Millisecond}}).Get(server.URL)
+	if err == nil {
+		defer response.Body.Close()
+		_, err = io.ReadAll(response.Body)
+	}
+	if !isOutage(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnyLoopbackAddressMayServePlainHTTP(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.push("app:1", "there")
+	listener, err := net.Listen("tcp", "127.0.0.2:0")
+	must(t, err)
+	server := &http.Server{Handler: f.registry.Config.Handler}
+	defer server.Close()
+	go func() { _ = server.Serve(listener) }()
+	f.want(listener.Addr().String()+"/app:1", "", "there")
+}
+
+func TestAnImagesUserIsFoundInItsOwnTables(t *testing.T) {
+	for stated, want := range map[string]string{
+		"": "{root 0 0 []}", "redis": "{redis 999 998 [5]}", "999": "{redis 999 998 [5]}", "redis:tty": "{redis 999 5 [5]}", "1000:7": "{user 1000 7 []}",
+		"nobody": `the user "nobody"`, "redis:wheel": `the group "wheel"`,
+	} {
+		tr := newTree(t)
+		must(t, tr.lay(t, file("etc/passwd", "redis:x:999:998::/data:/bin/sh"), file("etc/group", "tty:x:5:other,redis\n")))
+		user, err := tr.findUser(stated)
+		if got := fmt.Sprint(user, err); !strings.Contains(got, want) {
+			t.Errorf("%q is %s, want %s", stated, got, want)
+		}
+		if _, row, _ := lookUp(tr.table("/etc/passwd"), user.Name); err == nil && row == nil {
+			t.Errorf("%q is not in /etc/passwd", stated)
+		}
+	}
 }
 
 func TestContentThatFailsItsDigestIsNotCached(t *testing.T) {

@@ -1,44 +1,98 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 )
 
 const mostLayers, mostConfigBytes = 256, 4 << 20
 
+const (
+	// An image that is cached waits only so long for its registry to answer.
+	cachedPatience = 2 * time.Second
+	// The pause after an outage doubles between these.
+	leastPause, mostPause = 250 * time.Millisecond, 15 * time.Second
+)
+
+// Request asks for an image.
+type Request struct {
+	Reference string
+	// Digest, if set, replaces the reference's tag.
+	Digest string
+	// Credentials are user:password, or empty.
+	Credentials string
+	// Owner is whom it is unpacked for. Each has a copy of its own.
+	Owner idmap.Owner
+	// Patience is how long a registry may be down before the pull fails.
+	Patience time.Duration
+}
+
 // Pull returns an image, which stays in the cache at least until release is
-// called. Credentials are user:password, or empty. The registry is asked every
-// time; if it is down, the answer that it last gave to the same reference and
-// credentials stands.
-func (c *Cache) Pull(ctx context.Context, reference, credentials string) (image Image, release func(), err error) {
-	e, err := c.resolve(ctx, reference, credentials)
+// called. The registry is asked every time; if it is down or slow, the answer
+// that it last gave to the same request stands.
+func (c *Cache) Pull(ctx context.Context, request Request) (image Image, release func(), err error) {
+	e, err := c.resolve(ctx, request)
+	for pause, left := leastPause, request.Patience; isOutage(err) && left > 0; pause, left = min(2*pause, mostPause), left-pause {
+		began := time.Now()
+		select {
+		case <-ctx.Done():
+			return Image{}, nil, ctx.Err()
+		case <-time.After(pause):
+		}
+		e, err = c.resolve(ctx, request)
+		left -= time.Since(began) - pause
+	}
 	if err != nil {
-		return Image{}, nil, fmt.Errorf("image %s: %w", reference, explain(err, credentials))
+		return Image{}, nil, fmt.Errorf("image %s: %w", request.Reference, explain(err, request.Credentials))
 	}
 	image = e.manifest.Image
 	image.Root = c.path(e, "root")
 	return image, func() { c.release(e) }, nil
 }
 
-func (c *Cache) resolve(ctx context.Context, reference, credentials string) (*entry, error) {
-	ref, err := name.ParseReference(reference)
+func (r Request) parse() (name.Reference, error) {
+	ref, err := name.ParseReference(r.Reference)
 	if err != nil {
 		return nil, errors.New("not a reference such as registry.example/team/app:1.2")
 	}
+	if isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname()) {
+		ref, err = name.ParseReference(r.Reference, name.Insecure)
+	}
+	if err == nil && r.Digest != "" {
+		ref = ref.Context().Digest(r.Digest)
+	}
+	return ref, err
+}
+
+// key names what is particular to the request's owner.
+func (r Request) key(a, b string) string { return hash(fmt.Sprint(r.Owner, a), b) }
+
+func (c *Cache) resolve(ctx context.Context, request Request) (*entry, error) {
+	ref, err := request.parse()
+	if err != nil {
+		return nil, err
+	}
+	credentials := request.Credentials
 	auth := authn.Anonymous
 	if credentials != "" {
 		user, password, ok := strings.Cut(strings.TrimRight(credentials, "\r\n"), ":")
@@ -47,11 +101,13 @@ func (c *Cache) resolve(ctx context.Context, reference, credentials string) (*en
 		}
 		auth = &authn.Basic{Username: user, Password: password}
 	}
-	grant := "grant-" + hash(ref.Name(), credentials)
-	e, err := c.fetch(ctx, ref, auth)
+	grantOf := func(ref name.Reference) string { return "grant-" + request.key(ref.Name(), credentials) }
+	grant := grantOf(ref)
+	e, err := c.fetch(ctx, request, ref, auth, c.granted(grant) != "")
 	switch {
 	case err == nil:
 		c.grant(e, grant)
+		c.grant(e, grantOf(ref.Context().Digest(e.manifest.Digest)))
 	case isOutage(err) && ctx.Err() == nil:
 		if e, cacheErr := c.obtain(ctx, c.granted(grant), nil); cacheErr == nil {
 			return e, nil
@@ -62,7 +118,7 @@ func (c *Cache) resolve(ctx context.Context, reference, credentials string) (*en
 	return e, err
 }
 
-func (c *Cache) fetch(ctx context.Context, ref name.Reference, auth authn.Authenticator) (*entry, error) {
+func (c *Cache) fetch(ctx context.Context, request Request, ref name.Reference, auth authn.Authenticator, cached bool) (*entry, error) {
 	puller, err := remote.NewPuller(
 		remote.WithAuth(auth), remote.WithTransport(guardedTransport{stallTimeout}), remote.WithUserAgent("stint"),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
@@ -71,9 +127,19 @@ func (c *Cache) fetch(ctx context.Context, ref name.Reference, auth authn.Authen
 		return nil, err
 	}
 	// With the repository in the key, a copy of a manifest elsewhere opens nothing.
-	key := func(digest v1.Hash) string { return hash(ref.Context().Name(), digest.String()) }
+	key := func(digest v1.Hash) string { return request.key(ref.Context().Name(), digest.String()) }
 	// Registries do not count a HEAD against their rate limits.
-	if head, err := puller.Head(ctx, ref); isOutage(err) {
+	asking, cancel := context.WithCancel(ctx)
+	defer cancel()
+	impatience := time.AfterFunc(cachedPatience, func() {
+		if cached {
+			cancel()
+		}
+	})
+	head, err := puller.Head(asking, ref)
+	if impatience.Stop(); asking.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), errStalled)
+	} else if isOutage(err) {
 		return nil, err
 	} else if err == nil {
 		if e, err := c.obtain(ctx, key(head.Digest), nil); !errors.Is(err, errNotCached) {
@@ -89,11 +155,13 @@ func (c *Cache) fetch(ctx context.Context, ref name.Reference, auth authn.Authen
 		if err != nil {
 			return Image{}, err
 		}
-		return download(source, &tree{root: root, room: room})
+		image, err := download(source, &tree{root: root, room: room}, request.Owner)
+		image.Digest = descriptor.Digest.String()
+		return image, err
 	})
 }
 
-func download(source v1.Image, t *tree) (Image, error) {
+func download(source v1.Image, t *tree, owner idmap.Owner) (Image, error) {
 	if manifest, err := source.Manifest(); err != nil {
 		return Image{}, err
 	} else if size := manifest.Config.Size; len(manifest.Layers) > mostLayers || size < 0 || size > mostConfigBytes {
@@ -124,7 +192,17 @@ func download(source v1.Image, t *tree) (Image, error) {
 		}
 	}
 	config := file.Config
-	return Image{Entrypoint: config.Entrypoint, Cmd: config.Cmd, Env: config.Env, WorkingDir: config.WorkingDir}, nil
+	user, err := t.findUser(config.User)
+	for _, volume := range slices.Sorted(maps.Keys(config.Volumes)) {
+		if err == nil {
+			err = t.makeVolume(volume, user)
+		}
+	}
+	if err != nil {
+		return Image{}, err
+	}
+	image := Image{Entrypoint: config.Entrypoint, Cmd: config.Cmd, Env: config.Env, WorkingDir: config.WorkingDir, StopSignal: config.StopSignal, User: user}
+	return image, t.shift(idmap.Map{Owner: owner, User: user.UID, Group: user.GID})
 }
 
 // grant notes that the registry answered a request with this entry and no
@@ -160,7 +238,8 @@ func isOutage(err error) bool {
 	if refusal, ok := errors.AsType[*transport.Error](err); ok {
 		return refusal.StatusCode >= http.StatusInternalServerError || refusal.StatusCode == http.StatusTooManyRequests
 	}
-	return errors.As(err, new(net.Error))
+	// Not any net.Error: a file's error is one, and so is a bad certificate.
+	return errors.Is(err, errStalled) || errors.As(err, new(*net.OpError)) || errors.As(err, new(*url.Error)) && errors.Is(err, io.EOF)
 }
 
 func explain(err error, credentials string) error {

@@ -9,8 +9,11 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
@@ -44,7 +47,7 @@ func (k *keeper) runContainer(launch *protocol.Launch, stdio [3]*os.File) (proce
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // for good: the thread and its mounts end with the goroutine
-		if err = mountAll(bundle, launch.Container); err == nil {
+		if err = k.mountAll(bundle, launch.Container); err == nil {
 			process, err = spawn{program: program, dir: bundle, stdio: stdio, oomScore: oomScore(launch)}.fork()
 		}
 	}()
@@ -54,7 +57,7 @@ func (k *keeper) runContainer(launch *protocol.Launch, stdio [3]*os.File) (proce
 
 // mountAll lays a writable layer over the image and binds the pins, in a mount
 // namespace that only this thread and its children see.
-func mountAll(bundle string, container *protocol.Container) error {
+func (k *keeper) mountAll(bundle string, container *protocol.Container) error {
 	if err := unshareMounts(); err != nil {
 		return err
 	}
@@ -62,22 +65,50 @@ func mountAll(bundle string, container *protocol.Container) error {
 	if err := unix.Chdir(bundle); err != nil {
 		return err
 	}
+	if err := errors.Join(unix.Mount("tmpfs", k.dir.Stage(), "tmpfs", 0, "mode=711"), os.Mkdir(k.dir.Root(), 0o755)); err != nil {
+		return fmt.Errorf("mount %s: %w", k.dir.Stage(), err)
+	}
 	if err := errors.Join(os.Symlink(container.Image, "image"), os.Mkdir("work", 0o700),
-		os.Mkdir(protocol.BundleLayer, 0o755), os.Mkdir(protocol.BundleRoot, 0o755)); err != nil {
+		os.Mkdir(protocol.BundleLayer, 0o755), os.Chown(protocol.BundleLayer, int(container.Root.UID), int(container.Root.GID))); err != nil {
 		return err
 	}
-	if err := unix.Mount("overlay", protocol.BundleRoot, "overlay", 0, "lowerdir=image,workdir=work,upperdir="+protocol.BundleLayer); err != nil {
+	if err := unix.Mount("overlay", k.dir.Root(), "overlay", 0, "lowerdir=image,workdir=work,upperdir="+protocol.BundleLayer); err != nil {
 		return fmt.Errorf("mount an overlay in %s (%w); containers need the data directory on a local file system such as ext4 or XFS", bundle, err)
 	}
-	for i, source := range container.Pins {
-		if err := pin(source, protocol.BundlePin(i)); err != nil {
-			return jobFault{fmt.Errorf("cannot mount %s: %w", source, err)}
+	for i, p := range container.Pins {
+		if err := pin(p.Source, k.dir.Pin(i)); err != nil {
+			return jobFault{fmt.Errorf("cannot mount %s: %w", p.Source, err)}
 		}
 	}
-	return nil
+	return k.restrictPins(container.Pins)
 }
 
-// pin binds a file or directory, provided that no link led to it.
+// restrictPins takes devices and setuid from every mount of the pins, and
+// writing from those that are not writable. A flag holds for one mount only.
+func (k *keeper) restrictPins(pins []protocol.Pin) error {
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(k.dir.Stage()))
+	for _, mount := range mounts {
+		for i, p := range pins {
+			if !strings.HasPrefix(mount.Mountpoint+"/", k.dir.Pin(i)+"/") {
+				continue
+			}
+			options, flags := strings.Split(mount.Options, ","), uintptr(unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NOSUID|unix.MS_NODEV)
+			if !p.Writable || slices.Contains(options, "ro") {
+				flags |= unix.MS_RDONLY
+			}
+			if slices.Contains(options, "noexec") {
+				flags |= unix.MS_NOEXEC
+			}
+			if err := unix.Mount("", mount.Mountpoint, "", flags, ""); err != nil {
+				return jobFault{fmt.Errorf("cannot mount %s: restrict %s: %w", p.Source, mount.Mountpoint, err)}
+			}
+		}
+	}
+	return err
+}
+
+// pin binds a file or directory, provided that no link led to it. What the node
+// mounts beneath it later is not shown, since that would not be restricted.
 func pin(source, target string) error {
 	file, err := os.OpenFile(source, unix.O_PATH, 0)
 	if err != nil {
@@ -90,7 +121,7 @@ func pin(source, target string) error {
 	if err := makeMountPoint(file, target); err != nil {
 		return err
 	}
-	return unix.Mount(handle(file), target, "", unix.MS_BIND, "")
+	return errors.Join(unix.Mount(handle(file), target, "", unix.MS_BIND|unix.MS_REC, ""), unix.Mount("", target, "", unix.MS_PRIVATE|unix.MS_REC, ""))
 }
 
 // awaitRuntime waits for a runtime that starts a process in a container and

@@ -166,12 +166,16 @@ func (t *task) signal(processes []proc.Process) {
 	} else if t.terminated == nil {
 		t.terminated = map[proc.ID]bool{}
 	}
+	stop := unix.SIGTERM
+	if container := t.Launch.Container; container != nil && container.StopSignal != 0 {
+		stop = unix.Signal(container.StopSignal)
+	}
 	for _, process := range processes {
 		if late {
 			process.Signal(unix.SIGKILL)
 		} else if !t.warned && !t.terminated[process.ID] {
 			t.terminated[process.ID] = true
-			process.Signal(unix.SIGTERM)
+			process.Signal(stop)
 			process.Signal(unix.SIGCONT) // a stopped process would not see it
 		}
 	}

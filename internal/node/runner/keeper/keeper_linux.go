@@ -92,6 +92,10 @@ func run(args []string) error {
 	if args[2] == "cgroups" {
 		k.cgroups = cgroup.OpenTree(fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock()))))
 	}
+	if k.cgroups.Root.Dirs["memory"] != "" {
+		// RDMA and GPUs pin memory, and a task's cgroup bounds that. It takes root.
+		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY})
+	}
 	// At once, since no agent may come for long. One that does is told of any error.
 	k.post(func() { _, _ = k.inventory() })
 	go k.accept(listener.(*net.UnixListener))

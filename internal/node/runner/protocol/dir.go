@@ -53,10 +53,19 @@ func (d Dir) Bundle(id string) string { return d.join("tasks", id, "bundle") }
 // The names within a Bundle that both sides use.
 const (
 	BundleConfig = "config.json"
-	// BundleRoot is where the keeper mounts the image, under the writable BundleLayer.
-	BundleRoot  = "rootfs"
+	// BundleLayer has what the container writes over its image.
 	BundleLayer = "layer"
 )
 
-// BundlePin is where the keeper binds one of a Container's Pins.
-func BundlePin(index int) string { return "pin-" + strconv.Itoa(index) }
+// Blocks is the private directory of the accounts' numbers for containers; see package idmap.
+func (d Dir) Blocks() string { return d.join("blocks") }
+
+// Stage is where each container's runtime finds its Root and its Pins. They are
+// mounted for that runtime alone, so every container has them at the same paths.
+func (d Dir) Stage() string { return d.join("stage") }
+
+// Root is a container's root directory. It exists, empty, for everyone else too.
+func (d Dir) Root() string { return d.join("stage", "root") }
+
+// Pin is where the keeper binds one of a Container's Pins.
+func (d Dir) Pin(index int) string { return d.join("stage", "pin-"+strconv.Itoa(index)) }

@@ -25,7 +25,7 @@ var create = flag.Bool("create", false, "write the fixtures that are missing; ex
 var (
 	program   = Program{Argv: []string{"run", "\xff"}, Env: []string{"A=1"}, User: &User{UID: 1000, GID: 100, Groups: []uint32{7}}}
 	group     = cgroup.Group{Dirs: map[string]string{"cpu": "/g/a"}, Unified: "/g/a", Others: []string{"/h/a"}}
-	container = &Container{Runtime: "/sbin/runc", Image: "/i", Pins: []string{"/data"}}
+	container = &Container{Runtime: "/sbin/runc", Image: "/i", Pins: []Pin{{"/data", true}}, Root: User{UID: 1000, GID: 100}, StopSignal: 3}
 	denied    = []cgroup.Device{{Major: 195, Minor: 1}}
 	config    = job.Config{
 		Scheduling: job.Scheduling{Tier: job.Revocable, TimeLimit: time.Hour},
@@ -40,7 +40,7 @@ var (
 			{Name: "first", Command: job.Command{Args: program.Argv}},
 			{Name: "last", Phase: job.Final, After: []int{0}, Sidecar: true, Repeats: true, MaxFailures: 3, Pause: time.Second, Silent: true},
 		}},
-		Env: program.Env, User: program.User, Container: container, Denied: denied,
+		Env: program.Env, User: program.User, Container: container, Denied: denied, View: &View{Kept: []string{"/tmp/a"}},
 	}
 	start  = &Start{Main: proc.ID{PID: 42, Start: 4200}, UnixMilli: 1_800_000_000_000, Uptime: 42 * time.Second}
 	ending = &Ending{Reason: job.ReasonTimeLimit, Message: "too long", KillAt: 2 * time.Hour}
@@ -109,8 +109,9 @@ func TestRecordOfVersion1ReadsAsOneOfToday(t *testing.T) {
 	want := Record{
 		Version: 1, Boot: "boot", Group: group, Mark: 77, Start: start, Ending: ending, Code: new(0), Exit: exit,
 		Launch: Launch{
-			Assignment: Assignment{ID: "a", Config: config}, Env: program.Env, User: program.User, Container: container, Denied: denied,
-			Plan: job.Plan{MaxFailures: 1, Grace: time.Second, Processes: []job.Process{{Command: job.Command{Args: program.Argv}, MaxFailures: 1}}},
+			Assignment: Assignment{ID: "a", Config: config}, Env: program.Env, User: program.User, Denied: denied,
+			Container: &Container{Runtime: "/sbin/runc", Image: "/i"},
+			Plan:      job.Plan{MaxFailures: 1, Grace: time.Second, Processes: []job.Process{{Command: job.Command{Args: program.Argv}, MaxFailures: 1}}},
 		},
 		Runs: []progress.Run{{State: progress.Finished, Leader: start.Main, Ended: start.Uptime}},
 	}

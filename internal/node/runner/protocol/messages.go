@@ -151,9 +151,19 @@ type Container struct {
 	Runtime string `cbor:"1,keyasint"`
 	// Image is the directory of the unpacked image, which is never written to.
 	Image string `cbor:"2,keyasint"`
-	// Pins are paths without links, which the keeper binds to the BundlePin of
-	// each, so that a link swapped in after they were checked leads nowhere.
-	Pins []string `cbor:"3,keyasint,omitempty"`
+	Pins  []Pin  `cbor:"4,keyasint,omitempty"`
+	// Root is whom the container's own root is on the node.
+	Root User `cbor:"5,keyasint,omitzero"`
+	// StopSignal, if set, replaces SIGTERM.
+	StopSignal int `cbor:"6,keyasint,omitempty"`
+}
+
+// Pin is a path without links, which the keeper binds to a Dir's Pin with all
+// that is mounted beneath it. So a link swapped in after it was checked leads
+// nowhere, and the runtime needs no right to the directories above it.
+type Pin struct {
+	Source   string `cbor:"1,keyasint"`
+	Writable bool   `cbor:"2,keyasint,omitempty"`
 }
 
 // Stop asks for a task's end.

@@ -42,7 +42,7 @@ func Start(t *testing.T, launch runner.Launch) *Task {
 		task.must(sandbox.WriteFile(file.Path, strings.NewReader(file.Content), file.Executable))
 	}
 	launch.ID, launch.Config.KillGrace = ID, time.Minute
-	task.must(task.Runner.Start(t.Context(), launch))
+	task.must(task.Start(t.Context(), launch))
 	return task
 }
 

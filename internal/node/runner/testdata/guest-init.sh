@@ -13,7 +13,7 @@ fi
 /bin/busybox --install -s /bin
 export PATH=/bin CI=true
 mkdir -p /proc /sys /dev /etc
-mkdir -m 1777 /tmp
+mkdir -p -m 1777 /tmp /var/tmp
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
@@ -44,7 +44,7 @@ scenario() {
 limits='OutOfMemory|ShareOnly|ProcessLimit|CPUWeight|GroupsLie'
 
 scenario root-group runner.test -test.parallel 3 -test.run \
-	"($limits|OwnGPUs|DieFirst|OwnTemp|Usage|KillReaches|FoundAgain|LosesNoExit|ShareOneContainer|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets)"
+	"($limits|OwnGPUs|DieFirst|OwnTemp|Usage|KillReaches|FoundAgain|LosesNoExit|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets|LockMemory|RunsItsImage)"
 
 scenario delegated inside service runner.test -test.parallel 1 -test.run 'OutOfMemory|GroupsLie|ContainerIsHeld'
 

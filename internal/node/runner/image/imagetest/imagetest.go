@@ -70,7 +70,10 @@ type Registry struct {
 	Downloads atomic.Int64
 	// Corrupt makes it serve the text "genuine" in any blob as "swapped".
 	Corrupt atomic.Bool
-	t       testing.TB
+	// Failures is how many requests it is yet to answer with 503, and Hung makes it answer none.
+	Failures atomic.Int64
+	Hung     atomic.Bool
+	t        testing.TB
 }
 
 // NewRegistry starts a registry.
@@ -78,6 +81,14 @@ func NewRegistry(t testing.TB) *Registry {
 	r := &Registry{t: t}
 	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.Hung.Load() {
+			<-request.Context().Done()
+			return
+		} else if r.Failures.Load() > 0 {
+			r.Failures.Add(-1)
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		path := request.URL.Path
 		if u, p, _ := request.BasicAuth(); (path == "/v2/" || strings.HasPrefix(path, "/v2/private")) && u+":"+p != Credentials {
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)

@@ -4,12 +4,12 @@
 package bundle
 
 import (
-	"os"
 	"slices"
 
+	"github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 )
 
 // Sandbox is where a container sees the task's sandbox.
@@ -17,41 +17,40 @@ const Sandbox = "/sandbox"
 
 // Container is what differs between containers.
 type Container struct {
-	// Program's User must be set.
-	Program     protocol.Program
+	Root        string
+	Argv, Env   []string
 	WorkingDir  string
 	CgroupsPath string
+	// IDs has the user that it runs as. Groups are that user's further ones in
+	// the image, and NodeGroups the account's.
+	IDs                idmap.Map
+	Groups, NodeGroups []uint32
 	// Binds are the node's files that it sees, the sandbox first.
 	Binds []Bind
 }
 
-// Bind shows one path of the node, without what is mounted beneath it.
-type Bind struct {
-	Source, Target string
-	Writable       bool
-}
+// Bind shows one path of the node as it is mounted there, with all beneath it.
+type Bind struct{ Source, Target string }
 
-// rootCapabilities let a container that runs as root manage its own files and
-// processes. Other accounts get none.
+// rootCapabilities let a container's root manage its own files and processes,
+// and change to another of its users. Other users get none.
 var rootCapabilities = []string{
-	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_KILL", "CAP_NET_BIND_SERVICE",
-	"CAP_SETGID", "CAP_SETUID", "CAP_SYS_CHROOT",
+	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE",
+	"CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT",
 }
 
 // Spec returns the container's config.json. It sets no limits: those are on
 // the cgroup already.
-func (c Container) Spec() *specs.Spec {
-	user := c.Program.User
+func (c Container) Spec() (spec *specs.Spec, err error) {
 	capabilities := &specs.LinuxCapabilities{}
-	if user.UID == 0 {
+	if c.IDs.User == 0 {
 		capabilities = &specs.LinuxCapabilities{Bounding: rootCapabilities, Effective: rootCapabilities, Permitted: rootCapabilities}
 	}
-	return &specs.Spec{
+	spec = &specs.Spec{
 		Version: "1.0.2",
-		Root:    &specs.Root{Path: protocol.BundleRoot},
+		Root:    &specs.Root{Path: c.Root},
 		Process: &specs.Process{
-			Args: c.Program.Argv, Env: c.Program.Env, Cwd: c.WorkingDir,
-			User:         specs.User{UID: user.UID, GID: user.GID, AdditionalGids: slices.Clone(user.Groups)},
+			Args: c.Argv, Env: c.Env, Cwd: c.WorkingDir, User: specs.User{UID: c.IDs.User, GID: c.IDs.Group},
 			Capabilities: capabilities, NoNewPrivileges: true,
 		},
 		Mounts: c.mounts(),
@@ -59,6 +58,7 @@ func (c Container) Spec() *specs.Spec {
 			CgroupsPath: c.CgroupsPath,
 			Namespaces: []specs.LinuxNamespace{
 				{Type: specs.PIDNamespace}, {Type: specs.MountNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
+				{Type: specs.CgroupNamespace},
 			},
 			// The runtime adds null, zero, random and the terminals.
 			Resources: &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}},
@@ -69,35 +69,38 @@ func (c Container) Spec() *specs.Spec {
 			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 		},
 	}
+	if c.IDs.Block != 0 {
+		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+		spec.Linux.UIDMappings, spec.Linux.GIDMappings = c.IDs.Mappings()
+	}
+	spec.Process.User.AdditionalGids = slices.Clone(c.Groups)
+	for _, group := range c.NodeGroups {
+		addNodeGroup(spec, group)
+	}
+	spec.Linux.Seccomp, err = seccomp.GetDefaultProfile(spec) // Docker's, which images are made for
+	return spec, err
 }
 
 func (c Container) mounts() []specs.Mount {
 	virtual := func(kind, target string, options ...string) specs.Mount {
 		return specs.Mount{Type: kind, Source: kind, Destination: target, Options: append(options, "nosuid")}
 	}
+	sys := virtual("sysfs", "/sys", "nodev", "noexec", "ro")
+	if c.IDs.Block != 0 {
+		// Only the owner of the network may mount another. No user of the container can write there.
+		sys = specs.Mount{Type: "bind", Source: "/sys", Destination: "/sys", Options: []string{"rbind", "nosuid", "nodev", "noexec", "ro"}}
+	}
 	mounts := []specs.Mount{
 		virtual("proc", "/proc", "nodev", "noexec"),
 		virtual("tmpfs", "/dev", "mode=755", "size=64m"),
 		virtual("devpts", "/dev/pts", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"),
 		virtual("tmpfs", "/dev/shm", "nodev", "mode=1777"),
-		virtual("sysfs", "/sys", "nodev", "noexec", "ro"),
+		sys,
 		// Language runtimes size themselves by the limits that they find here.
 		virtual("cgroup", "/sys/fs/cgroup", "nodev", "noexec", "ro"),
 	}
-	var binds []Bind
-	for _, file := range []string{"/etc/resolv.conf", "/etc/hosts"} {
-		if _, err := os.Stat(file); err == nil {
-			binds = append(binds, Bind{Source: file, Target: file})
-		}
-	}
-	for _, bind := range append(binds, c.Binds...) {
-		access := "ro"
-		if bind.Writable {
-			access = "rw"
-		}
-		mounts = append(mounts, specs.Mount{
-			Type: "bind", Source: bind.Source, Destination: bind.Target, Options: []string{"bind", "nosuid", "nodev", access},
-		})
+	for _, bind := range c.Binds {
+		mounts = append(mounts, specs.Mount{Type: "bind", Source: bind.Source, Destination: bind.Target, Options: []string{"rbind"}})
 	}
 	return mounts
 }
