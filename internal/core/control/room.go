@@ -22,7 +22,7 @@ type Scheduler interface {
 	WhyNoRoom(key state.InstanceKey) string
 	// InTheWay returns those of the surplus tasks without which the next task has
 	// room, which is then the instance's.
-	InTheWay(key state.InstanceKey, next state.ConfigID, surplus []state.TaskID) ([]state.TaskID, error)
+	InTheWay(key state.InstanceKey, next state.ConfigID, isSurplus func(state.InstanceKey) bool) ([]state.TaskID, error)
 }
 
 // hasRoom reports whether a task can be stopped for one of another configuration.
@@ -58,17 +58,14 @@ func (c *Controller) giveBackRoom(d *disruption) {
 // removeWhatIsInTheWay takes an update's removals out of turn, if an instance's
 // next task has room only without them, and reports whether it took any.
 func (c *Controller) removeWhatIsInTheWay(d *disruption, key state.InstanceKey, next state.ConfigID) bool {
-	var surplus []state.TaskID
-	for _, number := range d.rollout.removals {
-		removal := state.KeyOf(key.Job(), number)
-		if step, _ := c.state.Step(removal); step.Status == state.StepWaiting {
-			surplus = append(surplus, c.state.Instance(removal).Task)
-		}
-	}
-	if len(surplus) == 0 || c.err != nil {
+	if len(d.rollout.removals) == 0 || c.err != nil {
 		return false
 	}
-	going, err := c.scheduler.InTheWay(key, next, surplus)
+	direction := c.state.Job(key.Job()).ActiveUpdate().State
+	going, err := c.scheduler.InTheWay(key, next, func(other state.InstanceKey) bool {
+		step, planned := c.state.Step(other)
+		return planned && step.Status == state.StepWaiting && step.Target(direction) == 0
+	})
 	c.err = cmp.Or(c.err, err)
 	for _, id := range going {
 		task, _ := c.state.Task(id)

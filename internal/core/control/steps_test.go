@@ -135,7 +135,7 @@ func (s *stage) CancelRoom(key state.InstanceKey) {
 
 func (*stage) WhyNoRoom(state.InstanceKey) string { return "the cluster is full" }
 
-func (*stage) InTheWay(state.InstanceKey, state.ConfigID, []state.TaskID) ([]state.TaskID, error) {
+func (*stage) InTheWay(state.InstanceKey, state.ConfigID, func(state.InstanceKey) bool) ([]state.TaskID, error) {
 	return nil, nil
 }
 

@@ -26,7 +26,7 @@ const allocationLife = 15 * time.Minute
 // roomOf returns what a task of a request has as its own: its allocation, or the task that it replaces.
 func (s *Scheduler) roomOf(r *request, task mirror.Pending) *mirror.Occupant {
 	switch {
-	case !r.hasRoom:
+	case !r.ownsRoom:
 		return nil
 	case r.replaces != 0:
 		return s.cluster.Task(r.replaces)
@@ -36,12 +36,12 @@ func (s *Scheduler) roomOf(r *request, task mirror.Pending) *mirror.Occupant {
 
 // covers reports whether a task asks for no more than the room that it has.
 func covers(own *mirror.Occupant, task mirror.Pending) bool {
-	return own.Config.Vector.Covers(task.Config.Vector) && (own.Config.Class.Tier == mirror.Revocable) == (task.Config.Class.Tier == mirror.Revocable)
+	return task.Config.FitsInRoomOf(own.Config.Config)
 }
 
-// hasRoomForAll reports whether starting a request adds to nobody's use.
-func (s *Scheduler) hasRoomForAll(r *request) bool {
-	return r.hasRoom && !slices.ContainsFunc(r.group().Tasks, func(task mirror.Pending) bool {
+// ownsRoomForAll reports whether starting a request adds to nobody's use.
+func (s *Scheduler) ownsRoomForAll(r *request) bool {
+	return r.ownsRoom && !slices.ContainsFunc(r.group().Tasks, func(task mirror.Pending) bool {
 		own := s.roomOf(r, task)
 		return own == nil || !covers(own, task) || own.Config.Class.User != task.Config.Class.User
 	})
@@ -50,7 +50,7 @@ func (s *Scheduler) hasRoomForAll(r *request) bool {
 // liftOwnRoom begins a trial in which a request's own room is free.
 func (s *Scheduler) liftOwnRoom(r *request) mirror.Mark {
 	mark := s.trial().Mark()
-	for i := 0; r.hasRoom && i < r.size(); i++ {
+	for i := 0; r.ownsRoom && i < r.size(); i++ {
 		if own := s.roomOf(r, r.group().Tasks[i]); own != nil {
 			s.trial().Lift(own)
 		}
@@ -58,40 +58,84 @@ func (s *Scheduler) liftOwnRoom(r *request) mirror.Mark {
 	return mark
 }
 
-func (p *pool) listWithRoom(r *request) {
-	if p.Woken = true; !r.listed {
-		r.listed, p.withRoom = true, append(p.withRoom, r)
+func (p *pool) listOwner(r *request) {
+	if p.Woken, r.parked = true, false; !r.listed {
+		r.listed, p.owners = true, append(p.owners, r)
 	}
 }
 
-// serveThoseWithRoom starts the tasks whose room has come, there or elsewhere, and
+// serveOwners starts the tasks whose room has come, there or elsewhere, and
 // sends into line those whose room will not do.
-func (p *pool) serveThoseWithRoom() {
+func (p *pool) serveOwners() {
 	s := p.s
 	// stuck is a configuration that has just found no room elsewhere.
 	var stuck *mirror.Config
-	for i, listed := 0, len(p.withRoom); i < listed && s.budget > 0; i++ {
-		r := p.withRoom[i]
+	for i, listed := 0, len(p.owners); i < listed && s.budget > 0; i++ {
+		r := p.owners[i]
 		// An evictor starts only once its eviction is in the log, together with its allocation.
-		if !r.hasRoom || s.hasJustEvicted(r) {
+		if !r.ownsRoom || r.parked || s.hasJustEvicted(r) {
 			continue
 		}
-		coming, there := s.outlookOf(r)
+		coming, there := s.roomIsComing(r)
 		if (!coming || there || r.config != stuck && r.config.Shape.HasRoom()) && s.start(r, true) {
 			continue
 		}
 		if coming {
 			stuck = r.config
-			r.stepOut()
+			if r.stepOut(); !there {
+				p.park(r)
+			}
 			continue
 		}
-		if s.dropUseless(r); r.hasRoom && r.bucket == nil {
+		if s.dropUseless(r); r.ownsRoom && r.bucket == nil {
 			s.lineUp(r)
 		}
 	}
-	p.withRoom = slices.DeleteFunc(p.withRoom, func(r *request) bool {
-		r.listed = r.hasRoom
+	p.owners = slices.DeleteFunc(p.owners, func(r *request) bool {
+		r.listed = r.ownsRoom && !r.parked
 		return !r.listed
+	})
+	p.startParkedElsewhere()
+}
+
+// park sets a request aside until one of its nodes changes, so that thousands of
+// evictors are not looked at again whenever one victim exits.
+func (p *pool) park(r *request) {
+	s, sh := p.s, r.config.Shape
+	for _, task := range r.group().Tasks {
+		if n := s.roomOf(r, task).Node; !slices.Contains(s.parked[n], r) {
+			s.parked[n] = append(s.parked[n], r)
+		}
+	}
+	if _, known := p.parked[sh]; !known {
+		p.parkedShapes = append(p.parkedShapes, sh)
+	}
+	r.parked, p.parked[sh] = true, append(p.parked[sh], r)
+}
+
+func (s *Scheduler) unpark(n *mirror.Node) {
+	if len(s.parked) == 0 {
+		return
+	}
+	for _, r := range s.parked[n] {
+		if r.parked {
+			r.leaf.pool.listOwner(r)
+		}
+	}
+	delete(s.parked, n)
+}
+
+// startParkedElsewhere tries the parked requests of each shape in turn, while other room is to be had.
+func (p *pool) startParkedElsewhere() {
+	p.parkedShapes = slices.DeleteFunc(p.parkedShapes, func(sh *mirror.Shape) bool {
+		waiting := p.parked[sh]
+		for len(waiting) > 0 && (!waiting[0].parked || p.s.budget > 0 && sh.HasRoom() && p.s.start(waiting[0], true)) {
+			waiting = waiting[1:]
+		}
+		if p.parked[sh] = waiting; len(waiting) == 0 {
+			delete(p.parked, sh)
+		}
+		return len(waiting) == 0
 	})
 }
 
@@ -100,8 +144,9 @@ func (s *Scheduler) hasJustEvicted(r *request) bool {
 	return own != nil && own.Firm && own.Draft > 0
 }
 
-// outlookOf reports whether waiting will bring a request its room, and whether the room is free already.
-func (s *Scheduler) outlookOf(r *request) (coming, there bool) {
+// roomIsComing reports whether waiting will bring a request its room, and whether the room is free already.
+// It leaves siblings aside, among which the allocation itself counts; start does not.
+func (s *Scheduler) roomIsComing(r *request) (coming, there bool) {
 	if r.replaces != 0 {
 		return false, false
 	}
@@ -116,7 +161,7 @@ func (s *Scheduler) outlookOf(r *request) (coming, there bool) {
 		case reason.Rule == fit.Disconnected:
 			// After a failover no node is connected yet.
 			coming, there = true, false
-		case !reason.Reached(fit.Short):
+		case !reason.Suits():
 			return false, false
 		default:
 			coming, there = coming || n.Leaving > 0, there && reason.Fits()
@@ -136,10 +181,10 @@ func (s *Scheduler) outlookOf(r *request) (coming, there bool) {
 func (s *Scheduler) dropUseless(r *request) {
 	for _, task := range slices.Clone(r.group().Tasks) {
 		own := s.roomOf(r, task)
-		if own == nil || !own.IsAllocation() {
+		if own == nil || !own.IsAllocation() || s.isForRollback(own.Allocation.Allocation) {
 			continue
 		}
-		reason := fit.Test(&task.Config.Shape.Task, &own.Node.Node)
+		reason := fit.Suits(&task.Config.Shape.Task, &own.Node.Node)
 		if usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang(); !own.Allocation.Kept || !usable {
 			s.draftDeallocation(own)
 		}
@@ -164,8 +209,8 @@ func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, 
 	}
 	switch key := state.KeyOf(r.job.ID, placements[0].Instance); {
 	case r.replaces != 0:
-		s.stopReplacing(key)
-	case r.hasRoom || r.isGang():
+		s.dropReplacement(key)
+	case r.ownsRoom || r.isGang():
 		r.withdraw()
 		s.admit(r)
 	default:
@@ -176,6 +221,7 @@ func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, 
 func (s *Scheduler) draftDeallocation(o *mirror.Occupant) {
 	s.cluster.Remove(o)
 	s.draft.reallocated = append(s.draft.reallocated, o.Key())
+	s.instances = append(s.instances, o.Key())
 	s.refile(o.Key())
 	s.doubtGang(s.jobs[o.Job.ID])
 }
@@ -210,10 +256,8 @@ func (s *Scheduler) followAllocation(key state.InstanceKey) {
 	if config != nil {
 		defer s.cluster.Release(config)
 	}
-	// The queue may have been removed, or the node moved to another pool.
-	if n := s.cluster.Node(a.Node); config == nil || n.Pool != config.Shape.Pool {
-		s.void = append(s.void, key)
-	} else {
+	// If the queue was removed, or the node moved to another pool, Settle gives it up.
+	if n := s.cluster.Node(a.Node); config != nil && n.Pool == config.Shape.Pool {
 		s.cluster.Allocate(j, config, a, a.Until-state.Time(allocationLife.Milliseconds())).Firm = !a.Kept
 		n.Pool.Wake()
 	}

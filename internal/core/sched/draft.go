@@ -43,10 +43,11 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1),
 		}
 		own := s.roomOf(r, p.Pending)
-		if own == nil {
-			s.cluster.Add(o)
-		} else {
+		if own != nil {
 			s.takeUp(own, o)
+		}
+		if s.cluster.Add(o); own != nil {
+			s.keepForRollback(o, own.Allocation.Allocation)
 		}
 		s.draft.placed = append(s.draft.placed, drafted{o, i == len(placements)-1})
 	}
@@ -55,18 +56,13 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 	}
 }
 
-// takeUp puts a task in the place of its allocation.
+// takeUp ends the allocation of a task that is being placed.
 func (s *Scheduler) takeUp(own, task *mirror.Occupant) {
-	config, a := own.Config.Retain(), own.Allocation.Allocation
-	defer s.cluster.Release(config)
-	task.Firm, s.draft.reallocated = own.Firm, append(s.draft.reallocated, a.Instance)
-	if own.Node == task.Node && config.Vector.Equal(task.Config.Vector) {
+	task.Firm, s.draft.reallocated = own.Firm, append(s.draft.reallocated, own.Key())
+	if own.Node == task.Node && own.Config.Vector.Equal(task.Config.Vector) {
 		s.cluster.Discard(own)
 	} else {
 		s.cluster.Remove(own)
-	}
-	if s.cluster.Add(task); own.Node == task.Node && s.mayRollBack(a, task.Config.Config) {
-		s.cluster.Allocate(own.Job, config, a, own.Placed)
 	}
 }
 
@@ -79,7 +75,7 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 	s.draft.contested = s.draft.contested || len(e.victims) > 0
 	for _, o := range e.victims {
 		s.setChain(o.Key(), chain)
-		if around := s.cluster.Allocation(o.Key()); around != nil && around != o && around.Allocation.Beside == o.Task {
+		if around := s.cluster.Allocation(o.Key()); around != nil && !o.IsAllocation() && around.Allocation.Beside == o.Task {
 			s.takeBack(around)
 		}
 		if o.Provisional() {

@@ -69,7 +69,7 @@ func (p *pool) beginRound() {
 func (b *bucket) mayEvict() bool {
 	r := b.first()
 	p := r.leaf.pool
-	return p.Unequal() && b.failedRound != p.rounds.number && !p.s.options.NoPreemption && (r.hasRoom || preempt.Worthwhile(b.class, r.need)) && !r.split()
+	return p.Unequal() && b.failedRound != p.rounds.number && !p.s.options.NoPreemption && (r.ownsRoom || preempt.Worthwhile(b.class, r.need)) && !r.split()
 }
 
 // eviction is room for all of a request's tasks that start at once.
@@ -110,7 +110,7 @@ func (s *Scheduler) evictFor(b *bucket, inTurn bool) bool {
 
 // lostWith returns what queues have ceased to share with the lost nodes on which a gang still has room kept.
 func (s *Scheduler) lostWith(r *request) (lost resource.Vector) {
-	if !r.isGang() || !r.hasRoom {
+	if !r.isGang() || !r.ownsRoom {
 		return nil
 	}
 	seen := map[*mirror.Node]bool{}
@@ -172,13 +172,14 @@ func (a *attempt) tryEviction(search *preempt.Search, first *mirror.Occupant) *e
 		trial.Evict(first)
 	}
 	var placed bool
+	var room state.Room
 	e.placements, placed = trial.PlaceGroup(r.group(), nil, func(p *mirror.Placement, before int) bool {
-		if before == 0 && evictor.Through != nil {
+		if before == 0 && evictor.SoFar != nil {
 			search.Forget()
-			evictor.Through, e.short = nil, 0
+			evictor.SoFar, e.short = nil, 0
 		}
 		a.turnTo(p.Pending)
-		evictor.Through.Add(p.Config.Vector)
+		evictor.SoFar.Add(p.Config.Vector)
 		evictor.Config, evictor.Alike = p.Config, r.alike(before)
 		choice := search.Next(evictor)
 		if choice == nil {
@@ -187,18 +188,19 @@ func (a *attempt) tryEviction(search *preempt.Search, first *mirror.Occupant) *e
 		for _, victim := range choice.Victims {
 			trial.Evict(victim)
 		}
-		a.roomForEvictor(choice.Node, &a.s.room)
-		p.Node, p.GPUs, e.short = choice.Node, choice.Node.LaterDevices(&a.s.room, p.Config.Config), e.short|choice.Short
+		a.roomForEvictor(choice.Node, &room)
+		p.Node, p.GPUs, e.short = choice.Node, choice.Node.LaterDevices(&room, p.Config.Config), e.short|choice.Short
 		return true
 	})
 	if !placed {
 		return nil
 	}
-	// A user's limit falls with the leaf's use, so the ceilings are worked out again.
+	// With nothing to wait for, the room was free already, and start has refused it for
+	// a hold's headroom. A user's limit falls with the leaf's use, so the ceilings are worked out again.
 	ceilings := r.class().Ceilings(nil, r.need)
 	waits := slices.ContainsFunc(e.placements, func(p mirror.Placement) bool { return p.Node.Leaving > 0 }) ||
 		slices.ContainsFunc(ceilings, func(c mirror.Ceiling) bool { return c.AwaitsExits(r.need) })
-	if !waits || slices.ContainsFunc(ceilings, func(c mirror.Ceiling) bool { return !c.FitsBeside(r.need, c.Account.Future) }) {
+	if !waits || !mirror.WillAdmit(ceilings, r.need) {
 		return nil
 	}
 	e.victims = trial.Victims(nil, mark)
@@ -214,30 +216,37 @@ func (a *attempt) inVain(e *eviction) bool {
 	}
 	defer s.trial().Undo(s.liftOwnRoom(r))
 	return slices.ContainsFunc(r.leaf.buckets, func(b *bucket) bool {
-		if _, stopped := s.cluster.Running.Stops(b.first().job); stopped || !b.class.Outranks(r.class()) {
-			return false
-		}
-		rival := s.attempt(b.first(), true)
-		fits := func(n *mirror.Node) (*state.Room, bool) {
-			return &n.Future, fit.Test(&rival.task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits()
-		}
-		fitted := b.size > 1 && rival.countFitting((*mirror.Shape).Eligible, fits) == b.size
-		defer s.trial().Undo(s.trial().Mark())
-		for _, victim := range e.victims {
-			s.trial().Evict(victim)
-		}
-		for _, p := range e.placements {
-			for _, o := range p.Node.Occupants {
-				if o.Config.Class.Leaf == b.class.Leaf && b.class.Outranks(o.Config.Class) && o.Job != b.first().job {
-					s.trial().Evict(o)
-				}
+		_, stopped := s.cluster.Running.Stops(b.first().job)
+		return !stopped && b.class.Outranks(r.class()) && s.makesRoomFor(e, b.first())
+	})
+}
+
+// makesRoomFor reports whether a rival could start on an eviction's nodes once the
+// victims have gone, with what it may evict there itself.
+func (s *Scheduler) makesRoomFor(e *eviction, rival *request) bool {
+	a := s.attempt(rival, true)
+	fits := func(n *mirror.Node) (*state.Room, bool) {
+		return &n.Future, fit.Test(&a.task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits()
+	}
+	gangFits := func() bool { return a.countFitting((*mirror.Shape).Eligible, fits) == rival.size() }
+	if rival.size() > 1 && gangFits() {
+		return false // It waits for something other than room.
+	}
+	defer s.trial().Undo(s.trial().Mark())
+	for _, victim := range e.victims {
+		s.trial().Evict(victim)
+	}
+	usable := false
+	for _, p := range e.placements {
+		for _, o := range p.Node.Occupants {
+			if o.Config.Class.Leaf == rival.leaf.Queue && rival.class().Outranks(o.Config.Class) && o.Job != rival.job {
+				s.trial().Evict(o)
 			}
 		}
-		need := b.first().need
-		return !fitted && slices.ContainsFunc(e.placements, func(p mirror.Placement) bool { _, ok := fits(p.Node); return ok }) &&
-			!slices.ContainsFunc(b.class.Ceilings(nil, need), func(c mirror.Ceiling) bool { return !c.FitsBeside(need, c.Account.Future) }) &&
-			(b.size == 1 || rival.countFitting((*mirror.Shape).Eligible, fits) == b.size)
-	})
+		_, fitsHere := fits(p.Node)
+		usable = usable || fitsHere
+	}
+	return usable && mirror.WillAdmit(rival.class().Ceilings(nil, rival.need), rival.need) && (rival.size() == 1 || gangFits())
 }
 
 // alike counts the tasks that could share the room made for a request's next,
@@ -259,23 +268,11 @@ func (r *request) alike(before int) (tasks int) {
 // roomForEvictor fills in what the task can count on in a node's future. What a
 // hold needs there is not to be had, but what victims free is.
 func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
-	var spares []*state.Room
+	room.CopyFrom(&n.Future)
 	for _, held := range a.s.held[n] {
 		if n != a.own && a.delays(held.hold, a.end) {
-			spares = append(spares, held.spareFor(a.request))
+			room.Limit(held.spareFor(a.request))
 			a.refusedBy(held.hold)
-		}
-	}
-	room.CopyFrom(&n.Future)
-	for _, spare := range spares {
-		for i, free := range room.Free {
-			room.Free[i] = min(free, max(spare.Free.At(i), 0))
-		}
-		for i, free := range room.RevocableFree {
-			room.RevocableFree[i] = min(free, max(spare.RevocableFree.At(i), 0))
-		}
-		for i, used := range room.Devices {
-			room.Devices[i] = max(used, min(spare.Devices[i], max(n.Future.Devices[i], resource.One)))
 		}
 	}
 }

@@ -68,13 +68,14 @@ func (s *Scheduler) follow(change *state.Change) {
 	case state.TaskReleased:
 		if n := s.cluster.Node(change.Task.Node); n != nil {
 			n.Release(change.Task.ID)
+			s.noteExit(n)
 		}
 	case state.AllocationChanged:
 		s.instances = append(s.instances, change.Instance)
 	case state.InstanceChanged:
-		if j := s.jobs[change.Instance.Job()]; j != nil {
-			s.doubtGang(j)
-			// Bindings change one by one, so in a run only replacements can be affected.
+		if j := s.cluster.KnownJob(change.Instance.Job()); j != nil && (s.jobs[j.ID] != nil || j.HasAllocations()) {
+			s.doubtGang(s.jobs[j.ID])
+			// Bindings and current tasks change one by one, so in a run only replacements can be affected.
 			for i := range state.InstanceKey(change.Following) + 1 {
 				if key := change.Instance + i; change.Following == 0 || s.replacing[key] != 0 {
 					s.instances = append(s.instances, key)
@@ -207,6 +208,7 @@ func (s *Scheduler) vacate(task *state.Task) {
 		if s.cluster.Remove(o); task.Lingering {
 			o.Node.Linger(task.ID, o.Config.Config, o.GPUs, o.Ports)
 		}
+		s.noteExit(o.Node)
 	}
 }
 
@@ -215,6 +217,7 @@ func (s *Scheduler) followInstance(key state.InstanceKey) {
 	s.followAllocation(key)
 	s.followReplacement(key)
 	s.refile(key)
+	s.doubtAllocation(key)
 }
 
 func (s *Scheduler) rebuild() {
@@ -223,7 +226,11 @@ func (s *Scheduler) rebuild() {
 		pools:   map[*mirror.Pool]*pool{}, jobs: map[state.JobID]*waitingJob{}, requests: map[requestKey]*request{},
 		apart: map[state.TaskID]*request{}, replacements: map[state.InstanceKey]*request{}, held: map[*mirror.Node][]*heldRoom{},
 	}
-	s.cluster.OnChange = s.disturbHolds
+	s.parked, s.awaited = map[*mirror.Node][]*request{}, map[*mirror.Node][]state.InstanceKey{}
+	s.cluster.OnChange = func(n *mirror.Node) {
+		s.disturbHolds(n)
+		s.unpark(n)
+	}
 	for n := range s.state.Nodes() {
 		s.followNode(n.ID)
 	}

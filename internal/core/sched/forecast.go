@@ -24,8 +24,8 @@ type forecast struct {
 	start state.Time
 	// placements are sorted by node.
 	placements []mirror.Placement
-	// second is set if there is room only where holds that come first are.
-	second bool
+	// behindOtherHolds is set if there is room only where holds that come first are.
+	behindOtherHolds bool
 }
 
 // maxTies bounds the nodes that are compared because their room frees at the same time.
@@ -59,7 +59,7 @@ func byNode(placements []mirror.Placement) iter.Seq[[]mirror.Placement] {
 // every task but those of services has ended.
 func (b *bucket) couldFit() bool {
 	r := b.first()
-	if p := r.leaf.pool; b.baseVersion != p.BaseVersion || b.job != 0 || r.hasRoom || r.mixed && fit.ReadsSiblings(r.config.Config) {
+	if p := r.leaf.pool; b.baseVersion != p.BaseVersion || b.job != 0 || r.ownsRoom || r.mixed && fit.ReadsSiblings(r.config.Config) {
 		a := p.s.attempt(r, true)
 		b.holdable, b.baseVersion = a.countFitting((*mirror.Shape).BesideServices, func(n *mirror.Node) (*state.Room, bool) {
 			return &n.Base, fit.Test(&a.task, &n.Node, fit.Room{Room: &n.Base, Lack: fit.Short}).Fits()
@@ -68,35 +68,12 @@ func (b *bucket) couldFit() bool {
 	return b.holdable
 }
 
-// countFitting returns how many of the tasks that start at once find a node, if
-// each takes the first of its candidates that passes a test. The test also returns
-// the room to pick devices in. The attempt is left at a task that found none, if any.
-func (a *attempt) countFitting(candidates func(*mirror.Shape) nodeset.Selection, test func(*mirror.Node) (*state.Room, bool)) int {
-	s := a.s
-	defer s.trial().Undo(s.liftOwnRoom(a.request))
-	s.placements, _ = s.trial().PlaceGroup(a.request.group(), s.placements, func(p *mirror.Placement, before int) bool {
-		if before == 0 || a.config != p.Config {
-			candidates(p.Config.Shape).Into(&s.candidates)
-		}
-		a.turnTo(p.Pending)
-		for n := range p.Config.Shape.Pool.Each(s.candidates) {
-			if room, fits := test(n); fits {
-				p.Node, p.GPUs = n, n.LaterDevices(room, p.Config.Config)
-				return true
-			}
-			s.candidates.Put(n.Index, false)
-		}
-		return false
-	})
-	return len(s.placements)
-}
-
 // reforecast looks only at the node that is held and those that gained, if that
 // is enough: no other has become any better.
 func (h *hold) reforecast() forecast {
 	p := h.leaf.pool
 	a := p.s.attempt(h.request, true)
-	if h.planned && len(h.placements) == 1 && !h.second && !h.request.hasRoom {
+	if h.planned && len(h.placements) == 1 && !h.behindOtherHolds && !h.request.ownsRoom {
 		if nodes, known := p.Gains.Since(h.gains, []*mirror.Node{h.placements[0].Node}); known {
 			var set nodeset.Set
 			for _, n := range nodes {
@@ -117,7 +94,7 @@ func (a *attempt) forecast() forecast {
 	f := a.forecastOn((*mirror.Shape).BesideServices, true)
 	if f.start == never && len(a.s.held) > 0 {
 		f = a.forecastOn((*mirror.Shape).BesideServices, false)
-		f.second = true
+		f.behindOtherHolds = true
 	}
 	return f
 }
@@ -175,7 +152,7 @@ func (t *timeline) fill(arrange func([]slot) []slot) (f forecast) {
 			}
 			slots, used = arrange(t.slots), 0
 		}
-		for len(slots) > 0 && (used == slots[0].tasks || !fit.Test(&t.task, &slots[0].node.Node).Fits()) {
+		for len(slots) > 0 && (used == slots[0].tasks || !fit.Suits(&t.task, &slots[0].node.Node).Fits()) {
 			slots, used = slots[1:], 0
 		}
 		if len(slots) == 0 {
@@ -215,9 +192,10 @@ func (t *timeline) collect() {
 	slices.SortStableFunc(t.slots, func(a, b slot) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cost, b.cost)) })
 }
 
-// read adds the slots of one node.
+// read adds the slots of one node. Where the task suits the node, Copies says how
+// many pass the rest of the fit test.
 func (t *timeline) read(n *mirror.Node) {
-	if t.s.effort += 1 + len(n.Occupants)/8; !fit.Test(&t.task, &n.Node).Fits() {
+	if t.s.effort += 1 + len(n.Occupants)/8; !fit.Suits(&t.task, &n.Node).Fits() {
 		return
 	}
 	c, soon, found := t.config.Config, t.s.cluster.Soon(), 0
@@ -284,7 +262,7 @@ func (t *timeline) couldBeat(index int) bool {
 	case at < best.at:
 		return true
 	case at == unknown:
-		return float64(outlook.Passing) < best.cost
+		return float64(outlook.Ending) < best.cost
 	}
 	if t.ties++; t.ties > maxTies {
 		t.bound = at - 1
@@ -309,7 +287,7 @@ func (t *timeline) cost(n *mirror.Node, at state.Time) (cost float64) {
 	c := t.config.Config
 	if at == unknown {
 		held := slices.ContainsFunc(t.s.held[n], func(held *heldRoom) bool { return held.hold.request == t.request })
-		return float64(n.Passing) - float64(lists.Count(held))/2
+		return float64(n.Ending) - float64(lists.Count(held))/2
 	}
 	for i, amount := range c.Vector {
 		if amount > 0 {
@@ -317,4 +295,16 @@ func (t *timeline) cost(n *mirror.Node, at state.Time) (cost float64) {
 		}
 	}
 	return cost
+}
+
+// earliestStart returns when there will be both room and headroom for a request,
+// if nothing starts before it.
+func (a *attempt) earliestStart() state.Time {
+	r := a.request
+	defer a.s.trial().Undo(a.s.liftOwnRoom(r))
+	start := a.forecast().start
+	for _, c := range r.class().Ceilings(nil, r.need) {
+		start = max(start, c.Clears(r.need))
+	}
+	return start
 }

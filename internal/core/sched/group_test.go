@@ -27,6 +27,13 @@ func TestALargeWorkerLeavesTheOnlyRackToItsHead(t *testing.T) {
 	c.expectOn("team", "a1 b1")
 }
 
+func TestGroupsShareNodesWhereNeitherFitsFirst(t *testing.T) {
+	c := newCluster(t)
+	c.nodes(2, "cpus:10")
+	c.submit("team", 0, "cpus:1", gang, groups(group("head", 2, "cpus:4"), group("worker", 4, "cpus:3")))
+	c.expect("team=6")
+}
+
 var headAndWorkers = groups(group("head", 1, "cpus:2"), group("worker", 2, "cpus:4;gpus:1"))
 
 func TestAMixedGangHoldsWhatEachGroupNeeds(t *testing.T) {

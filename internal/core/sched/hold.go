@@ -46,8 +46,10 @@ type heldRoom struct {
 	hold  *hold
 	node  *mirror.Node
 	tasks []mirror.Placement
-	// spare is the room left at the hold's start, for the node's version given.
+	// spare is the room left at the hold's start. It can be used again if it was
+	// worked out for any request, and the node still has the version given.
 	spare   state.Room
+	forAny  bool
 	version uint64
 }
 
@@ -72,22 +74,23 @@ func (s *Scheduler) holdFor(b *bucket) bool {
 	if slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool { return !c.FitsBeside(r.need, c.Account.Lasting) }) {
 		return false
 	}
-	var narrow *mirror.Account
+	// limited is the account of the user's or role's limit that it waits for, if any.
+	var limited *mirror.Account
 	for _, c := range s.ceilings {
-		if c.Kind == mirror.QueueMaximum || narrow != nil {
+		if c.Kind == mirror.QueueMaximum || limited != nil {
 			break
 		}
 		if slices.ContainsFunc(leaf.holds, func(h *hold) bool { return h.confirmed && h.account == c.Account }) {
 			return false
 		}
 		if !c.Admits(r.need) {
-			narrow = c.Account
+			limited = c.Account
 		}
 	}
 	h := r.holdOrNew()
-	h.planned = h.planned && h.account == narrow
-	h.account, h.confirmed = narrow, true
-	return narrow == nil
+	h.planned = h.planned && h.account == limited
+	h.account, h.confirmed = limited, true
+	return limited == nil
 }
 
 func (r *request) holdOrNew() *hold {
@@ -194,12 +197,13 @@ func (k *headroom) useAtStart(h *hold) resource.Vector {
 func (held *heldRoom) spareFor(r *request) *state.Room {
 	n := held.node
 	all := held.hold.leaf.pool.s.held[n]
-	if r.hold != nil && slices.ContainsFunc(all, func(own *heldRoom) bool { return own.hold == r.hold }) {
-		held.reckonSpare(all, r.hold)
-		held.version = n.Version - 1 // It is good for no other request.
-	} else if held.version != n.Version {
-		held.reckonSpare(all, nil)
-		held.version = n.Version
+	var own *hold
+	if r.hold != nil && slices.ContainsFunc(all, func(other *heldRoom) bool { return other.hold == r.hold }) {
+		own = r.hold
+	}
+	if own != nil || !held.forAny || held.version != n.Version {
+		held.reckonSpare(all, own)
+		held.forAny, held.version = own == nil, n.Version
 	}
 	return &held.spare
 }
@@ -217,10 +221,15 @@ func (held *heldRoom) reckonSpare(all []*heldRoom, ignored *hold) {
 		}
 	}
 	for _, other := range all {
-		if other == held || other.hold != ignored && other.hold.start <= start && !other.hold.second && !other.hold.stale() {
+		if other == held || other.hold != ignored && other.hold.startsBy(start) {
 			other.takeFrom(&held.spare)
 		}
 	}
+}
+
+// startsBy reports whether the held work is sure to have taken its room by a time.
+func (h *hold) startsBy(at state.Time) bool {
+	return h.start <= at && !h.behindOtherHolds && !h.stale()
 }
 
 // takeFrom enters the held tasks into a room, and reports whether they all fit there.

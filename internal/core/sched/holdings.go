@@ -72,15 +72,3 @@ func demandOf(placements []mirror.Placement) (demand resource.Vector) {
 	}
 	return demand
 }
-
-// earliestStart returns when there will be both room and headroom for a request,
-// if nothing starts before it.
-func (a *attempt) earliestStart() state.Time {
-	r := a.request
-	defer a.s.trial().Undo(a.s.liftOwnRoom(r))
-	start := a.forecast().start
-	for _, c := range r.class().Ceilings(nil, r.need) {
-		start = max(start, c.Clears(r.need))
-	}
-	return start
-}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -13,8 +14,8 @@ import (
 // lose its node to batch work in the moment between two tasks, and be down for hours.
 // The instance yields only to work that could have evicted its task.
 //
-// An update to a smaller task keeps the old task's room until the update has ended,
-// since a rollback would need it.
+// If an update makes a task smaller, or moves it where the old one could not go,
+// the old task's room is kept until the update has ended, since a rollback would need it.
 
 // noteRoomToKeep reads from a change whether an instance is to keep its task's room.
 func (s *Scheduler) noteRoomToKeep(change *state.Change) {
@@ -37,28 +38,83 @@ func (s *Scheduler) noteRoomToKeep(change *state.Change) {
 		had := state.Allocation{Instance: task.Key(), Node: task.Node, Config: task.Config, GPUs: task.GPUs, Kept: true, Until: s.now().Add(allocationLife)}
 		// Not if its successor has room already, or was started beside it.
 		next, kept := s.state.Allocation(task.Key())
-		if instance.Outgoing != task.ID && (!kept || next.Kept && next.Node == task.Node && s.mayRollBack(had, s.state.Config(next.Config))) {
+		if instance.Outgoing != task.ID && (!kept || next.Kept && next.Node == task.Node && s.isForRollback(had) && s.shrinks(had.Config, next.Config)) {
 			s.toKeep = append(s.toKeep, had)
 		}
 	}
 }
 
-// mayRollBack reports whether an update is giving an instance a task that is smaller than the room that it had.
-func (s *Scheduler) mayRollBack(had state.Allocation, next *state.Config) bool {
-	old, record := s.state.Config(had.Config), s.state.Job(had.Instance.Job())
-	return had.Kept && old != nil && record.ActiveUpdate() != nil && old.Vector.Covers(next.Vector) && !old.Vector.Equal(next.Vector)
+func (s *Scheduler) shrinks(from, to state.ConfigID) bool {
+	old, next := s.state.Config(from), s.state.Config(to)
+	return next.FitsInRoomOf(old) && !old.FitsInRoomOf(next)
 }
 
-// noteUpdateEnded gives up what was kept for a rollback.
+// isForRollback reports whether room is that of what an instance ran before the update that is under way.
+func (s *Scheduler) isForRollback(a state.Allocation) bool {
+	step, _ := s.state.Step(a.Instance)
+	return a.Kept && step.From == a.Config && s.state.Job(a.Instance.Job()).ActiveUpdate() != nil
+}
+
+// keepForRollback is called when a task has been placed by an allocation. It keeps the
+// room from before the update, unless the task's own would do for a rollback.
+func (s *Scheduler) keepForRollback(task *mirror.Occupant, had state.Allocation) {
+	if !s.isForRollback(had) {
+		record, _ := s.state.Task(task.Task)
+		previous, _ := s.state.Task(record.Previous)
+		had = state.Allocation{Instance: task.Key(), Node: previous.Node, Config: previous.Config, GPUs: previous.GPUs, Kept: true, Until: s.now().Add(allocationLife)}
+	}
+	n := s.cluster.Node(had.Node)
+	if n == nil || !s.isForRollback(had) {
+		return
+	}
+	old := s.cluster.Use(had.Config, task.Job.Service, 0)
+	if old == nil {
+		return
+	}
+	defer s.cluster.Release(old)
+	if old.FitsInRoomOf(task.Config.Config) && fit.Ever(&old.Shape.Task, &task.Node.Node).Fits() {
+		return
+	}
+	// Other work may have been promised that room since.
+	mark := s.trial().Mark()
+	s.trial().Lift(task)
+	free := fit.Test(&old.Shape.Task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits()
+	had.GPUs = n.LaterDevices(&n.Future, old.Config)
+	if s.trial().Undo(mark); free {
+		s.cluster.Allocate(task.Job, old, had, s.now())
+	}
+}
+
+// noteUpdateEnded has Settle look at what was kept for a rollback.
 func (s *Scheduler) noteUpdateEnded(j *mirror.Job, record *state.Job) {
 	if !j.HasAllocations() || record.ActiveUpdate() != nil {
 		return
 	}
 	for _, o := range j.Occupants {
-		if o.IsAllocation() && o.Allocation.Beside != 0 && o.Allocation.Config != s.state.Instance(o.Key()).Config {
-			s.void = append(s.void, o.Key())
+		if o.IsAllocation() {
+			s.doubtAllocation(o.Key())
 		}
 	}
+}
+
+func (s *Scheduler) doubtAllocation(key state.InstanceKey) {
+	if s.isVoid(key) {
+		s.doubted = append(s.doubted, key)
+	}
+}
+
+// isVoid reports whether an instance has an allocation that no task will take up:
+// its task runs, and the room is neither for a replacement nor for a rollback.
+func (s *Scheduler) isVoid(key state.InstanceKey) bool {
+	a, allocated := s.state.Allocation(key)
+	if !allocated || s.cluster.Allocation(key) == nil {
+		return allocated
+	}
+	if next := s.replacing[key]; next != 0 {
+		return a.Config != next
+	}
+	task, _ := s.state.ActiveTask(key)
+	return task.State.Placed() && !task.State.Stopping() && (task.Config == a.Config || !s.isForRollback(a))
 }
 
 func (s *Scheduler) isGang(id state.JobID) bool {
@@ -70,7 +126,7 @@ func (s *Scheduler) isGang(id state.JobID) bool {
 // ceased to. It must follow the controllers before each Flush, so that the end of a
 // task and the allocation of its room are in one log entry.
 func (s *Scheduler) Settle() error {
-	for s.Sync(); len(s.toKeep)+len(s.void) > 0; s.Sync() {
+	for s.Sync(); len(s.toKeep)+len(s.doubted) > 0; s.Sync() {
 		if err := s.logKeptRoom(); err != nil {
 			return err
 		}
@@ -81,12 +137,12 @@ func (s *Scheduler) Settle() error {
 func (s *Scheduler) logKeptRoom() error {
 	kept := slices.DeleteFunc(s.toKeep, func(a state.Allocation) bool {
 		n := s.state.Node(a.Node)
-		task, _ := s.state.ActiveTask(a.Instance)
 		// Room kept for a job that waits for others could be what those need.
 		return !s.state.Instance(a.Instance).Open() || s.state.Job(a.Instance.Job()).AwaitsJobs || s.state.Config(a.Config) == nil ||
-			n == nil || n.Status == state.NodeRemoved || n.Mode >= state.Draining || a.Kept && task.State.Placed() && !task.State.Stopping()
+			n == nil || n.Status == state.NodeRemoved || n.Mode >= state.Draining
 	})
-	void := s.void
-	s.toKeep, s.void = nil, nil
+	// Asked again, since the controllers of a new leader may only now have said what they replace.
+	void := slices.DeleteFunc(s.doubted, func(key state.InstanceKey) bool { return !s.isVoid(key) })
+	s.toKeep, s.doubted = nil, nil
 	return s.logAllocations(state.Allocate{Allocations: kept}, void)
 }

@@ -58,7 +58,7 @@ type bucketKey struct {
 func (b *bucket) first() *request { return b.requests[0] }
 
 // mayHaveRoom is a quick test of whether its first request is worth trying to start.
-func (b *bucket) mayHaveRoom() bool { return b.first().hasRoom || b.shape.HasRoom() }
+func (b *bucket) mayHaveRoom() bool { return b.first().ownsRoom || b.shape.HasRoom() }
 
 // find returns where a request is or belongs. Most join at the end and leave from the front.
 func (b *bucket) find(r *request) int {
@@ -76,7 +76,7 @@ func (b *bucket) find(r *request) int {
 func (s *Scheduler) lineUp(r *request) {
 	leaf := r.leaf
 	key := bucketKey{class: r.class(), shape: r.config.Shape, length: s.cluster.ExpectedEnd(r.job, r.config, 0), size: r.size()}
-	if r.mixed || r.hasRoom {
+	if r.mixed || r.ownsRoom {
 		key.only = r
 	} else if fit.ReadsSiblings(r.config.Config) || s.cluster.Running.Limited && (!r.isGang() && r.job.Instances > 1 || !r.job.AtHome(r.class())) {
 		key.job = r.job.ID

@@ -22,12 +22,12 @@ type Memory struct {
 // rememberedHold is a hold without pointers. Of nodes that are equally good it
 // keeps those that it has, so it cannot just be worked out again.
 type rememberedHold struct {
-	request                   requestKey
-	start                     state.Time
-	nodes                     map[state.TaskID]state.NodeID
-	ceilings                  int
-	planned, stale            bool
-	second, confirmed, narrow bool
+	request                              requestKey
+	start                                state.Time
+	nodes                                map[state.TaskID]state.NodeID
+	ceilings                             int
+	planned, stale                       bool
+	behindOtherHolds, confirmed, limited bool
 }
 
 // Memory returns a copy that another scheduler can Recall, once, on any goroutine.
@@ -39,7 +39,7 @@ func (s *Scheduler) Memory() Memory {
 			for _, placement := range h.placements {
 				nodes[placement.ID] = placement.Node.ID
 			}
-			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, nodes, len(h.headroom), h.planned, h.stale(), h.second, h.confirmed, h.account != nil})
+			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, nodes, len(h.headroom), h.planned, h.stale(), h.behindOtherHolds, h.confirmed, h.account != nil})
 		}
 	}
 	return m
@@ -63,7 +63,7 @@ func (s *Scheduler) Recall(m Memory) {
 
 func (s *Scheduler) recallHold(r *request, remembered rememberedHold) {
 	r.leaf.pool.Reshare()
-	h, f := r.holdOrNew(), forecast{start: remembered.start, second: remembered.second}
+	h, f := r.holdOrNew(), forecast{start: remembered.start, behindOtherHolds: remembered.behindOtherHolds}
 	// A request's first task may have been another when the hold was made.
 	for _, id := range slices.Sorted(maps.Keys(remembered.nodes)) {
 		at, _ := r.find(id)
@@ -74,7 +74,7 @@ func (s *Scheduler) recallHold(r *request, remembered rememberedHold) {
 	slices.SortStableFunc(f.placements, func(a, b mirror.Placement) int { return a.Node.Index - b.Node.Index })
 	ceilings := r.class().Ceilings(nil, r.need)
 	ceilings = ceilings[:min(remembered.ceilings, len(ceilings))]
-	if h.take(f, ceilings); remembered.narrow && len(ceilings) > 0 {
+	if h.take(f, ceilings); remembered.limited && len(ceilings) > 0 {
 		h.account = ceilings[len(ceilings)-1].Account
 	}
 	h.planned, h.disturbed, h.confirmed = remembered.planned, remembered.stale, remembered.confirmed

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -65,7 +66,7 @@ func (s *Scheduler) start(r *request, inTurn bool) bool {
 		return false
 	}
 	// Holds cost something to bring up to date, and have no say in a task's own room.
-	if r.hasRoom && a.place(a.chooseOwnRoom) {
+	if r.ownsRoom && a.place(a.chooseOwnRoom) {
 		return true
 	}
 	a.refreshHolds()
@@ -102,7 +103,7 @@ func (a *attempt) underCeilings() bool {
 	defer s.trial().Undo(s.liftOwnRoom(r))
 	// A user's limit was judged when the room was got, and may fall with the very
 	// eviction that got it. So it only makes such work wait for the user's stopping tasks.
-	judged := s.hasRoomForAll(r)
+	judged := s.ownsRoomForAll(r)
 	passes := func(class *mirror.Class) bool {
 		s.ceilings = class.Ceilings(s.ceilings[:0], r.need)
 		return slices.ContainsFunc(s.ceilings, func(c mirror.Ceiling) bool {
@@ -123,7 +124,7 @@ func (a *attempt) underCeilings() bool {
 
 // mayHaveRoomForAll is a quick count that spares most gangs that cannot start a trial.
 func (a *attempt) mayHaveRoomForAll() bool {
-	if r := a.request; r.size() == 1 || r.hasRoom {
+	if r := a.request; r.size() == 1 || r.ownsRoom {
 		return true
 	}
 	return !slices.ContainsFunc(mirror.Parts(a.request.arranged), func(part []mirror.Pending) bool {
@@ -178,4 +179,27 @@ func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
 	seed := uint64(a.s.state.Job(a.request.job.ID).Submitted)*scatter>>32 + uint64(p.ID)*uint64(len(a.config.Ports))
 	p.Ports = n.Free.PickPorts(a.config.Config, seed)
 	return p.Ports != nil
+}
+
+// countFitting returns how many of the tasks that start at once find a node, if
+// each takes the first of its candidates that passes a test. The test also returns
+// the room to pick devices in. The attempt is left at a task that found none, if any.
+func (a *attempt) countFitting(candidates func(*mirror.Shape) nodeset.Selection, test func(*mirror.Node) (*state.Room, bool)) int {
+	s := a.s
+	defer s.trial().Undo(s.liftOwnRoom(a.request))
+	s.placements, _ = s.trial().PlaceGroup(a.request.group(), s.placements, func(p *mirror.Placement, before int) bool {
+		if before == 0 || a.config != p.Config {
+			candidates(p.Config.Shape).Into(&s.candidates)
+		}
+		a.turnTo(p.Pending)
+		for n := range p.Config.Shape.Pool.Each(s.candidates) {
+			if room, fits := test(n); fits {
+				p.Node, p.GPUs = n, n.LaterDevices(room, p.Config.Config)
+				return true
+			}
+			s.candidates.Put(n.Index, false)
+		}
+		return false
+	})
+	return len(s.placements)
 }

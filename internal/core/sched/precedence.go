@@ -35,7 +35,7 @@ func (a *attempt) ranksBehind(h *hold) bool {
 func (a *attempt) honours(h *hold) bool {
 	// Work that itself waits behind another leaf's hold keeps out only its own
 	// leaf. Otherwise holds could wait on each other for ever.
-	if h.leaf != a.request.leaf && (h.second || h.start == 0 && !h.leaf.active) {
+	if h.leaf != a.request.leaf && (h.behindOtherHolds || h.start == 0 && !h.leaf.active) {
 		return false
 	}
 	return a.ranksBehind(h)
@@ -90,7 +90,7 @@ func (a *attempt) leadsTheSweep() bool {
 // keptOut reports whether a hold keeps headroom that the attempt needs.
 func (a *attempt) keptOut() bool {
 	s, r := a.s, a.request
-	if len(r.leaf.pool.holds) == 0 || s.hasRoomForAll(r) {
+	if len(r.leaf.pool.holds) == 0 || s.ownsRoomForAll(r) {
 		return false
 	}
 	defer s.trial().Undo(s.liftOwnRoom(r))

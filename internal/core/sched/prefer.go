@@ -42,7 +42,7 @@ func (a *attempt) chooseBest(p *mirror.Placement, before int) bool {
 func (a *attempt) prepare(task mirror.Pending) {
 	a.turnTo(task)
 	a.failedOn = a.failedOn[:0]
-	if r := a.request; r.key.seniority == 0 && !r.isGang() {
+	if r := a.request; r.key.seniority == firstTask && !r.isGang() {
 		return
 	}
 	instance := a.s.state.Instance(state.KeyOf(a.request.job.ID, task.Instance))

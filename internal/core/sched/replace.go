@@ -11,7 +11,7 @@ import (
 // or a drain stops a task, it asks MakeRoom. The replacement then competes like a
 // pending task, although it does not exist yet: it may take the room of the old task,
 // or other room, and holds or evicts if there is none. Where a task would be placed,
-// its instance gets an allocation, and the old task can go.
+// its instance gets an allocation. Once no other task is left in that room, the old one can go.
 
 // MakeRoom reports whether an instance's next task, with the given configuration,
 // has room. If not, the scheduler looks for it from now on, and the journal shows an
@@ -23,26 +23,53 @@ func (s *Scheduler) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
 	if _, replaceable := s.replaceable(key); !replaceable {
 		return true
 	}
-	if a, allocated := s.state.Allocation(key); allocated && a.Config == next && !slices.Contains(s.void, key) {
-		return true
-	}
 	if s.replacing[key] != next {
 		s.replacing[key], s.instances = next, append(s.instances, key)
+	}
+	if a, allocated := s.state.Allocation(key); !allocated || a.Config != next {
+		return false
+	}
+	s.Sync()
+	o := s.cluster.Allocation(key)
+	if o == nil || s.isVacant(o) {
+		return o != nil
+	}
+	if !slices.Contains(s.awaited[o.Node], key) {
+		s.awaited[o.Node] = append(s.awaited[o.Node], key)
 	}
 	return false
 }
 
+// isVacant reports whether no other instance's task is still in an allocation's room.
+func (s *Scheduler) isVacant(allocation *mirror.Occupant) bool {
+	// The occupant takes only what the instance's own task does not have there.
+	return allocation.Node.Free.Short(allocation.Config.Config) < 0
+}
+
+// noteExit has the allocations that are now vacant logged again, which tells the controllers.
+func (s *Scheduler) noteExit(n *mirror.Node) {
+	if len(s.awaited) == 0 {
+		return
+	}
+	s.awaited[n] = slices.DeleteFunc(s.awaited[n], func(key state.InstanceKey) bool {
+		o := s.cluster.Allocation(key)
+		if o == nil || o.Node != n || !s.isVacant(o) {
+			return o == nil || o.Node != n
+		}
+		if a, allocated := s.state.Allocation(key); allocated {
+			s.toKeep = append(s.toKeep, a)
+		}
+		return true
+	})
+	if len(s.awaited[n]) == 0 {
+		delete(s.awaited, n)
+	}
+}
+
 // CancelRoom takes back MakeRoom for a task that is not to be replaced after all.
 func (s *Scheduler) CancelRoom(key state.InstanceKey) {
-	if s.replacing[key] != 0 {
-		delete(s.replacing, key)
-		s.instances = append(s.instances, key)
-	}
-	if a, allocated := s.state.Allocation(key); allocated {
-		if task, replaceable := s.replaceable(key); replaceable && (a.Node != task.Node || !s.mayRollBack(a, s.state.Config(task.Config))) {
-			s.void = append(s.void, key)
-		}
-	}
+	delete(s.replacing, key)
+	s.instances = append(s.instances, key)
 }
 
 // WhyNoRoom says in a sentence what the replacement that MakeRoom looks for is waiting for.
@@ -51,6 +78,8 @@ func (s *Scheduler) WhyNoRoom(key state.InstanceKey) string {
 	var cause Cause
 	if r := s.replacements[key]; r != nil {
 		s.explain(r, &cause)
+	} else if o := s.cluster.Allocation(key); o != nil && !s.isVacant(o) {
+		return "room on " + o.Node.Name + " is kept for it while other tasks stop"
 	}
 	return cause.Message
 }
@@ -67,11 +96,15 @@ func (s *Scheduler) followReplacement(key state.InstanceKey) {
 		return
 	}
 	task, replaceable := s.replaceable(key)
-	bound := s.state.Instance(key).Node
-	if r != nil && replaceable && r.replaces == task.ID && r.key.config == next && r.key.bound == bound {
+	if !replaceable {
+		delete(s.replacing, key)
+	}
+	a, _ := s.state.Allocation(key)
+	wanted, bound := replaceable && next != 0 && a.Config != next, s.state.Instance(key).Node
+	if wanted && r != nil && r.replaces == task.ID && r.key.config == next && r.key.bound == bound {
 		return
 	}
-	if s.stopReplacing(key); !replaceable || next == 0 {
+	if s.dropReplacement(key); !wanted {
 		return
 	}
 	j, config := s.configOf(key.Job(), next, bound)
@@ -79,20 +112,15 @@ func (s *Scheduler) followReplacement(key state.InstanceKey) {
 		return
 	}
 	defer s.cluster.Release(config)
-	// Room that was made for another configuration would be in its way.
-	if s.cluster.Allocation(key) != nil {
-		s.void = append(s.void, key)
-	}
-	r = s.addRequest(j, requestKey{job: j.ID, config: next, since: task.Since, seniority: 3, bound: bound, own: key})
-	r.replaces, s.replacing[key], s.replacements[key] = task.ID, next, r
+	r = s.addRequest(j, requestKey{job: j.ID, config: next, since: task.Since, seniority: replacement, bound: bound, own: key})
+	r.replaces, s.replacements[key] = task.ID, r
 	s.addTask(r, mirror.Pending{Instance: key.Number(), Config: config})
 }
 
-func (s *Scheduler) stopReplacing(key state.InstanceKey) {
+func (s *Scheduler) dropReplacement(key state.InstanceKey) {
 	if r := s.replacements[key]; r != nil {
 		r.leaf.wake()
 		s.removeTask(r, 0)
 	}
 	delete(s.replacements, key)
-	delete(s.replacing, key)
 }

@@ -41,7 +41,16 @@ func (r *replacer) sized(resources string, constraints ...job.Constraint) state.
 // room returns the node on which the replacement has room, or "".
 func (r *replacer) room(next state.ConfigID) string {
 	r.s.MakeRoom(r.key, next)
-	if r.ok(r.s.Pass()); !r.s.MakeRoom(r.key, next) {
+	r.ok(r.s.Pass())
+	for task := range r.w.State().Freeze().Tasks(0) {
+		if task.State == job.Preempting {
+			if r.s.MakeRoom(r.key, next) {
+				r.Error("the old task may stop while a victim still has the room")
+			}
+			r.ok(r.w.Do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Killed}}}))
+		}
+	}
+	if !r.s.MakeRoom(r.key, next) {
 		return ""
 	}
 	a, _ := r.w.State().Allocation(r.key)
@@ -59,8 +68,8 @@ func TestAReplacementFindsRoomBeforeTheOldTaskStops(t *testing.T) {
 		c.submit("low", 1, "cpus:2")
 		c.node("n2", "cpus:3")
 		r := c.replacer("web")
-		if node, counts := r.room(r.sized(resources)), r.w.State().TaskCounts(); node != want.node || counts[job.Preempting] != want.victims {
-			t.Errorf("%s has room on %q after %d evictions, want %+v", resources, node, counts[job.Preempting], want)
+		if node, counts := r.room(r.sized(resources)), r.w.State().TaskCounts(); node != want.node || counts[job.Killed] != want.victims {
+			t.Errorf("%s has room on %q after %d evictions, want %+v", resources, node, counts[job.Killed], want)
 		}
 		if why := r.s.WhyNoRoom(r.key); want.node == "" != strings.Contains(why, "the largest has 4 cpus") {
 			t.Errorf("%s has no room because %q", resources, why)
@@ -110,7 +119,9 @@ func TestOnlyTheSurplusThatIsInTheWayMustGo(t *testing.T) {
 		c.submit("web", 4, "cpus:2", service)
 		r := c.replacer("web")
 		next := r.sized(test.resources, test.constraints...)
-		if got := must(r.s.InTheWay(r.key, next, []state.TaskID{4, 3})); !slices.Equal(got, test.want) || r.s.MakeRoom(r.key, next) != (got != nil) {
+		got := must(r.s.InTheWay(r.key, next, func(key state.InstanceKey) bool { return key.Number() >= 2 }))
+		r.ok(r.s.Settle())
+		if _, allocated := r.w.State().Allocation(r.key); !slices.Equal(got, test.want) || allocated != (got != nil) {
 			t.Errorf("%s: %v must go, want %v and their room", name, got, test.want)
 		}
 	}

@@ -37,22 +37,32 @@ type request struct {
 	// bucket is nil while it is not in line: it has room coming, or is a gang that is not whole.
 	bucket *bucket
 	hold   *hold
-	// hasRoom is set while it has room of its own, and listed while its pool knows.
-	hasRoom, listed bool
+	// ownsRoom is set while it has room of its own. It is then listed among its
+	// pool's owners, or else parked until its node changes.
+	ownsRoom, listed, parked bool
 }
 
-// requestKey is the job alone for a gang.
+// requestKey is what the tasks of one request have in common. A gang's tasks are in
+// one request however they differ, so its key has only the job.
 type requestKey struct {
-	job    state.JobID
-	config state.ConfigID
-	since  state.Time
-	// seniority puts tasks before others of their job that have waited as long: 1 if
-	// the instance has had a task before, and 2 if it has kept the place of an older one.
-	seniority int
+	job       state.JobID
+	config    state.ConfigID
+	since     state.Time
+	seniority seniority
 	bound     state.NodeID
 	// own is the instance, if it has room of its own and so stands alone.
 	own state.InstanceKey
 }
+
+// seniority puts tasks before others of their job that have waited as long.
+type seniority int
+
+const (
+	firstTask   seniority = iota
+	laterTask             // its instance has had a task before
+	keptPlace             // it has the place in line of an older task
+	replacement           // it does not exist yet, and its instance's task runs
+)
 
 // waitingJob is a job that has requests.
 type waitingJob struct {
@@ -89,7 +99,7 @@ func (r *request) compare(other *request) int {
 		return cmp.Compare(r.rank, other.rank)
 	}
 	a, b := &r.key, &other.key
-	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), b.seniority-a.seniority,
+	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), cmp.Compare(b.seniority, a.seniority),
 		cmp.Compare(a.config, b.config), cmp.Compare(a.bound, b.bound), cmp.Compare(a.own, b.own))
 }
 
@@ -104,7 +114,13 @@ func (r *request) find(id state.TaskID) (int, bool) {
 }
 
 func plainKey(task *state.Task) requestKey {
-	return requestKey{job: task.Job, config: task.Config, since: task.Since, seniority: lists.Count(task.Previous != 0) + lists.Count(task.Since < task.Created)}
+	key := requestKey{job: task.Job, config: task.Config, since: task.Since}
+	if task.Since < task.Created {
+		key.seniority = keptPlace
+	} else if task.Previous != 0 {
+		key.seniority = laterTask
+	}
+	return key
 }
 
 // keyOf returns the key of the request that a task belongs in.
@@ -242,8 +258,8 @@ func (s *Scheduler) refile(key state.InstanceKey) {
 // admit lets a request compete for room: first of all if it has room of its own, and else in line.
 func (s *Scheduler) admit(r *request) {
 	s.describe(r)
-	if r.hasRoom = r.key.own != 0 || r.isGang() && r.job.HasAllocations(); r.hasRoom {
-		r.leaf.pool.listWithRoom(r)
+	if r.ownsRoom = r.key.own != 0 || r.isGang() && r.job.HasAllocations(); r.ownsRoom {
+		r.leaf.pool.listOwner(r)
 	} else {
 		s.lineUp(r)
 	}
@@ -255,7 +271,7 @@ func (r *request) withdraw() {
 		r.leaf.wake()
 	}
 	r.stepOut()
-	r.hasRoom = false
+	r.ownsRoom, r.parked = false, false
 }
 
 func (s *Scheduler) describe(r *request) {
@@ -293,7 +309,7 @@ func (s *Scheduler) reviewGangs() {
 		switch {
 		case record == nil || len(r.tasks) < record.OpenInstances() || len(r.tasks) != record.ActiveTasks():
 			r.withdraw()
-		case r.bucket == nil && !r.hasRoom || r.hasRoom != r.job.HasAllocations():
+		case r.bucket == nil && !r.ownsRoom || r.ownsRoom != r.job.HasAllocations():
 			r.withdraw()
 			s.admit(r)
 		}

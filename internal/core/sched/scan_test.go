@@ -291,7 +291,7 @@ func (w *world) checkSearch(b *bucket) {
 		record := st.Node(n.ID)
 		suits := record.Open() && w.s.reachable[n.ID] && meets(record, c) && (bound == 0 || bound == n.ID)
 		hasRoom = hasRoom || suits && n.Free.Short(c) < 0 && n.Future.Short(c) < 0 && sharesDevices(n, c)
-		if fits := fit.Test(&a.task, &n.Node).Fits(); fits != (suits && n.Whole.Short(c) < 0 && w.belowLimits(record, r)) {
+		if fits := fit.Suits(&a.task, &n.Node).Fits(); fits != (suits && n.Whole.Short(c) < 0 && w.belowLimits(record, r)) {
 			w.failf("the fit test says %t of node %s for %+v", fits, n.Name, c)
 		}
 		if !a.admits(n) {

@@ -6,13 +6,13 @@
 //	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
 //	who is evicted     evict.go, which asks package preempt
 //	what room is kept  allocation.go; keep.go for instances that restart, replace.go and surplus.go for those about to
-//	why it waits       why.go and why_nodes.go
+//	why it waits       why.go and why_nodes.go; `plan` and the expected start run a copy of all this, in package engine
 //
-// To add a placement rule, see package fit. Nothing here need change.
+// To add a placement rule, start from the comment of package fit.
 //
 // The scheduler works on a mirror of the state (package mirror), which follow.go
 // keeps current from the state's journal. It changes the state only through
-// commands (draft.go), which check every decision again. All that it must know is
+// commands (draft.go), which check room, bindings and maxima again. All that it must know is
 // rebuilt from the state, the same calls always give the same commands, and
 // nothing is tried again until something has changed that could help.
 package sched
@@ -53,7 +53,7 @@ type Scheduler struct {
 	options   Options
 	reachable map[state.NodeID]bool
 	chains    chains
-	// replacing has the instances whose tasks wait for room for their replacements.
+	// replacing has the next configuration of each instance whose task is to be replaced.
 	replacing map[state.InstanceKey]state.ConfigID
 	// toKeep is room for Settle to log.
 	toKeep []state.Allocation
@@ -92,9 +92,12 @@ type derived struct {
 	// whole or ceased to be, and instances whose binding or allocation may have changed.
 	gangs     []*waitingJob
 	instances []state.InstanceKey
-	// shrunk may have lost revocable resources, and void allocations are of no use any more.
-	shrunk []*mirror.Node
-	void   []state.InstanceKey
+	// shrunk may have lost revocable resources, and doubted instances their use for an allocation.
+	shrunk  []*mirror.Node
+	doubted []state.InstanceKey
+	// parked has the requests that wait for tasks to leave each node, and awaited the replacements.
+	parked  map[*mirror.Node][]*request
+	awaited map[*mirror.Node][]state.InstanceKey
 }
 
 // New returns a scheduler for the writer's state, in which no node is reachable yet.
@@ -126,8 +129,7 @@ func (s *Scheduler) SetReachable(id state.NodeID, reachable bool) {
 // An error means that the state refused a decision, which is a bug.
 func (s *Scheduler) Pass() error {
 	s.Sync()
-	s.void = append(s.void, s.cluster.Expire()...)
-	if err := cmp.Or(s.Settle(), s.revoke()); err != nil {
+	if err := cmp.Or(s.logAllocations(state.Allocate{}, s.cluster.Expire()), s.Settle(), s.revoke()); err != nil {
 		return err
 	}
 	for _, mirrored := range s.cluster.Pools {
@@ -145,7 +147,7 @@ func (s *Scheduler) Pass() error {
 func (s *Scheduler) NextPass() (state.Time, bool) {
 	s.Sync()
 	next := s.cluster.NextDeadline()
-	if len(s.shrunk)+len(s.void)+len(s.toKeep) > 0 {
+	if len(s.shrunk)+len(s.doubted)+len(s.toKeep) > 0 {
 		next = 0
 	}
 	for _, p := range s.cluster.Pools {

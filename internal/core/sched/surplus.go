@@ -21,7 +21,7 @@ const surplusChoices = 16
 // would have none without them either.
 //
 // The next task is the instance's pending one, or else replaces its placed one.
-func (s *Scheduler) InTheWay(key state.InstanceKey, next state.ConfigID, surplus []state.TaskID) ([]state.TaskID, error) {
+func (s *Scheduler) InTheWay(key state.InstanceKey, next state.ConfigID, isSurplus func(state.InstanceKey) bool) ([]state.TaskID, error) {
 	s.Sync()
 	j, config := s.configOf(key.Job(), next, s.state.Instance(key).Node)
 	if config == nil {
@@ -29,18 +29,12 @@ func (s *Scheduler) InTheWay(key state.InstanceKey, next state.ConfigID, surplus
 	}
 	defer s.cluster.Release(config)
 	config.Shape.Pool.Reshare()
-	var candidates []*mirror.Occupant
-	for _, id := range surplus {
-		if o := s.cluster.Task(id); o != nil && !o.Leaving {
-			candidates = append(candidates, o)
-		}
-	}
-	search := surplusSearch{trial: s.trial(), config: config, task: config.Of(j), surplus: candidates}
+	search := surplusSearch{trial: s.trial(), job: j, config: config, task: config.Of(j), isSurplus: isSurplus}
 	a, going := search.run(s.cluster.Task(s.state.Instance(key).Task), s.cluster.Allocation(key))
 	if len(going) == 0 {
 		return nil, nil
 	}
-	s.stopReplacing(key)
+	s.replacing[key] = next
 	a.Instance, a.Config, a.Kept, a.Until = key, next, true, s.now().Add(allocationLife)
 	ids := make([]state.TaskID, len(going))
 	for i, o := range going {
@@ -51,31 +45,55 @@ func (s *Scheduler) InTheWay(key state.InstanceKey, next state.ConfigID, surplus
 }
 
 type surplusSearch struct {
-	trial   *mirror.Trial
-	config  *mirror.Config
-	task    fit.Task
-	surplus []*mirror.Occupant
+	trial     *mirror.Trial
+	config    *mirror.Config
+	task      fit.Task
+	job       *mirror.Job
+	isSurplus func(state.InstanceKey) bool
 }
 
 // run returns the node and devices for the task, and the surplus that must go.
 // What the instance has of its own may be nil.
-func (s *surplusSearch) run(own ...*mirror.Occupant) (room state.Allocation, going []*mirror.Occupant) {
-	defer s.trial.Undo(s.trial.Mark())
-	s.lift(own)
-	if len(s.surplus) == 0 || len(s.nodesWithRoom(1)) > 0 {
+func (s *surplusSearch) run(task, allocation *mirror.Occupant) (room state.Allocation, going []*mirror.Occupant) {
+	defer s.trial.Undo(s.lift([]*mirror.Occupant{task, allocation}))
+	if len(s.nodesWithRoom(1)) > 0 {
 		return room, nil
 	}
-	mark := s.lift(s.surplus)
-	nodes := s.nodesWithRoom(surplusChoices)
-	s.trial.Undo(mark)
-	for _, n := range nodes {
-		if fewest := s.fewestFor(n); going == nil || len(fewest) < len(going) {
-			mark := s.lift(fewest)
+	consider := func(n *mirror.Node, surplus []*mirror.Occupant) {
+		fewest := s.fewestFor(n, surplus)
+		defer s.trial.Undo(s.lift(fewest))
+		if s.fits(n) && (going == nil || len(fewest) < len(going)) {
 			room, going = state.Allocation{Node: n.ID, GPUs: n.LaterDevices(&n.Future, s.config.Config)}, fewest
-			s.trial.Undo(mark)
+		}
+	}
+	// Most often one node's surplus is enough, and a large job need not be gone through.
+	if task != nil {
+		consider(task.Node, s.among(task.Node.Occupants))
+	}
+	for i, tried := len(s.job.Occupants)-1, 0; going == nil && i >= 0 && tried < surplusChoices; i-- {
+		if o := s.job.Occupants[i]; s.goes(o) {
+			consider(o.Node, s.among(o.Node.Occupants))
+			tried++
+		}
+	}
+	if going == nil {
+		surplus := s.among(s.job.Occupants)
+		mark := s.lift(surplus)
+		nodes := s.nodesWithRoom(surplusChoices)
+		s.trial.Undo(mark)
+		for _, n := range nodes {
+			consider(n, surplus)
 		}
 	}
 	return room, going
+}
+
+func (s *surplusSearch) goes(o *mirror.Occupant) bool {
+	return o.Job == s.job && !o.Leaving && !o.IsAllocation() && s.isSurplus(o.Key())
+}
+
+func (s *surplusSearch) among(occupants []*mirror.Occupant) []*mirror.Occupant {
+	return slices.DeleteFunc(slices.Clone(occupants), func(o *mirror.Occupant) bool { return !s.goes(o) })
 }
 
 func (s *surplusSearch) lift(occupants []*mirror.Occupant) mirror.Mark {
@@ -90,8 +108,7 @@ func (s *surplusSearch) lift(occupants []*mirror.Occupant) mirror.Mark {
 
 func (s *surplusSearch) fits(n *mirror.Node) bool {
 	need := s.config.Vector
-	return fit.Test(&s.task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits() &&
-		!slices.ContainsFunc(s.config.Class.Ceilings(nil, need), func(c mirror.Ceiling) bool { return !c.FitsBeside(need, c.Account.Future) })
+	return fit.Test(&s.task, &n.Node, fit.Room{Room: &n.Future, Lack: fit.Short}).Fits() && mirror.WillAdmit(s.config.Class.Ceilings(nil, need), need)
 }
 
 func (s *surplusSearch) nodesWithRoom(most int) (nodes []*mirror.Node) {
@@ -105,10 +122,11 @@ func (s *surplusSearch) nodesWithRoom(most int) (nodes []*mirror.Node) {
 	return nodes
 }
 
-// fewestFor returns surplus that leaves room on a node, and of which none could stay.
-func (s *surplusSearch) fewestFor(n *mirror.Node) []*mirror.Occupant {
+// fewestFor returns surplus that leaves room on a node, and of which none could stay;
+// or all of it, if that leaves none.
+func (s *surplusSearch) fewestFor(n *mirror.Node, surplus []*mirror.Occupant) []*mirror.Occupant {
 	var here, elsewhere []*mirror.Occupant
-	for _, o := range s.surplus {
+	for _, o := range surplus {
 		if o.Node == n {
 			here = append(here, o)
 		} else {

@@ -24,8 +24,11 @@ type pool struct {
 	buckets, waitingLeaves int
 	// woken are the leaves that the next pass is to visit, unless the whole pool is woken.
 	woken []*branch
-	// withRoom has the requests that have room of their own, and some that no longer do.
-	withRoom []*request
+	// owners has the requests that have room of their own, and some that no longer do.
+	owners []*request
+	// parked has more of them, by shape, in the order of the shapes given.
+	parked       map[*mirror.Shape][]*request
+	parkedShapes []*mirror.Shape
 
 	holds    []*hold // by number
 	lastHold uint64
@@ -53,7 +56,7 @@ type branch struct {
 func (s *Scheduler) pool(mirrored *mirror.Pool) *pool {
 	p := s.pools[mirrored]
 	if p == nil {
-		p = &pool{Pool: mirrored, s: s, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
+		p = &pool{Pool: mirrored, s: s, parked: map[*mirror.Shape][]*request{}, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
 		s.pools[mirrored] = p
 	}
 	return p
@@ -87,12 +90,12 @@ func (leaf *branch) wake() {
 // follow both, and work with room of its own may be waiting for one.
 func (leaf *branch) noteUserLimits() {
 	p := leaf.pool
-	p.Woken = p.Woken || len(p.withRoom) > 0 && leaf.Spec.HasUserLimit()
+	p.Woken = p.Woken || len(p.owners) > 0 && leaf.Spec.HasUserLimit()
 }
 
 func (p *pool) nextPass() state.Time {
 	switch {
-	case p.Woken && len(p.withRoom) > 0:
+	case p.Woken && len(p.owners)+len(p.parked) > 0:
 		return 0
 	case p.buckets == 0:
 		return never
@@ -125,7 +128,7 @@ func (p *pool) sweep() {
 	everything := p.Woken
 	if p.Woken = false; everything {
 		p.heldBack = false
-		p.serveThoseWithRoom()
+		p.serveOwners()
 	}
 	root := p.activate(everything)
 	p.inOrder, p.resting = true, p.resting[:0]
@@ -140,7 +143,7 @@ func (p *pool) sweep() {
 	p.inOrder = false
 	clear(p.resting)
 	// What was started may have changed whose hold yields to whom.
-	p.Woken = p.Woken || s.budget <= 0 && len(p.withRoom) > 0 || p.heldBack && s.budget < budget
+	p.Woken = p.Woken || s.budget <= 0 && len(p.owners)+len(p.parked) > 0 || p.heldBack && s.budget < budget
 	root.deactivate()
 }
 

@@ -28,10 +28,10 @@ func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 	allocated := Cause{Kind: Preempting}
 	var firsts []*request
 	for _, r := range slices.SortedFunc(slices.Values(j.requests), (*request).compare) {
-		if r.bucket == nil && !r.hasRoom {
+		if r.bucket == nil && !r.ownsRoom {
 			return []Cause{s.explainBrokenGang(r)}, 0
 		}
-		if coming, _ := s.outlookOf(r); coming {
+		if coming, _ := s.roomIsComing(r); coming {
 			start = min(start, s.explainAllocation(r, &allocated))
 			continue
 		}
@@ -64,7 +64,7 @@ func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) 
 	j := s.jobs[id]
 	for i := 0; j != nil && i < min(len(j.requests), maxExplained); i++ {
 		r := j.requests[i]
-		if r.bucket == nil && !r.hasRoom || r.replaces != 0 || r.size() == 1 && r.config.Shape.FitsAnEmptyNode() {
+		if r.bucket == nil && !r.ownsRoom || r.replaces != 0 || r.size() == 1 && r.config.Shape.FitsAnEmptyNode() {
 			continue
 		}
 		var cause Cause

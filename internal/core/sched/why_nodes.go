@@ -8,6 +8,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -30,19 +31,15 @@ func (a *attempt) tallyNodes() *nodeTally {
 		reason, _, _ := a.fit(n, nil)
 		t.count(reason.Words(a.s.state, &a.task, &n.Node))
 		t.present++
-		for _, stage := range [...]struct {
-			reached fit.Rule
-			nodes   *int
-		}{{fit.TooSmall, &t.matching}, {fit.Limit, &t.large}, {fit.Draining, &t.belowLimit}, {fit.Short, &t.open}} {
-			if reason.Reached(stage.reached) {
-				*stage.nodes++
-			}
-		}
+		t.matching += lists.Count(reason.Matches())
+		t.large += lists.Count(reason.LargeEnough())
+		t.belowLimit += lists.Count(reason.SiblingsAllow())
+		t.open += lists.Count(reason.Suits())
 		for i := range c.Vector {
-			if reason.Reached(fit.TooSmall) {
+			if reason.Matches() {
 				t.largest.Set(i, max(t.largest.At(i), n.Whole.Available(c, i)))
 			}
-			if free := max(n.Free.Available(c, i), 0); reason.Reached(fit.Short) {
+			if free := max(n.Free.Available(c, i), 0); reason.Suits() {
 				t.free.Set(i, t.free.At(i)+free)
 				t.total.Set(i, t.total.At(i)+n.Whole.Available(c, i))
 				t.widest.Set(i, max(t.widest.At(i), free))
@@ -77,11 +74,15 @@ func (a *attempt) explainHopeless(cause *Cause) bool {
 		}
 	}
 	onEmpty := a.countFitting(presentNodes, func(n *mirror.Node) (*state.Room, bool) {
-		return &n.Whole, fit.Test(&a.task, &n.Node).Reached(fit.Draining)
+		return &n.Whole, fit.Suits(&a.task, &n.Node).SiblingsAllow()
 	})
 	if onEmpty < r.size() {
 		cause.Kind, cause.Remedy = Impossible, "ask for fewer or smaller instances, or add nodes"
 		cause.Message = fmt.Sprintf("the gang has %d tasks and the nodes could only ever take %d, so it holds nothing", r.size(), onEmpty)
+		if r.mixed {
+			cause.Message = fmt.Sprintf("no way was found to pack the gang's %d tasks, even on empty nodes, so it holds nothing", r.size())
+			cause.Remedy = "ask for fewer or smaller instances, add nodes, or give the groups constraints that say where each goes"
+		}
 	}
 	return onEmpty < r.size()
 }
@@ -156,7 +157,7 @@ func (a *attempt) explainNoRoom(cause *Cause, couldFit bool) bool {
 	if countIf(fit.Reason.Fits) == r.size() {
 		return false
 	}
-	unheld := countIf(func(reason fit.Reason) bool { return reason.Reached(fit.Held) })
+	unheld := countIf(func(reason fit.Reason) bool { return reason.Fits() || reason.Rule == fit.Held })
 	if unheld == r.size() && holder != nil {
 		a.s.explainHold(r, holder, "the room that it fits in", cause)
 		return true

@@ -14,6 +14,11 @@ const MaxDevices = 64
 
 // Room is the ledger of one node. Short is the rule on room in the scheduler's
 // fit test, and Place checks it again. A Clone can be tried out freely.
+//
+// A new thing that tasks use up must be known to post, Short, Copies, Limit, unshare
+// and CopyFrom, and to Config's FitsInRoomOf and TakesRoomOf. Let post read it from the
+// configuration: the ports given to Take are those picked for a placed task, and are
+// nil in the scheduler's rooms of the future.
 type Room struct {
 	// Total is all that the node has, reserved or not.
 	Total resource.Vector
@@ -66,16 +71,37 @@ func (r *Room) Clone() *Room {
 	return &clone
 }
 
-// CopyFrom is Clone into memory that is used again. The copy must not be given port numbers.
+// CopyFrom is Clone into memory that is used again. The copy shares the list of
+// picked ports with its source, so Take and Give must pass it none.
 func (r *Room) CopyFrom(from *Room) {
 	if len(from.Reservations) > 0 {
 		*r = *from.Clone()
 		return
 	}
-	used, free, revocable, devices := r.Used[:0], r.Free[:0], r.RevocableFree[:0], r.Devices[:0]
+	old := *r
 	*r = *from
-	r.Used, r.Free = append(used, from.Used...), append(free, from.Free...)
-	r.RevocableFree, r.Devices = append(revocable, from.RevocableFree...), append(devices, from.Devices...)
+	refill := func(memory, amounts []resource.Amount) []resource.Amount { return append(memory[:0], amounts...) }
+	r.Used, r.Free = refill(old.Used, from.Used), refill(old.Free, from.Free)
+	r.RevocableFree, r.Devices = refill(old.RevocableFree, from.RevocableFree), refill(old.Devices, from.Devices)
+}
+
+// Limit leaves free only what is also free in another room of the same node.
+// Where that one is overbooked, nothing is free, and no more is missing than was.
+func (r *Room) Limit(other *Room) {
+	for i, free := range r.Free {
+		r.Free[i] = min(free, max(other.Free.At(i), 0))
+	}
+	for i, free := range r.RevocableFree {
+		r.RevocableFree[i] = min(free, max(other.RevocableFree.At(i), 0))
+	}
+	for i, used := range r.Devices {
+		r.Devices[i] = max(used, min(other.Devices[i], resource.One))
+	}
+}
+
+// FitsInRoomOf reports whether a task asks for nothing that a task of the other configuration does not take.
+func (c *Config) FitsInRoomOf(other *Config) bool {
+	return other.Vector.Covers(c.Vector) && (c.Tier == job.Revocable) == (other.Tier == job.Revocable)
 }
 
 func (r *Room) unshare() {

@@ -3,20 +3,28 @@
 //
 // Placing, holds, the search for victims, start estimates, `why`, `plan` and
 // edits in place all call Test. They differ only in the rooms that they pass:
-// the node as it is, as it will be in an hour, or with some victims gone. So a
-// rule that is written here holds everywhere. The scheduler's indexes only spare
-// it nodes that would fail, and need not know of a new rule.
+// the node as it is, as it will be in an hour, or with some victims gone. The
+// scheduler's indexes only spare it nodes that would fail, and need not know of a
+// new rule. Where a new rule goes depends on what it reads.
 //
-// To add a rule, say that a task with an image needs a node that runs containers:
+// A rule about the task and the node, such as that a task with an image needs a
+// node that runs containers:
 //
 //  1. In reason.go, add a Rule and its words.
 //  2. In this file, add the check: to Ever if no wait can change its answer, and
-//     otherwise to Test.
-//  3. If the check reads a field of the configuration that AppendKey does not
-//     write yet, add it there. If it reads Siblings, make ReadsSiblings say so.
+//     otherwise to Suits.
+//  3. If the check reads a field that AppendKey does not write yet, add it there.
 //
-// A rule about something that tasks use up, such as a port number, belongs in
-// state.Room instead, which the log's Place command checks too.
+// A rule about something that tasks use up, such as a fixed port, goes into
+// state.Room, whose comment lists the methods that must know of it. Holds and victims
+// then count it by themselves. Only step 3 is left to do here, and words if
+// "short of ports" will not do.
+//
+// A rule about the job's other tasks, such as `limit`, is written like the first, and
+// asks Siblings; ReadsSiblings must say so. That keeps the rule, but the first task of
+// a gang still picks its node with no thought for the others. A rule under which that
+// can be a dead end, such as one rack for all, also needs further tries in
+// mirror.Trial.PlaceGroup, which all who place gangs go through.
 package fit
 
 import (
@@ -55,18 +63,10 @@ type Room struct {
 // Test returns the first reason why a task does not fit on a node, the most
 // lasting first. The task must fit in each of the rooms, on the same devices.
 func Test(t *Task, n *Node, rooms ...Room) Reason {
-	if reason := Ever(t, n); !reason.Fits() {
+	if reason := Suits(t, n); !reason.Fits() {
 		return reason
 	}
 	c := t.Config
-	for i := range c.Constraints {
-		if atLimit(t, n, &c.Constraints[i]) {
-			return Reason{Limit, i}
-		}
-	}
-	if n.Closed != None {
-		return Reason{Rule: n.Closed}
-	}
 	wanted, each := c.Devices()
 	devices := ^uint64(0)
 	for _, room := range rooms {
@@ -79,15 +79,28 @@ func Test(t *Task, n *Node, rooms ...Room) Reason {
 		switch {
 		case short < 0:
 		case room.Lack == Short && short == resource.GPUsAt && room.Available(c, short) >= c.Vector[short]:
-			return Reason{SplitDevices, short}
+			return Reason{Rule: SplitDevices, Resource: short}
 		default:
-			return Reason{room.Lack, short}
+			return Reason{Rule: room.Lack, Resource: short}
 		}
 	}
 	return Reason{}
 }
 
-// Ever is the part of Test that no wait can change.
+// Suits is the part of Test that does not ask how full the node is.
+func Suits(t *Task, n *Node) Reason {
+	if reason := Ever(t, n); !reason.Fits() {
+		return reason
+	}
+	for i := range t.Config.Constraints {
+		if atLimit(t, n, &t.Config.Constraints[i]) {
+			return Reason{Rule: Limit, Constraint: i}
+		}
+	}
+	return Reason{Rule: n.Closed}
+}
+
+// Ever is the part of Suits that no wait can change.
 func Ever(t *Task, n *Node) Reason {
 	c := t.Config
 	if n.Pool != c.Pool {
@@ -98,14 +111,14 @@ func Ever(t *Task, n *Node) Reason {
 	}
 	for i := range c.Constraints {
 		if !meets(n, &c.Constraints[i]) {
-			return Reason{Constraint, i}
+			return Reason{Rule: Constraint, Constraint: i}
 		}
 	}
 	if len(n.dedicated) > 0 && !asksForDedicated(c, n) {
 		return Reason{Rule: Dedicated}
 	}
 	if short := n.Whole.Short(c); short >= 0 {
-		return Reason{TooSmall, short}
+		return Reason{Rule: TooSmall, Resource: short}
 	}
 	return Reason{}
 }

@@ -11,8 +11,8 @@ import (
 // Rule names one way in which a task can fail to fit on a node.
 type Rule uint8
 
-// The rules, in the order of their checks. A rule's place in this list tells
-// callers how lasting it is, so a new one goes among its like.
+// The rules, in the order of their checks. Each is under the comment that says
+// how lasting it is, which is all that the scheduler asks of a rule: see Reason's methods.
 const (
 	None Rule = iota
 
@@ -41,23 +41,35 @@ const (
 // Reason is the outcome of Test.
 type Reason struct {
 	Rule Rule
-	// At is the position of the constraint or resource that the rule is about.
-	At int
+	// Constraint is the position of the constraint, for the rules Constraint and Limit.
+	// Resource is that of the resource, for TooSmall and the rules from Short on.
+	Constraint, Resource int
 }
 
 // Fits reports whether no rule is broken.
 func (r Reason) Fits() bool { return r.Rule == None }
 
-// Reached reports whether the task passed all checks before that of a rule.
-func (r Reason) Reached(rule Rule) bool { return r.Fits() || r.Rule >= rule }
+// Matches reports whether the node is one for the task, whatever its size.
+func (r Reason) Matches() bool { return r.reached(TooSmall) }
+
+// LargeEnough reports whether it would also have room, if it were empty.
+func (r Reason) LargeEnough() bool { return r.reached(Limit) }
+
+// SiblingsAllow reports whether the task's own job does not rule it out either.
+func (r Reason) SiblingsAllow() bool { return r.reached(Draining) }
+
+// Suits reports whether it is open too, so that room is all that the task could lack.
+func (r Reason) Suits() bool { return r.reached(Short) }
+
+func (r Reason) reached(rule Rule) bool { return r.Fits() || r.Rule >= rule }
 
 // Words says, in a few words that describe the node, why a task does not fit there.
 func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	resource := func() string {
-		if n.Whole.TakesRevocable(t.Config, r.At) {
-			return "revocable " + s.Names()[r.At]
+		if n.Whole.TakesRevocable(t.Config, r.Resource) {
+			return "revocable " + s.Names()[r.Resource]
 		}
-		return s.Names()[r.At]
+		return s.Names()[r.Resource]
 	}
 	switch r.Rule {
 	case None:
@@ -70,13 +82,13 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 		}
 		return "the instance is bound to a node that was removed"
 	case Constraint:
-		return describeFailure(t.Config.Constraints[r.At])
+		return describeFailure(t.Config.Constraints[r.Constraint])
 	case Dedicated:
 		return "dedicated to other work"
 	case TooSmall:
 		return "too small in " + resource()
 	case Limit:
-		limit := t.Config.Constraints[r.At]
+		limit := t.Config.Constraints[r.Constraint]
 		return fmt.Sprintf("at the limit of %d for each %s", limit.Limit, limit.Attribute)
 	case Draining:
 		return "draining or drained"

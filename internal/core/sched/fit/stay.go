@@ -49,7 +49,7 @@ func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resour
 			others[c.Attribute] = st.countsBy(c)
 		}
 	}
-	if reason := Test(&Task{Config: to, Siblings: others}, n); !reason.Fits() && reason.Rule != TooSmall || !st.enterQueues(from, to, moved) {
+	if reason := Suits(&Task{Config: to, Siblings: others}, n); !reason.Fits() && reason.Rule != TooSmall || !st.enterQueues(from, to, moved) {
 		return false
 	}
 	for attribute, counts := range others {

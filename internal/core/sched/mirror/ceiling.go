@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"slices"
+
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -94,6 +96,11 @@ func FirstPassed(ceilings []Ceiling, need resource.Vector) int {
 		}
 	}
 	return -1
+}
+
+// WillAdmit reports whether need fits under all the ceilings once stopping tasks have gone.
+func WillAdmit(ceilings []Ceiling, need resource.Vector) bool {
+	return !slices.ContainsFunc(ceilings, func(c Ceiling) bool { return !c.FitsBeside(need, c.Account.Future) })
 }
 
 // Clears returns when need will fit under the ceiling, by the expected ends of

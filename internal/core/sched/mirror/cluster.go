@@ -1,5 +1,5 @@
 // Package mirror is the scheduler's picture of the cluster: nodes with their
-// room, queues with their use, and what occupies them. It decides nothing.
+// room, queues with their use, and what occupies them. It chooses no node and no victim.
 //
 // The state holds the same facts, but in a form made for the log. The mirror adds
 // indexes for finding nodes and victims quickly, knows what each node will have

@@ -31,10 +31,10 @@ type Node struct {
 	// Occupants is sorted by expected end.
 	Occupants []*Occupant
 	lingering []lingerer
-	// Leaving counts the occupants that are stopping, and Passing the others that are not services.
-	Leaving, Passing int
-	allocations      int
-	hadReservations  bool
+	// Leaving counts the occupants that are stopping, and Ending the others that are not services.
+	Leaving, Ending int
+	allocations     int
+	hadReservations bool
 	// Version rises with every change to its rooms, also on a trial.
 	Version uint64
 }
@@ -220,7 +220,7 @@ func (n *Node) reindex() {
 	if n.Version++; p.Nodes[n.Index] != n {
 		return
 	}
-	p.Outlooks[n.Index] = Outlook{Unknown, n.Passing}
+	p.Outlooks[n.Index] = Outlook{Unknown, n.Ending}
 	if len(n.Occupants) > 0 {
 		p.Outlooks[n.Index].FirstEnd = min(n.Occupants[0].End, Unknown)
 	}

@@ -219,7 +219,7 @@ func (o *Occupant) postPresent(sign int) {
 // postFuture enters what an occupant takes only if it stays.
 func (o *Occupant) postFuture(sign int) {
 	o.postLater(postingOf(sign))
-	o.Node.Passing += sign * lists.Count(o.End != Never)
+	o.Node.Ending += sign * lists.Count(o.End != Never)
 	o.Node.Version++
 	for _, a := range o.Config.Class.accounts {
 		a.postFuture(o, sign)

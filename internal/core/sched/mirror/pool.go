@@ -61,9 +61,9 @@ type Pool struct {
 // Outlook is the little that a forecast needs in order to pass over a node
 // without touching its memory.
 type Outlook struct {
-	// FirstEnd is when its first occupant is expected to end, and Passing is the node's.
+	// FirstEnd is when its first occupant is expected to end, and Ending is the node's.
 	FirstEnd state.Time
-	Passing  int
+	Ending   int
 }
 
 func newPool(c *Cluster, name string) *Pool {

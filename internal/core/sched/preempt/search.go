@@ -32,8 +32,8 @@ type Evictor struct {
 	Job    *mirror.Job
 	Config *mirror.Config
 	// Need is the demand of all that starts at once, which is what counts against
-	// the guarantee. Through is that of this task and those of its gang before it.
-	Need, Through resource.Vector
+	// the guarantee. SoFar is that of this task and those of its gang before it.
+	Need, SoFar resource.Vector
 	// Ceilings are the limits and maxima that Need must fit under.
 	Ceilings []mirror.Ceiling
 	// Alike counts the tasks that wait for such room, this one included.
@@ -185,7 +185,7 @@ func (s *Search) cheapest() *option {
 }
 
 // usable reports whether room is all that the task lacks on a node.
-func (s *Search) usable(n *mirror.Node) bool { return fit.Test(&s.task, &n.Node).Fits() }
+func (s *Search) usable(n *mirror.Node) bool { return fit.Suits(&s.task, &n.Node).Fits() }
 
 func (s *Search) hasRoomOn(n *mirror.Node) bool {
 	s.evictor.Room(n, &s.room)
@@ -245,7 +245,7 @@ func (s *Search) findRemote() bool {
 	s.remote = s.remote[:0]
 	for i := range s.evictor.Ceilings {
 		c := &s.evictor.Ceilings[i]
-		if c.FitsBeside(s.evictor.Through, c.Account.Future) {
+		if c.FitsBeside(s.evictor.SoFar, c.Account.Future) {
 			continue
 		}
 		under := slices.DeleteFunc(slices.Clone(s.targets), func(target *mirror.Class) bool { return !target.ChargedTo(c.Account) })
@@ -254,7 +254,7 @@ func (s *Search) findRemote() bool {
 			if o := victims.peek(); o.Node.IsOpen() {
 				s.remote = append(s.remote, o)
 				use.Sub(o.Config.Vector)
-				extra += lists.Count(c.FitsBeside(s.evictor.Through, use))
+				extra += lists.Count(c.FitsBeside(s.evictor.SoFar, use))
 			}
 		}
 		if extra == 0 {

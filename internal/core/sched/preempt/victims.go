@@ -148,7 +148,7 @@ func (t *nodeTrial) shortage() (sum float64, short mirror.Resources) {
 		}
 		for at := range t.evictor.Ceilings {
 			ceiling := &t.evictor.Ceilings[at]
-			missing += ceiling.Over(i, t.evictor.Through, ceiling.Account.Future.At(i))
+			missing += ceiling.Over(i, t.evictor.SoFar, ceiling.Account.Future.At(i))
 		}
 		if missing > 0 {
 			sum, short = sum+float64(missing)/float64(amount), short|1<<i
@@ -156,7 +156,7 @@ func (t *nodeTrial) shortage() (sum float64, short mirror.Resources) {
 	}
 	if short == 0 {
 		if reason := fit.Test(&t.task, &t.node.Node, fit.Room{Room: &t.room, Lack: fit.Short}); !reason.Fits() {
-			return 1, 1 << reason.At
+			return 1, 1 << reason.Resource
 		}
 	}
 	return sum, short
@@ -272,7 +272,7 @@ func (t *nodeTrial) serves(victim *mirror.Occupant) (tasks, most int) {
 			continue
 		}
 		freed = min(freed, (t.largest.At(i)+amount-1)/amount)
-		earlier := e.Through.At(i) - amount
+		earlier := e.SoFar.At(i) - amount
 		if theirs != own {
 			side, _ := mirror.Sides(own, theirs)
 			wanted = min(wanted, (side.Spare(i)-earlier)/amount)
