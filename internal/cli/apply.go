@@ -35,7 +35,8 @@ func newApplyCommand(app *app) *cobra.Command {
 A changed service is followed through its rolling update, and the exit code is 0
 only if the update succeeded or reached a pause that the document asks for. New
 jobs are watched for a few seconds at most, to show whether they start or why they
-wait. Interrupting the command leaves the work going on.`,
+wait; if one fails in that time, the exit code is 1. Interrupting the command
+leaves the work going on.`,
 		Example: `  stint apply web.yaml
   stint apply --wait jobs/
   generate-jobs | stint apply --detach -`,
@@ -160,7 +161,7 @@ func (f *follower) outcome(ctx, brief context.Context, outcome *stintv1.Outcome,
 		return f.job(ctx, key)
 	}
 	if outcome.Action != actionUnchanged && brief.Err() == nil {
-		_ = f.glance(brief, key) // the job is committed, whatever comes of looking at it
+		return f.glance(ctx, brief, key)
 	}
 	return nil
 }

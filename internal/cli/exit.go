@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
 )
 
@@ -39,6 +41,9 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 		a.notef("stint: %s", line)
 	}
 	if _, wrongUsage := errors.AsType[usageError](err); a.started && !wrongUsage {
+		if a.format == formatJSON {
+			_ = json.NewEncoder(a.stderr).Encode(map[string]string{"error": kindOf(err)})
+		}
 		return exitFailure
 	}
 	if !cmd.HasSubCommands() {
@@ -46,4 +51,18 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	}
 	a.notef("See `%s --help`.", cmd.CommandPath())
 	return exitUsage
+}
+
+// kindOf tells a script whether to mend its request, look at its work, or ask again.
+func kindOf(err error) string {
+	if _, failed := errors.AsType[failure](err); failed {
+		return "failed"
+	}
+	switch code := connect.CodeOf(err); {
+	case errors.Is(err, errGoesOn):
+		return "unfinished"
+	case code == connect.CodeUnavailable, code == connect.CodeDeadlineExceeded:
+		return "unreachable"
+	}
+	return "refused"
 }

@@ -27,12 +27,16 @@ const (
 type follower struct {
 	app *app
 	c   *client.Client
+	// replaced are the ids of tasks that must have ended before their service counts as up.
+	replaced map[string]bool
 }
 
 // failure is the error of work that came out badly, unlike one in following it.
 type failure struct{ error }
 
 func failuref(format string, args ...any) error { return failure{fmt.Errorf(format, args...)} }
+
+var errGoesOn = errors.New("the work goes on in the cluster")
 
 // follow runs do until it returns, the timeout passes or the user interrupts it.
 func (a *app) follow(ctx context.Context, c *client.Client, timeout durationFlag, do func(context.Context, *follower) error) error {
@@ -41,17 +45,17 @@ func (a *app) follow(ctx context.Context, c *client.Client, timeout durationFlag
 	// A deadline would travel to the server, whose error could then come before our own.
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	timedOut := fmt.Errorf("gave up waiting after %s; the work goes on in the cluster", &timeout)
+	timedOut := fmt.Errorf("gave up waiting after %s; %w", &timeout, errGoesOn)
 	if timeout > 0 {
 		defer time.AfterFunc(time.Duration(timeout), func() { giveUp(timedOut) }).Stop()
 	}
-	switch err := do(ctx, &follower{a, c}); {
+	switch err := do(ctx, &follower{app: a, c: c}); {
 	case err == nil || ctx.Err() == nil:
 		return err
 	case errors.Is(context.Cause(ctx), timedOut):
 		return timedOut
 	}
-	return errors.New("interrupted; the work goes on in the cluster")
+	return fmt.Errorf("interrupted; %w", errGoesOn)
 }
 
 type received[T any] struct {

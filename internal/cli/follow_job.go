@@ -89,11 +89,7 @@ func (f *follower) batch(ctx context.Context, key string) error {
 	if j.Failed == 0 {
 		return endedBadly(j)
 	}
-	failed, _ := client.Collect(f.c.Tasks(ctx, &stintv1.ListTasksRequest{Job: key, States: []string{job.Failed.String()}}))
-	if len(failed) > 0 {
-		f.showFailedTask(ctx, slices.MaxFunc(failed, compareAge))
-	}
-	return failuref("%s failed: %d of %s gave up", key, j.Failed, count(j.Instances, "instance"))
+	return f.gaveUp(ctx, j)
 }
 
 // cronRunEnded judges a cron job that has no tasks, by its newest firing that was not skipped.
@@ -159,7 +155,10 @@ func (f *follower) service(ctx context.Context, key string) error {
 			up, failed := judgeService(tasks)
 			if failed != nil {
 				f.showFailedTask(ctx, failed)
-				return failuref("%s does not stay up; it is restarted with back-off until it is fixed or killed", key)
+				return notStayingUp(key)
+			}
+			for id, task := range tasks {
+				up = up && (!f.replaced[id] || taskState(task).Ended())
 			}
 			if steady = nil; up {
 				steady = time.After(steadyFor)
@@ -190,12 +189,43 @@ func judgeService(tasks taskSet) (up bool, failed *stintv1.Task) {
 	return up, nil
 }
 
-// glance shows how a job begins, and returns as soon as it runs or has to wait.
-func (f *follower) glance(ctx context.Context, key string) error {
+// glance shows how a job begins, and returns as soon as it runs or has to wait,
+// or brief ends. Its only error is a failure: the job is committed, whatever
+// comes of looking at it.
+func (f *follower) glance(ctx, brief context.Context, key string) error {
 	p := &progress{w: f.app.stderr}
-	_, err := f.watchJob(ctx, key, func(j *stintv1.Job, waiting string) (bool, error) {
+	j, _ := f.watchJob(brief, key, func(j *stintv1.Job, waiting string) (bool, error) {
 		showJob(p, j, waiting)
 		return waiting != "" || tasksIn(j, notYetRunning) == 0, nil
 	})
-	return err
+	switch {
+	case j == nil:
+	case j.Failed > 0:
+		return f.gaveUp(ctx, j)
+	case j.Ended != nil && j.State != jobSucceeded:
+		return endedBadly(j)
+	case j.Kind == string(job.Service) && j.Tasks[job.Throttled.String()] > 0:
+		f.showLastFailure(ctx, key, job.Failed, job.Finished)
+		return notStayingUp(key)
+	}
+	return nil
+}
+
+func notStayingUp(key string) error {
+	return failuref("%s does not stay up; it is restarted with back-off until it is fixed or killed", key)
+}
+
+func (f *follower) gaveUp(ctx context.Context, j *stintv1.Job) error {
+	f.showLastFailure(ctx, j.Job, job.Failed)
+	return failuref("%s failed: %d of %s gave up", j.Job, j.Failed, count(j.Instances, "instance"))
+}
+
+func (f *follower) showLastFailure(ctx context.Context, key string, states ...job.State) {
+	request := &stintv1.ListTasksRequest{Job: key}
+	for _, state := range states {
+		request.States = append(request.States, state.String())
+	}
+	if failed, _ := client.Collect(f.c.Tasks(ctx, request)); len(failed) > 0 {
+		f.showFailedTask(ctx, slices.MaxFunc(failed, compareAge))
+	}
 }

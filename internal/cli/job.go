@@ -123,7 +123,8 @@ func awaitGone(ctx context.Context, c *client.Client, key string, instances job.
 }
 
 func newJobRestartCommand(app *app) *cobra.Command {
-	var all bool
+	var all, wait bool
+	var timeout durationFlag
 	cmd := &cobra.Command{
 		Use:   "restart JOB[/INSTANCES]",
 		Short: "Replace a job's tasks, or run again what has not succeeded",
@@ -138,14 +139,42 @@ they are named, or with --all.`,
 			if err != nil {
 				return err
 			}
+			var replaced map[string]bool
+			if wait {
+				if replaced, err = activeTasks(ctx, c, key, instances); err != nil {
+					return err
+				}
+			}
 			if _, err := c.RestartJob(ctx, &stintv1.RestartJobRequest{Job: key, Instances: instances.String(), All: &all}); err != nil {
 				return err
 			}
-			return app.printJobChange(ctx, c, key, "restarting "+args[0])
+			if err := app.printJobChange(ctx, c, key, "restarting "+args[0]); err != nil || !wait {
+				return err
+			}
+			return app.follow(ctx, c, timeout, func(ctx context.Context, f *follower) error {
+				f.replaced = replaced
+				return f.job(ctx, key)
+			})
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "also run again the instances that succeeded")
+	cmd.Flags().BoolVar(&wait, "wait", false, "return when a service's new tasks are up, or a batch job has ended; exit 1 if it failed")
+	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long, with exit code 1")
 	return cmd
+}
+
+// activeTasks returns the ids of the instances' tasks that have not ended; of all, if none is named.
+func activeTasks(ctx context.Context, c *client.Client, key string, instances job.Instances) (map[string]bool, error) {
+	ids := map[string]bool{}
+	for task, err := range c.Tasks(ctx, &stintv1.ListTasksRequest{Job: key}) {
+		if err != nil {
+			return nil, err
+		}
+		if !taskState(task).Ended() && (len(instances) == 0 || instances.Contains(task.Instance)) {
+			ids[task.Id] = true
+		}
+	}
+	return ids, nil
 }
 
 func newJobScaleCommand(app *app) *cobra.Command {

@@ -131,7 +131,7 @@ func blockerText(blocker *stintv1.DrainBlocker) string {
 	if blocker.Until == nil {
 		return text
 	}
-	return text + "; until " + fullTime(blocker.Until) + " at the latest"
+	return text + "; until " + clockTime(blocker.Until) + " at the latest"
 }
 
 // drain waits until the nodes are empty.

@@ -59,7 +59,7 @@ With -o json the task's output goes to standard error, and the ended task is the
 		if batch.Key, err = flags.key(ctx, c, args[0]); err != nil {
 			return err
 		}
-		r := &oneRun{follower: follower{app, c}, key: batch.Key.String(), seen: map[string]bool{}}
+		r := &oneRun{follower: follower{app: app, c: c}, key: batch.Key.String(), seen: map[string]bool{}}
 		if flags.job != "" {
 			if err := r.skipEarlierRuns(ctx); err != nil {
 				return err

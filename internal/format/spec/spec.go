@@ -78,7 +78,7 @@ func kindOf(n strict.Node) (string, error) {
 	names := slices.Sorted(maps.Keys(known))
 	for _, entry := range entries[:min(len(entries), len(names))] {
 		if entry.Name != "kind" && strict.Nearest(entry.Name, names) == "kind" {
-			return "", entry.Unknown(names)
+			return "", entry.Unknown(strict.Schema{Order: names})
 		}
 	}
 	return "", n.Errorf("the document has no kind; add a line such as `kind: service` (or batch, cron, queues, quota or role)")

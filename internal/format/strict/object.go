@@ -1,13 +1,7 @@
 package strict
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Field is one row of the table that describes a mapping read into an S.
@@ -34,6 +28,13 @@ func NewField[S, T any](name string, t Type[T], at func(*S) *T, doc string) Fiel
 // Required makes the field's absence an error.
 func (f Field[S]) Required() Field[S] {
 	f.required = true
+	return f
+}
+
+// KnownAs gives the names that other systems have for the field. They are not
+// accepted, but the error then points here.
+func (f Field[S]) KnownAs(names ...string) Field[S] {
+	f.schema.Synonyms = names
 	return f
 }
 
@@ -76,7 +77,7 @@ func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
 			i := slices.IndexFunc(fields, func(field Field[S]) bool { return field.name == entry.Name })
 			switch {
 			case i < 0:
-				return entry.Unknown(schema.Order)
+				return entry.Unknown(schema)
 			case fields[i].refusal != "":
 				return entry.Key.Errorf("%s: %s", entry.Name, fields[i].refusal)
 			case !entry.Value.IsNull():
@@ -92,36 +93,4 @@ func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
 		}
 		return nil
 	}}
-}
-
-// Unknown returns the error of an entry whose name is none of the known ones.
-func (e Entry) Unknown(known []string) error {
-	advice := fmt.Sprintf("did you mean %q?", Nearest(e.Name, known))
-	if before, after, glued := strings.Cut(e.Name, ":"); glued && e.Value.IsNull() {
-		advice = fmt.Sprintf("put a space after the colon, as in `%.60s: %.60s`", before, after)
-	}
-	err := e.Key.Errorf("unknown field %.60q; %s", e.Name, advice)
-	if placed, ok := errors.AsType[*Error](err); ok {
-		placed.UnknownField = true
-	}
-	return err
-}
-
-// Nearest returns the known name that is most like the given one.
-func Nearest(name string, known []string) string {
-	const longestCompared = 64
-	name = strings.ToLower(name[:min(len(name), longestCompared)])
-	nearest, least := "", math.MaxInt
-	for _, candidate := range known {
-		lower := strings.ToLower(candidate)
-		distance := 2 * levenshtein.ComputeDistance(name, lower)
-		// "environment" means env, and "healthCheck" health, however long the rest is.
-		if name != lower && len(name) >= 3 && (strings.HasPrefix(name, lower) || strings.HasPrefix(lower, name)) {
-			distance = min(distance-1, 3)
-		}
-		if distance < least {
-			nearest, least = candidate, distance
-		}
-	}
-	return nearest
 }

@@ -23,4 +23,6 @@ type Schema struct {
 	Words       string   `json:"-"`
 	DefaultText string   `json:"-"`
 	Order       []string `json:"-"`
+	// Synonyms are names that people may write for the field by mistake.
+	Synonyms []string `json:"-"`
 }

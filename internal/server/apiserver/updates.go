@@ -22,6 +22,17 @@ var stepNames = [...]string{
 	state.StepWaiting: "waiting", state.StepInFlight: "working", state.StepDone: "done", state.StepFailed: "failed", state.StepUntouched: "untouched",
 }
 
+// replacedVersion returns the version that an update takes instances from. One that
+// carries on where another stopped finds the job's definition changed already.
+func replacedVersion(j *state.Job, u *state.Update) int {
+	for _, other := range j.Updates {
+		if u.From == u.To && other.Number < u.Number && other.To == u.To && other.From != other.To {
+			return other.From
+		}
+	}
+	return u.From
+}
+
 func (r reader) update(j *state.Job, u *state.Update) *stintv1.Update {
 	steps := u.Steps
 	message := &stintv1.Update{
@@ -31,7 +42,7 @@ func (r reader) update(j *state.Job, u *state.Update) *stintv1.Update {
 		Active:      u.State.Active(),
 		Message:     r.message(j, u.Message),
 		User:        u.User,
-		FromVersion: uint32(u.From),
+		FromVersion: uint32(replacedVersion(j, u)),
 		ToVersion:   uint32(u.To),
 		Started:     r.timestamp(u.Started),
 		Total:       int32(steps[state.StepWaiting] + steps[state.StepInFlight] + steps[state.StepDone] + steps[state.StepFailed]),
