@@ -58,11 +58,12 @@ func BenchmarkStall(b *testing.B) {
 				apply := func(name string, d document.Document) {
 					c.ok(turn(name, func() error { _, err := c.Apply(operator, docs(d)); return err }))
 				}
-				apply("submit", jobDoc(job.Service, "web", tasks, "cpus:1"))
+				apply("submit", jobDoc(job.Batch, "web", tasks, "cpus:1"))
 				for c.job("web").PlacedTasks() < tasks {
 					c.ok(turn("pass", c.Step))
 				}
 				apply("queues", document.Document{Queues: &queue.Config{Root: queue.Spec{Queues: []queue.Spec{{Name: "default"}, {Name: "other"}}}}})
+				apply("edit", jobDoc(job.Batch, "web", tasks, "cpus:1", func(spec *job.Spec) { spec.Config.Priority, spec.UseQueuePriority = -1, false }))
 				err := ErrUnfinished
 				for errors.Is(err, ErrUnfinished) {
 					err = turn("kill", func() error { return c.KillInTurns(operator, keyOf("web"), nil, "") })

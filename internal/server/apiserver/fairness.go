@@ -16,7 +16,7 @@ import (
 const (
 	// A turn longer than longTurn is followed by a rest as long, up to longestRest.
 	longTurn    = 50 * time.Millisecond
-	longestRest = time.Second
+	longestRest = 5 * time.Second
 )
 
 // share is one user's use of what all users share.
