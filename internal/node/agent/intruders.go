@@ -3,10 +3,11 @@ package agent
 // Tasks share the node's network, so any can bind any port. One that binds
 // another role's before its owner does would pass that task's health check and
 // get its traffic. So the agent looks at who listens: no check passes while a
-// stranger does, a task that is caught at it is stopped, and a task whose port
-// has been taken from outside the cluster is replaced by one with other ports.
+// stranger does, and a task whose port has been taken is replaced by one with
+// other ports. The stranger is left alone: it may only have a fixed port.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,10 +34,8 @@ type portGuard struct {
 type listener struct {
 	machine.Listener
 	since time.Time
-	// friendly is set if it is of the role that has the port. If not, holder is
-	// the task that has it open, if any does.
+	// friendly is set if it is of the role that has the port.
 	friendly bool
-	holder   *task
 }
 
 func (t *task) role() string {
@@ -80,19 +79,14 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 	if err != nil {
 		return nil // the node's notes say so
 	}
-	sockets, served := map[uint32]*listener{}, map[uint32]bool{}
+	sockets, served := map[uint32]*listener{}, map[machine.Listener]bool{}
 	for _, socket := range found {
 		if owner := owners[socket.Port]; owner != nil {
-			l := g.sockets[socket.Inode]
-			if l == nil || !l.friendly && l.holder == nil {
-				since := g.looked
-				if l != nil {
-					since = l.since
-				}
-				l = a.identify(socket, owner, running)
-				l.since = since
+			l := cmp.Or(g.sockets[socket.Inode], &listener{Listener: socket, since: g.looked})
+			if l.friendly = l.friendly || a.isFriendly(socket, owner, running); l.friendly {
+				served[machine.Listener{Port: l.Port, UDP: l.UDP}] = true
 			}
-			sockets[socket.Inode], served[socket.Port] = l, served[socket.Port] || l.friendly && !l.UDP
+			sockets[socket.Inode] = l
 		}
 	}
 	g.sockets = sockets
@@ -103,11 +97,8 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 		switch {
 		case l.friendly || l.UDP && !lasting:
 			continue
-		case l.holder != nil:
-			a.runner.Stop(l.holder.ID, 0, job.ReasonUnhealthy, fmt.Sprintf(
-				"it listens on port %d, which belongs to another role's task; ask for ports in the job, and listen on $STINT_PORT_<NAME>", l.Port))
-		case served[l.Port]:
-			continue // on another address, or else the owner could not have bound it
+		case served[machine.Listener{Port: l.Port}] || served[machine.Listener{Port: l.Port, UDP: l.UDP}]:
+			continue // it has another address or protocol than the owner, which has what it needs
 		case lasting:
 			a.runner.Stop(owner.ID, owner.Config.KillGrace, job.ReasonStartFailed, portTaken(l.Port).Error())
 		}
@@ -131,22 +122,14 @@ func (a *Agent) portOwners() (running []*task, owners map[uint32]*task) {
 	return running, owners
 }
 
-// identify finds out whose a socket on a task's port is.
-func (a *Agent) identify(socket machine.Listener, owner *task, running []*task) *listener {
-	l := &listener{Listener: socket}
-	madeBy := func(t *task) bool {
-		uid, ok := a.runner.Owner(t.ID)
-		return ok && uid == socket.UID
+// isFriendly reports whether a socket on a task's port is of that task's role.
+func (a *Agent) isFriendly(socket machine.Listener, owner *task, running []*task) bool {
+	if uid, ok := a.runner.Owner(owner.ID); ok && uid == socket.UID {
+		return true
 	}
 	// A container's processes may have other numbers than its account.
 	holds := func(t *task) bool {
-		return (t.Config.Image != "" || madeBy(t)) && a.runner.HoldsSocket(t.ID, socket.Inode)
+		return t.Config.Image != "" && t.role() == owner.role() && a.runner.HoldsSocket(t.ID, socket.Inode)
 	}
-	if l.friendly = madeBy(owner) || holds(owner); l.friendly {
-		return l
-	}
-	if i := slices.IndexFunc(running, holds); i >= 0 {
-		l.holder, l.friendly = running[i], running[i].role() == owner.role()
-	}
-	return l
+	return holds(owner) || slices.ContainsFunc(running, holds)
 }

@@ -46,16 +46,24 @@ func (s *script) wasRunning(id uint64) bool {
 	return false
 }
 
-func TestATaskOnAnotherRolesPortIsStoppedAndPassesNoCheck(t *testing.T) {
+func TestAnotherRolesTaskOnAPortPassesNoCheckAndIsLeftAlone(t *testing.T) {
 	r, s, port := portRig(t)
 	message := launchOf(t, 2, shell(fmt.Sprint("exec busybox httpd -f -p 127.0.0.1:", port)))
 	message.Templates[0].Job, message.Templates[0].Account = "ml/prod/other", "daemon"
 	s.send(message)
-	contains(t, s.await(2, job.Failed, job.ReasonUnhealthy).GetMessage(), fmt.Sprintf("port %d, which belongs to another role", port))
+	contains(t, s.await(1, job.Lost, job.ReasonStartFailed).GetMessage(), fmt.Sprintf("port %d is in use", port))
 	equal(t, "the owner has passed its check", s.wasRunning(1), false)
+	equal(t, "the other task runs on", r.undisturbed(2), true)
+}
 
+func TestATaskThatServesItsPortIsNotDisturbedByAStrangerOnAnotherAddress(t *testing.T) {
+	r, s, port := portRig(t)
 	must(t, os.WriteFile(r.sandboxFile(1, "go"), nil, 0o644))
 	s.await(1, job.Running, job.NoReason)
+	stranger, err := net.Listen("tcp", fmt.Sprint("127.0.0.2:", port))
+	must(t, err)
+	defer stranger.Close()
+	equal(t, "tasks with strangers", len(r.agent.lookAtPorts(time.Now())), 0)
 }
 
 func TestATaskWhosePortIsTakenFromOutsideIsLostAndPassesNoCheck(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,4 +47,10 @@ func TestProcessesOfAPlanShareOneContainer(t *testing.T) {
 	n.Stop("a", time.Minute, job.ReasonKilled, "")
 	n.wantExit("a", job.ReasonKilled, 3)
 	wantEqual(t, n.log("a", Stdout), "prepared\nhello\nstopped\n/sandbox\n")
+
+	task.ID, task.Plan.Processes = "b", []job.Process{{Name: "waits", Command: job.Command{Shell: "echo once; false"}, Pause: time.Hour}}
+	anchor := identify(t, n.start(task).PID)
+	eventually(t, "its process waits out its pause", func() bool { return strings.Contains(n.log("b", Stderr), "runs again") })
+	anchor.Signal(syscall.SIGTERM)
+	n.wantExit("b", job.ReasonExited, 143)
 }

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -80,6 +81,20 @@ func TestTasksThatStateNoMemShareOnlyWhatIsNotReserved(t *testing.T) {
 	n.release("owner")
 	n.wantExit("owner", job.ReasonExited, 0)
 	n.output(shell("afterwards", hog))
+}
+
+func TestMemoryThatAnEndedTaskLeftCostsNoOtherItsLife(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{MemoryBytes: 1 << 30})
+	left, err := os.CreateTemp("/dev/shm", "stint-test")
+	must(t, err)
+	defer func() { must(t, errors.Join(left.Close(), os.Remove(left.Name()))) }()
+	n.output(shell("leaves", "dd if=/dev/zero bs=1048576 count=150 of="+left.Name()))
+	n.start(shell("bystander", untilGo))
+	n.start(withMem(shell("owner", untilGo), 1024-128))
+	n.output(shell("next", "dd if=/dev/zero of=/dev/null bs=33554432 count=1"))
+	n.release("bystander")
+	n.wantExit("bystander", job.ReasonExited, 0)
 }
 
 func TestTasksThatStateNoMemDieFirstAndTheKeeperLast(t *testing.T) {

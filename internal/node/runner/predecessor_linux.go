@@ -9,7 +9,8 @@ package runner
 // one. Nor can it be killed, since its tasks' exit codes would go with it. So at
 // the first such change it is frozen, and its records move. Its tasks then stay
 // in the process table when they exit, where the new keeper reads their codes.
-// Once they have all ended, it is killed.
+// Once they have all ended, it is killed. The freezing can go once no release
+// that must be upgraded from has such a keeper.
 
 import (
 	"encoding/json"

@@ -82,6 +82,24 @@ func TestAnAccountHasItsOwnTemporaryDirectoryAndSeesOnlyItsOwnProcesses(t *testi
 	wantEqual(t, n.output(shell("next", "readlink /proc/self/ns/mnt")), mounts+"\n")
 }
 
+func TestSharedMemoryIsAJobsOwnAndGoesWithItsLastTask(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	n := newCgroupNode(t, Options{})
+	of := func(key, id, script string) Launch {
+		task := shell(id, script)
+		task.Job, task.Account = key, tenant
+		return task
+	}
+	n.start(of("ml/dev/mpi", "first", "touch /dev/shm/segment; echo made; "+untilGo))
+	n.awaitOutput("first", "made")
+	wantEqual(t, n.output(of("ml/dev/mpi", "second", "ls /dev/shm")), "segment\n")
+	wantEqual(t, n.output(of("ml/dev/other", "other", "ls /dev/shm")), "")
+	n.release("first")
+	n.exit("first")
+	wantEqual(t, n.output(of("ml/dev/mpi", "again", "ls /dev/shm")), "")
+}
+
 func TestSecretFilesGoWithTheirTask(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})

@@ -60,13 +60,33 @@ func (g Group) Tighten(limits Limits) error {
 var ErrFull = unix.EBUSY
 
 // LimitPool sets the memory that a Pool's tasks share. Where they hold more,
-// cgroup v2 kills some of them, and v1 answers ErrFull.
+// cgroup v2 kills some of them, and v1 answers ErrFull. What ended tasks have
+// left in memory file systems is still charged there, and comes on top.
 func (g Group) LimitPool(bytes int64) error {
 	file := "memory.limit_in_bytes"
 	if g.Unified != "" {
 		file = "memory.max"
 	}
-	return cgroups.WriteFile(g.Dirs["memory"], file, strconv.FormatInt(bytes, 10))
+	return cgroups.WriteFile(g.Dirs["memory"], file, strconv.FormatInt(bytes+g.leftover(), 10))
+}
+
+// leftover returns the shared memory of a group that is in none of its children.
+func (g Group) leftover() int64 {
+	dir, key := g.Dirs["memory"], "total_shmem"
+	if g.Unified != "" {
+		key = "shmem"
+	}
+	left := readKey(dir, "memory.stat", key)
+	if left == 0 {
+		return 0
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			left -= readKey(path.Join(dir, entry.Name()), "memory.stat", key)
+		}
+	}
+	return max(left, 0)
 }
 
 // WeighPool gives a Pool the weight that its tasks would have side by side.

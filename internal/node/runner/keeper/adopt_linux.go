@@ -69,19 +69,35 @@ func (k *keeper) resume(t *task, left estate) {
 	if t.output, err = carryOutput(k.dir, &t.Launch); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Error("cannot carry a task's output", "task", t.Launch.ID, "error", err)
 	}
-	if t.Start == nil {
-		process, found := left.firstProcess(t.Mark)
-		if !found {
+	begun := func(process proc.ID) {
+		if t.launching = false; process.PID == 0 {
 			k.conclude(t, protocol.UnknownCode)
-			return
+		} else {
+			k.follow(t, k.started(t, process), process, left)
 		}
-		k.started(t, process)
 	}
-	if t.Launch.Anchored() {
+	switch {
+	case t.Start == nil && t.Launch.Container != nil && t.Code == nil:
+		t.launching = true
+		k.findStarted(t, begun)
+		return
+	case t.Start == nil:
+		begun(left.firstProcess(t.Mark))
+		return
+	case t.Launch.Anchored():
 		k.follow(t, -1, t.Start.Main, left)
 	}
 	for i, run := range t.Runs {
-		if run.State == progress.Running {
+		switch {
+		case run.State != progress.Running:
+		case run.Leader.PID == 0 && t.Launch.Container != nil:
+			t.forking = true
+			k.findStarted(t, func(process proc.ID) {
+				t.forking, t.Runs[i].Leader = false, process
+				k.noteRun(t, i)
+				k.follow(t, i, process, left)
+			})
+		default:
 			k.follow(t, i, run.Leader, left)
 		}
 	}
@@ -89,10 +105,10 @@ func (k *keeper) resume(t *task, left estate) {
 
 // firstProcess finds a task's first process, which a keeper forked and did not
 // live to record: the oldest that leads a session and carries the task's mark.
-func (e estate) firstProcess(mark proc.Mark) (proc.ID, bool) {
+func (e estate) firstProcess(mark proc.Mark) proc.ID {
 	table, err := e.table()
 	if err != nil || mark == 0 {
-		return proc.ID{}, false
+		return proc.ID{}
 	}
 	var leaders []proc.ID
 	for _, process := range table.Marked(mark) {
@@ -106,9 +122,9 @@ func (e estate) firstProcess(mark proc.Mark) (proc.ID, bool) {
 		}
 	}
 	if len(leaders) == 0 {
-		return proc.ID{}, false
+		return proc.ID{}
 	}
-	return slices.MinFunc(leaders, func(a, b proc.ID) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.PID-b.PID) }), true
+	return slices.MinFunc(leaders, func(a, b proc.ID) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.PID-b.PID) })
 }
 
 // follow waits for a process that is not the keeper's child.

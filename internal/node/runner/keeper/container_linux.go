@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -129,8 +130,7 @@ func pin(source, target string) error {
 func (k *keeper) awaitRuntime(t *task, runtimePID int, expected expectation, started func(proc.ID, error)) {
 	bundle := k.dir.Bundle(t.Launch.ID)
 	expected.watch(runtimePID, func(code int) {
-		text, _ := os.ReadFile(filepath.Join(bundle, pidFile))
-		pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+		pid, err := readPID(bundle)
 		if code != 0 || err != nil {
 			started(proc.ID{}, jobFault{runtimeFailure(bundle, code)})
 			return
@@ -138,6 +138,34 @@ func (k *keeper) awaitRuntime(t *task, runtimePID int, expected expectation, sta
 		process, _ := proc.Read(pid) // fails only if it is gone already
 		started(proc.ID{PID: pid, Start: process.Start}, nil)
 	})
+}
+
+func readPID(bundle string) (int, error) {
+	text, _ := os.ReadFile(filepath.Join(bundle, pidFile))
+	return strconv.Atoi(string(bytes.TrimSpace(text)))
+}
+
+// runtimePatience bounds the wait for a runtime that an earlier keeper may have started.
+const runtimePatience = 10 * time.Second
+
+// findStarted waits for such a runtime, and calls found with the process that it
+// has started, or with none.
+func (k *keeper) findStarted(t *task, found func(proc.ID)) {
+	bundle, group := k.dir.Bundle(t.Launch.ID), t.Group
+	go func() {
+		pid, err := readPID(bundle)
+		for deadline := time.Now().Add(runtimePatience); err != nil && time.Now().Before(deadline); pid, err = readPID(bundle) {
+			time.Sleep(20 * time.Millisecond)
+		}
+		process, _ := proc.Read(pid)
+		if members, _ := group.PIDs(); !slices.Contains(members, pid) {
+			process.ID = proc.ID{}
+		}
+		k.post(func() {
+			t.warned, k.due[t] = false, struct{}{}
+			found(process.ID)
+		})
+	}()
 }
 
 // anchor is the first process of a container whose processes come and go. The

@@ -39,6 +39,7 @@ type keeper struct {
 	boot    string
 	cgroups cgroup.Tree
 	pool    pool
+	shm     shm
 	// processes is the limit of a task that states none.
 	processes int
 	// viewErr, if set, is why tasks cannot be given a View.
@@ -89,8 +90,10 @@ func run(args []string) error {
 	}
 	k.children = newChildren(journal)
 	k.processes, k.viewErr = cgroup.DefaultProcesses(), tryView()
+	name := fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock())))
+	k.shm = shm{root: sharedMemory + "/" + name, tasks: map[string]int{}}
 	if args[2] == "cgroups" {
-		k.cgroups = cgroup.OpenTree(fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock()))))
+		k.cgroups = cgroup.OpenTree(name)
 	}
 	if k.cgroups.Root.Dirs["memory"] != "" {
 		// RDMA and GPUs pin memory, and a task's cgroup bounds that. It takes root.
@@ -103,6 +106,13 @@ func run(args []string) error {
 	k.loop()
 	if k.agent != nil {
 		k.agent.flush()
+	}
+	// What the spawner has yet to do needs the cgroups and the directory.
+	idle := make(chan struct{})
+	k.spawner.do(func() { close(idle) })
+	<-idle
+	if checkPrivate(k.shm.root) == nil {
+		_ = os.RemoveAll(k.shm.root)
 	}
 	return k.cgroups.Close()
 }

@@ -44,11 +44,13 @@ func (k *keeper) add(t *task) {
 	}
 	k.tasks[t.Launch.ID] = t
 	k.pool.post(t.share, 1)
+	k.shm.enter(&t.Launch)
 }
 
 func (k *keeper) remove(t *task) {
 	delete(k.tasks, t.Launch.ID)
 	k.pool.post(t.share, -1)
+	k.shm.leave(&t.Launch, k.spawner)
 	k.fitPool(false)
 }
 
@@ -71,7 +73,7 @@ func (k *keeper) fitPool(exact bool) {
 		k.spawner.do(func() { _ = group().WeighPool(weight) })
 	}
 	limit := p.unreserved()
-	if p.node == 0 || limit == p.limit {
+	if p.node == 0 || limit == p.limit && !exact {
 		return
 	}
 	p.limit = limit
@@ -87,22 +89,21 @@ func (k *keeper) fitPool(exact bool) {
 // relievePool kills the largest task in a pool that holds more than it may. The
 // limit is tried again when that has gone.
 func (k *keeper) relievePool() {
-	if k.pool.limit = 0; k.cgroups.Pool().Usage().MemoryBytes <= k.pool.unreserved() {
-		return
-	}
+	k.pool.limit = 0
 	var largest *task
-	var most int64
+	var most, all int64
 	for _, t := range k.tasks {
 		if !t.Group.Pooled || t.launching {
 			continue
 		} else if t.Ending != nil && t.Ending.Reason == job.ReasonOutOfMemory {
 			return
 		}
-		if used := t.Group.Usage().MemoryBytes; used > most {
+		used := t.Group.Usage().MemoryBytes
+		if all += used; used > most {
 			largest, most = t, used
 		}
 	}
-	if largest != nil {
+	if all > k.pool.unreserved() {
 		k.end(largest, job.ReasonOutOfMemory, describeOutOfMemory(0, most), 0)
 	}
 }

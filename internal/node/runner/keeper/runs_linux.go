@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -48,6 +49,9 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		t.nextFork = now + restartSpacing
 	}
 	t.forking, t.Runs[i].State, t.Runs[i].Leader = true, progress.Running, proc.ID{}
+	if t.Launch.Container != nil {
+		_ = os.Remove(filepath.Join(k.dir.Bundle(t.Launch.ID), pidFile)) // it names the last run
+	}
 	k.noteRun(t, i) // first, so that no other keeper starts it too
 	record, expected, exited := t.Record, k.children.expect(), make(chan struct{})
 	forked := func(process proc.ID, err error) {
@@ -113,7 +117,7 @@ func (k *keeper) exited(t *task, i, code int) {
 	}
 	t.warned, t.patience, k.due[t] = false, 0, struct{}{}
 	if i < 0 {
-		k.conclude(t, code)
+		k.conclude(t, cmp.Or(code, 128+int(unix.SIGTERM))) // work that is left has not succeeded
 		return
 	}
 	plan, run := t.Progress(), &t.Runs[i]

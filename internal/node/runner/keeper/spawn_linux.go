@@ -47,7 +47,7 @@ func (k *keeper) inside(launch *protocol.Launch, group cgroup.Group, mark proc.M
 	}
 	s.program.User, s.program.Env = launch.User, protocol.MergeEnv(launch.Env, s.program.Env)
 	if k.viewErr == nil {
-		s.view = view{launch.View, k.dir.Temp(launch.ID)}
+		s.view = view{launch.View, k.dir.Temp(launch.ID), k.shm.dir(launch)}
 	}
 	if s.dir, s.group = k.dir.Sandbox(launch.ID), group; !group.Measures() {
 		s.bequeath = mark.Bequeath

@@ -14,10 +14,10 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-// view is a protocol.View with the task's temporary directory.
+// view is a protocol.View with the task's temporary directory and its job's shared memory.
 type view struct {
 	*protocol.View
-	temp string
+	temp, shm string
 }
 
 // unshareMounts gives this thread mounts of its own, which still follow the node's.
@@ -74,7 +74,7 @@ func (v view) during(fork func()) error {
 	if err := unshareMounts(); err != nil {
 		return err
 	}
-	if err := errors.Join(v.mountTemp(), hideProcesses()); err != nil {
+	if err := errors.Join(v.mountTemp(), mountShm(v.shm), hideProcesses()); err != nil {
 		return err
 	}
 	fork()

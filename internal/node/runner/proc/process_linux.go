@@ -26,8 +26,9 @@ type Process struct {
 	Dead bool
 	// Code is a dead process's exit code. It reads as 0 to one who may not trace it.
 	Code int
-	// Stopped is set while a signal keeps it from running.
-	Stopped bool
+	// Stopped is set while a signal keeps it from running, and Blocked while it
+	// waits in the kernel, as for a disk.
+	Stopped, Blocked bool
 	// CPU includes that of the children that it has waited for.
 	CPU           time.Duration
 	ResidentBytes int64
@@ -57,6 +58,7 @@ func Read(pid int) (Process, error) {
 		Session: int(field(6)),
 		Code:    CodeOf(unix.WaitStatus(field(52))),
 		Stopped: fields[0] == "T",
+		Blocked: fields[0] == "D",
 		// A first thread that exits before the others also shows as a zombie.
 		Dead:          (fields[0] == "Z" || fields[0] == "X") && field(20) <= 1,
 		CPU:           time.Duration(field(14)+field(15)+field(16)+field(17)) * tick,

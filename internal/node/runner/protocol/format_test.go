@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"reflect"
+	"syscall"
 	"testing"
 	"time"
 
@@ -172,6 +173,20 @@ func TestRecordOfVersion2ReadsWhereverItIsCutShort(t *testing.T) {
 	}
 	if stage != len(stages)-1 {
 		t.Errorf("the whole record reads only to part %d", stage)
+	}
+}
+
+func TestAPartThatTheDiskCutsShortHidesNoLaterOne(t *testing.T) {
+	dir := Dir(t.TempDir())
+	check(t, errors.Join(os.Mkdir(dir.Records(), 0o700), dir.CreateRecord(Record{Launch: launch})))
+	info, err := os.Stat(dir.Record("a"))
+	var own syscall.Rlimit
+	check(t, errors.Join(err, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &own)))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(info.Size()) + 5, Max: own.Max}))
+	cutShort := dir.AppendRecord("a", Record{Ending: ending})
+	check(t, errors.Join(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &own), dir.AppendRecord("a", Record{Exit: exit})))
+	if got, err := dir.ReadRecord("a"); cutShort == nil || err != nil || !reflect.DeepEqual(got.Exit, exit) {
+		t.Errorf("after %v, the exit reads as %+v (%v)", cutShort, got.Exit, err)
 	}
 }
 

@@ -103,7 +103,8 @@ type Launch struct {
 var TempDirs = []string{"/tmp", "/var/tmp"}
 
 // View is what a task that is no container sees of the node: only its own
-// account's processes, and its own Temp in place of each of the TempDirs.
+// account's processes, its own Temp in place of each of the TempDirs, and its
+// job's own /dev/shm.
 type View struct {
 	// Kept are entries of the TempDirs that it needs, and sees all the same.
 	Kept []string `cbor:"1,keyasint,omitempty"`

@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -120,7 +121,17 @@ func writePart(path string, flags int, part Record) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(cbor.NewEncoder(file).Encode(part), file.Close())
+	data, err := cbor.Marshal(part)
+	if err == nil {
+		var written int
+		// Half a part, as on a full disk, would hide all that follow it.
+		if written, err = file.Write(data); err != nil && written > 0 {
+			if end, seekErr := file.Seek(0, io.SeekCurrent); seekErr == nil {
+				_ = file.Truncate(end - int64(written))
+			}
+		}
+	}
+	return errors.Join(err, file.Close())
 }
 
 // ReadRecord reads a task's record. Of one that is all damage, only the id is known.

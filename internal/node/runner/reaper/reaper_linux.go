@@ -171,6 +171,12 @@ func (r *reaper) feel(pulse bool) {
 			_ = unix.Kill(r.keeper, unix.SIGCONT)
 		}
 	case pulsesUntilKilled:
+		// Another would wait for the same disk, and tasks with leases would die for nothing.
+		if process, _ := proc.Read(r.keeper); process.Blocked {
+			complain("the keeper has waited in the kernel for %v; check the node's disk", pulsesUntilKilled*r.interval)
+			r.missed = 0
+			return
+		}
 		complain("the keeper has hung for %v; killing it", pulsesUntilKilled*r.interval)
 		_ = unix.Kill(r.keeper, unix.SIGKILL)
 	}
