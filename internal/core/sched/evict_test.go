@@ -330,3 +330,14 @@ func TestAQueueThatOptsOutDoesNotBorrowBesideADedicatedNode(t *testing.T) {
 	c.submit("safe", 4, "cpus:1", in("b"))
 	c.expect("safe=2")
 }
+
+func TestAQueueThatOptsOutUsesItsRolesReservationAndBorrowsNothing(t *testing.T) {
+	c := halves(t, func(q *queue.Spec) { q.Preemptible = new(false) })
+	c.nodes(1, "cpus:8")
+	c.node("own", "cpus(ann):4")
+	c.submit("small", 4, "cpus:1", in("b"), on("n1"))
+	c.submit("reserved", 1, "cpus:1", in("b"))
+	c.submit("more", 1, "cpus:1", in("b"), on("n1"))
+	c.expect("small=4 more=0")
+	c.expectOn("reserved", "own")
+}

@@ -143,8 +143,11 @@ func (a *attempt) mayHaveRoomForAll() bool {
 func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room, *hold) {
 	rooms := n.Now(memory)
 	reason := fit.Test(&a.task, &n.Node, rooms...)
-	if !reason.Fits() || len(a.s.held) == 0 || n == a.own {
+	if !reason.Fits() || n == a.own {
 		return reason, rooms, nil
+	}
+	if borrowed := a.config.WouldBorrow(n, a.request.need); borrowed >= 0 {
+		return fit.Reason{Rule: fit.Borrowed, Resource: borrowed}, rooms, nil
 	}
 	for _, held := range a.s.held[n] {
 		if a.delays(held.hold, a.end) {

@@ -33,7 +33,8 @@ const (
 	// The node lacks room.
 	Short
 	SplitDevices
-	// The room is there, but is other work's.
+	// The room is there, but is other work's. The scheduler judges Borrowed, from the queue's use.
+	Borrowed
 	Allocated
 	Held
 )
@@ -100,6 +101,8 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 		return "short of " + resource()
 	case SplitDevices:
 		return "free " + resource() + " are split over devices"
+	case Borrowed:
+		return "too little " + resource() + " reserved for its role, and its queue cannot borrow"
 	case Allocated:
 		return "kept for work that preempted or is restarting"
 	case Held:

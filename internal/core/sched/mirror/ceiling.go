@@ -48,7 +48,7 @@ func (c *Class) Ceilings(ceilings []Ceiling, need resource.Vector) []Ceiling {
 }
 
 // maximumOf lowers the maximum of a leaf that cannot be evicted, so that it
-// borrows nothing with work that is sure to run on what queues share.
+// borrows nothing with work that is sure to run on what queues share. For other work, see WouldBorrow.
 func (c *Class) maximumOf(q *Queue) resource.Vector {
 	if q != c.Leaf || !q.Spec.NoPreemption || c.dedicated || q.Share.Max.Equal(q.Share.Guarantee) || !q.Pool.Reserved[c.Role].Empty() {
 		return q.Share.Max
@@ -58,6 +58,22 @@ func (c *Class) maximumOf(q *Queue) resource.Vector {
 		most[i] = min(most[i], q.Share.Guarantee.At(i)+q.unshared.At(i))
 	}
 	return most
+}
+
+// WouldBorrow returns the position of a resource that a task on a node would make
+// its leaf borrow although it may not, or -1. Need is that of all that starts with it.
+func (config *Config) WouldBorrow(n *Node, need resource.Vector) int {
+	leaf := config.Class.Leaf
+	if !leaf.Spec.NoPreemption || config.Class.dedicated || n.Pool.Reserved[config.Role].Empty() {
+		return -1
+	}
+	for i, amount := range config.Vector {
+		reserved := n.Future.Available(config.Config, i) - max(n.Future.Free.At(i), 0)
+		if amount > max(reserved, 0) && need[i] > leaf.Spare(i) {
+			return i
+		}
+	}
+	return -1
 }
 
 // Over returns how far need would pass the ceiling in one resource, beside so much use.

@@ -33,7 +33,7 @@ type Cluster struct {
 	jobs        map[state.JobID]*Job
 	configs     map[configKey]*Config
 	roles       map[string]*role
-	tasks       map[state.TaskID]*Occupant
+	tasks       taskTable
 	allocations map[state.InstanceKey]*Occupant
 	// due has the occupants that will outlive an estimate or lapse, soonest first.
 	due lists.Heap[deadline]
@@ -55,7 +55,7 @@ func New(w *state.Writer, options Options) *Cluster {
 	return &Cluster{
 		State: w.State(), Running: newRunningJobs(w.State().Queues()), writer: w, options: options,
 		nodes: map[state.NodeID]*Node{}, jobs: map[state.JobID]*Job{}, configs: map[configKey]*Config{}, roles: map[string]*role{},
-		tasks: map[state.TaskID]*Occupant{}, allocations: map[state.InstanceKey]*Occupant{},
+		tasks: taskTable{}, allocations: map[state.InstanceKey]*Occupant{},
 		due:   lists.Heap[deadline]{Less: func(a, b deadline) bool { return a.at < b.at }},
 		names: len(w.State().Names()), selected: make(nodeset.Selection, 0, 32),
 	}

@@ -79,7 +79,7 @@ func byEnd(a, b *Occupant) int {
 }
 
 // Task returns the occupant of a placed task, or nil.
-func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks[id] }
+func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks.get(id) }
 
 // Add enters an occupant, and works out its End.
 func (c *Cluster) Add(o *Occupant) {
@@ -92,7 +92,7 @@ func (c *Cluster) Add(o *Occupant) {
 		n.allocations++
 		o.Job.allocations++
 	} else {
-		c.tasks[o.Task] = o
+		c.tasks.add(o)
 	}
 	c.watch(o)
 	o.Config.users++
@@ -136,7 +136,7 @@ func (c *Cluster) Discard(o *Occupant) {
 		n.allocations--
 		o.Job.allocations--
 	} else {
-		delete(c.tasks, o.Task)
+		c.tasks.remove(o.Task)
 	}
 	o.Job.Occupants.Remove(o)
 	c.countRunning(o.Job)
