@@ -69,7 +69,8 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 	}
 	err = c.onEngine(ctx, turn)
 	for errors.Is(err, engine.ErrUnfinished) {
-		err = c.onEngine(context.WithoutCancel(ctx), turn)
+		// Its turns are short by design, and resting would only draw out a kill.
+		err = c.server.config.Replica.Do(context.WithoutCancel(ctx), turn)
 	}
 	if err != nil {
 		return none, err

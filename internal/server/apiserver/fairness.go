@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	// A turn longer than longTurn is followed by a rest as long, up to longestRest.
+	// A turn longer than longTurn is followed by a rest, up to longestRest. That is
+	// twice the time until it committed, since the scheduler, the agents' sessions
+	// and the watches have as much again to catch up with.
 	longTurn    = 50 * time.Millisecond
 	longestRest = 5 * time.Second
 )
@@ -23,7 +25,7 @@ const (
 type share struct {
 	mu        sync.Mutex
 	restUntil time.Time
-	// owed is a rest that starts once the turn has committed.
+	// owed stands in for the rest until the turn has committed.
 	owed time.Duration
 	// planning is held by the user's one plan at work.
 	planning chan struct{}
@@ -46,7 +48,7 @@ func (s *share) set(owed time.Duration, restUntil time.Time) {
 // onEngine is Replica.Do, in the caller's turn.
 func (c *call) onEngine(ctx context.Context, fn func(*engine.Engine) error) error {
 	for {
-		var owed time.Duration
+		var longSince time.Time
 		err := c.server.config.Replica.Do(ctx, func(e *engine.Engine) error {
 			if c.share.rest() > 0 {
 				return errResting
@@ -54,13 +56,13 @@ func (c *call) onEngine(ctx context.Context, fn func(*engine.Engine) error) erro
 			began := time.Now()
 			err := fn(e)
 			if took := time.Since(began); took > longTurn {
-				owed = min(took, longestRest)
-				c.share.set(owed, time.Time{})
+				longSince = began
+				c.share.set(min(took, longestRest), time.Time{})
 			}
 			return err
 		})
-		if owed > 0 {
-			c.share.set(0, time.Now().Add(owed))
+		if !longSince.IsZero() {
+			c.share.set(0, time.Now().Add(min(2*time.Since(longSince), longestRest)))
 		}
 		if !errors.Is(err, errResting) {
 			return err
