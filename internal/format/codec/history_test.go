@@ -84,13 +84,14 @@ func history(t testing.TB) (state.Entry, *state.State) {
 		document.Document{Job: web}, document.Document{Job: train}, document.Document{Job: nightly},
 	)
 	d.advance(time.Second)
+	failOnGPUs := func(task state.Task) engine.Report {
+		if task.GPUs != 0 {
+			return engine.Report{Task: task.ID, State: job.Failed, Reason: job.ReasonExited, ExitCode: 3, Message: "no data"}
+		}
+		return engine.Report{Task: task.ID, State: job.Running, ExitCode: -1}
+	}
 	for _, node := range d.nodes {
-		d.report(node, func(task state.Task) engine.Report {
-			if task.GPUs != 0 {
-				return engine.Report{Task: task.ID, State: job.Failed, Reason: job.ReasonExited, ExitCode: 3, Message: "no data"}
-			}
-			return engine.Report{Task: task.ID, State: job.Running, ExitCode: -1}
-		})
+		d.report(node, failOnGPUs)
 	}
 	d.advance(time.Minute)
 	changed := *web
@@ -103,7 +104,10 @@ func history(t testing.TB) (state.Entry, *state.State) {
 	d.advance(time.Second)
 	instance := state.KeyOf(d.State().JobByKey(train.Key).ID, 0)
 	check(t, d.Do(state.Bind{Instance: instance, Node: d.nodes[0].ID}))
-	check(t, d.Do(state.Allocate{Allocations: []state.Allocation{{Instance: instance, Node: d.nodes[0].ID, Config: d.State().Instance(instance).Config, GPUs: 2}}}))
+	// A second failure brings a back-off, through which the instances keep their room.
+	for _, node := range d.nodes {
+		d.report(node, failOnGPUs)
+	}
 	d.flush()
 	return d.log, d.view
 }

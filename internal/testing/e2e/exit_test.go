@@ -21,7 +21,7 @@ func TestAScriptCanTellWhatWentWrong(t *testing.T) {
 	// This one is cancelled in the very entry that submits it, so apply cannot miss it.
 	expect("failed", "apply", dev.File("{kind: batch, job: shop/dev/d, command: 'true', after: [shop/dev/b]}"))
 	dev.Run("job", "kill", "--wait", "shop/dev/c")
-	dev.Stop(syscall.SIGTERM)
+	dev.Stop(syscall.SIGKILL)
 	expect("unreachable", "job", "list")
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +46,12 @@ func TestTasksOutliveAKilledClusterAndAreAdopted(t *testing.T) {
 	dev, gate := NewDev(t), filepath.Join(t.TempDir(), "gate")
 	dev.Start(dev.File(sleepers))
 	running := dev.AwaitTasks("shop/prod/web", "RUNNING", 2)
-	usage := dev.Run("quota", "get", "shop", "-o", "json") + dev.Run("queue", "tree", "-o", "json")
+	// A job that has ended still takes storage, and nothing else.
+	readUsage := func() string {
+		quota := regexp.MustCompile(`"storageBytes": \d+`).ReplaceAllString(dev.Run("quota", "get", "shop", "-o", "json"), "")
+		return quota + dev.Run("queue", "tree", "-o", "json")
+	}
+	usage := readUsage()
 
 	dev.Run("apply", "--detach", dev.File(fmt.Sprintf(
 		`{kind: batch, job: shop/dev/ends, instances: 2, command: "echo $$; until [ -e %s ]; do sleep 0.1; done; echo bye >&2; exit $((STINT_INSTANCE * 7))"}`, gate)))
@@ -73,7 +79,7 @@ func TestTasksOutliveAKilledClusterAndAreAdopted(t *testing.T) {
 			t.Errorf("task %s with pid %d was not adopted: %+v", running[i].ID, pids[i], task)
 		}
 	}
-	if now := dev.Run("quota", "get", "shop", "-o", "json") + dev.Run("queue", "tree", "-o", "json"); now != usage {
+	if now := readUsage(); now != usage {
 		t.Errorf("usage was\n%s\nand is\n%s", usage, now)
 	}
 	dev.Run("job", "kill", "--wait", "shop/prod/web")
