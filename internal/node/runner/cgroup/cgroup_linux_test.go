@@ -106,6 +106,14 @@ func TestAGroupHoldsWhatIsForkedIntoItAndNotTheForker(t *testing.T) {
 	}
 }
 
+func TestAGroupThatWasLeftHalfMadeIsEmpty(t *testing.T) {
+	group := newGroup(t, Limits{})
+	must(t, os.Remove(group.Dirs["pids"]))
+	if pids, err := group.PIDs(); err != nil || len(pids) > 0 {
+		t.Errorf("it holds %v (%v)", pids, err)
+	}
+}
+
 func TestAGroupTellsOfAKillForWantOfMemory(t *testing.T) {
 	group := newGroup(t, Limits{MemoryBytes: 16 << 20})
 	if killed, _ := group.OutOfMemory(); killed {

@@ -141,9 +141,10 @@ func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
 
 // PIDs returns the processes in the group and beneath it.
 func (g Group) PIDs() ([]int, error) {
-	pids, err := cgroups.GetAllPids(cmp.Or(g.Dirs["pids"], g.dirs()[0]))
-	if errors.Is(err, fs.ErrNotExist) && !cgroups.PathExists(g.dirs()[0]) {
-		return nil, nil
+	dir := cmp.Or(g.Dirs["pids"], g.dirs()[0])
+	pids, err := cgroups.GetAllPids(dir)
+	if errors.Is(err, fs.ErrNotExist) && !cgroups.PathExists(dir) {
+		return nil, nil // it is not whole, so nothing has been forked into it
 	}
 	// Under v1, Fork passes through.
 	return slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() }), err
