@@ -118,11 +118,21 @@ func TestTasksThatStateNoMemDieFirstAndTheKeeperLast(t *testing.T) {
 func TestEveryTaskHasALimitOnProcesses(t *testing.T) {
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
+	greedy := shell("greedy", untilGo)
+	greedy.Config.MaxProcesses = 1 << 22
 	n.start(shell("a", untilGo))
-	text, err := os.ReadFile(filepath.Join(n.group("a").Dirs["pids"], "pids.max"))
-	must(t, err)
-	if limit, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || limit < 100 || limit > cgroup.DefaultProcesses()+1 {
-		t.Errorf("the limit is %s", text)
+	n.start(greedy)
+	var limits []int
+	for _, path := range []string{
+		n.group("a").Dirs["pids"] + "/pids.max", n.group("greedy").Dirs["pids"] + "/pids.max", n.cgroups.Root.Dirs["pids"] + "/pids.max", "/proc/sys/kernel/pid_max",
+	} {
+		text, _ := os.ReadFile(path)
+		limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		must(t, err)
+		limits = append(limits, limit)
+	}
+	if limits[0] < 100 || !slices.IsSorted(limits) || len(slices.Compact(slices.Clone(limits))) != len(limits) {
+		t.Errorf("the limits of a task, a greedy one, all tasks and the kernel are %d", limits)
 	}
 }
 

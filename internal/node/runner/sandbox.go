@@ -114,6 +114,7 @@ func (s *Sandbox) WriteFile(path string, content io.Reader, executable bool) err
 }
 
 // WriteSecrets puts files in the sandbox that are deleted when the task ends.
+// It must come before any Run, which could put a link in their way.
 func (s *Sandbox) WriteSecrets(files map[string][]byte) error {
 	if len(files) == 0 {
 		return nil
@@ -122,9 +123,12 @@ func (s *Sandbox) WriteSecrets(files map[string][]byte) error {
 	if err := s.runner.dir.ListSecrets(s.id, paths); err != nil {
 		return nodeFault(err)
 	}
-	for _, path := range paths {
+	for i, path := range paths {
 		if err := s.WriteFile(path, bytes.NewReader(files[path]), false); err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
+		}
+		if err := os.Link(filepath.Join(s.Dir, path), s.runner.dir.SecretLink(s.id, i)); err != nil {
+			return nodeFault(err)
 		}
 	}
 	return nil

@@ -107,12 +107,15 @@ func TestSecretFilesGoWithTheirTask(t *testing.T) {
 	must(t, os.WriteFile(outside, nil, 0o600))
 	sandbox, err := n.Prepare("a", nil)
 	must(t, err)
-	must(t, sandbox.WriteSecrets(map[string][]byte{"tls/key": []byte("s3"), "swapped/key": nil}))
-	task := shell("a", "cat tls/key; touch tls/own; chmod 500 tls; rm -r swapped; ln -s "+filepath.Dir(outside)+" swapped")
+	must(t, sandbox.WriteSecrets(map[string][]byte{"tls/key": []byte("s3"), "swapped/key": []byte("moved")}))
+	task := shell("a", "cat tls/key; touch tls/own; chmod 500 tls; mv swapped renamed; ln -s "+filepath.Dir(outside)+" swapped")
 	task.Config.Secrets = []job.Secret{{Name: "key", Path: "tls/key"}}
 	wantEqual(t, n.output(task), "s3")
 	wantEqual(t, exists(filepath.Join(sandbox.Dir, "tls/key")), false)
 	wantEqual(t, exists(filepath.Join(sandbox.Dir, "tls/own")) && exists(outside), true)
+	moved, err := os.ReadFile(filepath.Join(sandbox.Dir, "renamed/key"))
+	must(t, err)
+	wantEqual(t, string(moved), "")
 	must(t, os.Chmod(filepath.Join(sandbox.Dir, "tls"), private))
 }
 

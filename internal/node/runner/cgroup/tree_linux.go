@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
@@ -43,7 +44,8 @@ func OpenTree(name string) Tree {
 		tree.Unenforced = NoTree(err.Error()).Unenforced
 		return tree
 	}
-	if err := tree.makePool(); err != nil {
+	// The rest is for the agent, and for whoever must log in.
+	if err := errors.Join(tree.makePool(), tree.Root.set(Limits{Processes: kernelProcesses() * treeShare / 100}, "pids")); err != nil {
 		return NoTree(errors.Join(err, tree.Close()).Error())
 	}
 	for _, controller := range controllers {
@@ -73,9 +75,19 @@ func (t Tree) makePool() error {
 	return nil
 }
 
-// DefaultProcesses returns the limit of a task that states none. As for a
-// service of systemd, it is 15% of what the kernel allows in all.
-func DefaultProcesses() int {
+// The percentages of the kernel's processes that a task gets if it states no
+// limit, as a service of systemd does, that it can ask for, and that all get together.
+const defaultShare, largestShare, treeShare = 15, 50, 85
+
+// ProcessLimit returns the limit of a task that states the given one, or with 0 none.
+func ProcessLimit(stated int) int {
+	if stated == 0 {
+		return kernelProcesses() * defaultShare / 100
+	}
+	return min(stated, kernelProcesses()*largestShare/100)
+}
+
+var kernelProcesses = sync.OnceValue(func() int {
 	most := mostProcesses
 	for _, name := range []string{"pid_max", "threads-max"} {
 		text, _ := os.ReadFile("/proc/sys/kernel/" + name)
@@ -83,8 +95,8 @@ func DefaultProcesses() int {
 			most = min(most, limit)
 		}
 	}
-	return most * 15 / 100
-}
+	return most
+})
 
 // openV1 returns an error only along with a tree that has no controllers.
 func openV1(name string, own map[string]string) (Tree, error) {

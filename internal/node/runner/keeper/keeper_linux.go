@@ -40,8 +40,6 @@ type keeper struct {
 	cgroups cgroup.Tree
 	pool    pool
 	shm     shm
-	// processes is the limit of a task that states none.
-	processes int
 	// viewErr, if set, is why tasks cannot be given a View.
 	viewErr error
 
@@ -89,7 +87,7 @@ func run(args []string) error {
 		return err
 	}
 	k.children = newChildren(journal)
-	k.processes, k.viewErr = cgroup.DefaultProcesses(), tryView()
+	k.viewErr = tryView()
 	name := fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock())))
 	k.shm = shm{root: sharedMemory + "/" + name, tasks: map[string]int{}}
 	if args[2] == "cgroups" {

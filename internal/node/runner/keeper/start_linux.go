@@ -1,13 +1,13 @@
 package keeper
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
@@ -75,7 +75,9 @@ func (k *keeper) start(launch protocol.Launch) {
 func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	launch, limits := &r.Launch, r.Launch.Limits()
 	bounded := limits
-	bounded.Processes = cmp.Or(limits.Processes, k.processes)
+	if bounded.Processes = cgroup.ProcessLimit(limits.Processes); limits.Processes > 0 {
+		limits.Processes = bounded.Processes // only a stated limit need be exact
+	}
 	if err := r.Group.Create(bounded, launch.Denied); err != nil {
 		return nil, proc.ID{}, err
 	}

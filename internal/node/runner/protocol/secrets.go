@@ -5,7 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 )
 
 // secretList names the files in a task's sandbox that hold secrets. It is
@@ -15,6 +17,12 @@ func (d Dir) secretList(id string) string { return d.join("tasks", id, "secrets"
 // ListSecrets notes the paths, within a task's sandbox, that are about to get secrets.
 func (d Dir) ListSecrets(id string, paths []string) error {
 	return os.WriteFile(d.secretList(id), []byte(strings.Join(paths, "\x00")), 0o600)
+}
+
+// SecretLink is a second name of one of the listed files, by which it is
+// emptied wherever the task has moved it.
+func (d Dir) SecretLink(id string, index int) string {
+	return d.join("tasks", id, "secret-"+strconv.Itoa(index))
 }
 
 // DeleteSecrets deletes the files that ListSecrets noted, if it did.
@@ -30,7 +38,11 @@ func (d Dir) DeleteSecrets(id string) error {
 		return err
 	}
 	defer sandbox.Close()
-	for path := range strings.SplitSeq(string(list), "\x00") {
+	for i, path := range strings.Split(string(list), "\x00") {
+		if file, err := os.OpenFile(d.SecretLink(id, i), os.O_WRONLY|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
+			_ = file.Close()
+		}
+		_ = os.Remove(d.SecretLink(id, i))
 		if errors.Is(sandbox.Remove(path), fs.ErrPermission) {
 			_ = sandbox.Chmod(filepath.Dir(path), 0o700) // the task made it read-only
 			err = errors.Join(err, sandbox.Remove(path))
