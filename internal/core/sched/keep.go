@@ -111,7 +111,7 @@ func (s *Scheduler) isVoid(key state.InstanceKey) bool {
 		return allocated
 	}
 	if next := s.replacing[key]; next != 0 {
-		return a.Config != next
+		return a.Config != next || isOutOfReach(s.cluster.Allocation(key))
 	}
 	task, _ := s.state.ActiveTask(key)
 	return task.State.Placed() && !task.State.Stopping() && (task.Config == a.Config || !s.isForRollback(a))

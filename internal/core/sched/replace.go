@@ -3,6 +3,7 @@ package sched
 import (
 	"slices"
 
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -31,6 +32,10 @@ func (s *Scheduler) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
 	}
 	s.Sync()
 	o := s.cluster.Allocation(key)
+	if o != nil && isOutOfReach(o) {
+		s.doubted = append(s.doubted, key)
+		return false
+	}
 	if o == nil || s.isVacant(o) {
 		return o != nil
 	}
@@ -38,6 +43,12 @@ func (s *Scheduler) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
 		s.awaited[o.Node] = append(s.awaited[o.Node], key)
 	}
 	return false
+}
+
+// isOutOfReach reports whether an allocation's node has since been drained, lost or changed.
+func isOutOfReach(allocation *mirror.Occupant) bool {
+	reason := fit.Test(&allocation.Config.Shape.Task, &allocation.Node.Node)
+	return !reason.Fits() && reason.Rule != fit.Disconnected
 }
 
 // isVacant reports whether no other instance's task is still in an allocation's room.
