@@ -188,7 +188,9 @@ func (a *attempt) tryEviction(search *preempt.Search, first *mirror.Occupant) *e
 		for _, victim := range choice.Victims {
 			trial.Evict(victim)
 		}
-		a.roomForEvictor(choice.Node, &room)
+		if a.roomForEvictor(choice.Node, &room); a.takesHeldRoom(choice.Node, choice.Victims, &room) {
+			return false
+		}
 		p.Node, p.GPUs, e.short = choice.Node, choice.Node.LaterDevices(&room, p.Config.Config), e.short|choice.Short
 		return true
 	})
@@ -275,6 +277,16 @@ func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
 			a.refusedBy(held.hold)
 		}
 	}
+}
+
+// takesHeldRoom reports whether the task would get, by evicting what was only
+// backfilled, room that is held for work ahead of it in its leaf.
+func (a *attempt) takesHeldRoom(n *mirror.Node, victims []*mirror.Occupant, room *state.Room) bool {
+	return slices.ContainsFunc(a.s.held[n], func(held *heldRoom) bool {
+		h := held.hold
+		return h.leaf == a.request.leaf && h.start < unknown && a.delays(h, a.end) &&
+			slices.ContainsFunc(victims, func(o *mirror.Occupant) bool { return o.End <= h.start })
+	}) && !fit.Test(&a.task, &n.Node, fit.Room{Room: room, Lack: fit.Short}).Fits()
 }
 
 // chains holds the chain of each instance that has evicted or been evicted, until it starts.
