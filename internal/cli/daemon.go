@@ -81,6 +81,7 @@ func (f *daemonFlags) takeToken() string {
 
 // untilInterrupted runs a daemon. Being stopped while it starts is no failure.
 func untilInterrupted(ctx context.Context, run func(context.Context) error) error {
+	daemon.PaceCollector()
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	if err := run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {

@@ -112,6 +112,8 @@ func (a *app) runDev(ctx context.Context, config daemon.DevConfig, paths []strin
 		}
 	}
 	config.Ready = func(cluster daemon.DevCluster) { a.greet(cluster, outcomes) }
+	daemon.PaceCollector()
+	daemon.KeepThreadForRequests()
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	return wire.ToError(daemon.RunDev(ctx, config))

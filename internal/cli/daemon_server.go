@@ -55,6 +55,7 @@ need neither --join nor a token. Stopping a server leaves tasks running.`,
 				config.Backups.Every = 0
 			}
 			config.Joining = cluster.Joining{Dir: flags.dataDir, Name: flags.name, Servers: flags.servers, Token: flags.takeToken(), Logger: flags.logger(app)}
+			daemon.KeepThreadForRequests()
 			return untilInterrupted(cmd.Context(), func(ctx context.Context) error { return app.runServer(ctx, config, !flags.dev) })
 		},
 	}
