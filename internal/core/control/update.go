@@ -198,7 +198,12 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 	set := state.SetInstances{Job: j.ID, Instances: one, Config: step.Target(j.ActiveUpdate().State)}
 	target := c.state.Config(set.Config)
 	if old, active := c.state.OutgoingTask(c.state.Instance(key)); active && !old.State.Stopping() && target != nil && c.state.Config(old.Config).Digest == target.Digest {
-		c.reinstate(old, job.ReasonUpdated)
+		// One that fails its check cannot take over from one that serves.
+		if current, _ := c.state.ActiveTask(key); old.Unhealthy() && current.State == job.Running {
+			c.fail(old, job.ReasonUnhealthy, c.state.Detail(old.ID).Message)
+		} else {
+			c.reinstate(old, job.ReasonUpdated)
+		}
 		j = c.state.Job(j.ID)
 	}
 	switch task, active := c.state.ActiveTask(key); {

@@ -112,17 +112,18 @@ func (s *submission) admitUpdate(plan control.UpdatePlan) error {
 	return s.admitQuota(replaced, plan.Charge(s.state, each, s.surge(plan)))
 }
 
-// surge returns how many new tasks an update may run beside old ones: none, if
-// it can expect to change every task in place.
+// surge returns how many new tasks an update may run beside old ones: only those
+// that already do, if it can expect to change every task in place.
 func (s *submission) surge(plan control.UpdatePlan) int {
+	already := int(s.job.Outgoing)
 	if !s.spec.Policy.Availability.StartsFirst() {
-		return 0
+		return already
 	}
 	to, stay := s.state.Draft(s.spec.Key.Role, s.user, s.groups[0].config), fit.NewStay(s.state, s.job.ID)
 	for _, g := range plan.Groups {
 		if g.From != 0 && !g.Removal && (s.state.Config(g.From).Digest.Template != to.Digest.Template || stay.Among(g.Instances, to).Len() < g.Instances.Len()) {
-			return s.spec.Policy.Availability.Surge
+			return max(s.spec.Policy.Availability.Surge, already)
 		}
 	}
-	return 0
+	return already
 }

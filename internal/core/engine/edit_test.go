@@ -65,3 +65,20 @@ func TestRenumberedGroupsTakeNoQuotaThatWasNotAdmitted(t *testing.T) {
 		t.Errorf("%d large tasks became production work, and the quota has room for 1", production)
 	}
 }
+
+func TestAnUpdateIsChargedForTasksThatAlreadyRunBesideOthers(t *testing.T) {
+	c := newCluster(t, "cpus:2;mem:8192")
+	web := func(note string) document.Document {
+		return jobDoc(job.Service, "web", 2, "cpus:1", production, func(spec *job.Spec) {
+			spec.Policy.Availability.Surge, spec.Config.Annotations = 1, map[string]string{"note": note}
+		})
+	}
+	c.apply(quotaDoc("cpus:3;mem:64GiB"), web("a"))
+	c.run(time.Minute)
+	c.ok(c.Restart(operator, keyOf("web"), nil))
+	c.run(0)
+	c.apply(web("b"))
+	if used := c.state.RoleAccount("shop").Charged[quota.ProdShared].At(resource.CPUsAt); c.job("web").Outgoing != 1 || used != 3*resource.One {
+		t.Errorf("with %d tasks beside others, the role is charged %v cpus; want 1 and 3", c.job("web").Outgoing, used)
+	}
+}
