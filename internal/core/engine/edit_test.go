@@ -71,6 +71,7 @@ func TestAnUpdateIsChargedForTasksThatAlreadyRunBesideOthers(t *testing.T) {
 	web := func(note string) document.Document {
 		return jobDoc(job.Service, "web", 2, "cpus:1", production, func(spec *job.Spec) {
 			spec.Policy.Availability.Surge, spec.Config.Annotations = 1, map[string]string{"note": note}
+			spec.Policy.Update.Pulse = time.Minute // so that the update stays active
 		})
 	}
 	c.apply(quotaDoc("cpus:3;mem:64GiB"), web("a"))
