@@ -47,7 +47,7 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 		case !instance.Open():
 		case task.State.Active():
 			c.settleActive(j, instance, task)
-		case c.mayStillRun(task):
+		case MayStillRun(c.state, task):
 		case isRetiring(j, key.Number(), instance):
 			mark(&c.jobs, j.ID)
 		default:
@@ -90,11 +90,11 @@ func (c *Controller) settleActive(j *state.Job, instance state.Instance, task st
 	}
 }
 
-// mayStillRun reports whether an at-most-once task has ended only by a timeout,
+// MayStillRun reports whether an at-most-once task has ended only by a timeout,
 // on a node that is there to say when it is really gone.
-func (c *Controller) mayStillRun(task state.Task) bool {
+func MayStillRun(s *state.State, task state.Task) bool {
 	return task.Lingering && task.Reason == job.ReasonTimedOut &&
-		c.state.Config(task.Config).AtMostOnce && c.state.Node(task.Node).Status < state.NodeLost
+		s.Config(task.Config).AtMostOnce && s.Node(task.Node).Status < state.NodeLost
 }
 
 // FirstLaunch returns the command that starts instances afresh.

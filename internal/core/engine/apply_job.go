@@ -107,10 +107,10 @@ func (s *submission) open(instances job.Instances) {
 	}
 	j := s.state.Job(s.job.ID)
 	idle := instances
-	if j.ActiveTasks() > 0 {
+	if j.Tasks != (state.TaskCounts{}) {
 		idle = nil
 		for number := range instances.All() {
-			if _, active := s.state.ActiveTask(state.KeyOf(j.ID, number)); !active {
+			if task, _ := s.state.Task(s.state.Instance(state.KeyOf(j.ID, number)).Task); !task.State.Active() && !control.MayStillRun(s.state, task) {
 				idle.Append(number)
 			}
 		}
@@ -120,7 +120,7 @@ func (s *submission) open(instances job.Instances) {
 			s.must(state.SetInstances{Job: j.ID, Instances: members, Config: g.Config})
 		}
 	}
-	s.must(control.FirstLaunch(j, idle))
+	s.mustFor(idle, control.FirstLaunch(j, idle))
 }
 
 // surplus returns the instances that the job has and the submission does not.

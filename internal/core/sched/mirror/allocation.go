@@ -67,5 +67,6 @@ func (config *Config) less(task *Occupant, gpus uint64) (*Config, uint64) {
 	case gpus&task.GPUs == 0:
 		record.Vector[resource.GPUsAt] = each
 	}
+	record.Ports = record.Ports[:min(int(record.Vector.At(resource.PortsAt)/resource.One), len(record.Ports))]
 	return &rest, gpus
 }
