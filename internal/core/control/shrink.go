@@ -32,7 +32,7 @@ func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Comm
 	if len(up)+len(unproven) > 0 {
 		// One that may be up in a moment stands in only for one that does not run at all.
 		notUp, notRunning := lacking(s, j, now)
-		spareUp, spareUnproven := beyond(up, notUp), beyond(unproven, notRunning-up.Len())
+		spareUp, spareUnproven := up.Without(up.Lowest(notUp)), unproven.Without(unproven.Lowest(notRunning-up.Len()))
 		waits = spareUp.Len()+spareUnproven.Len() < up.Len()+unproven.Len()
 		removed = removed.With(spareUp).With(spareUnproven)
 	}
@@ -40,16 +40,6 @@ func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Comm
 		return nil, waits
 	}
 	return []state.Command{state.SetInstances{Job: j.ID, Instances: removed}, Kill(j.ID, removed, job.ReasonScaledDown, "")}, waits
-}
-
-// beyond returns the instances after the first n.
-func beyond(instances job.Instances, n int) (rest job.Instances) {
-	for number := range instances.All() {
-		if n--; n < 0 {
-			rest.Append(number)
-		}
-	}
-	return rest
 }
 
 // lacking counts the wanted instances that are not up, and those of them that are not RUNNING.

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
@@ -35,7 +34,7 @@ func (s *submission) admitQueue(newWork bool) error {
 
 func (s *submission) runningIn(q *queue.Queue) (running int) {
 	for j := range s.state.Jobs() {
-		if j.PlacedTasks() > 0 && strings.HasPrefix(s.state.Config(j.Config()).Queue+".", q.Path+".") {
+		if j.PlacedTasks() > 0 && q.Includes(s.state.Config(j.Config()).Queue) {
 			running++
 		}
 	}

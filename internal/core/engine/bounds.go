@@ -6,7 +6,6 @@ package engine
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
@@ -25,7 +24,7 @@ const (
 
 // within reports whether the job that is replaced counts in a queue already.
 func (s *submission) within(q *queue.Queue) bool {
-	return s.job != nil && !s.job.Ended && strings.HasPrefix(s.state.Config(s.job.Config()).Queue+".", q.Path+".")
+	return s.job != nil && !s.job.Ended && q.Includes(s.state.Config(s.job.Config()).Queue)
 }
 
 // admitTasks checks the bounds of the role, the queues and the cluster, for a job

@@ -172,7 +172,7 @@ func (s *Spec) validateGroups() error {
 		if err := cmp.Or(CheckName(field+".name", "group name", g.Name), checkRange(field+".instances", g.Instances, 1, MaxInstances)); err != nil {
 			return err
 		}
-		variables[i] = PortVariable(g.Name)
+		variables[i] = VariableName(g.Name)
 		if at := slices.Index(variables[:i], variables[i]); at >= 0 {
 			if other := s.Groups[at].Name; other != g.Name {
 				return refusal.Field(field+".name", "groups %s and %s would share the names of their variables; rename one", other, g.Name)

@@ -119,8 +119,11 @@ func (c *Config) validateResources() error {
 
 // PortVariable returns the variable that tells a task one of its ports.
 func PortVariable(port string) string {
-	return "STINT_PORT_" + strings.ToUpper(underscores.Replace(port))
+	return "STINT_PORT_" + VariableName(port)
 }
+
+// VariableName returns a port's or group's name as it stands in that of a variable.
+func VariableName(name string) string { return strings.ToUpper(underscores.Replace(name)) }
 
 var underscores = strings.NewReplacer("-", "_", ".", "_")
 

@@ -145,3 +145,6 @@ func (q *Queue) maxIn(pool string, siblingsStateIt bool) Capacity {
 	}
 	return q.Spec.Max
 }
+
+// Includes reports whether a path is that of the queue, or of one below it.
+func (q *Queue) Includes(path string) bool { return strings.HasPrefix(path+".", q.Path+".") }

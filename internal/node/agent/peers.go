@@ -46,7 +46,7 @@ func (t *template) listPeers() []string {
 	for _, peer := range t.GetPeers() {
 		prefixes := []string{"STINT_PEERS"}
 		if peer.GetGroup() != "" {
-			prefixes = append(prefixes, "STINT_GROUP_"+variableName(peer.GetGroup())+"_PEERS")
+			prefixes = append(prefixes, "STINT_GROUP_"+job.VariableName(peer.GetGroup())+"_PEERS")
 		}
 		for _, prefix := range prefixes {
 			add(prefix, peer.GetAddress())
@@ -55,7 +55,7 @@ func (t *template) listPeers() []string {
 				if i < len(peer.GetPorts()) {
 					endpoint = net.JoinHostPort(peer.GetAddress(), fmt.Sprint(peer.GetPorts()[i]))
 				}
-				add(prefix+"_"+variableName(name), endpoint)
+				add(prefix+"_"+job.VariableName(name), endpoint)
 			}
 		}
 	}
@@ -90,7 +90,3 @@ func (t *template) peerFiles() (files []job.File) {
 	}
 	return files
 }
-
-var variableLetters = strings.NewReplacer("-", "_", ".", "_")
-
-func variableName(name string) string { return variableLetters.Replace(strings.ToUpper(name)) }

@@ -2,7 +2,6 @@ package fit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -98,7 +97,7 @@ func (st *Stay) countsBy(limit job.Constraint) map[string]int {
 // passes a maximum.
 func (st *Stay) enterQueues(from, to *state.Config, moved map[string]resource.Vector) bool {
 	var entered []string
-	for q := st.state.Queues().Get(to.Queue); !strings.HasPrefix(from.Queue+".", q.Path+"."); q = q.Parent {
+	for q := st.state.Queues().Get(to.Queue); !q.Includes(from.Queue); q = q.Parent {
 		used, most := st.state.QueueAccount(q.Path, to.Pool).Used, st.state.Shares(to.Pool)[q.Index].Max
 		for i, amount := range to.Vector {
 			if amount > 0 && used.At(i)+moved[q.Path].At(i)+amount > most[i] {
