@@ -978,8 +978,12 @@ type Explanation struct {
 	Placed int32 `protobuf:"varint,4,opt,name=placed,proto3" json:"placed,omitempty"`
 	// Those that hold the most tasks come first. There are none if nothing waits.
 	Causes []*Cause `protobuf:"bytes,5,rep,name=causes,proto3" json:"causes,omitempty"`
-	// Set where time limits allow an estimate.
+	// When its next task should start, if tasks run as long as their like have. Unset if nothing tells.
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	// The start if tasks run for a short time. Set with expected_start.
+	EarliestStart *timestamppb.Timestamp `protobuf:"bytes,85,opt,name=earliest_start,json=earliestStart,proto3" json:"earliest_start,omitempty"`
+	// The start if they run long. Unset if it then depends on a task whose end nothing tells.
+	LatestStart   *timestamppb.Timestamp `protobuf:"bytes,86,opt,name=latest_start,json=latestStart,proto3" json:"latest_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1052,6 +1056,20 @@ func (x *Explanation) GetCauses() []*Cause {
 func (x *Explanation) GetExpectedStart() *timestamppb.Timestamp {
 	if x != nil {
 		return x.ExpectedStart
+	}
+	return nil
+}
+
+func (x *Explanation) GetEarliestStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EarliestStart
+	}
+	return nil
+}
+
+func (x *Explanation) GetLatestStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LatestStart
 	}
 	return nil
 }
@@ -2071,14 +2089,16 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x11ExplainJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"M\n" +
 	"\x12ExplainJobResponse\x127\n" +
-	"\vexplanation\x18\x01 \x01(\v2\x15.stint.v1.ExplanationR\vexplanation\"\xd7\x01\n" +
+	"\vexplanation\x18\x01 \x01(\v2\x15.stint.v1.ExplanationR\vexplanation\"\xd9\x02\n" +
 	"\vExplanation\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x18\n" +
 	"\awaiting\x18\x03 \x01(\x05R\awaiting\x12\x16\n" +
 	"\x06placed\x18\x04 \x01(\x05R\x06placed\x12'\n" +
 	"\x06causes\x18\x05 \x03(\v2\x0f.stint.v1.CauseR\x06causes\x12A\n" +
-	"\x0eexpected_start\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\"\xf5\x01\n" +
+	"\x0eexpected_start\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12A\n" +
+	"\x0eearliest_start\x18U \x01(\v2\x1a.google.protobuf.TimestampR\rearliestStart\x12=\n" +
+	"\flatest_start\x18V \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\xf5\x01\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\x05R\x05tasks\x12\x18\n" +
@@ -2235,37 +2255,39 @@ var file_stint_v1_job_proto_depIdxs = []int32{
 	13, // 13: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
 	14, // 14: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
 	34, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	15, // 16: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
-	16, // 17: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
-	36, // 18: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
-	35, // 19: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
-	2,  // 20: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	4,  // 21: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	6,  // 22: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	8,  // 23: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	11, // 24: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	18, // 25: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	20, // 26: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	22, // 27: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	24, // 28: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
-	26, // 29: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	28, // 30: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	3,  // 31: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	5,  // 32: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	7,  // 33: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	9,  // 34: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	12, // 35: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	19, // 36: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	21, // 37: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	23, // 38: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	25, // 39: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
-	27, // 40: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	29, // 41: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	31, // [31:42] is the sub-list for method output_type
-	20, // [20:31] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	34, // 16: stint.v1.Explanation.earliest_start:type_name -> google.protobuf.Timestamp
+	34, // 17: stint.v1.Explanation.latest_start:type_name -> google.protobuf.Timestamp
+	15, // 18: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
+	16, // 19: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
+	36, // 20: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
+	35, // 21: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
+	2,  // 22: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
+	4,  // 23: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 24: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 25: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 26: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 27: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 28: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 29: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 30: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
+	26, // 31: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	28, // 32: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 33: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	5,  // 34: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 35: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 36: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 37: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 38: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 39: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 40: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 41: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
+	27, // 42: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	29, // 43: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	33, // [33:44] is the sub-list for method output_type
+	22, // [22:33] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_proto_init() }

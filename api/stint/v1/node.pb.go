@@ -621,7 +621,7 @@ type Hold struct {
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	Queue string                 `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	Pool  string                 `protobuf:"bytes,3,opt,name=pool,proto3" json:"pool,omitempty"`
-	// Set where time limits allow an estimate.
+	// Set where time limits or past run times allow an estimate.
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	// What it is gathering in all.
 	Need  map[string]float64 `protobuf:"bytes,5,rep,name=need,proto3" json:"need,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`

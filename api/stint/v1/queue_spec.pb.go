@@ -135,7 +135,9 @@ type QueueSpec struct {
 	// Shields younger tasks from preemption.
 	MinRunTime *durationpb.Duration `protobuf:"bytes,18,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
 	// False shields all its tasks, and ends its borrowing.
-	Preemptible   *bool `protobuf:"varint,19,opt,name=preemptible,proto3,oneof" json:"preemptible,omitempty"`
+	Preemptible *bool `protobuf:"varint,19,opt,name=preemptible,proto3,oneof" json:"preemptible,omitempty"`
+	// True lets a user below min_user_limit_percent evict the work of users above their part.
+	PreemptUsers  *bool `protobuf:"varint,85,opt,name=preempt_users,json=preemptUsers,proto3,oneof" json:"preempt_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,13 @@ func (x *QueueSpec) GetMinRunTime() *durationpb.Duration {
 func (x *QueueSpec) GetPreemptible() bool {
 	if x != nil && x.Preemptible != nil {
 		return *x.Preemptible
+	}
+	return false
+}
+
+func (x *QueueSpec) GetPreemptUsers() bool {
+	if x != nil && x.PreemptUsers != nil {
+		return *x.PreemptUsers
 	}
 	return false
 }
@@ -482,7 +491,7 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x15user_max_running_jobs\x18\x04 \x03(\v2,.stint.v1.QueuesSpec.UserMaxRunningJobsEntryR\x12userMaxRunningJobs\x1aE\n" +
 	"\x17UserMaxRunningJobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x9e\b\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xda\b\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\tR\bcapacity\x12\x10\n" +
@@ -508,7 +517,9 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x11user_limit_factor\x18\x11 \x01(\x01H\bR\x0fuserLimitFactor\x88\x01\x01\x12;\n" +
 	"\fmin_run_time\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"minRunTime\x12%\n" +
-	"\vpreemptible\x18\x13 \x01(\bH\tR\vpreemptible\x88\x01\x01\x1aM\n" +
+	"\vpreemptible\x18\x13 \x01(\bH\tR\vpreemptible\x88\x01\x01\x12(\n" +
+	"\rpreempt_users\x18U \x01(\bH\n" +
+	"R\fpreemptUsers\x88\x01\x01\x1aM\n" +
 	"\n" +
 	"PoolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
@@ -523,7 +534,8 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x11_default_priorityB\x19\n" +
 	"\x17_min_user_limit_percentB\x14\n" +
 	"\x12_user_limit_factorB\x0e\n" +
-	"\f_preemptible\"9\n" +
+	"\f_preemptibleB\x10\n" +
+	"\x0e_preempt_users\"9\n" +
 	"\tPoolShare\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\tR\bcapacity\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\tR\x03max\"\"\n" +

@@ -72,6 +72,8 @@ type Spec struct {
 	MinRunTime *time.Duration `cbor:"18,keyasint,omitempty"`
 	// Preemptible (preemptible), when false, shields all tasks and ends borrowing.
 	Preemptible *bool `cbor:"19,keyasint,omitempty"`
+	// PreemptUsers (preemptUsers) lets a user take their part of a leaf back from others; see Queue.UserPart.
+	PreemptUsers *bool `cbor:"85,keyasint,omitempty"`
 }
 
 // PoolShare is a queue's capacity and max on the nodes of one pool.
@@ -115,7 +117,7 @@ func (s Spec) equal(o Spec) bool {
 		same(s.MaxJobs, o.MaxJobs) && same(s.MaxTasks, o.MaxTasks) && same(s.MaxRunningJobs, o.MaxRunningJobs) && same(s.Ordering, o.Ordering) &&
 		same(s.MaxPriority, o.MaxPriority) && same(s.DefaultPriority, o.DefaultPriority) &&
 		same(s.MinUserLimitPercent, o.MinUserLimitPercent) && same(s.UserLimitFactor, o.UserLimitFactor) &&
-		same(s.MinRunTime, o.MinRunTime) && same(s.Preemptible, o.Preemptible) &&
+		same(s.MinRunTime, o.MinRunTime) && same(s.Preemptible, o.Preemptible) && same(s.PreemptUsers, o.PreemptUsers) &&
 		slices.EqualFunc(s.Queues, o.Queues, Spec.equal)
 }
 

@@ -33,6 +33,7 @@ type Queue struct {
 	DefaultPool     string
 	MinRunTime      time.Duration
 	NoPreemption    bool
+	PreemptUsers    bool
 	// MaxJobs and MaxRunningJobs count the jobs in the queue and all below it,
 	// so a job must fit those of every ancestor. They are NoLimit if unstated.
 	MaxJobs        int

@@ -23,6 +23,7 @@ func (q *Queue) settle() error {
 	override(&q.MinUserLimitPercent, spec.MinUserLimitPercent)
 	override(&q.UserLimitFactor, spec.UserLimitFactor)
 	override(&q.MinRunTime, spec.MinRunTime)
+	override(&q.PreemptUsers, spec.PreemptUsers)
 	if spec.Preemptible != nil {
 		q.NoPreemption = !*spec.Preemptible
 	}

@@ -14,9 +14,9 @@ type Explanation struct {
 	Waiting, Placed int
 	// Causes come with the one that holds most tasks first.
 	Causes []Cause
-	// ExpectedStart is when the next task should start, by the time limits of
-	// those that run; 0 if they do not tell.
-	ExpectedStart state.Time
+	// ExpectedStart is when the next task should start; 0 if nothing tells.
+	// EarliestStart and LatestStart are that if tasks run short and long. The latter may be 0 by itself.
+	ExpectedStart, EarliestStart, LatestStart state.Time
 }
 
 // CauseKind names what holds tasks back.

@@ -10,7 +10,7 @@ import (
 )
 
 // Export returns a tree as CapacityScheduler properties, parents first. What
-// YARN cannot express (minRunTime, maxPriority, maxTasks, the default ordering, maxJobs
+// YARN cannot express (minRunTime, preemptUsers, maxPriority, maxTasks, the default ordering, maxJobs
 // on a parent below root) is left out; what it does not inherit is set on each leaf.
 func Export(tree *queue.Tree) []Property {
 	var e exporter

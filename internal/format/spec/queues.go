@@ -84,6 +84,8 @@ func queueSettings[S any](child strict.Type[queue.Spec], q func(*S) *queue.Spec)
 			"A younger task is not preempted. Inherited."),
 		strict.NewField("preemptible", strict.Pointer(strict.Bool()), func(s *S) **bool { return &q(s).Preemptible },
 			"When false, its tasks are never preempted, and it cannot borrow. Inherited."),
+		strict.NewField("preemptUsers", strict.Pointer(strict.Bool()), func(s *S) **bool { return &q(s).PreemptUsers },
+			"When true, a user below minUserLimitPercent may preempt users above their part. Inherited."),
 		strict.NewField("poolAccess", access, func(s *S) **queue.Access { return &q(s).Access },
 			`The pools that it may use, or "*" for all. Inherited.`),
 		strict.NewField("defaultPool", strict.Pointer(strict.String()), func(s *S) **string { return &q(s).DefaultPool },

@@ -92,6 +92,7 @@ func (m writtenMap) putSettings(q queue.Spec) {
 	m.put("userLimitFactor", writtenPlain(q.UserLimitFactor))
 	m.put("minRunTime", writtenPlain(q.MinRunTime))
 	m.put("preemptible", writtenPlain(q.Preemptible))
+	m.put("preemptUsers", writtenPlain(q.PreemptUsers))
 	if q.Access != nil {
 		m.put("poolAccess", cmp.Or(writtenList(q.Access.Pools, yaml.FlowStyle, writtenText), &yaml.Node{Kind: yaml.SequenceNode}))
 	}

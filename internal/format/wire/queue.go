@@ -45,6 +45,7 @@ func fromQueue(spec queue.Spec) *stintv1.QueueSpec {
 		MinUserLimitPercent: fromDecimal(spec.MinUserLimitPercent),
 		UserLimitFactor:     fromDecimal(spec.UserLimitFactor),
 		Preemptible:         spec.Preemptible,
+		PreemptUsers:        spec.PreemptUsers,
 	}
 	for pool, share := range spec.Pools {
 		message.Pools[pool] = &stintv1.PoolShare{Capacity: share.Capacity.String(), Max: share.Max.String()}
@@ -99,6 +100,7 @@ func toQueue(message *stintv1.QueueSpec) (spec queue.Spec, err error) {
 		MaxPriority:     message.MaxPriority,
 		DefaultPriority: message.DefaultPriority,
 		Preemptible:     message.Preemptible,
+		PreemptUsers:    message.PreemptUsers,
 	}
 	if message.GetPoolAccess() != nil {
 		spec.Access = &queue.Access{Pools: message.GetPoolAccess().GetPools()}

@@ -106,6 +106,7 @@ func (r reader) describePlan(plan engine.Plan) *stintv1.PlanResponse {
 func (r reader) describeExplanation(why engine.Explanation) *stintv1.Explanation {
 	message := &stintv1.Explanation{
 		Job: why.Job.String(), Summary: why.Summary, Waiting: int32(why.Waiting), Placed: int32(why.Placed), ExpectedStart: r.timestamp(why.ExpectedStart),
+		EarliestStart: r.timestamp(why.EarliestStart), LatestStart: r.timestamp(why.LatestStart),
 	}
 	for _, c := range why.Causes {
 		cause := &stintv1.Cause{Kind: c.Kind, Tasks: int32(c.Tasks), Message: c.Message, Remedy: c.Remedy, Queue: c.Queue, Position: int32(c.Position)}
