@@ -30,6 +30,15 @@ func (c *Client) FollowTasks(ctx context.Context, job string) iter.Seq2[*stintv1
 		})
 }
 
+// Summaries yields the messages of SummarizeJobs. If its server fails it starts
+// afresh, with a response whose First is set.
+func (c *Client) Summaries(ctx context.Context, request *stintv1.SummarizeJobsRequest) iter.Seq2[*stintv1.SummarizeJobsResponse, error] {
+	return watch(ctx, c.SummarizeJobs, request,
+		func(_ *stintv1.SummarizeJobsRequest, response *stintv1.SummarizeJobsResponse) *stintv1.SummarizeJobsResponse {
+			return response
+		})
+}
+
 // FollowUpdate yields an update until it has ended. An id of 0 means the job's newest.
 func (c *Client) FollowUpdate(ctx context.Context, job string, id uint64) iter.Seq2[*stintv1.Update, error] {
 	return watch(ctx, c.WatchUpdate, &stintv1.WatchUpdateRequest{Job: job, Id: id},

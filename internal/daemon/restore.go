@@ -85,6 +85,9 @@ func bringForward(saved *state.State, now time.Time, keepTokens bool) (view *sta
 	if counters.LastTask += taskGap + rand.N[state.TaskID](taskGap); counters.LastTask > state.MaxTaskID-taskGap {
 		return nil, nil, errors.New("the backup's cluster has used up its task ids; start a new cluster and apply its files")
 	}
+	// Users hold the numbers of later jobs, and have files that are named by them.
+	const jobGap = 10_000_000
+	counters.LastJob += jobGap + rand.N[state.JobID](jobGap)
 	// Readers skip the events whose numbers they have seen. No cluster makes one a microsecond.
 	var eventGap uint64
 	if counters.LastEvent > 0 {

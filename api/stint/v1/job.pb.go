@@ -67,6 +67,7 @@ type Job struct {
 	EndedTasks map[string]int32 `protobuf:"bytes,31,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Empty for a job that states none.
 	Groups        []*JobGroup `protobuf:"bytes,19,rep,name=groups,proto3" json:"groups,omitempty"`
+	Title         string      `protobuf:"bytes,80,opt,name=title,proto3" json:"title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +247,13 @@ func (x *Job) GetGroups() []*JobGroup {
 		return x.Groups
 	}
 	return nil
+}
+
+func (x *Job) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
 }
 
 // JobGroup is one of a job's groups.
@@ -1800,11 +1808,17 @@ func (x *EditJobResponse) GetWarnings() []string {
 }
 
 type CreateJobRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Spec          *JobSpec               `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Spec      *JobSpec               `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// With job, the job is always a new one: its number takes the place of the last part
+	// of its key. With instances, each of those gets a number too: the highest has the
+	// job's own, and the others in order those that follow it.
+	Numbered string `protobuf:"bytes,80,opt,name=numbered,proto3" json:"numbered,omitempty"`
+	// Adds to `after` the end of each unfinished batch job of the same role, environment, user and title.
+	AfterNamesakes bool `protobuf:"varint,81,opt,name=after_namesakes,json=afterNamesakes,proto3" json:"after_namesakes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CreateJobRequest) Reset() {
@@ -1851,9 +1865,26 @@ func (x *CreateJobRequest) GetSpec() *JobSpec {
 	return nil
 }
 
+func (x *CreateJobRequest) GetNumbered() string {
+	if x != nil {
+		return x.Numbered
+	}
+	return ""
+}
+
+func (x *CreateJobRequest) GetAfterNamesakes() bool {
+	if x != nil {
+		return x.AfterNamesakes
+	}
+	return false
+}
+
 type CreateJobResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Warnings []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Its key.
+	Job           string `protobuf:"bytes,80,opt,name=job,proto3" json:"job,omitempty"`
+	Number        uint64 `protobuf:"varint,81,opt,name=number,proto3" json:"number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1893,6 +1924,20 @@ func (x *CreateJobResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *CreateJobResponse) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *CreateJobResponse) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
 }
 
 type AddInstancesRequest struct {
@@ -2004,7 +2049,7 @@ var File_stint_v1_job_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf1\x06\n" +
+	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\x1a\x16stint/v1/summary.proto\"\x87\a\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -2028,7 +2073,8 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x06number\x18\x12 \x01(\x04R\x06number\x12>\n" +
 	"\vended_tasks\x18\x1f \x03(\v2\x1d.stint.v1.Job.EndedTasksEntryR\n" +
 	"endedTasks\x12*\n" +
-	"\x06groups\x18\x13 \x03(\v2\x12.stint.v1.JobGroupR\x06groups\x1a8\n" +
+	"\x06groups\x18\x13 \x03(\v2\x12.stint.v1.JobGroupR\x06groups\x12\x14\n" +
+	"\x05title\x18P \x01(\tR\x05title\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2156,23 +2202,28 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x06_queueB\v\n" +
 	"\t_priority\"-\n" +
 	"\x0fEditJobResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"X\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"\x9d\x01\n" +
 	"\x10CreateJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
-	"\x04spec\x18\x02 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\"/\n" +
+	"\x04spec\x18\x02 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x1a\n" +
+	"\bnumbered\x18P \x01(\tR\bnumbered\x12'\n" +
+	"\x0fafter_namesakes\x18Q \x01(\bR\x0eafterNamesakes\"Y\n" +
 	"\x11CreateJobResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"p\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12\x10\n" +
+	"\x03job\x18P \x01(\tR\x03job\x12\x16\n" +
+	"\x06number\x18Q \x01(\x04R\x06number\"p\n" +
 	"\x13AddInstancesRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
 	"\x04like\x18\x03 \x01(\rR\x04like\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\"\x16\n" +
-	"\x14AddInstancesResponse2\xac\x06\n" +
+	"\x14AddInstancesResponse2\x85\a\n" +
 	"\n" +
 	"JobService\x12F\n" +
-	"\bListJobs\x12\x19.stint.v1.ListJobsRequest\x1a\x1a.stint.v1.ListJobsResponse\"\x03\x90\x02\x01\x12@\n" +
+	"\bListJobs\x12\x19.stint.v1.ListJobsRequest\x1a\x1a.stint.v1.ListJobsResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\rSummarizeJobs\x12\x1e.stint.v1.SummarizeJobsRequest\x1a\x1f.stint.v1.SummarizeJobsResponse\"\x03\x90\x02\x010\x01\x12@\n" +
 	"\x06GetJob\x12\x17.stint.v1.GetJobRequest\x1a\x18.stint.v1.GetJobResponse\"\x03\x90\x02\x01\x12H\n" +
 	"\bWatchJob\x12\x19.stint.v1.WatchJobRequest\x1a\x1a.stint.v1.WatchJobResponse\"\x03\x90\x02\x010\x01\x12[\n" +
 	"\x0fGetInstanceGrid\x12 .stint.v1.GetInstanceGridRequest\x1a!.stint.v1.GetInstanceGridResponse\"\x03\x90\x02\x01\x12L\n" +
@@ -2237,6 +2288,8 @@ var file_stint_v1_job_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
 	(*JobSpec)(nil),                 // 35: stint.v1.JobSpec
 	(*durationpb.Duration)(nil),     // 36: google.protobuf.Duration
+	(*SummarizeJobsRequest)(nil),    // 37: stint.v1.SummarizeJobsRequest
+	(*SummarizeJobsResponse)(nil),   // 38: stint.v1.SummarizeJobsResponse
 }
 var file_stint_v1_job_proto_depIdxs = []int32{
 	30, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
@@ -2262,29 +2315,31 @@ var file_stint_v1_job_proto_depIdxs = []int32{
 	36, // 20: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
 	35, // 21: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
 	2,  // 22: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	4,  // 23: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	6,  // 24: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	8,  // 25: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	11, // 26: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	18, // 27: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	20, // 28: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	22, // 29: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	24, // 30: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
-	26, // 31: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	28, // 32: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	3,  // 33: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	5,  // 34: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	7,  // 35: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	9,  // 36: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	12, // 37: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	19, // 38: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	21, // 39: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	23, // 40: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	25, // 41: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
-	27, // 42: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	29, // 43: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	33, // [33:44] is the sub-list for method output_type
-	22, // [22:33] is the sub-list for method input_type
+	37, // 23: stint.v1.JobService.SummarizeJobs:input_type -> stint.v1.SummarizeJobsRequest
+	4,  // 24: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 25: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 26: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 27: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 28: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 29: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 30: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 31: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
+	26, // 32: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	28, // 33: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 34: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	38, // 35: stint.v1.JobService.SummarizeJobs:output_type -> stint.v1.SummarizeJobsResponse
+	5,  // 36: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 37: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 38: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 39: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 40: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 41: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 42: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 43: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
+	27, // 44: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	29, // 45: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	34, // [34:46] is the sub-list for method output_type
+	22, // [22:34] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
 	22, // [22:22] is the sub-list for extension extendee
 	0,  // [0:22] is the sub-list for field type_name
@@ -2296,6 +2351,7 @@ func file_stint_v1_job_proto_init() {
 		return
 	}
 	file_stint_v1_job_spec_proto_init()
+	file_stint_v1_summary_proto_init()
 	file_stint_v1_job_proto_msgTypes[20].OneofWrappers = []any{}
 	file_stint_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	file_stint_v1_job_proto_msgTypes[24].OneofWrappers = []any{}

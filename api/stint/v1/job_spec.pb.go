@@ -28,6 +28,8 @@ type JobSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// role/environment/name.
 	Job string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// A name for people, which several jobs may share and every user sees.
+	Title string `protobuf:"bytes,80,opt,name=title,proto3" json:"title,omitempty"`
 	// service, batch or cron.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Default 1. A job with groups states it for each of those instead.
@@ -124,6 +126,13 @@ func (*JobSpec) Descriptor() ([]byte, []int) {
 func (x *JobSpec) GetJob() string {
 	if x != nil {
 		return x.Job
+	}
+	return ""
+}
+
+func (x *JobSpec) GetTitle() string {
+	if x != nil {
+		return x.Title
 	}
 	return ""
 }
@@ -1238,9 +1247,10 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd4\f\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xea\f\n" +
 	"\aJobSpec\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
+	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
 	"\tinstances\x18\x03 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x12\n" +

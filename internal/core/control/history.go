@@ -200,7 +200,7 @@ func (c *Controller) forgetJob(id state.JobID) {
 
 func (c *Controller) recordOf(j *state.Job) *state.PrunedJob {
 	spec := c.state.Spec(j, j.Definition)
-	record := &state.PrunedJob{Key: j.Key, Outcome: j.Outcome, EndedAt: j.EndedAt, Fingerprint: spec.Fingerprint(), Succeeded: map[string]job.Instances{}}
+	record := &state.PrunedJob{Key: j.Key, ID: j.ID, Numbers: j.Numbers, Outcome: j.Outcome, EndedAt: j.EndedAt, Fingerprint: spec.Fingerprint(), Succeeded: map[string]job.Instances{}}
 	for _, g := range j.Groups {
 		var succeeded job.Instances
 		var rank uint32

@@ -211,7 +211,11 @@ func (s *submission) define() {
 		g := &s.groups[i]
 		groups[i] = state.Group{Config: s.store(&g.config, g.digest), Instances: g.instances}
 	}
-	s.must(state.PutJob{Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy, Asked: s.asked})
+	var numbers uint32
+	if s.spec.NumberInstances {
+		numbers = uint32(s.spec.Instances)
+	}
+	s.must(state.PutJob{Numbers: numbers, Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy, Asked: s.asked})
 	s.job = s.state.JobByKey(s.spec.Key)
 }
 

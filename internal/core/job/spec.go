@@ -30,6 +30,9 @@ type Spec struct {
 	UpdateOnly Instances
 	// IfStarted comes with the request, not the document.
 	IfStarted IfStarted
+	// NumberInstances comes with the request too. It sets a job number aside for
+	// each instance of a new job.
+	NumberInstances bool
 }
 
 // IfStarted says what becomes of a batch job's work so far, when what it runs is
@@ -67,6 +70,9 @@ func NewSpec(key Key, kind Kind) Spec {
 // Policy is how the scheduler treats a job as a whole. Changing it restarts
 // no task.
 type Policy struct {
+	// Title is a name for people, which several jobs may share.
+	Title string `cbor:"80,keyasint,omitempty"`
+
 	// MaxFailures is how often an instance of a batch or cron job may fail
 	// before it is given up; -1 is for ever.
 	MaxFailures int `cbor:"1,keyasint,omitempty"`

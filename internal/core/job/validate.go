@@ -12,6 +12,7 @@ import (
 // Bounds on a job as a whole.
 const (
 	MaxGangSize     = 10_000
+	MaxTitleBytes   = 1024
 	MaxDependencies = 1000
 	MaxDuration     = 10 * 365 * 24 * time.Hour
 	maxBatchSizes   = 100
@@ -28,6 +29,9 @@ func (s *Spec) Validate() error {
 	}
 	if err := s.validateGroups(); err != nil {
 		return err
+	}
+	if title := s.Policy.Title; len(title) > MaxTitleBytes {
+		return refusal.Field("title", "the title is %d bytes long; shorten it to %d", len(title), MaxTitleBytes)
 	}
 	fewest := 1
 	if s.Kind == Service {

@@ -40,7 +40,7 @@ func ConfigBytes(c *job.Config) int64 {
 
 // VersionBytes returns what one version of a job counts, without its configurations.
 func VersionBytes(p *job.Policy) int64 {
-	return int64(recordBytes + keyBytes*len(p.After) + len(p.Cron.Schedule))
+	return int64(recordBytes + keyBytes*len(p.After) + len(p.Cron.Schedule) + len(p.Title))
 }
 
 func (j *Job) instanceBytes() (size int64) {

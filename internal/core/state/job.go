@@ -1,6 +1,7 @@
 package state
 
 import (
+	"sort"
 	"fmt"
 	"iter"
 	"slices"
@@ -60,6 +61,8 @@ type Job struct {
 	ID   JobID    `cbor:"1,keyasint"`
 	Key  job.Key  `cbor:"2,keyasint"`
 	Kind job.Kind `cbor:"3,keyasint"`
+	// Numbers, if set, is how many ids from its own upwards stand for its instances.
+	Numbers uint32 `cbor:"80,keyasint,omitempty"`
 	// Versions are oldest first. Current is the Version of the one in force.
 	Versions []*Definition `cbor:"4,keyasint"`
 	Current  int           `cbor:"5,keyasint"`
@@ -155,6 +158,28 @@ func (s *State) Job(id JobID) *Job { return s.jobs.at(id) }
 
 // JobByKey returns a job, or nil.
 func (s *State) JobByKey(key job.Key) *Job { return s.Job(s.jobByKey.at(key.String())) }
+
+// JobNumbered returns the job that has an id, as its own or as that of an instance, or nil.
+func (s *State) JobNumbered(id JobID) *Job {
+	if j := s.Job(id); j != nil {
+		return j
+	}
+	// The nearest job below is the least distance from which a search upwards finds one.
+	from := func(distance int) *Job {
+		for j := range s.jobs.values(id - JobID(distance)) {
+			if j.ID < id {
+				return j
+			}
+			break
+		}
+		return nil
+	}
+	farthest := int(min(id, job.MaxInstances))
+	if j := from(sort.Search(farthest, func(distance int) bool { return from(distance) != nil })); j != nil && id < j.ID+JobID(j.Numbers) {
+		return j
+	}
+	return nil
+}
 
 // Jobs yields the jobs in the order in which they were first submitted.
 func (s *State) Jobs() iter.Seq[*Job] { return s.jobs.values(0) }

@@ -14,6 +14,8 @@ type PutJob struct {
 	Groups  []Group    `cbor:"6,keyasint"`
 	Policy  job.Policy `cbor:"5,keyasint,omitzero"`
 	Asked   Asked      `cbor:"7,keyasint,omitzero"`
+	// Numbers is for a new job; see Job.
+	Numbers uint32 `cbor:"80,keyasint,omitempty"`
 }
 
 func (PutJob) Kind() Kind { return kindPutJob }
@@ -35,8 +37,9 @@ func (c PutJob) apply(s *State) error {
 		s.counters.LastJob++
 		j = insert(&s.jobs, s.counters.LastJob, &Job{
 			ID: s.counters.LastJob, Key: c.Key, Kind: c.JobKind, Definition: d, Versions: []*Definition{d}, Current: 1,
-			Submitted: s.Now(), FiredUpTo: s.Now(),
+			Submitted: s.Now(), FiredUpTo: s.Now(), Numbers: c.Numbers,
 		})
+		s.counters.LastJob += JobID(max(c.Numbers, 1) - 1)
 		s.jobByKey.Set(c.Key.String(), j.ID)
 		if s.pruned.Len() > 0 {
 			s.pruned.Delete(c.Key.String())

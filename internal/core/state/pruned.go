@@ -17,6 +17,9 @@ type PrunedJob struct {
 	// Succeeded has, for each group by name, how its successes lie among its own
 	// instances counted from 0. Where they are too scattered it has only the first.
 	Succeeded map[string]job.Instances `cbor:"5,keyasint,omitempty"`
+	// ID and Numbers are as in Job.
+	ID      JobID  `cbor:"80,keyasint,omitempty"`
+	Numbers uint32 `cbor:"81,keyasint,omitempty"`
 }
 
 // Pruned returns what is left of a job, or nil.

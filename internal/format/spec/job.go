@@ -28,6 +28,8 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		kindField[j](string(kind)),
 		strict.NewField("job", key, func(j *j) *job.Key { return &j.Key },
 			"The job's name, as role/environment/name.").KnownAs("name", "id").Required(),
+		strict.NewField("title", text, func(j *j) *string { return &j.Policy.Title },
+			"A name for people, in any characters. Several jobs may share it, and every user sees it."),
 		strict.NewField("instances", number, func(j *j) *int { return &j.Instances },
 			"How many instances run, numbered from 0.").KnownAs("replicas", "count", "ntasks", "parallelism"),
 		strict.NewField("groups", strict.List(groupType()), func(j *j) *[]job.Group { return &j.Groups },

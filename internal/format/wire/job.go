@@ -17,6 +17,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 	config, policy := &spec.Config, &spec.Policy
 	message := &stintv1.JobSpec{
 		Job:         spec.Key.String(),
+		Title:       policy.Title,
 		Kind:        string(spec.Kind),
 		Instances:   new(narrow(spec.Instances)),
 		Queue:       config.Queue,
@@ -136,6 +137,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 }
 
 func setPolicy(policy *job.Policy, message *stintv1.JobSpec) (err error) {
+	policy.Title = message.GetTitle()
 	setInt(&policy.MaxFailures, message.MaxFailures)
 	policy.Gang = message.GetGang()
 	for i, text := range message.GetAfter() {

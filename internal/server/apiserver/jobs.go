@@ -43,6 +43,7 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 	config := r.view.Config(j.Config())
 	message := &stintv1.Job{
 		Job:       j.Key.String(),
+		Title:     wire.Text(j.Policy.Title),
 		Number:    uint64(j.ID),
 		Kind:      string(j.Kind),
 		State:     jobState(j),

@@ -5,6 +5,7 @@ package apiserver
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/access"
@@ -21,12 +22,26 @@ func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobReques
 	if err != nil {
 		return nil, err
 	}
-	return Change(ctx, request, Subject{spec.Key.String(), string(spec.Kind)}, func(e *engine.Engine, caller access.Caller) (*stintv1.CreateJobResponse, error) {
+	numbered, err := choices("numbered", []string{"job", "instances"}, request.GetNumbered())
+	if err != nil {
+		return nil, err
+	}
+	spec.NumberInstances = slices.Contains(numbered, "instances")
+	return Change(ctx, request, Subject{}, func(e *engine.Engine, caller access.Caller) (*stintv1.CreateJobResponse, error) {
+		if len(numbered) > 0 {
+			spec.Key = e.NumberedKey(spec.Key)
+		}
+		if request.GetAfterNamesakes() {
+			spec.Policy.After = append(spec.Policy.After, e.Namesakes(caller, spec)...)
+		}
 		outcome, err := e.Create(caller, *spec)
 		if err != nil {
 			return nil, err
 		}
-		return &stintv1.CreateJobResponse{Warnings: append(outcome.Warnings, e.BorrowWarnings([]document.Document{{Job: spec}})...)}, nil
+		return &stintv1.CreateJobResponse{
+			Job: spec.Key.String(), Number: uint64(outcome.Job),
+			Warnings: append(outcome.Warnings, e.BorrowWarnings([]document.Document{{Job: spec}})...),
+		}, callFrom(ctx).audit(e, Subject{spec.Key.String(), string(spec.Kind)})
 	})
 }
 

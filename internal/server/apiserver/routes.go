@@ -39,6 +39,7 @@ var rules = map[string]rule{
 	api.InspectServiceStopStraysProcedure: admins,
 
 	api.JobServiceListJobsProcedure:        anyUser,
+	api.JobServiceSummarizeJobsProcedure:   anyUser,
 	api.JobServiceGetJobProcedure:          anyUser,
 	api.JobServiceWatchJobProcedure:        anyUser,
 	api.JobServiceGetInstanceGridProcedure: anyUser,

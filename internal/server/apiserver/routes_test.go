@@ -60,6 +60,7 @@ var routes = map[string]struct {
 	"ListJobs":         {everyone, `{}`},
 	"GetJob":           {everyone, web},
 	"WatchJob":         {everyone, web},
+	"SummarizeJobs":    {everyone, `{}`},
 	"ExplainJob":       {everyone, web},
 	"KillJob":          {owners, `{"job": "shop/prod/web", "instances": "1"}`},
 	"RestartJob":       {owners, web},

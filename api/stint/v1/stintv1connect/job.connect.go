@@ -26,6 +26,8 @@ const (
 const (
 	// JobServiceListJobsProcedure is the procedure name of the JobService's ListJobs RPC.
 	JobServiceListJobsProcedure = "/stint.v1.JobService/ListJobs"
+	// JobServiceSummarizeJobsProcedure is the procedure name of the JobService's SummarizeJobs RPC.
+	JobServiceSummarizeJobsProcedure = "/stint.v1.JobService/SummarizeJobs"
 	// JobServiceGetJobProcedure is the procedure name of the JobService's GetJob RPC.
 	JobServiceGetJobProcedure = "/stint.v1.JobService/GetJob"
 	// JobServiceWatchJobProcedure is the procedure name of the JobService's WatchJob RPC.
@@ -54,6 +56,14 @@ var (
 			StreamType:       connect.StreamTypeUnary,
 			Schema:           v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("ListJobs"),
 			Procedure:        JobServiceListJobsProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	jobServiceSummarizeJobsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeServer,
+			Schema:           v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("SummarizeJobs"),
+			Procedure:        JobServiceSummarizeJobsProcedure,
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
@@ -137,6 +147,8 @@ var (
 type JobServiceClient interface {
 	// ListJobs lists jobs by key.
 	ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error)
+	// SummarizeJobs sends jobs with their instances as they stand at one instant, compactly, and ends.
+	SummarizeJobs(context.Context, *v1.SummarizeJobsRequest) (JobServiceSummarizeJobsClientStream, error)
 	// GetJob returns a job with its present specification.
 	GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error)
 	// WatchJob sends the job now and whenever it has changed. A slow reader skips to the newest.
@@ -166,6 +178,26 @@ func NewJobServiceClient(client *connect.Client) JobServiceClient {
 	return &jobServiceClient{client: client}
 }
 
+// JobServiceSummarizeJobsClientStream is the client stream for the JobService's SummarizeJobs RPC.
+type JobServiceSummarizeJobsClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s JobServiceSummarizeJobsClientStream) Receive() (*v1.SummarizeJobsResponse, error) {
+	var res v1.SummarizeJobsResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s JobServiceSummarizeJobsClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // JobServiceWatchJobClientStream is the client stream for the JobService's WatchJob RPC.
 type JobServiceWatchJobClientStream struct {
 	stream connect.ClientStream
@@ -190,6 +222,8 @@ func (s JobServiceWatchJobClientStream) Close() error {
 type JobServiceHandler interface {
 	// ListJobs lists jobs by key.
 	ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error)
+	// SummarizeJobs sends jobs with their instances as they stand at one instant, compactly, and ends.
+	SummarizeJobs(context.Context, *v1.SummarizeJobsRequest, JobServiceSummarizeJobsServerStream) error
 	// GetJob returns a job with its present specification.
 	GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error)
 	// WatchJob sends the job now and whenever it has changed. A slow reader skips to the newest.
@@ -218,6 +252,7 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 	adapter := jobServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: jobServiceListJobsSpec(), Handler: adapter.listJobs},
+		connect.Method{Spec: jobServiceSummarizeJobsSpec(), Handler: adapter.summarizeJobs},
 		connect.Method{Spec: jobServiceGetJobSpec(), Handler: adapter.getJob},
 		connect.Method{Spec: jobServiceWatchJobSpec(), Handler: adapter.watchJob},
 		connect.Method{Spec: jobServiceGetInstanceGridSpec(), Handler: adapter.getInstanceGrid},
@@ -229,6 +264,21 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 		connect.Method{Spec: jobServiceCreateJobSpec(), Handler: adapter.createJob},
 		connect.Method{Spec: jobServiceAddInstancesSpec(), Handler: adapter.addInstances},
 	)
+}
+
+// JobServiceSummarizeJobsServerStream is the server stream for the JobService's SummarizeJobs RPC.
+type JobServiceSummarizeJobsServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s JobServiceSummarizeJobsServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s JobServiceSummarizeJobsServerStream) Send(res *v1.SummarizeJobsResponse) error {
+	return s.stream.Send(res)
 }
 
 // JobServiceWatchJobServerStream is the server stream for the JobService's WatchJob RPC.
@@ -251,6 +301,10 @@ type UnimplementedJobServiceHandler struct{}
 
 func (UnimplementedJobServiceHandler) ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.ListJobs is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) SummarizeJobs(context.Context, *v1.SummarizeJobsRequest, JobServiceSummarizeJobsServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.SummarizeJobs is not implemented")
 }
 
 func (UnimplementedJobServiceHandler) GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error) {
@@ -303,6 +357,14 @@ func (c *jobServiceClient) ListJobs(ctx context.Context, req *v1.ListJobsRequest
 		return nil, err
 	}
 	return &res, nil
+}
+
+func (c *jobServiceClient) SummarizeJobs(ctx context.Context, req *v1.SummarizeJobsRequest) (JobServiceSummarizeJobsClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, jobServiceSummarizeJobsSpec(), req)
+	if err != nil {
+		return JobServiceSummarizeJobsClientStream{}, err
+	}
+	return JobServiceSummarizeJobsClientStream{stream: stream}, nil
 }
 
 func (c *jobServiceClient) GetJob(ctx context.Context, req *v1.GetJobRequest) (*v1.GetJobResponse, error) {
@@ -397,6 +459,14 @@ func (h jobServiceHandler) listJobs(ctx context.Context, _ connect.Spec, stream 
 		return err
 	}
 	return stream.Send(res)
+}
+
+func (h jobServiceHandler) summarizeJobs(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SummarizeJobsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.SummarizeJobs(ctx, &req, JobServiceSummarizeJobsServerStream{stream: stream})
 }
 
 func (h jobServiceHandler) getJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {

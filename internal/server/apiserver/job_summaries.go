@@ -1,0 +1,259 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/format/wire"
+)
+
+const (
+	// summaryBatch bounds the jobs and instances of one message.
+	summaryBatch = 4000
+	// maxSummaryNames bounds the users, and the annotations, that a request names.
+	maxSummaryNames = 100
+)
+
+func (s *Server) SummarizeJobs(ctx context.Context, request *stintv1.SummarizeJobsRequest, stream stintv1connect.JobServiceSummarizeJobsServerStream) error {
+	if max(len(request.GetUsers()), len(request.GetAnnotations())) > maxSummaryNames {
+		return refusal.Field("users", "name at most %d users and %[1]d annotations", maxSummaryNames)
+	}
+	r, err := s.read(ctx)
+	if err != nil {
+		return err
+	}
+	w := &summaryWriter{reader: r, request: request, send: stream.Send}
+	w.begin()
+	w.message.First = true
+	jobs, dropped := r.jobsNumbered(request.GetNumbers())
+	for j := range jobs {
+		for ; len(dropped) > 0 && dropped[0].ID < j.ID; dropped = dropped[1:] {
+			w.addDropped(dropped[0])
+		}
+		if w.addJob(j); w.err != nil {
+			return w.err
+		}
+	}
+	for _, pruned := range dropped {
+		w.addDropped(pruned)
+	}
+	return cmp.Or(w.err, stream.Send(w.message))
+}
+
+// jobsNumbered returns, each in order, the jobs that have the numbers and the
+// records of those that history has dropped; or all jobs, given no number.
+func (r reader) jobsNumbered(numbers []uint64) (iter.Seq[*state.Job], []*state.PrunedJob) {
+	if len(numbers) == 0 {
+		return r.view.Jobs(), nil
+	}
+	var jobs []*state.Job
+	var missing []state.JobID
+	for _, number := range slices.Sorted(slices.Values(numbers)) {
+		if j := r.view.JobNumbered(state.JobID(number)); j != nil {
+			jobs = append(jobs, j)
+		} else {
+			missing = append(missing, state.JobID(number))
+		}
+	}
+	var dropped []*state.PrunedJob
+	if len(missing) > 0 {
+		for pruned := range r.view.PrunedJobs() {
+			if i, _ := slices.BinarySearch(missing, pruned.ID); pruned.ID != 0 && i < len(missing) && missing[i] < pruned.ID+state.JobID(max(pruned.Numbers, 1)) {
+				dropped = append(dropped, pruned)
+			}
+		}
+		slices.SortFunc(dropped, func(a, b *state.PrunedJob) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return slices.Values(slices.Compact(jobs)), dropped
+}
+
+// summaryWriter fills messages with summaries, and sends each when it is full.
+type summaryWriter struct {
+	reader
+	request *stintv1.SummarizeJobsRequest
+	send    func(*stintv1.SummarizeJobsResponse) error
+	err     error
+
+	message *stintv1.SummarizeJobsResponse
+	items   int
+	demands map[demandKey]uint32
+}
+
+// demandKey is what a job's demand follows from, if it has one group of one span.
+type demandKey struct {
+	config    state.ConfigID
+	instances job.Span
+	gang      bool
+}
+
+func (w *summaryWriter) begin() {
+	w.message = &stintv1.SummarizeJobsResponse{LastNumber: uint64(w.view.Counters().LastJob)}
+	w.items, w.demands = 0, map[demandKey]uint32{}
+}
+
+// makeRoom counts one more item, and reports whether that began a new message.
+func (w *summaryWriter) makeRoom() bool {
+	if w.items++; w.items <= summaryBatch {
+		return false
+	}
+	if w.err == nil {
+		w.err = w.send(w.message)
+	}
+	w.begin()
+	return true
+}
+
+func (w *summaryWriter) millis(t state.Time) int64 {
+	if t == 0 {
+		return 0
+	}
+	return int64(w.view.Wall(t))
+}
+
+func (w *summaryWriter) addDropped(pruned *state.PrunedJob) {
+	if ended := w.millis(pruned.EndedAt); ended >= w.request.GetEndedSince() {
+		w.makeRoom()
+		w.message.Jobs = append(w.message.Jobs, &stintv1.JobSummary{
+			Number: uint64(pruned.ID), Numbers: pruned.Numbers, Job: pruned.Key.String(), State: pruned.Outcome.String(), Ended: ended, Dropped: true,
+		})
+	}
+}
+
+func (w *summaryWriter) addJob(j *state.Job) {
+	users := w.request.GetUsers()
+	if j.Ended && w.millis(j.EndedAt) < w.request.GetEndedSince() || len(users) > 0 && !slices.Contains(users, w.view.Config(j.Config()).User) {
+		return
+	}
+	w.makeRoom()
+	summary := &stintv1.JobSummary{
+		Number: uint64(j.ID), Numbers: j.Numbers, Job: j.Key.String(), Title: wire.Text(j.Policy.Title), State: jobState(j),
+		Created: w.millis(j.Submitted), Ended: w.millis(j.EndedAt), Demand: w.demand(j),
+	}
+	w.message.Jobs = append(w.message.Jobs, summary)
+	if w.request.GetWithoutInstances() {
+		return
+	}
+	for _, instance := range w.instances(j) {
+		if w.makeRoom() {
+			summary = &stintv1.JobSummary{Number: uint64(j.ID)}
+			w.message.Jobs = append(w.message.Jobs, summary)
+		}
+		summary.Instances = append(summary.Instances, instance)
+	}
+}
+
+func (w *summaryWriter) demand(j *state.Job) uint32 {
+	position := uint32(len(w.message.Demands))
+	if len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
+		key := demandKey{j.Config(), j.Groups[0].Instances[0], j.Policy.Gang}
+		if known, ok := w.demands[key]; ok {
+			return known
+		}
+		w.demands[key] = position
+	}
+	c := w.view.Config(j.Config())
+	demand := &stintv1.JobDemand{
+		User: c.User, Queue: c.Queue, Pool: c.Pool, Tier: string(c.Tier), Priority: int32(c.Priority), TimeLimit: c.TimeLimit.Milliseconds(), Gang: j.Policy.Gang,
+	}
+	names := w.view.Names()
+	for _, g := range j.Groups {
+		own := w.view.Config(g.Config)
+		demand.Groups = append(demand.Groups, &stintv1.GroupDemand{
+			Instances: g.Instances.String(), Cpus: wire.FromAmount(own.Vector.At(names.Index(resource.CPUs))),
+			Mem: wire.FromAmount(own.Resources[resource.Mem]), Gpus: wire.FromAmount(own.Resources[resource.GPUs]),
+		})
+	}
+	for _, name := range w.request.GetAnnotations() {
+		if value, ok := c.Annotations[name]; ok && w.seesInside(j) {
+			if demand.Annotations == nil {
+				demand.Annotations = map[string]string{}
+			}
+			demand.Annotations[name] = value
+		}
+	}
+	w.message.Demands = append(w.message.Demands, demand)
+	return position
+}
+
+// unplaced is instances whose newest tasks are alike, and have had no node.
+type unplaced struct {
+	summary *stintv1.InstanceSummary
+	numbers job.Instances
+}
+
+// instances sums up a job's instances. A gang's are all there for as long as the job is.
+func (w *summaryWriter) instances(j *state.Job) (summaries []*stintv1.InstanceSummary) {
+	var sets []unplaced
+	for number, instance := range w.view.Instances(j.ID, 0) {
+		task, kept := w.view.Task(instance.Task)
+		if instance.Config == 0 && !task.State.Active() {
+			continue
+		}
+		name, ended := task.State.String(), int64(0)
+		switch {
+		case !kept:
+			name = stateByOutcome[instance.Outcome]
+			// When it ended is not known, but history drops the oldest first.
+			if !instance.Open() && !j.Policy.Gang && w.request.GetEndedSince() > w.millis(cmp.Or(j.EndedAt, j.Submitted)) {
+				continue
+			}
+		case task.State.Ended():
+			if ended = w.millis(task.Changed); ended < w.request.GetEndedSince() && !instance.Open() && !j.Policy.Gang && j.Size() > 1 {
+				continue
+			}
+		}
+		reason, open, restarts := task.Reason.String(), instance.Open(), w.restarts(instance, task)
+		if task.Node != 0 {
+			summaries = append(summaries, w.placed(task, &stintv1.InstanceSummary{Instance: number, State: name, Reason: reason, Open: open, Ended: ended, Restarts: restarts}))
+			continue
+		}
+		// Only the newest few are looked at, which keeps the cost of each instance fixed.
+		recent := sets[max(len(sets)-8, 0):]
+		i := slices.IndexFunc(recent, func(u unplaced) bool {
+			s := u.summary
+			return s.State == name && s.Reason == reason && s.Open == open && s.Ended == ended && s.Restarts == restarts
+		})
+		if i >= 0 {
+			recent[i].numbers.Append(number)
+			continue
+		}
+		summaries = append(summaries, &stintv1.InstanceSummary{Instance: number, State: name, Reason: reason, Open: open, Ended: ended, Restarts: restarts})
+		if j.Size() > 1 {
+			sets = append(sets, unplaced{summaries[len(summaries)-1], job.OneInstance(number)})
+		}
+	}
+	for _, u := range sets {
+		if u.numbers.Len() > 1 {
+			u.summary.Instances = u.numbers.String()
+		}
+	}
+	return summaries
+}
+
+func (w *summaryWriter) placed(task state.Task, summary *stintv1.InstanceSummary) *stintv1.InstanceSummary {
+	summary.Task, summary.Node, summary.Started = task.ID.String(), w.view.NodeName(task.Node), w.millis(task.PlacedAt)
+	if task.Exited {
+		summary.ExitCode = new(int32(task.ExitCode))
+	}
+	return summary
+}
+
+func (w *summaryWriter) restarts(instance state.Instance, newest state.Task) (n uint32) {
+	if newest.Previous == 0 {
+		return 0
+	}
+	for task := range w.view.History(instance) {
+		if task.ID != newest.ID && task.Node != 0 {
+			n++
+		}
+	}
+	return n
+}
