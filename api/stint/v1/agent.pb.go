@@ -32,6 +32,8 @@ type SessionRequest struct {
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Replaces the revocable resources that the node offers.
 	Slack *AgentSlack `protobuf:"bytes,4,opt,name=slack,proto3" json:"slack,omitempty"`
+	// Sent when they have changed, and after being told to delete any.
+	Volumes *AgentVolumes `protobuf:"bytes,50,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// What tasks' tags name now. An agent sends no more until these are answered.
 	Pins          []*AgentPin `protobuf:"bytes,5,rep,name=pins,proto3" json:"pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -96,6 +98,13 @@ func (x *SessionRequest) GetSlack() *AgentSlack {
 	return nil
 }
 
+func (x *SessionRequest) GetVolumes() *AgentVolumes {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
 func (x *SessionRequest) GetPins() []*AgentPin {
 	if x != nil {
 		return x.Pins
@@ -126,6 +135,8 @@ type SessionResponse struct {
 	// confirmed, since receiving it, that it still leads.
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,9,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	Calls     []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
+	// The ids of volumes to delete. An agent deletes no other, whatever the cluster has forgotten.
+	DeleteVolumes []string `protobuf:"bytes,50,rep,name=delete_volumes,json=deleteVolumes,proto3" json:"delete_volumes,omitempty"`
 	// What now holds for tasks that have been launched. A session begins with
 	// one for each of them, since any may have changed while the agent was away.
 	Edits []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
@@ -235,6 +246,13 @@ func (x *SessionResponse) GetCalls() []*AgentCall {
 	return nil
 }
 
+func (x *SessionResponse) GetDeleteVolumes() []string {
+	if x != nil {
+		return x.DeleteVolumes
+	}
+	return nil
+}
+
 func (x *SessionResponse) GetEdits() []*AgentEdit {
 	if x != nil {
 		return x.Edits
@@ -266,7 +284,8 @@ type AgentHello struct {
 	// What the operator should know, such as limits that are not enforced.
 	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	// Every task that runs, or whose end has not been committed.
-	Tasks []*AgentReport `protobuf:"bytes,9,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Tasks   []*AgentReport `protobuf:"bytes,9,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Volumes *AgentVolumes  `protobuf:"bytes,50,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// The node offers unused memory as revocable, as well as unused cpus.
 	RevocableMem  bool `protobuf:"varint,10,opt,name=revocable_mem,json=revocableMem,proto3" json:"revocable_mem,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -362,6 +381,13 @@ func (x *AgentHello) GetNotes() []string {
 func (x *AgentHello) GetTasks() []*AgentReport {
 	if x != nil {
 		return x.Tasks
+	}
+	return nil
+}
+
+func (x *AgentHello) GetVolumes() *AgentVolumes {
+	if x != nil {
+		return x.Volumes
 	}
 	return nil
 }
@@ -647,6 +673,8 @@ type AgentLaunch struct {
 	Ports []uint32 `protobuf:"varint,4,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// A bit for each device number.
 	Gpus uint64 `protobuf:"varint,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	// In the order of the configuration's volumes.
+	Volumes []*AgentVolume `protobuf:"bytes,50,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// In a job with groups, the instance's place in its group, from 0.
 	Rank          uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -718,11 +746,135 @@ func (x *AgentLaunch) GetGpus() uint64 {
 	return 0
 }
 
+func (x *AgentLaunch) GetVolumes() []*AgentVolume {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
 func (x *AgentLaunch) GetRank() uint32 {
 	if x != nil {
 		return x.Rank
 	}
 	return 0
+}
+
+// AgentVolumes is every volume that a node has.
+type AgentVolumes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Volumes       []*AgentVolume         `protobuf:"bytes,1,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentVolumes) Reset() {
+	*x = AgentVolumes{}
+	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentVolumes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentVolumes) ProtoMessage() {}
+
+func (x *AgentVolumes) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentVolumes.ProtoReflect.Descriptor instead.
+func (*AgentVolumes) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AgentVolumes) GetVolumes() []*AgentVolume {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+// AgentVolume is a volume as its node knows it.
+type AgentVolume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names its directory. A volume that is deleted and made again has another.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Thousandths of a MiB.
+	Size int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// In a launch: the node has said that it has the volume, so it must not make an empty one.
+	Exists        bool `protobuf:"varint,4,opt,name=exists,proto3" json:"exists,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentVolume) Reset() {
+	*x = AgentVolume{}
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentVolume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentVolume) ProtoMessage() {}
+
+func (x *AgentVolume) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentVolume.ProtoReflect.Descriptor instead.
+func (*AgentVolume) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AgentVolume) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AgentVolume) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AgentVolume) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *AgentVolume) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
 }
 
 // AgentEdit is all that a node enforces of what can change while a task runs.
@@ -737,7 +889,7 @@ type AgentEdit struct {
 
 func (x *AgentEdit) Reset() {
 	*x = AgentEdit{}
-	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +901,7 @@ func (x *AgentEdit) String() string {
 func (*AgentEdit) ProtoMessage() {}
 
 func (x *AgentEdit) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[8]
+	mi := &file_stint_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +914,7 @@ func (x *AgentEdit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentEdit.ProtoReflect.Descriptor instead.
 func (*AgentEdit) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AgentEdit) GetTask() uint64 {
@@ -790,7 +942,7 @@ type AgentPin struct {
 
 func (x *AgentPin) Reset() {
 	*x = AgentPin{}
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +954,7 @@ func (x *AgentPin) String() string {
 func (*AgentPin) ProtoMessage() {}
 
 func (x *AgentPin) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[9]
+	mi := &file_stint_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +967,7 @@ func (x *AgentPin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPin.ProtoReflect.Descriptor instead.
 func (*AgentPin) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AgentPin) GetTask() uint64 {
@@ -856,7 +1008,7 @@ type AgentTemplate struct {
 
 func (x *AgentTemplate) Reset() {
 	*x = AgentTemplate{}
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1020,7 @@ func (x *AgentTemplate) String() string {
 func (*AgentTemplate) ProtoMessage() {}
 
 func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[10]
+	mi := &file_stint_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1033,7 @@ func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentTemplate.ProtoReflect.Descriptor instead.
 func (*AgentTemplate) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AgentTemplate) GetJob() string {
@@ -955,7 +1107,7 @@ type AgentPeer struct {
 
 func (x *AgentPeer) Reset() {
 	*x = AgentPeer{}
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1119,7 @@ func (x *AgentPeer) String() string {
 func (*AgentPeer) ProtoMessage() {}
 
 func (x *AgentPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[11]
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1132,7 @@ func (x *AgentPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPeer.ProtoReflect.Descriptor instead.
 func (*AgentPeer) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AgentPeer) GetInstance() uint32 {
@@ -1035,7 +1187,7 @@ type AgentCall struct {
 
 func (x *AgentCall) Reset() {
 	*x = AgentCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1199,7 @@ func (x *AgentCall) String() string {
 func (*AgentCall) ProtoMessage() {}
 
 func (x *AgentCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[12]
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1212,7 @@ func (x *AgentCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCall.ProtoReflect.Descriptor instead.
 func (*AgentCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AgentCall) GetId() string {
@@ -1153,7 +1305,7 @@ type AgentLogsCall struct {
 
 func (x *AgentLogsCall) Reset() {
 	*x = AgentLogsCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1317,7 @@ func (x *AgentLogsCall) String() string {
 func (*AgentLogsCall) ProtoMessage() {}
 
 func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1330,7 @@ func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogsCall.ProtoReflect.Descriptor instead.
 func (*AgentLogsCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AgentLogsCall) GetTask() uint64 {
@@ -1217,7 +1369,7 @@ type AgentLogStart struct {
 
 func (x *AgentLogStart) Reset() {
 	*x = AgentLogStart{}
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1381,7 @@ func (x *AgentLogStart) String() string {
 func (*AgentLogStart) ProtoMessage() {}
 
 func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1394,7 @@ func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogStart.ProtoReflect.Descriptor instead.
 func (*AgentLogStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AgentLogStart) GetStderr() bool {
@@ -1310,7 +1462,7 @@ type AgentExecCall struct {
 
 func (x *AgentExecCall) Reset() {
 	*x = AgentExecCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1474,7 @@ func (x *AgentExecCall) String() string {
 func (*AgentExecCall) ProtoMessage() {}
 
 func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1487,7 @@ func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentExecCall.ProtoReflect.Descriptor instead.
 func (*AgentExecCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AgentExecCall) GetTask() uint64 {
@@ -1377,7 +1529,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1541,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1554,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1428,7 +1580,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1592,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1605,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 // AgentUsage is one task's measured use.
@@ -1469,7 +1621,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1633,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1646,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -1538,7 +1690,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1702,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1715,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -1593,7 +1745,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1757,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1770,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -1670,7 +1822,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1834,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1847,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -1768,7 +1920,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1932,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1945,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -1831,7 +1983,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +1995,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +2008,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -1891,13 +2043,14 @@ var File_stint_v1_agent_proto protoreflect.FileDescriptor
 
 const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xf9\x01\n" +
+	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xab\x02\n" +
 	"\x0eSessionRequest\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.stint.v1.AgentHelloR\x05hello\x12/\n" +
 	"\areports\x18\x02 \x03(\v2\x15.stint.v1.AgentReportR\areports\x126\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12*\n" +
-	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x12&\n" +
-	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\xe2\x03\n" +
+	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x120\n" +
+	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
+	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\x89\x04\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -1909,9 +2062,10 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x11reports_committed\x18\b \x01(\bR\x10reportsCommitted\x126\n" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
 	"\x05calls\x18\n" +
-	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12)\n" +
+	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12%\n" +
+	"\x0edelete_volumes\x182 \x03(\tR\rdeleteVolumes\x12)\n" +
 	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\x12&\n" +
-	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\x94\x03\n" +
+	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\xc6\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -1925,7 +2079,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"attributes\x12\x12\n" +
 	"\x04pool\x18\a \x01(\tR\x04pool\x12\x14\n" +
 	"\x05notes\x18\b \x03(\tR\x05notes\x12+\n" +
-	"\x05tasks\x18\t \x03(\v2\x15.stint.v1.AgentReportR\x05tasks\x12#\n" +
+	"\x05tasks\x18\t \x03(\v2\x15.stint.v1.AgentReportR\x05tasks\x120\n" +
+	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12#\n" +
 	"\rrevocable_mem\x18\n" +
 	" \x01(\bR\frevocableMem\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
@@ -1952,14 +2107,22 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aamounts\x18\x01 \x03(\v2!.stint.v1.AgentSlack.AmountsEntryR\aamounts\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x97\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc8\x01\n" +
 	"\vAgentLaunch\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
 	"\btemplate\x18\x03 \x01(\rR\btemplate\x12\x14\n" +
 	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x12\n" +
-	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12\x12\n" +
-	"\x04rank\x18\x06 \x01(\rR\x04rank\"I\n" +
+	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12/\n" +
+	"\avolumes\x182 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
+	"\x04rank\x18\x06 \x01(\rR\x04rank\"?\n" +
+	"\fAgentVolumes\x12/\n" +
+	"\avolumes\x18\x01 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\"]\n" +
+	"\vAgentVolume\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06exists\x18\x04 \x01(\bR\x06exists\"I\n" +
 	"\tAgentEdit\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12(\n" +
 	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
@@ -2062,7 +2225,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -2072,63 +2235,69 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentHeartbeat)(nil),  // 5: stint.v1.AgentHeartbeat
 	(*AgentSlack)(nil),      // 6: stint.v1.AgentSlack
 	(*AgentLaunch)(nil),     // 7: stint.v1.AgentLaunch
-	(*AgentEdit)(nil),       // 8: stint.v1.AgentEdit
-	(*AgentPin)(nil),        // 9: stint.v1.AgentPin
-	(*AgentTemplate)(nil),   // 10: stint.v1.AgentTemplate
-	(*AgentPeer)(nil),       // 11: stint.v1.AgentPeer
-	(*AgentCall)(nil),       // 12: stint.v1.AgentCall
-	(*AgentLogsCall)(nil),   // 13: stint.v1.AgentLogsCall
-	(*AgentLogStart)(nil),   // 14: stint.v1.AgentLogStart
-	(*AgentExecCall)(nil),   // 15: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 16: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 17: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 18: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 19: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 20: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 21: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 22: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 23: stint.v1.AnswerResponse
-	nil,                     // 24: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 25: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 26: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentVolumes)(nil),    // 8: stint.v1.AgentVolumes
+	(*AgentVolume)(nil),     // 9: stint.v1.AgentVolume
+	(*AgentEdit)(nil),       // 10: stint.v1.AgentEdit
+	(*AgentPin)(nil),        // 11: stint.v1.AgentPin
+	(*AgentTemplate)(nil),   // 12: stint.v1.AgentTemplate
+	(*AgentPeer)(nil),       // 13: stint.v1.AgentPeer
+	(*AgentCall)(nil),       // 14: stint.v1.AgentCall
+	(*AgentLogsCall)(nil),   // 15: stint.v1.AgentLogsCall
+	(*AgentLogStart)(nil),   // 16: stint.v1.AgentLogStart
+	(*AgentExecCall)(nil),   // 17: stint.v1.AgentExecCall
+	(*AgentWindow)(nil),     // 18: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 19: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 20: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 21: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 22: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 23: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 24: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 25: stint.v1.AnswerResponse
+	nil,                     // 26: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 27: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 28: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
 	4,  // 1: stint.v1.SessionRequest.reports:type_name -> stint.v1.AgentReport
 	5,  // 2: stint.v1.SessionRequest.heartbeat:type_name -> stint.v1.AgentHeartbeat
 	6,  // 3: stint.v1.SessionRequest.slack:type_name -> stint.v1.AgentSlack
-	9,  // 4: stint.v1.SessionRequest.pins:type_name -> stint.v1.AgentPin
-	3,  // 5: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
-	7,  // 6: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
-	10, // 7: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
-	5,  // 8: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
-	12, // 9: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
-	8,  // 10: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
-	9,  // 11: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
-	24, // 12: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
-	4,  // 13: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
-	25, // 14: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
-	26, // 15: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
-	11, // 16: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
-	13, // 17: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	15, // 18: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	17, // 19: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	19, // 20: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	14, // 21: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	16, // 22: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	18, // 23: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	22, // 24: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	20, // 25: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	16, // 26: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 27: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	21, // 28: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 29: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	23, // 30: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	29, // [29:31] is the sub-list for method output_type
-	27, // [27:29] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	8,  // 4: stint.v1.SessionRequest.volumes:type_name -> stint.v1.AgentVolumes
+	11, // 5: stint.v1.SessionRequest.pins:type_name -> stint.v1.AgentPin
+	3,  // 6: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
+	7,  // 7: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
+	12, // 8: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
+	5,  // 9: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
+	14, // 10: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
+	10, // 11: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
+	11, // 12: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
+	26, // 13: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	4,  // 14: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
+	8,  // 15: stint.v1.AgentHello.volumes:type_name -> stint.v1.AgentVolumes
+	27, // 16: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	9,  // 17: stint.v1.AgentLaunch.volumes:type_name -> stint.v1.AgentVolume
+	9,  // 18: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
+	28, // 19: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	13, // 20: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
+	15, // 21: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	17, // 22: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	19, // 23: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	21, // 24: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	16, // 25: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	18, // 26: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	20, // 27: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	24, // 28: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	22, // 29: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	18, // 30: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 31: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	23, // 32: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 33: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	25, // 34: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	33, // [33:35] is the sub-list for method output_type
+	31, // [31:33] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -2136,13 +2305,13 @@ func file_stint_v1_agent_proto_init() {
 	if File_stint_v1_agent_proto != nil {
 		return
 	}
-	file_stint_v1_agent_proto_msgTypes[12].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[14].OneofWrappers = []any{
 		(*AgentCall_Logs)(nil),
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
 	}
-	file_stint_v1_agent_proto_msgTypes[14].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[16].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
 		(*AgentLogStart_Tail)(nil),
 	}
@@ -2152,7 +2321,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

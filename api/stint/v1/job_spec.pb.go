@@ -46,6 +46,11 @@ type JobSpec struct {
 	Resources map[string]float64 `protobuf:"bytes,8,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// Names of the ports to assign.
 	Ports []string `protobuf:"bytes,9,rep,name=ports,proto3" json:"ports,omitempty"`
+	// The numbers of those ports that are fixed, by name.
+	FixedPorts map[string]int32 `protobuf:"bytes,51,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Volumes    []*VolumeUse     `protobuf:"bytes,52,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	// In place of instances: one on each node that passes the constraints. Only for a service.
+	EveryNode bool `protobuf:"varint,50,opt,name=every_node,json=everyNode,proto3" json:"every_node,omitempty"`
 	// May be left out with an image, whose entry point then runs.
 	Command     *Command          `protobuf:"bytes,10,opt,name=command,proto3" json:"command,omitempty"`
 	Env         map[string]string `protobuf:"bytes,11,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -191,6 +196,27 @@ func (x *JobSpec) GetPorts() []string {
 		return x.Ports
 	}
 	return nil
+}
+
+func (x *JobSpec) GetFixedPorts() map[string]int32 {
+	if x != nil {
+		return x.FixedPorts
+	}
+	return nil
+}
+
+func (x *JobSpec) GetVolumes() []*VolumeUse {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
+func (x *JobSpec) GetEveryNode() bool {
+	if x != nil {
+		return x.EveryNode
+	}
+	return false
 }
 
 func (x *JobSpec) GetCommand() *Command {
@@ -388,12 +414,13 @@ type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Default 1.
-	Instances *int32             `protobuf:"varint,2,opt,name=instances,proto3,oneof" json:"instances,omitempty"`
-	Resources map[string]float64 `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	Command   *Command           `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
-	Env       map[string]string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Ports     []string           `protobuf:"bytes,6,rep,name=ports,proto3" json:"ports,omitempty"`
-	Image     string             `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
+	Instances  *int32             `protobuf:"varint,2,opt,name=instances,proto3,oneof" json:"instances,omitempty"`
+	Resources  map[string]float64 `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Command    *Command           `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	Env        map[string]string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Ports      []string           `protobuf:"bytes,6,rep,name=ports,proto3" json:"ports,omitempty"`
+	FixedPorts map[string]int32   `protobuf:"bytes,51,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Image      string             `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
 	// Without a limit, which only the job can state.
 	Constraints   []*Constraint        `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
 	TimeLimit     *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
@@ -469,6 +496,13 @@ func (x *Group) GetEnv() map[string]string {
 func (x *Group) GetPorts() []string {
 	if x != nil {
 		return x.Ports
+	}
+	return nil
+}
+
+func (x *Group) GetFixedPorts() map[string]int32 {
+	if x != nil {
+		return x.FixedPorts
 	}
 	return nil
 }
@@ -780,6 +814,78 @@ func (x *LogRetention) GetFileBytes() int64 {
 	return 0
 }
 
+// VolumeUse is a directory that each instance keeps on its node.
+type VolumeUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// In MiB.
+	Size float64 `protobuf:"fixed64,2,opt,name=size,proto3" json:"size,omitempty"`
+	// Where a container sees it. Default /volumes/NAME.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// In place of a size: the name of a volume that the role has created.
+	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VolumeUse) Reset() {
+	*x = VolumeUse{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VolumeUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VolumeUse) ProtoMessage() {}
+
+func (x *VolumeUse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VolumeUse.ProtoReflect.Descriptor instead.
+func (*VolumeUse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *VolumeUse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *VolumeUse) GetSize() float64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *VolumeUse) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *VolumeUse) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
 // Mount shows a path of the node inside a container.
 type Mount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -792,7 +898,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +910,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +923,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Mount) GetSource() string {
@@ -853,7 +959,7 @@ type InlineFile struct {
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +971,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +984,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -915,7 +1021,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1033,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1046,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Download) GetUrl() string {
@@ -984,7 +1090,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1102,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1115,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SecretUse) GetName() string {
@@ -1062,7 +1168,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1180,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1193,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1180,7 +1286,7 @@ type Availability struct {
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1298,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1311,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1247,7 +1353,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xea\f\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbb\x0e\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -1258,7 +1364,12 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x04tier\x18\x06 \x01(\tR\x04tier\x12\x1f\n" +
 	"\bpriority\x18\a \x01(\x05H\x01R\bpriority\x88\x01\x01\x12>\n" +
 	"\tresources\x18\b \x03(\v2 .stint.v1.JobSpec.ResourcesEntryR\tresources\x12\x14\n" +
-	"\x05ports\x18\t \x03(\tR\x05ports\x12+\n" +
+	"\x05ports\x18\t \x03(\tR\x05ports\x12B\n" +
+	"\vfixed_ports\x183 \x03(\v2!.stint.v1.JobSpec.FixedPortsEntryR\n" +
+	"fixedPorts\x12-\n" +
+	"\avolumes\x184 \x03(\v2\x13.stint.v1.VolumeUseR\avolumes\x12\x1d\n" +
+	"\n" +
+	"every_node\x182 \x01(\bR\teveryNode\x12+\n" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x11.stint.v1.CommandR\acommand\x12,\n" +
 	"\x03env\x18\v \x03(\v2\x1a.stint.v1.JobSpec.EnvEntryR\x03env\x12(\n" +
@@ -1294,7 +1405,10 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x06groups\x18$ \x03(\v2\x0f.stint.v1.GroupR\x06groups\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +
+	"\x0fFixedPortsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1304,14 +1418,16 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"_instancesB\v\n" +
 	"\t_priorityB\x0f\n" +
-	"\r_max_failures\"\xf7\x03\n" +
+	"\r_max_failures\"\xf8\x04\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\tinstances\x18\x02 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12<\n" +
 	"\tresources\x18\x03 \x03(\v2\x1e.stint.v1.Group.ResourcesEntryR\tresources\x12+\n" +
 	"\acommand\x18\x04 \x01(\v2\x11.stint.v1.CommandR\acommand\x12*\n" +
 	"\x03env\x18\x05 \x03(\v2\x18.stint.v1.Group.EnvEntryR\x03env\x12\x14\n" +
-	"\x05ports\x18\x06 \x03(\tR\x05ports\x12\x14\n" +
+	"\x05ports\x18\x06 \x03(\tR\x05ports\x12@\n" +
+	"\vfixed_ports\x183 \x03(\v2\x1f.stint.v1.Group.FixedPortsEntryR\n" +
+	"fixedPorts\x12\x14\n" +
 	"\x05image\x18\a \x01(\tR\x05image\x126\n" +
 	"\vconstraints\x18\b \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x128\n" +
 	"\n" +
@@ -1321,7 +1437,10 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fFixedPortsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_instances\"3\n" +
 	"\aCommand\x12\x14\n" +
@@ -1350,7 +1469,12 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"file_bytes\x18\x02 \x01(\x03H\x01R\tfileBytes\x88\x01\x01B\b\n" +
 	"\x06_filesB\r\n" +
-	"\v_file_bytes\"S\n" +
+	"\v_file_bytes\"[\n" +
+	"\tVolumeUse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x01R\x04size\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\"S\n" +
 	"\x05Mount\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x1a\n" +
@@ -1405,7 +1529,7 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),             // 0: stint.v1.JobSpec
 	(*Group)(nil),               // 1: stint.v1.Group
@@ -1413,55 +1537,61 @@ var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*Health)(nil),              // 3: stint.v1.Health
 	(*Constraint)(nil),          // 4: stint.v1.Constraint
 	(*LogRetention)(nil),        // 5: stint.v1.LogRetention
-	(*Mount)(nil),               // 6: stint.v1.Mount
-	(*InlineFile)(nil),          // 7: stint.v1.InlineFile
-	(*Download)(nil),            // 8: stint.v1.Download
-	(*SecretUse)(nil),           // 9: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),        // 10: stint.v1.UpdatePolicy
-	(*Availability)(nil),        // 11: stint.v1.Availability
-	nil,                         // 12: stint.v1.JobSpec.ResourcesEntry
-	nil,                         // 13: stint.v1.JobSpec.EnvEntry
-	nil,                         // 14: stint.v1.JobSpec.AnnotationsEntry
-	nil,                         // 15: stint.v1.Group.ResourcesEntry
-	nil,                         // 16: stint.v1.Group.EnvEntry
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(*VolumeUse)(nil),           // 6: stint.v1.VolumeUse
+	(*Mount)(nil),               // 7: stint.v1.Mount
+	(*InlineFile)(nil),          // 8: stint.v1.InlineFile
+	(*Download)(nil),            // 9: stint.v1.Download
+	(*SecretUse)(nil),           // 10: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),        // 11: stint.v1.UpdatePolicy
+	(*Availability)(nil),        // 12: stint.v1.Availability
+	nil,                         // 13: stint.v1.JobSpec.ResourcesEntry
+	nil,                         // 14: stint.v1.JobSpec.FixedPortsEntry
+	nil,                         // 15: stint.v1.JobSpec.EnvEntry
+	nil,                         // 16: stint.v1.JobSpec.AnnotationsEntry
+	nil,                         // 17: stint.v1.Group.ResourcesEntry
+	nil,                         // 18: stint.v1.Group.EnvEntry
+	nil,                         // 19: stint.v1.Group.FixedPortsEntry
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	12, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	2,  // 1: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	13, // 2: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
-	3,  // 3: stint.v1.JobSpec.health:type_name -> stint.v1.Health
-	4,  // 4: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	17, // 5: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	17, // 6: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	17, // 7: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
-	5,  // 8: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	6,  // 9: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	7,  // 10: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	8,  // 11: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	9,  // 12: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	14, // 13: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
-	10, // 14: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	11, // 15: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
-	1,  // 16: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
-	15, // 17: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
-	2,  // 18: stint.v1.Group.command:type_name -> stint.v1.Command
-	16, // 19: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
-	4,  // 20: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
-	17, // 21: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
-	2,  // 22: stint.v1.Health.command:type_name -> stint.v1.Command
-	17, // 23: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	17, // 24: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	17, // 25: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	17, // 26: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	17, // 27: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	17, // 28: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	17, // 29: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	13, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	14, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
+	6,  // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
+	2,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
+	15, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	3,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
+	4,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
+	20, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	20, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	20, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	5,  // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
+	7,  // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	8,  // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	9,  // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	10, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	16, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	11, // 16: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	12, // 17: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	1,  // 18: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
+	17, // 19: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	2,  // 20: stint.v1.Group.command:type_name -> stint.v1.Command
+	18, // 21: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	19, // 22: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
+	4,  // 23: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	20, // 24: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	2,  // 25: stint.v1.Health.command:type_name -> stint.v1.Command
+	20, // 26: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	20, // 27: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	20, // 28: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	20, // 29: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	20, // 30: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	20, // 31: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	20, // 32: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -1473,14 +1603,14 @@ func file_stint_v1_job_spec_proto_init() {
 	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[3].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[5].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[10].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -161,7 +161,11 @@ func (x *SetSecretRequest) GetValue() []byte {
 }
 
 type SetSecretResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The services whose update to the new value has begun.
+	Updating []string `protobuf:"bytes,1,rep,name=updating,proto3" json:"updating,omitempty"`
+	// Those that get it once the update which is under way has ended.
+	Waiting       []string `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +198,20 @@ func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SetSecretResponse.ProtoReflect.Descriptor instead.
 func (*SetSecretResponse) Descriptor() ([]byte, []int) {
 	return file_stint_v1_secret_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SetSecretResponse) GetUpdating() []string {
+	if x != nil {
+		return x.Updating
+	}
+	return nil
+}
+
+func (x *SetSecretResponse) GetWaiting() []string {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
 }
 
 type ListSecretsRequest struct {
@@ -397,8 +415,10 @@ const file_stint_v1_secret_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\fR\x05value\"\x13\n" +
-	"\x11SetSecretResponse\"(\n" +
+	"\x05value\x18\x04 \x01(\fR\x05value\"I\n" +
+	"\x11SetSecretResponse\x12\x1a\n" +
+	"\bupdating\x18\x01 \x03(\tR\bupdating\x12\x18\n" +
+	"\awaiting\x18\x02 \x03(\tR\awaiting\"(\n" +
 	"\x12ListSecretsRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\"A\n" +
 	"\x13ListSecretsResponse\x12*\n" +

@@ -45,6 +45,8 @@ type Scheduling struct {
 	Constraints []Constraint `cbor:"11,keyasint,omitempty"`
 	// TimeLimit, if set, fails a task that runs longer.
 	TimeLimit time.Duration `cbor:"12,keyasint,omitempty"`
+	// EveryNode gives a service one instance on each node that it could run on.
+	EveryNode bool `cbor:"50,keyasint,omitempty"`
 	// Annotations are kept for their writer, and mean nothing to Stint.
 	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
 }
@@ -58,6 +60,9 @@ type Template struct {
 	// NoDefaultResources is set on jobs from traces, which count as recorded.
 	NoDefaultResources bool     `cbor:"6,keyasint,omitempty"`
 	Ports              []string `cbor:"7,keyasint,omitempty"`
+	// FixedPorts are those of Ports that have a number, in the same order.
+	FixedPorts []FixedPort `cbor:"51,keyasint,omitempty"`
+	Volumes    []Volume    `cbor:"52,keyasint,omitempty"`
 	// Command is empty only with an Image, whose entry point then runs.
 	Command Command           `cbor:"8,keyasint,omitzero"`
 	Env     map[string]string `cbor:"9,keyasint,omitempty"`
@@ -76,6 +81,8 @@ type Template struct {
 	Files       []File     `cbor:"20,keyasint,omitempty"`
 	Downloads   []Download `cbor:"21,keyasint,omitempty"`
 	Secrets     []Secret   `cbor:"22,keyasint,omitempty"`
+	// SecretRevisions is filled in for a service, with those of its secrets that have been changed.
+	SecretRevisions []SecretRevision `cbor:"53,keyasint,omitempty"`
 	// CPUCap stops the task from using idle cpus beyond those it asked for.
 	CPUCap bool `cbor:"23,keyasint,omitempty"`
 	// MaxProcesses bounds its processes and threads; 0 is the node's default.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -41,5 +42,9 @@ func (s *Spec) Fingerprint() Fingerprint {
 func (t Template) work() Template {
 	t.Resources, t.NoDefaultResources, t.CPUCap, t.MaxProcesses, t.Logs = nil, false, false, 0, Logs{}
 	t.Health, t.KillGrace, t.LostAfter, t.AtMostOnce, t.ImageSecret = nil, 0, 0, false, ""
+	t.Volumes = slices.Clone(t.Volumes)
+	for i := range t.Volumes {
+		t.Volumes[i].Size = 0
+	}
 	return t
 }

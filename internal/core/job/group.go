@@ -34,6 +34,7 @@ type Group struct {
 	Command     Command
 	Env         map[string]string
 	Ports       []string
+	FixedPorts  []FixedPort
 	Image       string
 	Constraints []Constraint
 	TimeLimit   time.Duration
@@ -74,7 +75,7 @@ func (g Group) over(c Config) Config {
 		c.Command = g.Command
 	}
 	if len(g.Ports) > 0 {
-		c.Ports = g.Ports
+		c.Ports, c.FixedPorts = g.Ports, g.FixedPorts
 	}
 	return c
 }
@@ -110,6 +111,9 @@ func (s *Spec) SetMembers(members []Members) {
 			Image: ifEqual(c.Image, shared.Image, false), TimeLimit: ifEqual(c.TimeLimit, shared.TimeLimit, false),
 			Constraints: c.Constraints[len(shared.Constraints):],
 		}
+		if groups[i].Ports != nil {
+			groups[i].FixedPorts = c.FixedPorts
+		}
 	}
 	s.Config = shared
 	s.SetGroups(groups)
@@ -119,6 +123,9 @@ func (s *Spec) SetMembers(members []Members) {
 func (c *Config) keepShared(other *Config) {
 	c.Resources, c.Env = entries(c.Resources, other.Resources, true), entries(c.Env, other.Env, true)
 	c.Command, c.Ports = ifEqual(c.Command, other.Command, true), ifEqual(c.Ports, other.Ports, true)
+	if c.Ports == nil || !slices.Equal(c.FixedPorts, other.FixedPorts) {
+		c.Ports, c.FixedPorts = nil, nil
+	}
 	c.Image, c.TimeLimit = ifEqual(c.Image, other.Image, true), ifEqual(c.TimeLimit, other.TimeLimit, true)
 	same := 0
 	for same < min(len(c.Constraints), len(other.Constraints)) && reflect.DeepEqual(c.Constraints[same], other.Constraints[same]) {

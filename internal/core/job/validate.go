@@ -27,7 +27,7 @@ func (s *Spec) Validate() error {
 	if s.Kind != Service && s.Kind != Batch && s.Kind != Cron {
 		return refusal.Field("kind", "kind %.40q is unknown; use service, batch or cron", s.Kind)
 	}
-	if err := s.validateGroups(); err != nil {
+	if err := cmp.Or(s.validateGroups(), s.validateBindings()); err != nil {
 		return err
 	}
 	if title := s.Policy.Title; len(title) > MaxTitleBytes {

@@ -52,7 +52,7 @@ func (c *Config) validate(role string) error {
 	}
 	return cmp.Or(
 		checkRange("priority", c.Priority, -MaxPriority, MaxPriority),
-		c.validateResources(), c.validatePorts(), c.Command.validate("command"), c.validateEnv(),
+		c.validateResources(), c.validatePorts(), c.validateFixedPorts(), c.validateVolumes(), c.Command.validate("command"), c.validateEnv(),
 		c.validateHealth(), c.validateConstraints(role), c.validateInputs(),
 		checkDuration("timeLimit", c.TimeLimit, 0),
 		checkDuration("killGrace", c.KillGrace, 0),
@@ -79,6 +79,9 @@ func (c *Config) TextBytes() int {
 	}
 	for _, file := range c.Files {
 		size += len(file.Path) + len(file.Content)
+	}
+	for _, volume := range c.Volumes {
+		size += len(volume.Name) + len(volume.Path) + len(volume.From)
 	}
 	for _, download := range c.Downloads {
 		size += len(download.Path) + len(download.URL)

@@ -32,6 +32,8 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"A name for people, in any characters. Several jobs may share it, and every user sees it."),
 		strict.NewField("instances", number, func(j *j) *int { return &j.Instances },
 			"How many instances run, numbered from 0.").KnownAs("replicas", "count", "ntasks", "parallelism"),
+		strict.NewField("everyNode", flag, func(j *j) *bool { return &j.Config.EveryNode },
+			"In place of instances: one on each node that passes the constraints, new ones too.").KnownAs("system", "daemon", "daemonSet").RefusedIf(kind != job.Service, job.OnlyServicesOnEveryNode),
 		strict.NewField("groups", strict.List(groupType()), func(j *j) *[]job.Group { return &j.Groups },
 			"In place of instances: sets of instances that differ, such as a head and its workers. They are numbered in this order, and the job's other fields hold for all.").
 			RefusedIf(kind == job.Service, job.NoGroupsInAService),
@@ -41,8 +43,10 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"Environment variables. Values are taken as written, without expansion.").KnownAs("variables"),
 		strict.NewField("resources", Quantities(), func(j *j) *resource.Quantities { return &j.Config.Resources },
 			"What each task needs. Without cpus or mem it counts as 0.1 and 128MiB. A stated mem or disk is also a limit. Less than 1 of gpus is a share of one device.").KnownAs("cpus", "cpu", "mem", "memory", "disk", "gpus", "gpu", "limits", "requests"),
-		strict.NewField("ports", strict.List(text), func(j *j) *[]string { return &j.Config.Ports },
-			"Names of ports to assign. The task finds each number in STINT_PORT_NAME."),
+		portsField(func(j *j) (*[]string, *[]job.FixedPort) { return &j.Config.Ports, &j.Config.FixedPorts },
+			"Names of ports to assign, or {name, number} for a fixed one. The task finds each number in STINT_PORT_NAME."),
+		strict.NewField("volumes", strict.List(volumeType()), func(j *j) *[]job.Volume { return &j.Config.Volumes },
+			"Directories that each instance keeps on its node, until `stint volume delete`. The task finds each in STINT_VOLUME_NAME.").KnownAs("volume", "volumeClaimTemplates", "storage"),
 		strict.NewField("queue", text, func(j *j) *string { return &j.Config.Queue },
 			"A leaf queue, by its path or its unique name. Unset, the tree's mappings choose, or else root.default.").KnownAs("partition"),
 		strict.NewField("pool", text, func(j *j) *string { return &j.Config.Pool },
@@ -90,7 +94,7 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		strict.NewField("imageSecret", text, func(j *j) *string { return &j.Config.ImageSecret },
 			"The role's secret that holds user:password for the image's registry."),
 		strict.NewField("mounts", strict.List(mountType()), func(j *j) *[]job.Mount { return &j.Config.Mounts },
-			"Paths of the node to show inside the container.").KnownAs("volumes"),
+			"Paths of the node to show inside the container.").KnownAs("volumeMounts", "binds"),
 		strict.NewField("files", strict.List(fileType()), func(j *j) *[]job.File { return &j.Config.Files },
 			"Files to write into the sandbox before the task starts."),
 		strict.NewField("downloads", strict.List(downloadType()), func(j *j) *[]job.Download { return &j.Config.Downloads },
@@ -103,6 +107,12 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 	return strict.Type[j]{Schema: object.Schema, Decode: func(n strict.Node, into *j) error {
 		if err := object.Decode(n, into); err != nil {
 			return err
+		}
+		if into.Config.EveryNode {
+			if instances, stated := n.Get("instances"); stated && !instances.IsNull() {
+				return job.ErrInstancesOnEveryNode
+			}
+			into.Instances = 0
 		}
 		if groups, stated := n.Get("groups"); len(into.Groups) == 0 {
 			if stated && !groups.IsNull() {
@@ -132,8 +142,8 @@ func groupType() strict.Type[job.Group] {
 			"What its tasks run, in place of the job's command."),
 		strict.NewField("env", strict.Map(text), func(g *g) *map[string]string { return &g.Env },
 			"Variables that add to the job's, or replace them."),
-		strict.NewField("ports", strict.List(text), func(g *g) *[]string { return &g.Ports },
-			"Names of ports, in place of the job's."),
+		portsField(func(g *g) (*[]string, *[]job.FixedPort) { return &g.Ports, &g.FixedPorts },
+			"Ports, in place of the job's."),
 		strict.NewField("image", text, func(g *g) *string { return &g.Image },
 			"A container image, in place of the job's."),
 		strict.NewField("constraints", strict.List(constraintType()), func(g *g) *[]job.Constraint { return &g.Constraints },

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
@@ -75,6 +76,21 @@ func mountType() strict.Type[job.Mount] {
 			"Its absolute path in the container.").Required(),
 		strict.NewField("writable", strict.Bool(), func(m *job.Mount) *bool { return &m.Writable },
 			"Lets the task write to it."),
+	)
+}
+
+func volumeType() strict.Type[job.Volume] {
+	text := strict.String()
+	disk := strict.Scalar("size", func(text string) (resource.Amount, error) { return resource.ParseAmount(resource.Disk, text) })
+	return strict.Object(nil,
+		strict.NewField("name", text, func(v *job.Volume) *string { return &v.Name },
+			"The volume's name. A path of the node is not a volume, but one of mounts.").Required(),
+		strict.NewField("size", disk, func(v *job.Volume) *resource.Amount { return &v.Size },
+			"The disk that it takes, which is also its limit. A bare number is MiB.").KnownAs("capacity", "disk"),
+		strict.NewField("path", text, func(v *job.Volume) *string { return &v.Path },
+			"Its absolute path in a container. Unset, it is /volumes/NAME.").KnownAs("target", "destination", "mountPath"),
+		strict.NewField("from", text, func(v *job.Volume) *string { return &v.From },
+			"In place of size: a volume of the role that `stint volume create` has made."),
 	)
 }
 

@@ -60,6 +60,10 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		TimeZone:     policy.Cron.TimeZone,
 		OnOverlap:    string(policy.Cron.OnOverlap),
 	}
+	message.FixedPorts, message.Volumes = fromFixedPorts(config.FixedPorts), each(config.Volumes, fromVolume)
+	if config.EveryNode {
+		message.Instances, message.EveryNode = nil, true
+	}
 	if len(spec.Groups) > 0 {
 		message.Instances, message.Groups = nil, each(spec.Groups, fromGroup)
 	}
@@ -79,6 +83,9 @@ func ToJobSpec(message *stintv1.JobSpec) (*job.Spec, error) {
 	setInt(&spec.Instances, message.Instances)
 	spec.UseQueuePriority = message.Priority == nil
 	if err := setConfig(&spec.Config, message); err != nil {
+		return nil, err
+	}
+	if err := setPlacement(&spec, message); err != nil {
 		return nil, err
 	}
 	if err := setGroups(&spec, message); err != nil {

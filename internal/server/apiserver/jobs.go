@@ -89,8 +89,9 @@ func (r reader) redact(j *state.Job, spec job.Spec) (message *stintv1.JobSpec, r
 				CPUCap: c.CPUCap, MaxProcesses: c.MaxProcesses,
 			},
 		}
+		spec.Config.EveryNode, spec.Config.FixedPorts = c.EveryNode, c.FixedPorts
 		for i, g := range spec.Groups {
-			spec.Groups[i] = job.Group{Name: g.Name, Instances: g.Instances, Resources: g.Resources, Ports: g.Ports, Constraints: g.Constraints, TimeLimit: g.TimeLimit}
+			spec.Groups[i] = job.Group{Name: g.Name, Instances: g.Instances, Resources: g.Resources, Ports: g.Ports, FixedPorts: g.FixedPorts, Constraints: g.Constraints, TimeLimit: g.TimeLimit}
 		}
 	}
 	return wire.FromJobSpec(&spec), redacted

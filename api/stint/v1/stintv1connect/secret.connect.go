@@ -59,9 +59,11 @@ var (
 
 // SecretServiceClient is a client for the stint.v1.SecretService service.
 type SecretServiceClient interface {
-	// SetSecret creates or replaces a secret. Running tasks keep the old value.
+	// SetSecret creates or replaces a secret. Each service that uses it gets
+	// the new value by an update, and other jobs with their next task.
 	SetSecret(context.Context, *v1.SetSecretRequest) (*v1.SetSecretResponse, error)
 	ListSecrets(context.Context, *v1.ListSecretsRequest) (*v1.ListSecretsResponse, error)
+	// DeleteSecret refuses while a job that has not ended uses the secret.
 	DeleteSecret(context.Context, *v1.DeleteSecretRequest) (*v1.DeleteSecretResponse, error)
 }
 
@@ -73,9 +75,11 @@ func NewSecretServiceClient(client *connect.Client) SecretServiceClient {
 
 // SecretServiceHandler is an implementation of the stint.v1.SecretService service.
 type SecretServiceHandler interface {
-	// SetSecret creates or replaces a secret. Running tasks keep the old value.
+	// SetSecret creates or replaces a secret. Each service that uses it gets
+	// the new value by an update, and other jobs with their next task.
 	SetSecret(context.Context, *v1.SetSecretRequest) (*v1.SetSecretResponse, error)
 	ListSecrets(context.Context, *v1.ListSecretsRequest) (*v1.ListSecretsResponse, error)
+	// DeleteSecret refuses while a job that has not ended uses the secret.
 	DeleteSecret(context.Context, *v1.DeleteSecretRequest) (*v1.DeleteSecretResponse, error)
 }
 
