@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
 )
 
 func init() { register(sectionWork, newLogsCommand) }
@@ -88,7 +90,12 @@ func (a *app) copyLogs(ctx context.Context, c *client.Client, request *stintv1.S
 	for chunk, err := range c.Logs(ctx, request) {
 		if err == nil && len(chunk.Data) > 0 {
 			end, begun := ends[chunk.Stderr]
-			if gap := chunk.End - int64(len(chunk.Data)) - end; gap > 0 && (begun || request.Tail == nil) {
+			gap := chunk.End - end
+			// A node's mark stands in the last bytes of its gap, and is not output.
+			if !bytes.Equal(bytes.TrimSpace(chunk.Data), bytes.TrimSpace(logfile.Gap(gap, logfile.Dropped))) {
+				gap -= int64(len(chunk.Data))
+			}
+			if gap > 0 && (begun || request.Tail == nil) {
 				a.notef("warning: %d bytes of output are missing here: the task wrote more than its logs keep", gap)
 			}
 			ends[chunk.Stderr] = chunk.End

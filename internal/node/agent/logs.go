@@ -61,7 +61,7 @@ func (a *Agent) sendStream(ctx context.Context, id state.TaskID, start *stintv1.
 	return a.runner.Logs(ctx, id.String(), query, func(offset int64, data []byte) error {
 		if known && offset > next {
 			// It ends where the output goes on, so a reader can resume after it.
-			gap := logfile.Gap(offset-next, "were dropped here, to keep the log within its bounds")
+			gap := logfile.Gap(offset-next, logfile.Dropped)
 			if next == 0 {
 				gap = gap[1:]
 			}

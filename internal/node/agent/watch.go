@@ -110,9 +110,6 @@ func (a *Agent) watchDisk(ctx context.Context, t *task) {
 	for wait := diskInterval / 4; sleep(ctx, wait); {
 		began := time.Now()
 		used, err := a.runner.DiskUse(t.ID)
-		if err == nil {
-			err = a.runner.TrimLogs(t.ID, max(t.disk().Bytes()-used, 0))
-		}
 		wait = max(diskInterval, diskDuty*time.Since(began))
 		if err != nil {
 			a.log.Debug("cannot measure a sandbox", "task", t.id, "error", err)

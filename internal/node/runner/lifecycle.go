@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -234,8 +233,7 @@ func (r *Runner) Forget(id string) {
 	if !ended {
 		return
 	}
-	role, _, _ := strings.Cut(e.assignment.Job, "/")
-	_ = os.Symlink(cmp.Or(role, noRole), r.dir.Forgotten(id))
+	_ = os.Symlink(cmp.Or(e.assignment.Role(), noRole), r.dir.Forgotten(id))
 	if err := os.Remove(record); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Warn("cannot delete a task's record", "task", id, "error", err)
 	}

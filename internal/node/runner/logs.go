@@ -2,12 +2,10 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
-	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
 // While someone follows a quiet log, it is read again after a pause that grows
@@ -60,14 +58,4 @@ func (r *Runner) Logs(ctx context.Context, id string, query LogQuery, deliver fu
 			return ErrClosed
 		}
 	}
-}
-
-// TrimLogs drops a task's oldest output until its logs take at most so much
-// beyond what every log is assured of.
-func (r *Runner) TrimLogs(id string, spare int64) (err error) {
-	for _, stream := range protocol.Streams {
-		log := logfile.Log{Dir: r.dir.Task(id), Name: stream}
-		err = errors.Join(err, log.Trim(logfile.AssuredBytes+spare/int64(len(protocol.Streams))))
-	}
-	return err
 }

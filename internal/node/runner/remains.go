@@ -93,7 +93,7 @@ const blockBytes = 512
 
 // DiskUse returns the space that a task's sandbox takes, with its temporary
 // directory, what a container has written over its image, and the deleted files
-// that it holds open. Its logs are apart; see TrimLogs.
+// that it holds open. Its logs count in its role's logfile.Share instead.
 func (r *Runner) DiskUse(id string) (int64, error) {
 	if err := checkID(id); err != nil {
 		return 0, err

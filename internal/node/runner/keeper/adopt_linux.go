@@ -66,7 +66,7 @@ func (k *keeper) adopt(records ...protocol.Record) {
 
 func (k *keeper) resume(t *task, left estate) {
 	var err error
-	if t.output, err = carryOutput(k.dir, &t.Launch); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if t.output, err = k.carryOutput(&t.Launch); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Error("cannot carry a task's output", "task", t.Launch.ID, "error", err)
 	}
 	begun := func(process proc.ID) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
@@ -40,6 +41,7 @@ type keeper struct {
 	cgroups cgroup.Tree
 	pool    pool
 	shm     shm
+	logs    *logfile.Disk
 	// viewErr, if set, is why tasks cannot be given a View.
 	viewErr error
 
@@ -88,6 +90,7 @@ func run(args []string) error {
 	}
 	k.children = newChildren(journal)
 	k.viewErr = tryView()
+	k.logs = logfile.NewDisk(func() (size, free int64) { return logfile.Space(k.dir.Tasks()) })
 	name := fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock())))
 	k.shm = shm{root: sharedMemory + "/" + name, tasks: map[string]int{}}
 	if args[2] == "cgroups" {

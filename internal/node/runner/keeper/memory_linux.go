@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -45,12 +46,14 @@ func (k *keeper) add(t *task) {
 	k.tasks[t.Launch.ID] = t
 	k.pool.post(t.share, 1)
 	k.shm.enter(&t.Launch)
+	k.logs.Share(t.Launch.Role()).Reserve(t.Launch.Config.Resources[resource.Disk].Bytes())
 }
 
 func (k *keeper) remove(t *task) {
 	delete(k.tasks, t.Launch.ID)
 	k.pool.post(t.share, -1)
 	k.shm.leave(&t.Launch, k.spawner)
+	k.logs.Share(t.Launch.Role()).Reserve(-t.Launch.Config.Resources[resource.Disk].Bytes())
 	k.fitPool(false)
 }
 

@@ -26,8 +26,8 @@ type output struct {
 	unmarked atomic.Int64
 }
 
-func carryOutput(dir protocol.Dir, launch *protocol.Launch) (*output, error) {
-	o := &output{}
+func (k *keeper) carryOutput(launch *protocol.Launch) (*output, error) {
+	o, dir := &output{}, k.dir
 	for _, stream := range protocol.Streams {
 		// Open for writing too, so that there is never an end of file.
 		pipe, err := os.OpenFile(dir.Pipe(launch.ID, stream), os.O_RDWR|unix.O_NONBLOCK, 0)
@@ -37,7 +37,7 @@ func carryOutput(dir protocol.Dir, launch *protocol.Launch) (*output, error) {
 		}
 		o.pipes = append(o.pipes, pipe)
 		log := logfile.Log{Dir: dir.Task(launch.ID), Name: stream}
-		c := &carrier{log: log.NewWriter(launch.Config.Logs.Files, launch.Config.Logs.FileBytes, func() bool { return logfile.DiskIsShort(log.Dir) })}
+		c := &carrier{log: log.NewWriter(launch.Config.Logs.Files, launch.Config.Logs.FileBytes, k.logs.Share(launch.Role()))}
 		o.carrying.Go(func() {
 			c.run(pipe)
 			o.unmarked.Add(c.log.Finish())

@@ -81,7 +81,7 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	if err := r.Group.Create(bounded, launch.Denied); err != nil {
 		return nil, proc.ID{}, err
 	}
-	output, err := carryOutput(k.dir, launch)
+	output, err := k.carryOutput(launch)
 	if err != nil {
 		return nil, proc.ID{}, err
 	}

@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -16,13 +17,13 @@ func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 	sharedtest.CheckProperty(t, func(r *rapid.T) {
 		log := Log{Dir: t.TempDir(), Name: "stdout"}
 		files, fileBytes := rapid.IntRange(1, 4).Draw(r, "files"), rapid.Int64Range(1, 12).Draw(r, "fileBytes")
-		writer := log.NewWriter(files, fileBytes, never)
+		writer := log.NewWriter(files, fileBytes, roomy())
 		defer func() { _ = writer.Close() }()
 		var all string
 		for _, text := range rapid.SliceOfN(rapid.StringMatching("[ab\n]{0,12}"), 0, 6).Draw(r, "writes") {
 			if rapid.Bool().Draw(r, "restart") {
 				_ = writer.Close()
-				writer = log.NewWriter(files, fileBytes, never)
+				writer = log.NewWriter(files, fileBytes, roomy())
 			}
 			if n, err := writer.Write([]byte(text)); n != len(text) || err != nil {
 				r.Fatalf("wrote %d of %q: %v", n, text, err)
@@ -60,7 +61,9 @@ func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 	})
 }
 
-func never() bool { return false }
+func roomy() *Share {
+	return NewDisk(func() (size, free int64) { return 1 << 40, 1 << 40 }).Share("")
+}
 
 func content(t *testing.T, log Log) string {
 	var all strings.Builder
@@ -75,7 +78,7 @@ func content(t *testing.T, log Log) string {
 
 func TestOutputThatAFullDiskLosesLeavesAMark(t *testing.T) {
 	log := Log{Dir: t.TempDir(), Name: "stdout"}
-	writer := log.NewWriter(1, 1000, never)
+	writer := log.NewWriter(1, 1000, roomy())
 	_, _ = writer.Write([]byte("before"))
 	file := writer.file
 	fill := func() {
@@ -97,38 +100,55 @@ func TestOutputThatAFullDiskLosesLeavesAMark(t *testing.T) {
 	}
 }
 
-func TestALogYieldsToAShortDiskAndToTrimming(t *testing.T) {
-	log, short := Log{Dir: t.TempDir(), Name: "stdout"}, false
-	writer := log.NewWriter(1, 1<<40, func() bool { return short })
-	defer writer.Close()
-	wantFiles := func(when string, want int) {
-		t.Helper()
-		if starts, _ := log.starts(); len(starts) != want {
-			t.Errorf("%s it has %d files, want %d", when, len(starts), want)
-		}
-	}
-	// The files are sparse, so that the test writes little.
-	grow := func(files int) {
-		for range files {
-			if _, err := writer.Write([]byte("x")); err != nil || writer.file.Truncate(writer.fileBytes) != nil {
-				t.Fatal(err)
+// smallDisk is a ledger of a directory that is taken for a disk of 8 MiB.
+func smallDisk(t *testing.T) (disk *Disk, dir string, used func() int64) {
+	dir = t.TempDir()
+	used = func() (total int64) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil {
+				total += info.Size()
 			}
-			writer.size = writer.fileBytes
+		}
+		return total
+	}
+	return NewDisk(func() (size, free int64) { return 8 << 20, 8<<20 - used() }), dir, used
+}
+
+func write(t *testing.T, log Log, share *Share, bytes int) {
+	writer := log.NewWriter(5, 10<<20, share)
+	if _, err := writer.Write(append(make([]byte, bytes-4), "last"...)); err != nil || writer.Finish() != 0 {
+		t.Fatal(err)
+	}
+}
+
+func TestOneRolesOutputCostsAnotherNone(t *testing.T) {
+	disk, dir, used := smallDisk(t)
+	write(t, Log{dir, "before"}, disk.Share("bob"), 1<<20)
+	// One flood, and then many logs that are small.
+	for i := range 70 {
+		write(t, Log{dir, fmt.Sprint("ann", i)}, disk.Share("ann"), max(10<<20-i*(10<<20), 100<<10))
+		if used() > 6<<20 {
+			t.Fatalf("after %d logs, %d bytes are used", i+1, used())
 		}
 	}
-	grow(10)
-	wantFiles("with room", 10)
-	short = true
-	grow(2)
-	wantFiles("on a short disk", 8)
-	if err := log.Trim(6 * writer.fileBytes); err != nil {
-		t.Fatal(err)
+	write(t, Log{dir, "after"}, disk.Share("bob"), 1<<20)
+	for name, want := range map[string]int{"before": 1 << 20, "after": 1 << 20, "ann0": leastBytes, "ann1": leastBytes, "ann69": 100 << 10} {
+		if got := content(t, Log{dir, name}); len(got) != want || !strings.HasSuffix(got, "last") {
+			t.Errorf("log %s has %d bytes, want the last %d", name, len(got), want)
+		}
 	}
-	wantFiles("trimmed", 6)
-	if err := log.Trim(0); err != nil {
-		t.Fatal(err)
+}
+
+func TestLogsLeaveTheDiskThatOtherRolesHaveReserved(t *testing.T) {
+	disk, dir, used := smallDisk(t)
+	disk.Share("bob").Reserve(6 << 20)
+	write(t, Log{dir, "ann"}, disk.Share("ann"), 5<<20)
+	if used() > 2<<20 {
+		t.Errorf("%d bytes are used", used())
 	}
-	wantFiles("trimmed to nothing", 4)
-	grow(10)
-	wantFiles("on a disk that stays short", 4)
+	write(t, Log{dir, "bob"}, disk.Share("bob"), 3<<20)
+	if got := len(content(t, Log{dir, "bob"})); got != 3<<20 {
+		t.Errorf("the role that reserved it has kept %d bytes", got)
+	}
 }

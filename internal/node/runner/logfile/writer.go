@@ -14,12 +14,8 @@ import (
 	"strings"
 )
 
-const (
-	// mostFileBytes keeps files small enough for dropping one to be a small loss.
-	mostFileBytes = 10 << 20
-	// AssuredBytes is what a log keeps, if it asks for as much, however short the disk is.
-	AssuredBytes = 30 << 20
-)
+// mostFileBytes keeps files small enough for dropping one to be a small loss.
+const mostFileBytes = 10 << 20
 
 // Log names a stream's files.
 type Log struct{ Dir, Name string }
@@ -45,31 +41,36 @@ func (l Log) starts() ([]int64, error) {
 
 // Writer appends to a log. It touches the disk only once there is output.
 type Writer struct {
-	log       Log
-	files     int
-	fileBytes int64
-	// short reports whether the disk is running out.
-	short func() bool
+	log   Log
+	share *Share
+	// mostBytes bounds the log, and fileBytes each of its files.
+	mostBytes, fileBytes int64
+	// charged is what the share has been told that the log holds.
+	charged int64
 	// lost counts the bytes that the disk has not taken, until the gap is marked.
 	lost int64
 
 	starts []int64
 	file   *os.File
-	size   int64
+	// size is that of the newest file, which is full at limit.
+	size, limit int64
 }
 
-// NewWriter returns a writer that carries on where any earlier one stopped, and
-// never has more than files times fileBytes on disk. While short is true, it
-// does not grow beyond AssuredBytes.
-func (l Log) NewWriter(files int, fileBytes int64, short func() bool) *Writer {
-	pieces := (max(fileBytes, 1) + mostFileBytes - 1) / mostFileBytes
-	return &Writer{log: l, files: max(files, 1) * int(pieces), fileBytes: max(fileBytes, 1) / pieces, short: short}
+// NewWriter returns a writer that carries on where any earlier one stopped. It
+// never has more than files times fileBytes on disk, and less if its share is used up.
+func (l Log) NewWriter(files int, fileBytes int64, share *Share) *Writer {
+	fileBytes = max(fileBytes, 1)
+	pieces := (fileBytes + mostFileBytes - 1) / mostFileBytes
+	return &Writer{log: l, share: share, mostBytes: int64(max(files, 1)) * fileBytes, fileBytes: fileBytes / pieces}
 }
 
 // Gap returns the line that stands for output which is not there.
 func Gap(bytes int64, cause string) []byte {
 	return fmt.Appendf(nil, "\n[stint: %d bytes of output %s]\n", bytes, cause)
 }
+
+// Dropped is the cause of a gap that a reader finds between two files.
+const Dropped = "were dropped here, to keep the log within its bounds"
 
 // Write appends data. What the disk will not take is lost, and the next write
 // that it does take marks the gap.
@@ -98,6 +99,12 @@ func (w *Writer) markGap() error {
 // not be marked.
 func (w *Writer) Finish() (unmarked int64) {
 	_ = errors.Join(w.markGap(), w.Close())
+	if held := w.held(); held > leastBytes {
+		w.share.makeRoom(held - w.charged)
+		w.share.retire(w.log, held)
+	} else if w.charged != 0 {
+		w.share.charge(-w.charged)
+	}
 	return w.lost
 }
 
@@ -106,12 +113,12 @@ func (w *Writer) append(data []byte) (written int, err error) {
 		switch {
 		case w.file == nil:
 			err = w.resume()
-		case w.size >= w.fileBytes:
+		case w.size >= w.limit:
 			err = w.rotate()
 		default:
 			rest := data[written:]
 			var n int
-			n, err = w.file.Write(rest[:min(int64(len(rest)), w.fileBytes-w.size)])
+			n, err = w.file.Write(rest[:min(int64(len(rest)), w.limit-w.size)])
 			written += n
 			w.size += int64(n)
 		}
@@ -126,7 +133,10 @@ func (w *Writer) resume() (err error) {
 	if len(w.starts) == 0 {
 		w.starts = []int64{0}
 	}
-	return w.openNewest()
+	if err := w.openNewest(); err != nil {
+		return err
+	}
+	return w.fit()
 }
 
 // rotate makes the next file, still empty, before it deletes the oldest, so
@@ -136,15 +146,38 @@ func (w *Writer) rotate() error {
 	if err := errors.Join(w.Close(), w.openNewest()); err != nil {
 		return err
 	}
-	keep := w.files
-	if assured := int((AssuredBytes + w.fileBytes - 1) / w.fileBytes); len(w.starts) > assured && w.short() {
-		keep = min(keep, max(assured, len(w.starts)-2)) // it shrinks, by a file for each that it writes
+	return w.fit()
+}
+
+// held returns the bytes in the log's files.
+func (w *Writer) held() int64 {
+	if len(w.starts) == 0 {
+		return 0
 	}
-	for len(w.starts) > keep {
-		if err := os.Remove(w.log.path(w.starts[0])); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	return w.starts[len(w.starts)-1] + w.size - w.starts[0]
+}
+
+// fit deletes the oldest files that the log's bound or its share has no room
+// for, and settles how large the newest may grow.
+func (w *Writer) fit() error {
+	for {
+		held := w.held()
+		over, room := w.share.makeRoom(held - w.charged)
+		w.charged, w.limit = held, min(w.fileBytes, max(room/filesInRoom, leastBytes))
+		// The file before the newest has the last lines, and does not yield to the share.
+		if len(w.starts) == 1 || held-w.size+w.limit <= w.mostBytes && (!over || len(w.starts) == 2) {
+			return nil
+		}
+		if err := w.log.remove(w.starts[0]); err != nil {
 			return err
 		}
 		w.starts = w.starts[1:]
+	}
+}
+
+func (l Log) remove(start int64) error {
+	if err := os.Remove(l.path(start)); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return nil
 }
@@ -171,21 +204,40 @@ func (w *Writer) Close() error {
 	return w.file.Close()
 }
 
-// Trim deletes a log's oldest files until it has at most the given bytes, but
-// leaves AssuredBytes. It may be called beside a Writer.
-func (l Log) Trim(bytes int64) error {
+// cut leaves only the last leastBytes of a log that has ended.
+func (l Log) cut() error {
 	starts, err := l.starts()
-	if len(starts) < 2 {
+	if len(starts) == 0 {
 		return err
 	}
-	end := starts[len(starts)-1]
-	if info, err := os.Lstat(l.path(end)); err == nil {
-		end += info.Size()
+	info, err := os.Lstat(l.path(starts[len(starts)-1]))
+	if err != nil {
+		return err
 	}
-	for i := 0; i+1 < len(starts) && end-starts[i] > bytes && end-starts[i+1] >= AssuredBytes && err == nil; i++ {
-		if err = os.Remove(l.path(starts[i])); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
+	from := starts[len(starts)-1] + info.Size() - leastBytes
+	i, found := slices.BinarySearch(starts, from)
+	if i == 0 {
+		return nil
 	}
-	return err
+	for _, start := range starts[:i-1] {
+		err = errors.Join(err, l.remove(start))
+	}
+	// The end of the file that holds that offset becomes a file of its own.
+	if last := starts[i-1]; !found {
+		err = errors.Join(err, l.withFile(last, func(file *os.File, size int64) error {
+			end := make([]byte, min(max(last+size-from, 0), leastBytes))
+			if _, err := file.ReadAt(end, from-last); err != nil {
+				return err
+			}
+			draft := filepath.Join(l.Dir, l.Name+".draft")
+			if err := os.WriteFile(draft, end, 0o600); err != nil {
+				return err
+			}
+			return os.Rename(draft, l.path(from))
+		}))
+	}
+	if err != nil {
+		return err
+	}
+	return l.remove(starts[i-1])
 }

@@ -5,6 +5,7 @@
 package protocol
 
 import (
+	"strings"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -68,6 +69,12 @@ type Assignment struct {
 	Ports []uint32 `cbor:"5,keyasint,omitempty"`
 	// GPUs are the numbers of the devices that the task may open.
 	GPUs []int `cbor:"6,keyasint,omitempty"`
+}
+
+// Role returns that of the task's job.
+func (t *Assignment) Role() string {
+	role, _, _ := strings.Cut(t.Job, "/")
+	return role
 }
 
 // Lease returns how long the task may run after leases were last renewed, or 0
