@@ -35,7 +35,9 @@ type SessionRequest struct {
 	// Sent when they have changed, and after being told to delete any.
 	Volumes *AgentVolumes `protobuf:"bytes,50,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// What tasks' tags name now. An agent sends no more until these are answered.
-	Pins          []*AgentPin `protobuf:"bytes,5,rep,name=pins,proto3" json:"pins,omitempty"`
+	Pins []*AgentPin `protobuf:"bytes,5,rep,name=pins,proto3" json:"pins,omitempty"`
+	// Replaces the jobs whose endpoints the node follows. It may come with the hello.
+	Follow        *AgentFollow `protobuf:"bytes,40,opt,name=follow,proto3" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -112,6 +114,13 @@ func (x *SessionRequest) GetPins() []*AgentPin {
 	return nil
 }
 
+func (x *SessionRequest) GetFollow() *AgentFollow {
+	if x != nil {
+		return x.Follow
+	}
+	return nil
+}
+
 // SessionResponse is a message from the leader. It shows only committed state.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -141,7 +150,9 @@ type SessionResponse struct {
 	// one for each of them, since any may have changed while the agent was away.
 	Edits []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
 	// The last pins, each with the digest that the task is to run.
-	Pins          []*AgentPin `protobuf:"bytes,12,rep,name=pins,proto3" json:"pins,omitempty"`
+	Pins []*AgentPin `protobuf:"bytes,12,rep,name=pins,proto3" json:"pins,omitempty"`
+	// For each job that the node follows: all of its endpoints at first, and then changes.
+	Endpoints     []*AgentEndpoints `protobuf:"bytes,40,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +274,13 @@ func (x *SessionResponse) GetEdits() []*AgentEdit {
 func (x *SessionResponse) GetPins() []*AgentPin {
 	if x != nil {
 		return x.Pins
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetEndpoints() []*AgentEndpoints {
+	if x != nil {
+		return x.Endpoints
 	}
 	return nil
 }
@@ -478,7 +496,9 @@ type AgentReport struct {
 	EndedMillisAgo uint64 `protobuf:"varint,6,opt,name=ended_millis_ago,json=endedMillisAgo,proto3" json:"ended_millis_ago,omitempty"`
 	// Repeats the state of a task that is starting, to say that its downloads or
 	// its image have come further.
-	Progress      bool `protobuf:"varint,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress bool `protobuf:"varint,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The task runs, but a file that it read at its start has changed: restart it.
+	Outdated      bool `protobuf:"varint,40,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +578,13 @@ func (x *AgentReport) GetEndedMillisAgo() uint64 {
 func (x *AgentReport) GetProgress() bool {
 	if x != nil {
 		return x.Progress
+	}
+	return false
+}
+
+func (x *AgentReport) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
 	}
 	return false
 }
@@ -676,7 +703,9 @@ type AgentLaunch struct {
 	// In the order of the configuration's volumes.
 	Volumes []*AgentVolume `protobuf:"bytes,50,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// In a job with groups, the instance's place in its group, from 0.
-	Rank          uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
+	Rank uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
+	// The task's own token, if its job asks for one.
+	Token         string `protobuf:"bytes,40,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -758,6 +787,13 @@ func (x *AgentLaunch) GetRank() uint32 {
 		return x.Rank
 	}
 	return 0
+}
+
+func (x *AgentLaunch) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
 }
 
 // AgentVolumes is every volume that a node has.
@@ -1001,7 +1037,12 @@ type AgentTemplate struct {
 	// In a job with groups, the number of instances in the tasks' group.
 	GroupSize uint32 `protobuf:"varint,7,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
 	// What the image's tag stands for in this version of the job, once a node has said.
-	ImageDigest   string `protobuf:"bytes,8,opt,name=image_digest,json=imageDigest,proto3" json:"image_digest,omitempty"`
+	ImageDigest string `protobuf:"bytes,8,opt,name=image_digest,json=imageDigest,proto3" json:"image_digest,omitempty"`
+	// The job is a service.
+	Service bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
+	// For tasks with a token: the servers' hosts and ports, and the cluster's authority in PEM.
+	Servers       []string `protobuf:"bytes,41,rep,name=servers,proto3" json:"servers,omitempty"`
+	Authority     string   `protobuf:"bytes,42,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1092,6 +1133,219 @@ func (x *AgentTemplate) GetImageDigest() string {
 	return ""
 }
 
+func (x *AgentTemplate) GetService() bool {
+	if x != nil {
+		return x.Service
+	}
+	return false
+}
+
+func (x *AgentTemplate) GetServers() []string {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+func (x *AgentTemplate) GetAuthority() string {
+	if x != nil {
+		return x.Authority
+	}
+	return ""
+}
+
+// AgentFollow lists the jobs that the files of a node's tasks ask about.
+type AgentFollow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Jobs          []string               `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentFollow) Reset() {
+	*x = AgentFollow{}
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentFollow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentFollow) ProtoMessage() {}
+
+func (x *AgentFollow) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentFollow.ProtoReflect.Descriptor instead.
+func (*AgentFollow) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *AgentFollow) GetJobs() []string {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+// AgentEndpoints is how one job's healthy tasks have changed.
+type AgentEndpoints struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Forget those that came before.
+	First         bool             `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	Removed       []uint64         `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	Added         []*AgentEndpoint `protobuf:"bytes,4,rep,name=added,proto3" json:"added,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentEndpoints) Reset() {
+	*x = AgentEndpoints{}
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentEndpoints) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentEndpoints) ProtoMessage() {}
+
+func (x *AgentEndpoints) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentEndpoints.ProtoReflect.Descriptor instead.
+func (*AgentEndpoints) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *AgentEndpoints) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *AgentEndpoints) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *AgentEndpoints) GetRemoved() []uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *AgentEndpoints) GetAdded() []*AgentEndpoint {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+// AgentEndpoint is one port of a healthy task.
+type AgentEndpoint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	Instance      uint32                 `protobuf:"varint,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Host          string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	PortName      string                 `protobuf:"bytes,4,opt,name=port_name,json=portName,proto3" json:"port_name,omitempty"`
+	Port          uint32                 `protobuf:"varint,5,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentEndpoint) Reset() {
+	*x = AgentEndpoint{}
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentEndpoint) ProtoMessage() {}
+
+func (x *AgentEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentEndpoint.ProtoReflect.Descriptor instead.
+func (*AgentEndpoint) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *AgentEndpoint) GetTask() uint64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *AgentEndpoint) GetInstance() uint32 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *AgentEndpoint) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *AgentEndpoint) GetPortName() string {
+	if x != nil {
+		return x.PortName
+	}
+	return ""
+}
+
+func (x *AgentEndpoint) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 // AgentPeer is where one member of a gang runs.
 type AgentPeer struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1107,7 +1361,7 @@ type AgentPeer struct {
 
 func (x *AgentPeer) Reset() {
 	*x = AgentPeer{}
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1373,7 @@ func (x *AgentPeer) String() string {
 func (*AgentPeer) ProtoMessage() {}
 
 func (x *AgentPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[13]
+	mi := &file_stint_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1386,7 @@ func (x *AgentPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentPeer.ProtoReflect.Descriptor instead.
 func (*AgentPeer) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AgentPeer) GetInstance() uint32 {
@@ -1187,7 +1441,7 @@ type AgentCall struct {
 
 func (x *AgentCall) Reset() {
 	*x = AgentCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1453,7 @@ func (x *AgentCall) String() string {
 func (*AgentCall) ProtoMessage() {}
 
 func (x *AgentCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[14]
+	mi := &file_stint_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1466,7 @@ func (x *AgentCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCall.ProtoReflect.Descriptor instead.
 func (*AgentCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AgentCall) GetId() string {
@@ -1295,17 +1549,19 @@ func (*AgentCall_Strays) isAgentCall_Call() {}
 
 // AgentLogsCall asks for a task's output.
 type AgentLogsCall struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
-	Streams       []*AgentLogStart       `protobuf:"bytes,2,rep,name=streams,proto3" json:"streams,omitempty"`
-	Follow        bool                   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Task    uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	Streams []*AgentLogStart       `protobuf:"bytes,2,rep,name=streams,proto3" json:"streams,omitempty"`
+	Follow  bool                   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	// An init step or a sidecar, or empty for the main process.
+	Process       string `protobuf:"bytes,40,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentLogsCall) Reset() {
 	*x = AgentLogsCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1573,7 @@ func (x *AgentLogsCall) String() string {
 func (*AgentLogsCall) ProtoMessage() {}
 
 func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[15]
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1586,7 @@ func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogsCall.ProtoReflect.Descriptor instead.
 func (*AgentLogsCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentLogsCall) GetTask() uint64 {
@@ -1354,6 +1610,13 @@ func (x *AgentLogsCall) GetFollow() bool {
 	return false
 }
 
+func (x *AgentLogsCall) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
 // AgentLogStart is where to begin in one of a task's two streams.
 type AgentLogStart struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1369,7 +1632,7 @@ type AgentLogStart struct {
 
 func (x *AgentLogStart) Reset() {
 	*x = AgentLogStart{}
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1644,7 @@ func (x *AgentLogStart) String() string {
 func (*AgentLogStart) ProtoMessage() {}
 
 func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[16]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1657,7 @@ func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogStart.ProtoReflect.Descriptor instead.
 func (*AgentLogStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentLogStart) GetStderr() bool {
@@ -1462,7 +1725,7 @@ type AgentExecCall struct {
 
 func (x *AgentExecCall) Reset() {
 	*x = AgentExecCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1474,7 +1737,7 @@ func (x *AgentExecCall) String() string {
 func (*AgentExecCall) ProtoMessage() {}
 
 func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[17]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1750,7 @@ func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentExecCall.ProtoReflect.Descriptor instead.
 func (*AgentExecCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentExecCall) GetTask() uint64 {
@@ -1529,7 +1792,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1804,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1817,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1580,7 +1843,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1855,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1868,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 // AgentUsage is one task's measured use.
@@ -1621,7 +1884,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1633,7 +1896,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1646,7 +1909,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -1690,7 +1953,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1965,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1978,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -1745,7 +2008,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2020,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2033,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -1822,7 +2085,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1834,7 +2097,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1847,7 +2110,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -1920,7 +2183,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2195,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2208,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -1983,7 +2246,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2258,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2271,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -2043,14 +2306,15 @@ var File_stint_v1_agent_proto protoreflect.FileDescriptor
 
 const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xab\x02\n" +
+	"\x14stint/v1/agent.proto\x12\bstint.v1\"\xda\x02\n" +
 	"\x0eSessionRequest\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.stint.v1.AgentHelloR\x05hello\x12/\n" +
 	"\areports\x18\x02 \x03(\v2\x15.stint.v1.AgentReportR\areports\x126\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12*\n" +
 	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x120\n" +
 	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
-	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\x89\x04\n" +
+	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x12-\n" +
+	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xc1\x04\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -2065,7 +2329,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12%\n" +
 	"\x0edelete_volumes\x182 \x03(\tR\rdeleteVolumes\x12)\n" +
 	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\x12&\n" +
-	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\"\xc6\x03\n" +
+	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x126\n" +
+	"\tendpoints\x18( \x03(\v2\x18.stint.v1.AgentEndpointsR\tendpoints\"\xc6\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -2090,7 +2355,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04keep\x18\x02 \x03(\x04R\x04keep\x12\x18\n" +
-	"\arestore\x18\x03 \x01(\tR\arestore\"\xcc\x01\n" +
+	"\arestore\x18\x03 \x01(\tR\arestore\"\xe8\x01\n" +
 	"\vAgentReport\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x16\n" +
@@ -2098,7 +2363,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\texit_code\x18\x04 \x01(\x11R\bexitCode\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12(\n" +
 	"\x10ended_millis_ago\x18\x06 \x01(\x04R\x0eendedMillisAgo\x12\x1a\n" +
-	"\bprogress\x18\a \x01(\bR\bprogress\">\n" +
+	"\bprogress\x18\a \x01(\bR\bprogress\x12\x1a\n" +
+	"\boutdated\x18( \x01(\bR\boutdated\">\n" +
 	"\x0eAgentHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\bR\x05lease\"\x85\x01\n" +
@@ -2107,7 +2373,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aamounts\x18\x01 \x03(\v2!.stint.v1.AgentSlack.AmountsEntryR\aamounts\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc8\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xde\x01\n" +
 	"\vAgentLaunch\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
@@ -2115,7 +2381,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x12\n" +
 	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12/\n" +
 	"\avolumes\x182 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
-	"\x04rank\x18\x06 \x01(\rR\x04rank\"?\n" +
+	"\x04rank\x18\x06 \x01(\rR\x04rank\x12\x14\n" +
+	"\x05token\x18( \x01(\tR\x05token\"?\n" +
 	"\fAgentVolumes\x12/\n" +
 	"\avolumes\x18\x01 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\"]\n" +
 	"\vAgentVolume\x12\x0e\n" +
@@ -2128,7 +2395,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
 	"\bAgentPin\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xd6\x02\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xa8\x03\n" +
 	"\rAgentTemplate\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
@@ -2138,10 +2405,26 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\afailure\x18\x06 \x01(\tR\afailure\x12\x1d\n" +
 	"\n" +
 	"group_size\x18\a \x01(\rR\tgroupSize\x12!\n" +
-	"\fimage_digest\x18\b \x01(\tR\vimageDigest\x1a:\n" +
+	"\fimage_digest\x18\b \x01(\tR\vimageDigest\x12\x18\n" +
+	"\aservice\x18( \x01(\bR\aservice\x12\x18\n" +
+	"\aservers\x18) \x03(\tR\aservers\x12\x1c\n" +
+	"\tauthority\x18* \x01(\tR\tauthority\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8c\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"!\n" +
+	"\vAgentFollow\x12\x12\n" +
+	"\x04jobs\x18\x01 \x03(\tR\x04jobs\"\x81\x01\n" +
+	"\x0eAgentEndpoints\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
+	"\x05first\x18\x02 \x01(\bR\x05first\x12\x18\n" +
+	"\aremoved\x18\x03 \x03(\x04R\aremoved\x12-\n" +
+	"\x05added\x18\x04 \x03(\v2\x17.stint.v1.AgentEndpointR\x05added\"\x84\x01\n" +
+	"\rAgentEndpoint\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
+	"\binstance\x18\x02 \x01(\rR\binstance\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x1b\n" +
+	"\tport_name\x18\x04 \x01(\tR\bportName\x12\x12\n" +
+	"\x04port\x18\x05 \x01(\rR\x04port\"\x8c\x01\n" +
 	"\tAgentPeer\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\rR\binstance\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -2155,11 +2438,12 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04exec\x18\x03 \x01(\v2\x17.stint.v1.AgentExecCallH\x00R\x04exec\x120\n" +
 	"\x05usage\x18\x04 \x01(\v2\x18.stint.v1.AgentUsageCallH\x00R\x05usage\x123\n" +
 	"\x06strays\x18\x05 \x01(\v2\x19.stint.v1.AgentStraysCallH\x00R\x06straysB\x06\n" +
-	"\x04call\"n\n" +
+	"\x04call\"\x88\x01\n" +
 	"\rAgentLogsCall\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x121\n" +
 	"\astreams\x18\x02 \x03(\v2\x17.stint.v1.AgentLogStartR\astreams\x12\x16\n" +
-	"\x06follow\x18\x03 \x01(\bR\x06follow\"`\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x18\n" +
+	"\aprocess\x18( \x01(\tR\aprocess\"`\n" +
 	"\rAgentLogStart\x12\x16\n" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x18\n" +
 	"\x06offset\x18\x02 \x01(\x03H\x00R\x06offset\x12\x14\n" +
@@ -2225,7 +2509,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -2240,22 +2524,25 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentEdit)(nil),       // 10: stint.v1.AgentEdit
 	(*AgentPin)(nil),        // 11: stint.v1.AgentPin
 	(*AgentTemplate)(nil),   // 12: stint.v1.AgentTemplate
-	(*AgentPeer)(nil),       // 13: stint.v1.AgentPeer
-	(*AgentCall)(nil),       // 14: stint.v1.AgentCall
-	(*AgentLogsCall)(nil),   // 15: stint.v1.AgentLogsCall
-	(*AgentLogStart)(nil),   // 16: stint.v1.AgentLogStart
-	(*AgentExecCall)(nil),   // 17: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 18: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 19: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 20: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 21: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 22: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 23: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 24: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 25: stint.v1.AnswerResponse
-	nil,                     // 26: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 27: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 28: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentFollow)(nil),     // 13: stint.v1.AgentFollow
+	(*AgentEndpoints)(nil),  // 14: stint.v1.AgentEndpoints
+	(*AgentEndpoint)(nil),   // 15: stint.v1.AgentEndpoint
+	(*AgentPeer)(nil),       // 16: stint.v1.AgentPeer
+	(*AgentCall)(nil),       // 17: stint.v1.AgentCall
+	(*AgentLogsCall)(nil),   // 18: stint.v1.AgentLogsCall
+	(*AgentLogStart)(nil),   // 19: stint.v1.AgentLogStart
+	(*AgentExecCall)(nil),   // 20: stint.v1.AgentExecCall
+	(*AgentWindow)(nil),     // 21: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 22: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 23: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 24: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 25: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 26: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 27: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 28: stint.v1.AnswerResponse
+	nil,                     // 29: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 30: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 31: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
@@ -2264,40 +2551,43 @@ var file_stint_v1_agent_proto_depIdxs = []int32{
 	6,  // 3: stint.v1.SessionRequest.slack:type_name -> stint.v1.AgentSlack
 	8,  // 4: stint.v1.SessionRequest.volumes:type_name -> stint.v1.AgentVolumes
 	11, // 5: stint.v1.SessionRequest.pins:type_name -> stint.v1.AgentPin
-	3,  // 6: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
-	7,  // 7: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
-	12, // 8: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
-	5,  // 9: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
-	14, // 10: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
-	10, // 11: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
-	11, // 12: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
-	26, // 13: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
-	4,  // 14: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
-	8,  // 15: stint.v1.AgentHello.volumes:type_name -> stint.v1.AgentVolumes
-	27, // 16: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
-	9,  // 17: stint.v1.AgentLaunch.volumes:type_name -> stint.v1.AgentVolume
-	9,  // 18: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
-	28, // 19: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
-	13, // 20: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
-	15, // 21: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	17, // 22: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	19, // 23: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	21, // 24: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	16, // 25: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	18, // 26: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	20, // 27: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	24, // 28: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	22, // 29: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	18, // 30: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 31: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	23, // 32: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 33: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	25, // 34: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	33, // [33:35] is the sub-list for method output_type
-	31, // [31:33] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	13, // 6: stint.v1.SessionRequest.follow:type_name -> stint.v1.AgentFollow
+	3,  // 7: stint.v1.SessionResponse.welcome:type_name -> stint.v1.AgentWelcome
+	7,  // 8: stint.v1.SessionResponse.launches:type_name -> stint.v1.AgentLaunch
+	12, // 9: stint.v1.SessionResponse.templates:type_name -> stint.v1.AgentTemplate
+	5,  // 10: stint.v1.SessionResponse.heartbeat:type_name -> stint.v1.AgentHeartbeat
+	17, // 11: stint.v1.SessionResponse.calls:type_name -> stint.v1.AgentCall
+	10, // 12: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
+	11, // 13: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
+	14, // 14: stint.v1.SessionResponse.endpoints:type_name -> stint.v1.AgentEndpoints
+	29, // 15: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	4,  // 16: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
+	8,  // 17: stint.v1.AgentHello.volumes:type_name -> stint.v1.AgentVolumes
+	30, // 18: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	9,  // 19: stint.v1.AgentLaunch.volumes:type_name -> stint.v1.AgentVolume
+	9,  // 20: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
+	31, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	16, // 22: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
+	15, // 23: stint.v1.AgentEndpoints.added:type_name -> stint.v1.AgentEndpoint
+	18, // 24: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	20, // 25: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	22, // 26: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	24, // 27: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	19, // 28: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	21, // 29: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	23, // 30: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	27, // 31: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	25, // 32: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	21, // 33: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 34: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	26, // 35: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 36: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	28, // 37: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	36, // [36:38] is the sub-list for method output_type
+	34, // [34:36] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -2305,13 +2595,13 @@ func file_stint_v1_agent_proto_init() {
 	if File_stint_v1_agent_proto != nil {
 		return
 	}
-	file_stint_v1_agent_proto_msgTypes[14].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[17].OneofWrappers = []any{
 		(*AgentCall_Logs)(nil),
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
 	}
-	file_stint_v1_agent_proto_msgTypes[16].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[19].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
 		(*AgentLogStart_Tail)(nil),
 	}
@@ -2321,7 +2611,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

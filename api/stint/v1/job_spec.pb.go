@@ -93,7 +93,14 @@ type JobSpec struct {
 	// skip (the default) or kill.
 	OnOverlap string `protobuf:"bytes,35,opt,name=on_overlap,json=onOverlap,proto3" json:"on_overlap,omitempty"`
 	// Instances that differ, such as a head and its workers; not for a service.
-	Groups        []*Group `protobuf:"bytes,36,rep,name=groups,proto3" json:"groups,omitempty"`
+	Groups []*Group    `protobuf:"bytes,36,rep,name=groups,proto3" json:"groups,omitempty"`
+	Stop   *StopPolicy `protobuf:"bytes,40,opt,name=stop,proto3" json:"stop,omitempty"`
+	// Steps that must succeed, in order, before the sidecars and the command start.
+	Init []*NamedCommand `protobuf:"bytes,41,rep,name=init,proto3" json:"init,omitempty"`
+	// They run beside the command, start again if they end, and are stopped after it.
+	Sidecars []*NamedCommand `protobuf:"bytes,42,rep,name=sidecars,proto3" json:"sidecars,omitempty"`
+	// read or submit gives each task a token of its role, which ends with the task.
+	Api           string `protobuf:"bytes,43,opt,name=api,proto3" json:"api,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +415,34 @@ func (x *JobSpec) GetGroups() []*Group {
 	return nil
 }
 
+func (x *JobSpec) GetStop() *StopPolicy {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
+}
+
+func (x *JobSpec) GetInit() []*NamedCommand {
+	if x != nil {
+		return x.Init
+	}
+	return nil
+}
+
+func (x *JobSpec) GetSidecars() []*NamedCommand {
+	if x != nil {
+		return x.Sidecars
+	}
+	return nil
+}
+
+func (x *JobSpec) GetApi() string {
+	if x != nil {
+		return x.Api
+	}
+	return ""
+}
+
 // Group is like instances of a job. It states only how they differ from the job:
 // resources, env and constraints add to the job's, and the rest replace them.
 type Group struct {
@@ -581,6 +616,123 @@ func (x *Command) GetArgs() []string {
 	return nil
 }
 
+// NamedCommand is an init step or a sidecar. It has a log of its own.
+type NamedCommand struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Command       *Command               `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamedCommand) Reset() {
+	*x = NamedCommand{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamedCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamedCommand) ProtoMessage() {}
+
+func (x *NamedCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamedCommand.ProtoReflect.Descriptor instead.
+func (*NamedCommand) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *NamedCommand) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamedCommand) GetCommand() *Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+// StopPolicy is how a task is asked to end.
+type StopPolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as QUIT. Default: the image's, or else TERM.
+	Signal string `protobuf:"bytes,1,opt,name=signal,proto3" json:"signal,omitempty"`
+	// The time from leaving discovery to the signal. Default 2s with ports, and else none.
+	Delay *durationpb.Duration `protobuf:"bytes,2,opt,name=delay,proto3" json:"delay,omitempty"`
+	// main or all. Default: main in a service or a container, and else all.
+	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopPolicy) Reset() {
+	*x = StopPolicy{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopPolicy) ProtoMessage() {}
+
+func (x *StopPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopPolicy.ProtoReflect.Descriptor instead.
+func (*StopPolicy) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StopPolicy) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *StopPolicy) GetDelay() *durationpb.Duration {
+	if x != nil {
+		return x.Delay
+	}
+	return nil
+}
+
+func (x *StopPolicy) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
 // Health is a check of a running task: HTTP if a path is set, a command if one
 // is set, and otherwise a TCP connection to the port.
 type Health struct {
@@ -605,7 +757,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +769,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +782,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Health) GetHttp() string {
@@ -703,7 +855,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +867,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +880,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Constraint) GetAttribute() string {
@@ -772,7 +924,7 @@ type LogRetention struct {
 
 func (x *LogRetention) Reset() {
 	*x = LogRetention{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +936,7 @@ func (x *LogRetention) String() string {
 func (*LogRetention) ProtoMessage() {}
 
 func (x *LogRetention) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +949,7 @@ func (x *LogRetention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRetention.ProtoReflect.Descriptor instead.
 func (*LogRetention) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LogRetention) GetFiles() int32 {
@@ -830,7 +982,7 @@ type VolumeUse struct {
 
 func (x *VolumeUse) Reset() {
 	*x = VolumeUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +994,7 @@ func (x *VolumeUse) String() string {
 func (*VolumeUse) ProtoMessage() {}
 
 func (x *VolumeUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1007,7 @@ func (x *VolumeUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeUse.ProtoReflect.Descriptor instead.
 func (*VolumeUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *VolumeUse) GetName() string {
@@ -898,7 +1050,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1062,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1075,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Mount) GetSource() string {
@@ -949,17 +1101,21 @@ func (x *Mount) GetWritable() bool {
 
 // InlineFile is written into the sandbox before the task starts.
 type InlineFile struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Content       string                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
-	Executable    bool                   `protobuf:"varint,3,opt,name=executable,proto3" json:"executable,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Path       string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Content    string                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	Executable bool                   `protobuf:"varint,3,opt,name=executable,proto3" json:"executable,omitempty"`
+	// In place of content: a Go template, rendered again when what it reads changes.
+	Template string `protobuf:"bytes,40,opt,name=template,proto3" json:"template,omitempty"`
+	// What follows such a change: a signal for the main process, such as HUP, or restart.
+	OnChange      string `protobuf:"bytes,41,opt,name=on_change,json=onChange,proto3" json:"on_change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1127,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1140,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -1008,6 +1164,20 @@ func (x *InlineFile) GetExecutable() bool {
 	return false
 }
 
+func (x *InlineFile) GetTemplate() string {
+	if x != nil {
+		return x.Template
+	}
+	return ""
+}
+
+func (x *InlineFile) GetOnChange() string {
+	if x != nil {
+		return x.OnChange
+	}
+	return ""
+}
+
 // Download is fetched into the sandbox before the task starts.
 type Download struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1021,7 +1191,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1203,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1216,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Download) GetUrl() string {
@@ -1090,7 +1260,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1272,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1285,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SecretUse) GetName() string {
@@ -1168,7 +1338,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1350,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1363,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1286,7 +1456,7 @@ type Availability struct {
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1468,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1481,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1353,7 +1523,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbb\x0e\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd7\x0f\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -1402,7 +1572,11 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\ttime_zone\x18\" \x01(\tR\btimeZone\x12\x1d\n" +
 	"\n" +
 	"on_overlap\x18# \x01(\tR\tonOverlap\x12'\n" +
-	"\x06groups\x18$ \x03(\v2\x0f.stint.v1.GroupR\x06groups\x1a<\n" +
+	"\x06groups\x18$ \x03(\v2\x0f.stint.v1.GroupR\x06groups\x12(\n" +
+	"\x04stop\x18( \x01(\v2\x14.stint.v1.StopPolicyR\x04stop\x12*\n" +
+	"\x04init\x18) \x03(\v2\x16.stint.v1.NamedCommandR\x04init\x122\n" +
+	"\bsidecars\x18* \x03(\v2\x16.stint.v1.NamedCommandR\bsidecars\x12\x10\n" +
+	"\x03api\x18+ \x01(\tR\x03api\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +
@@ -1445,7 +1619,15 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"_instances\"3\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05shell\x18\x01 \x01(\tR\x05shell\x12\x12\n" +
-	"\x04args\x18\x02 \x03(\tR\x04args\"\xd9\x02\n" +
+	"\x04args\x18\x02 \x03(\tR\x04args\"O\n" +
+	"\fNamedCommand\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\acommand\x18\x02 \x01(\v2\x11.stint.v1.CommandR\acommand\"e\n" +
+	"\n" +
+	"StopPolicy\x12\x16\n" +
+	"\x06signal\x18\x01 \x01(\tR\x06signal\x12/\n" +
+	"\x05delay\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"\xd9\x02\n" +
 	"\x06Health\x12\x12\n" +
 	"\x04http\x18\x01 \x01(\tR\x04http\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\tR\x04port\x12+\n" +
@@ -1478,14 +1660,16 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x05Mount\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x1a\n" +
-	"\bwritable\x18\x03 \x01(\bR\bwritable\"Z\n" +
+	"\bwritable\x18\x03 \x01(\bR\bwritable\"\x93\x01\n" +
 	"\n" +
 	"InlineFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
-	"executable\"h\n" +
+	"executable\x12\x1a\n" +
+	"\btemplate\x18( \x01(\tR\btemplate\x12\x1b\n" +
+	"\ton_change\x18) \x01(\tR\bonChange\"h\n" +
 	"\bDownload\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
@@ -1529,69 +1713,76 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),             // 0: stint.v1.JobSpec
 	(*Group)(nil),               // 1: stint.v1.Group
 	(*Command)(nil),             // 2: stint.v1.Command
-	(*Health)(nil),              // 3: stint.v1.Health
-	(*Constraint)(nil),          // 4: stint.v1.Constraint
-	(*LogRetention)(nil),        // 5: stint.v1.LogRetention
-	(*VolumeUse)(nil),           // 6: stint.v1.VolumeUse
-	(*Mount)(nil),               // 7: stint.v1.Mount
-	(*InlineFile)(nil),          // 8: stint.v1.InlineFile
-	(*Download)(nil),            // 9: stint.v1.Download
-	(*SecretUse)(nil),           // 10: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),        // 11: stint.v1.UpdatePolicy
-	(*Availability)(nil),        // 12: stint.v1.Availability
-	nil,                         // 13: stint.v1.JobSpec.ResourcesEntry
-	nil,                         // 14: stint.v1.JobSpec.FixedPortsEntry
-	nil,                         // 15: stint.v1.JobSpec.EnvEntry
-	nil,                         // 16: stint.v1.JobSpec.AnnotationsEntry
-	nil,                         // 17: stint.v1.Group.ResourcesEntry
-	nil,                         // 18: stint.v1.Group.EnvEntry
-	nil,                         // 19: stint.v1.Group.FixedPortsEntry
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*NamedCommand)(nil),        // 3: stint.v1.NamedCommand
+	(*StopPolicy)(nil),          // 4: stint.v1.StopPolicy
+	(*Health)(nil),              // 5: stint.v1.Health
+	(*Constraint)(nil),          // 6: stint.v1.Constraint
+	(*LogRetention)(nil),        // 7: stint.v1.LogRetention
+	(*VolumeUse)(nil),           // 8: stint.v1.VolumeUse
+	(*Mount)(nil),               // 9: stint.v1.Mount
+	(*InlineFile)(nil),          // 10: stint.v1.InlineFile
+	(*Download)(nil),            // 11: stint.v1.Download
+	(*SecretUse)(nil),           // 12: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),        // 13: stint.v1.UpdatePolicy
+	(*Availability)(nil),        // 14: stint.v1.Availability
+	nil,                         // 15: stint.v1.JobSpec.ResourcesEntry
+	nil,                         // 16: stint.v1.JobSpec.FixedPortsEntry
+	nil,                         // 17: stint.v1.JobSpec.EnvEntry
+	nil,                         // 18: stint.v1.JobSpec.AnnotationsEntry
+	nil,                         // 19: stint.v1.Group.ResourcesEntry
+	nil,                         // 20: stint.v1.Group.EnvEntry
+	nil,                         // 21: stint.v1.Group.FixedPortsEntry
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	13, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	14, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
-	6,  // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
+	15, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	16, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
+	8,  // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
 	2,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	15, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
-	3,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
-	4,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	20, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	20, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	20, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
-	5,  // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	7,  // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	8,  // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	9,  // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	10, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	16, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
-	11, // 16: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	12, // 17: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	17, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	5,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
+	6,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
+	22, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	22, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	22, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	7,  // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
+	9,  // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	10, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	11, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	12, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	18, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	13, // 16: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	14, // 17: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
 	1,  // 18: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
-	17, // 19: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
-	2,  // 20: stint.v1.Group.command:type_name -> stint.v1.Command
-	18, // 21: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
-	19, // 22: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
-	4,  // 23: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
-	20, // 24: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
-	2,  // 25: stint.v1.Health.command:type_name -> stint.v1.Command
-	20, // 26: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	20, // 27: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	20, // 28: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	20, // 29: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	20, // 30: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	20, // 31: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	20, // 32: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	4,  // 19: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
+	3,  // 20: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
+	3,  // 21: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
+	19, // 22: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	2,  // 23: stint.v1.Group.command:type_name -> stint.v1.Command
+	20, // 24: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	21, // 25: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
+	6,  // 26: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	22, // 27: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	2,  // 28: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
+	22, // 29: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
+	2,  // 30: stint.v1.Health.command:type_name -> stint.v1.Command
+	22, // 31: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	22, // 32: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	22, // 33: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	22, // 34: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	22, // 35: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	22, // 36: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	22, // 37: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -1601,16 +1792,16 @@ func file_stint_v1_job_spec_proto_init() {
 	}
 	file_stint_v1_job_spec_proto_msgTypes[0].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[3].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[5].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[11].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[7].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

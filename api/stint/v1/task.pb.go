@@ -650,7 +650,9 @@ type StreamLogsRequest struct {
 	// Resumes standard output at the end of an earlier response, whatever tail says.
 	StdoutFrom *int64 `protobuf:"varint,7,opt,name=stdout_from,json=stdoutFrom,proto3,oneof" json:"stdout_from,omitempty"`
 	// The same for standard error.
-	StderrFrom    *int64 `protobuf:"varint,8,opt,name=stderr_from,json=stderrFrom,proto3,oneof" json:"stderr_from,omitempty"`
+	StderrFrom *int64 `protobuf:"varint,8,opt,name=stderr_from,json=stderrFrom,proto3,oneof" json:"stderr_from,omitempty"`
+	// The name of an init step or a sidecar. Default: the main process.
+	Process       string `protobuf:"bytes,40,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +741,13 @@ func (x *StreamLogsRequest) GetStderrFrom() int64 {
 		return *x.StderrFrom
 	}
 	return 0
+}
+
+func (x *StreamLogsRequest) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
 }
 
 type StreamLogsResponse struct {
@@ -968,7 +977,7 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\bR\x05first\x12$\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x0e.stint.v1.TaskR\x05tasks\x12\x18\n" +
 	"\aremoved\x18\x03 \x03(\tR\aremoved\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"\x93\x02\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\xad\x02\n" +
 	"\x11StreamLogsRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -979,7 +988,8 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\vstdout_from\x18\a \x01(\x03H\x01R\n" +
 	"stdoutFrom\x88\x01\x01\x12$\n" +
 	"\vstderr_from\x18\b \x01(\x03H\x02R\n" +
-	"stderrFrom\x88\x01\x01B\a\n" +
+	"stderrFrom\x88\x01\x01\x12\x18\n" +
+	"\aprocess\x18( \x01(\tR\aprocessB\a\n" +
 	"\x05_tailB\x0e\n" +
 	"\f_stdout_fromB\x0e\n" +
 	"\f_stderr_from\"f\n" +

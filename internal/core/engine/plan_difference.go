@@ -115,7 +115,7 @@ func (f fields) addQueues(s *state.State) {
 // documentNames holds the fields whose name in documents is not their own in
 // lower camel case. One that maps to "" has its fields in its parent.
 var documentNames = map[string]string{
-	"CPUCap": "cpuCap", "HTTP": "http", "URL": "url", "SHA256": "sha256", "Cron": "", "Scheduling": "", "Template": "", "Access": "poolAccess",
+	"CPUCap": "cpuCap", "API": "api", "HTTP": "http", "URL": "url", "SHA256": "sha256", "Cron": "", "Scheduling": "", "Template": "", "Access": "poolAccess",
 }
 
 // add enters a value and all in it. It goes by reflection so that a field added
@@ -152,7 +152,7 @@ func (f fields) addSet(path string, v reflect.Value) {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
 			name, renamed := documentNames[field.Name]
-			if !renamed {
+			if !renamed || name == "" && !field.Anonymous && value.Kind() == reflect.String { // a file's Template
 				name = strings.ToLower(field.Name[:1]) + field.Name[1:]
 			}
 			f.add(join(name), value.Interface())

@@ -17,6 +17,15 @@ const (
 	Revocable   Tier = "revocable"
 )
 
+// APIAccess is what a task's own token may do. Unset, the task has none.
+type APIAccess string
+
+// The kinds of access.
+const (
+	APIRead   APIAccess = "read"   // all that a member of its role may see
+	APISubmit APIAccess = "submit" // and the role's jobs
+)
+
 // DedicatedAttribute is the node attribute that sets a node aside for a role.
 const DedicatedAttribute = "dedicated"
 
@@ -87,6 +96,12 @@ type Template struct {
 	CPUCap bool `cbor:"23,keyasint,omitempty"`
 	// MaxProcesses bounds its processes and threads; 0 is the node's default.
 	MaxProcesses int `cbor:"24,keyasint,omitempty"`
+
+	Stop StopPolicy `cbor:"40,keyasint,omitzero"`
+	// Init runs in order before all else, and Sidecars beside the Command.
+	Init     []NamedCommand `cbor:"41,keyasint,omitempty"`
+	Sidecars []NamedCommand `cbor:"42,keyasint,omitempty"`
+	API      APIAccess      `cbor:"43,keyasint,omitempty"`
 }
 
 // Demand returns what a task is charged: its resources, defaults and ports.
@@ -193,6 +208,10 @@ type File struct {
 	Path       string `cbor:"1,keyasint"`
 	Content    string `cbor:"2,keyasint,omitempty"`
 	Executable bool   `cbor:"3,keyasint,omitempty"`
+	// Template, in place of Content, is rendered again while the task runs.
+	Template string `cbor:"40,keyasint,omitempty"`
+	// OnChange is a Signal for the main process, Restart, or empty for neither.
+	OnChange string `cbor:"41,keyasint,omitempty"`
 }
 
 // Download is fetched into the sandbox before the task starts.

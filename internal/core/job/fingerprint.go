@@ -46,5 +46,6 @@ func (t Template) work() Template {
 	for i := range t.Volumes {
 		t.Volumes[i].Size = 0
 	}
+	t.Stop, t.API = StopPolicy{}, ""
 	return t
 }

@@ -1,6 +1,12 @@
 package job
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/refusal"
+)
 
 // Plan is the processes of one task, and the rules by which its node runs them.
 //
@@ -55,12 +61,84 @@ type Process struct {
 	Pause time.Duration `cbor:"8,keyasint,omitempty"`
 	// Silent drops its output.
 	Silent bool `cbor:"9,keyasint,omitempty"`
+	// OwnLog keeps its output apart from the task's, under its name.
+	OwnLog bool `cbor:"40,keyasint,omitempty"`
+	// Main marks the task's own command among its init steps and sidecars.
+	Main bool `cbor:"41,keyasint,omitempty"`
 }
+
+// NamedCommand is an init step or a sidecar.
+type NamedCommand struct {
+	Name    string  `cbor:"1,keyasint"`
+	Command Command `cbor:"2,keyasint"`
+}
+
+const (
+	// MainProcess names the process of a task's own command.
+	MainProcess = "main"
+	// MaxNamedCommands bounds a task's init steps, and its sidecars.
+	MaxNamedCommands = 16
+	sidecarPause     = time.Second
+)
 
 // Plan returns the processes that a template states.
 func (t *Template) Plan() Plan {
-	return Plan{Processes: []Process{{Command: t.Command, MaxFailures: 1}}, MaxFailures: 1, Grace: t.KillGrace}
+	plan, main := Plan{MaxFailures: 1, Grace: t.KillGrace}, Process{Command: t.Command, MaxFailures: 1}
+	for i, step := range t.Init {
+		plan.Processes = append(plan.Processes, Process{Name: step.Name, Command: step.Command, After: main.After, MaxFailures: 1, OwnLog: true})
+		main.After = []int{i}
+	}
+	for _, sidecar := range t.Sidecars {
+		plan.Processes = append(plan.Processes, Process{
+			Name: sidecar.Name, Command: sidecar.Command, After: main.After, Sidecar: true, Repeats: true, Pause: sidecarPause, OwnLog: true,
+		})
+	}
+	if len(plan.Processes) > 0 {
+		main.Name, main.Main = MainProcess, true
+	}
+	plan.Processes = append(plan.Processes, main)
+	return plan
+}
+
+// ProcessNames returns those of a task's processes, in the order in which they start.
+func (t *Template) ProcessNames() (names []string) {
+	for _, process := range slices.Concat(t.Init, t.Sidecars) {
+		names = append(names, process.Name)
+	}
+	return append(names, MainProcess)
+}
+
+// Main returns the place of the process that the task is there for. It is -1 in
+// a plan of another system, whose processes are all alike.
+func (p *Plan) Main() int {
+	if p.IsPlain() {
+		return 0
+	}
+	return slices.IndexFunc(p.Processes, func(process Process) bool { return process.Main })
 }
 
 // IsPlain reports whether the task is one command, run once.
 func (p *Plan) IsPlain() bool { return len(p.Processes) == 1 && p.Processes[0].Name == "" }
+
+func (t *Template) validateProcesses() error {
+	taken := []string{MainProcess}
+	validate := func(list string, processes []NamedCommand) error {
+		if err := checkCount(list, len(processes), MaxNamedCommands); err != nil {
+			return err
+		}
+		for i, process := range processes {
+			field := item(list, i)
+			switch err := cmp.Or(CheckName(field+".name", "process name", process.Name), process.Command.validate(field+".command")); {
+			case err != nil:
+				return err
+			case slices.Contains(taken, process.Name):
+				return refusal.Field(field+".name", "the task already has a process named %s, and each has a log by its name; rename this one", process.Name)
+			case process.Command.IsZero():
+				return refusal.Field(field+".command", "process %s has no command; give it one", process.Name)
+			}
+			taken = append(taken, process.Name)
+		}
+		return nil
+	}
+	return cmp.Or(validate("init", t.Init), validate("sidecars", t.Sidecars))
+}

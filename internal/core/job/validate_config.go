@@ -47,6 +47,9 @@ func (c *Config) validate(role string) error {
 			return err
 		}
 	}
+	if c.API != "" && c.API != APIRead && c.API != APISubmit {
+		return refusal.Field("api", "api %.40q is unknown; use read or submit", c.API)
+	}
 	if c.AtMostOnce && c.LostAfter < MinLease {
 		return refusal.Field("lostAfter", "with atMostOnce, lostAfter is the task's lease; make it at least %s", MinLease)
 	}
@@ -54,6 +57,7 @@ func (c *Config) validate(role string) error {
 		checkRange("priority", c.Priority, -MaxPriority, MaxPriority),
 		c.validateResources(), c.validatePorts(), c.validateFixedPorts(), c.validateVolumes(), c.Command.validate("command"), c.validateEnv(),
 		c.validateHealth(), c.validateConstraints(role), c.validateInputs(),
+		c.Stop.validate(), c.validateProcesses(),
 		checkDuration("timeLimit", c.TimeLimit, 0),
 		checkDuration("killGrace", c.KillGrace, 0),
 		checkDuration("lostAfter", c.LostAfter, 0),
@@ -78,7 +82,10 @@ func (c *Config) TextBytes() int {
 		size += bytesOf(constraint.In) + bytesOf(constraint.NotIn)
 	}
 	for _, file := range c.Files {
-		size += len(file.Path) + len(file.Content)
+		size += len(file.Path) + len(file.Content) + len(file.Template)
+	}
+	for _, process := range slices.Concat(c.Init, c.Sidecars) {
+		size += len(process.Name) + process.Command.bytes()
 	}
 	for _, volume := range c.Volumes {
 		size += len(volume.Name) + len(volume.Path) + len(volume.From)

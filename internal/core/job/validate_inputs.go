@@ -15,6 +15,9 @@ const MaxInputs = 100
 
 const maxPathBytes = 1024
 
+// ClientFile is where, in its sandbox, a task with an APIAccess finds its token.
+const ClientFile = ".stint-client.yaml"
+
 func (c *Config) validateInputs() error {
 	if err := cmp.Or(
 		checkCount("files", len(c.Files), MaxInputs), checkCount("downloads", len(c.Downloads), MaxInputs),
@@ -23,9 +26,12 @@ func (c *Config) validateInputs() error {
 		return err
 	}
 	var paths sandboxPaths
+	if c.API != "" {
+		paths = sandboxPaths{ClientFile}
+	}
 	var err error
 	for i, file := range c.Files {
-		err = cmp.Or(err, paths.add(item("files", i), file.Path))
+		err = cmp.Or(err, paths.add(item("files", i), file.Path), file.validate(item("files", i)))
 	}
 	for i, download := range c.Downloads {
 		err = cmp.Or(err, download.validate(item("downloads", i)), paths.add(item("downloads", i), download.Path))

@@ -44,6 +44,27 @@ func healthType() strict.Type[*job.Health] {
 	))
 }
 
+func stopType() strict.Type[job.StopPolicy] {
+	type s = job.StopPolicy
+	return strict.Object(nil,
+		strict.NewField("signal", strict.Scalar("signal", job.ParseSignal), func(s *s) *job.Signal { return &s.Signal },
+			"The signal that asks it to end, such as QUIT. Unset, it is the image's, or else TERM."),
+		strict.NewField("delay", strict.Pointer(strict.Duration()), func(s *s) **time.Duration { return &s.Delay },
+			"The time from leaving discovery to the signal. Unset, it is 2s for a task with ports, and else none."),
+		strict.NewField("to", strict.Enum(job.ToMain, job.ToAll), func(s *s) *job.Target { return &s.To },
+			"Which processes get the signal. Unset, it is main in a service or a container, and else all."),
+	)
+}
+
+func namedCommandType() strict.Type[job.NamedCommand] {
+	return strict.Object(nil,
+		strict.NewField("name", strict.String(), func(c *job.NamedCommand) *string { return &c.Name },
+			"Its name, as in `stint logs --process NAME`.").Required(),
+		strict.NewField("command", commandType(), func(c *job.NamedCommand) *job.Command { return &c.Command },
+			"What it runs, with the task's variables, sandbox, image and resources.").Required(),
+	)
+}
+
 func constraintType() strict.Type[job.Constraint] {
 	type c = job.Constraint
 	values := strict.List(strict.String())
@@ -100,6 +121,10 @@ func fileType() strict.Type[job.File] {
 			"Its path within the sandbox.").Required(),
 		strict.NewField("content", strict.String(), func(f *job.File) *string { return &f.Content },
 			"Its text."),
+		strict.NewField("template", strict.String(), func(f *job.File) *string { return &f.Template },
+			"In place of content: a Go template that may call endpoints, secret and env. The file is rewritten when its text changes.").KnownAs("data"),
+		strict.NewField("onChange", strict.Scalar("signal or `restart`", job.ParseOnChange), func(f *job.File) *string { return &f.OnChange },
+			"What follows a rewrite: a signal for the main process, such as HUP, or a restart within the job's availability.").KnownAs("changeMode", "changeSignal"),
 		strict.NewField("executable", strict.Bool(), func(f *job.File) *bool { return &f.Executable },
 			"Lets the task run it."),
 	)

@@ -40,7 +40,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 			return &stintv1.Mount{Source: m.Source, Target: m.Target, Writable: m.Writable}
 		}),
 		Files: each(config.Files, func(f job.File) *stintv1.InlineFile {
-			return &stintv1.InlineFile{Path: f.Path, Content: f.Content, Executable: f.Executable}
+			return &stintv1.InlineFile{Path: f.Path, Content: f.Content, Executable: f.Executable, Template: f.Template, OnChange: f.OnChange}
 		}),
 		Downloads: each(config.Downloads, func(d job.Download) *stintv1.Download {
 			return &stintv1.Download{Url: d.URL, Path: d.Path, Sha256: d.SHA256, Executable: d.Executable}
@@ -64,6 +64,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 	if config.EveryNode {
 		message.Instances, message.EveryNode = nil, true
 	}
+	fromProcesses(&config.Template, message)
 	if len(spec.Groups) > 0 {
 		message.Instances, message.Groups = nil, each(spec.Groups, fromGroup)
 	}
@@ -131,8 +132,12 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 		return job.Mount{Source: m.GetSource(), Target: m.GetTarget(), Writable: m.GetWritable()}
 	})
 	config.Files = each(message.GetFiles(), func(f *stintv1.InlineFile) job.File {
-		return job.File{Path: f.GetPath(), Content: f.GetContent(), Executable: f.GetExecutable()}
+		return job.File{
+			Path: f.GetPath(), Content: f.GetContent(), Executable: f.GetExecutable(),
+			Template: f.GetTemplate(), OnChange: spelled(f.GetOnChange(), job.ParseOnChange),
+		}
 	})
+	setProcesses(&config.Template, message)
 	config.Downloads = each(message.GetDownloads(), func(d *stintv1.Download) job.Download {
 		return job.Download{URL: d.GetUrl(), Path: d.GetPath(), SHA256: d.GetSha256(), Executable: d.GetExecutable()}
 	})

@@ -1,0 +1,43 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Signal is a Linux signal by its name without SIG, such as HUP.
+type Signal string
+
+// signals are in the order of their numbers, from 1.
+var signals = [...]Signal{
+	"HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM", "STKFLT",
+	"CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+}
+
+// ParseSignal reads a signal as kill(1) does: HUP, SIGHUP, hup or 1.
+func ParseSignal(text string) (Signal, error) {
+	name := strings.ToUpper(strings.TrimSpace(text))
+	if number, err := strconv.Atoi(name); err == nil && number >= 1 && number <= len(signals) {
+		return signals[number-1], nil
+	}
+	if signal := Signal(strings.TrimPrefix(name, "SIG")); signal.Number() != 0 {
+		return signal, nil
+	}
+	return "", fmt.Errorf("%.40q is not a signal; name one such as HUP, INT, QUIT, TERM or USR1", text)
+}
+
+// Number returns the signal's number on x86 and ARM, or 0 if it is none.
+func (s Signal) Number() int { return slices.Index(signals[:], s) + 1 }
+
+// Target is which of a task's processes a signal goes to.
+type Target string
+
+// The targets.
+const (
+	// ToMain is the program of the task's command, also if a shell started it.
+	ToMain Target = "main"
+	// ToAll is every process but the sidecars'.
+	ToAll Target = "all"
+)
