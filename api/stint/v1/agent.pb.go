@@ -136,6 +136,8 @@ type SessionResponse struct {
 	Templates []*AgentTemplate `protobuf:"bytes,5,rep,name=templates,proto3" json:"templates,omitempty"`
 	// Tasks to stop. Those that the agent does not know are reported KILLED.
 	Stop []uint64 `protobuf:"varint,6,rep,packed,name=stop,proto3" json:"stop,omitempty"`
+	// Those of stop that are evicted, and first get the warning that their checkpoint asks for.
+	Warn []uint64 `protobuf:"varint,60,rep,packed,name=warn,proto3" json:"warn,omitempty"`
 	// Tasks that are no longer the node's: stop them if they are known.
 	Drop []uint64 `protobuf:"varint,7,rep,packed,name=drop,proto3" json:"drop,omitempty"`
 	// The last reports are in the log.
@@ -225,6 +227,13 @@ func (x *SessionResponse) GetTemplates() []*AgentTemplate {
 func (x *SessionResponse) GetStop() []uint64 {
 	if x != nil {
 		return x.Stop
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetWarn() []uint64 {
+	if x != nil {
+		return x.Warn
 	}
 	return nil
 }
@@ -698,6 +707,8 @@ type AgentLaunch struct {
 	Template uint32 `protobuf:"varint,3,opt,name=template,proto3" json:"template,omitempty"`
 	// In the order of the configuration's port names.
 	Ports []uint32 `protobuf:"varint,4,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	// How many tasks of its instance had a node before it in this run.
+	Restarts uint32 `protobuf:"varint,60,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// A bit for each device number.
 	Gpus uint64 `protobuf:"varint,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	// In the order of the configuration's volumes.
@@ -766,6 +777,13 @@ func (x *AgentLaunch) GetPorts() []uint32 {
 		return x.Ports
 	}
 	return nil
+}
+
+func (x *AgentLaunch) GetRestarts() uint32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
 }
 
 func (x *AgentLaunch) GetGpus() uint64 {
@@ -1430,6 +1448,7 @@ type AgentCall struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Types that are valid to be assigned to Call:
 	//
+	//	*AgentCall_Signal
 	//	*AgentCall_Logs
 	//	*AgentCall_Exec
 	//	*AgentCall_Usage
@@ -1483,6 +1502,15 @@ func (x *AgentCall) GetCall() isAgentCall_Call {
 	return nil
 }
 
+func (x *AgentCall) GetSignal() *AgentSignalCall {
+	if x != nil {
+		if x, ok := x.Call.(*AgentCall_Signal); ok {
+			return x.Signal
+		}
+	}
+	return nil
+}
+
 func (x *AgentCall) GetLogs() *AgentLogsCall {
 	if x != nil {
 		if x, ok := x.Call.(*AgentCall_Logs); ok {
@@ -1523,6 +1551,10 @@ type isAgentCall_Call interface {
 	isAgentCall_Call()
 }
 
+type AgentCall_Signal struct {
+	Signal *AgentSignalCall `protobuf:"bytes,60,opt,name=signal,proto3,oneof"`
+}
+
 type AgentCall_Logs struct {
 	Logs *AgentLogsCall `protobuf:"bytes,2,opt,name=logs,proto3,oneof"`
 }
@@ -1539,6 +1571,8 @@ type AgentCall_Strays struct {
 	Strays *AgentStraysCall `protobuf:"bytes,5,opt,name=strays,proto3,oneof"`
 }
 
+func (*AgentCall_Signal) isAgentCall_Call() {}
+
 func (*AgentCall_Logs) isAgentCall_Call() {}
 
 func (*AgentCall_Exec) isAgentCall_Call() {}
@@ -1546,6 +1580,68 @@ func (*AgentCall_Exec) isAgentCall_Call() {}
 func (*AgentCall_Usage) isAgentCall_Call() {}
 
 func (*AgentCall_Strays) isAgentCall_Call() {}
+
+// AgentSignalCall asks for tasks to be signalled. The outcome's exit code is how many were.
+type AgentSignalCall struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tasks  []uint64               `protobuf:"varint,1,rep,packed,name=tasks,proto3" json:"tasks,omitempty"`
+	Signal string                 `protobuf:"bytes,2,opt,name=signal,proto3" json:"signal,omitempty"`
+	// As in Checkpoint.
+	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentSignalCall) Reset() {
+	*x = AgentSignalCall{}
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentSignalCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentSignalCall) ProtoMessage() {}
+
+func (x *AgentSignalCall) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentSignalCall.ProtoReflect.Descriptor instead.
+func (*AgentSignalCall) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AgentSignalCall) GetTasks() []uint64 {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *AgentSignalCall) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *AgentSignalCall) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
 
 // AgentLogsCall asks for a task's output.
 type AgentLogsCall struct {
@@ -1561,7 +1657,7 @@ type AgentLogsCall struct {
 
 func (x *AgentLogsCall) Reset() {
 	*x = AgentLogsCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1669,7 @@ func (x *AgentLogsCall) String() string {
 func (*AgentLogsCall) ProtoMessage() {}
 
 func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[18]
+	mi := &file_stint_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1682,7 @@ func (x *AgentLogsCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogsCall.ProtoReflect.Descriptor instead.
 func (*AgentLogsCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AgentLogsCall) GetTask() uint64 {
@@ -1632,7 +1728,7 @@ type AgentLogStart struct {
 
 func (x *AgentLogStart) Reset() {
 	*x = AgentLogStart{}
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1740,7 @@ func (x *AgentLogStart) String() string {
 func (*AgentLogStart) ProtoMessage() {}
 
 func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[19]
+	mi := &file_stint_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1753,7 @@ func (x *AgentLogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentLogStart.ProtoReflect.Descriptor instead.
 func (*AgentLogStart) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentLogStart) GetStderr() bool {
@@ -1725,7 +1821,7 @@ type AgentExecCall struct {
 
 func (x *AgentExecCall) Reset() {
 	*x = AgentExecCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1833,7 @@ func (x *AgentExecCall) String() string {
 func (*AgentExecCall) ProtoMessage() {}
 
 func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[20]
+	mi := &file_stint_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1846,7 @@ func (x *AgentExecCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentExecCall.ProtoReflect.Descriptor instead.
 func (*AgentExecCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AgentExecCall) GetTask() uint64 {
@@ -1792,7 +1888,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +1900,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[21]
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +1913,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1843,7 +1939,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1951,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1964,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 // AgentUsage is one task's measured use.
@@ -1884,7 +1980,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +1992,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2005,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -1953,7 +2049,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2061,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2074,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -2008,7 +2104,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2116,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2129,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -2085,7 +2181,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[26]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2193,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[26]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2206,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{26}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -2183,7 +2279,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[27]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2291,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[27]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2304,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{27}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -2246,7 +2342,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[28]
+	mi := &file_stint_v1_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2354,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[28]
+	mi := &file_stint_v1_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2367,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{28}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -2314,7 +2410,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x120\n" +
 	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
 	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x12-\n" +
-	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xc1\x04\n" +
+	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xd5\x04\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -2322,6 +2418,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\blaunches\x18\x04 \x03(\v2\x15.stint.v1.AgentLaunchR\blaunches\x125\n" +
 	"\ttemplates\x18\x05 \x03(\v2\x17.stint.v1.AgentTemplateR\ttemplates\x12\x12\n" +
 	"\x04stop\x18\x06 \x03(\x04R\x04stop\x12\x12\n" +
+	"\x04warn\x18< \x03(\x04R\x04warn\x12\x12\n" +
 	"\x04drop\x18\a \x03(\x04R\x04drop\x12+\n" +
 	"\x11reports_committed\x18\b \x01(\bR\x10reportsCommitted\x126\n" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
@@ -2373,12 +2470,13 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aamounts\x18\x01 \x03(\v2!.stint.v1.AgentSlack.AmountsEntryR\aamounts\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xde\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfa\x01\n" +
 	"\vAgentLaunch\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
 	"\btemplate\x18\x03 \x01(\rR\btemplate\x12\x14\n" +
-	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x12\n" +
+	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x1a\n" +
+	"\brestarts\x18< \x01(\rR\brestarts\x12\x12\n" +
 	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12/\n" +
 	"\avolumes\x182 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
 	"\x04rank\x18\x06 \x01(\rR\x04rank\x12\x14\n" +
@@ -2431,14 +2529,19 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12\x14\n" +
 	"\x05group\x18\x04 \x01(\tR\x05group\x12\x1d\n" +
 	"\n" +
-	"port_names\x18\x05 \x03(\tR\tportNames\"\xe8\x01\n" +
+	"port_names\x18\x05 \x03(\tR\tportNames\"\x9d\x02\n" +
 	"\tAgentCall\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
+	"\x06signal\x18< \x01(\v2\x19.stint.v1.AgentSignalCallH\x00R\x06signal\x12-\n" +
 	"\x04logs\x18\x02 \x01(\v2\x17.stint.v1.AgentLogsCallH\x00R\x04logs\x12-\n" +
 	"\x04exec\x18\x03 \x01(\v2\x17.stint.v1.AgentExecCallH\x00R\x04exec\x120\n" +
 	"\x05usage\x18\x04 \x01(\v2\x18.stint.v1.AgentUsageCallH\x00R\x05usage\x123\n" +
 	"\x06strays\x18\x05 \x01(\v2\x19.stint.v1.AgentStraysCallH\x00R\x06straysB\x06\n" +
-	"\x04call\"\x88\x01\n" +
+	"\x04call\"O\n" +
+	"\x0fAgentSignalCall\x12\x14\n" +
+	"\x05tasks\x18\x01 \x03(\x04R\x05tasks\x12\x16\n" +
+	"\x06signal\x18\x02 \x01(\tR\x06signal\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"\x88\x01\n" +
 	"\rAgentLogsCall\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x121\n" +
 	"\astreams\x18\x02 \x03(\v2\x17.stint.v1.AgentLogStartR\astreams\x12\x16\n" +
@@ -2509,7 +2612,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -2529,20 +2632,21 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentEndpoint)(nil),   // 15: stint.v1.AgentEndpoint
 	(*AgentPeer)(nil),       // 16: stint.v1.AgentPeer
 	(*AgentCall)(nil),       // 17: stint.v1.AgentCall
-	(*AgentLogsCall)(nil),   // 18: stint.v1.AgentLogsCall
-	(*AgentLogStart)(nil),   // 19: stint.v1.AgentLogStart
-	(*AgentExecCall)(nil),   // 20: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 21: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 22: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 23: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 24: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 25: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 26: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 27: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 28: stint.v1.AnswerResponse
-	nil,                     // 29: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 30: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 31: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentSignalCall)(nil), // 18: stint.v1.AgentSignalCall
+	(*AgentLogsCall)(nil),   // 19: stint.v1.AgentLogsCall
+	(*AgentLogStart)(nil),   // 20: stint.v1.AgentLogStart
+	(*AgentExecCall)(nil),   // 21: stint.v1.AgentExecCall
+	(*AgentWindow)(nil),     // 22: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 23: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 24: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 25: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 26: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 27: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 28: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 29: stint.v1.AnswerResponse
+	nil,                     // 30: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 31: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 32: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
@@ -2560,34 +2664,35 @@ var file_stint_v1_agent_proto_depIdxs = []int32{
 	10, // 12: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
 	11, // 13: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
 	14, // 14: stint.v1.SessionResponse.endpoints:type_name -> stint.v1.AgentEndpoints
-	29, // 15: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	30, // 15: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
 	4,  // 16: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
 	8,  // 17: stint.v1.AgentHello.volumes:type_name -> stint.v1.AgentVolumes
-	30, // 18: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	31, // 18: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
 	9,  // 19: stint.v1.AgentLaunch.volumes:type_name -> stint.v1.AgentVolume
 	9,  // 20: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
-	31, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	32, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
 	16, // 22: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
 	15, // 23: stint.v1.AgentEndpoints.added:type_name -> stint.v1.AgentEndpoint
-	18, // 24: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	20, // 25: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	22, // 26: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	24, // 27: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	19, // 28: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	21, // 29: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	23, // 30: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	27, // 31: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	25, // 32: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	21, // 33: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 34: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	26, // 35: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 36: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	28, // 37: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	36, // [36:38] is the sub-list for method output_type
-	34, // [34:36] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	18, // 24: stint.v1.AgentCall.signal:type_name -> stint.v1.AgentSignalCall
+	19, // 25: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	21, // 26: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	23, // 27: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	25, // 28: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	20, // 29: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	22, // 30: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	24, // 31: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	28, // 32: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	26, // 33: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	22, // 34: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 35: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	27, // 36: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 37: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	29, // 38: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	37, // [37:39] is the sub-list for method output_type
+	35, // [35:37] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -2596,12 +2701,13 @@ func file_stint_v1_agent_proto_init() {
 		return
 	}
 	file_stint_v1_agent_proto_msgTypes[17].OneofWrappers = []any{
+		(*AgentCall_Signal)(nil),
 		(*AgentCall_Logs)(nil),
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
 	}
-	file_stint_v1_agent_proto_msgTypes[19].OneofWrappers = []any{
+	file_stint_v1_agent_proto_msgTypes[20].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
 		(*AgentLogStart_Tail)(nil),
 	}
@@ -2611,7 +2717,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

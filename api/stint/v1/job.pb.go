@@ -65,6 +65,8 @@ type Job struct {
 	Number uint64 `protobuf:"varint,18,opt,name=number,proto3" json:"number,omitempty"`
 	// Set with spec: the ended tasks that history keeps, by state.
 	EndedTasks map[string]int32 `protobuf:"bytes,31,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// It was held as a whole. Each held task is THROTTLED with the reason held.
+	Held bool `protobuf:"varint,60,opt,name=held,proto3" json:"held,omitempty"`
 	// Empty for a job that states none.
 	Groups        []*JobGroup `protobuf:"bytes,19,rep,name=groups,proto3" json:"groups,omitempty"`
 	Title         string      `protobuf:"bytes,80,opt,name=title,proto3" json:"title,omitempty"`
@@ -240,6 +242,13 @@ func (x *Job) GetEndedTasks() map[string]int32 {
 		return x.EndedTasks
 	}
 	return nil
+}
+
+func (x *Job) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
 }
 
 func (x *Job) GetGroups() []*JobGroup {
@@ -1085,7 +1094,7 @@ func (x *Explanation) GetLatestStart() *timestamppb.Timestamp {
 // Cause is one thing that holds tasks back.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// quota, back-off, dependency, gang, queue-maximum, user-limit, role-limit,
+	// quota, back-off, dependency, held, begin, max-running, gang, queue-maximum, user-limit, role-limit,
 	// running-jobs, line, hold, preempting, no-nodes, impossible, constraints,
 	// resources, fragmentation or starting.
 	Kind  string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1692,7 +1701,12 @@ type EditJobRequest struct {
 	Queue    *string `protobuf:"bytes,3,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
 	Priority *int32  `protobuf:"varint,4,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
 	// For every group; 0s is none.
-	TimeLimit     *durationpb.Duration `protobuf:"bytes,5,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	TimeLimit *durationpb.Duration `protobuf:"bytes,5,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	// 0 is no cap.
+	MaxRunning *int32 `protobuf:"varint,60,opt,name=max_running,json=maxRunning,proto3,oneof" json:"max_running,omitempty"`
+	Nice       *int32 `protobuf:"varint,61,opt,name=nice,proto3,oneof" json:"nice,omitempty"`
+	// A time that has passed lets it start.
+	Begin         *timestamppb.Timestamp `protobuf:"bytes,62,opt,name=begin,proto3" json:"begin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1762,6 +1776,27 @@ func (x *EditJobRequest) GetTimeLimit() *durationpb.Duration {
 	return nil
 }
 
+func (x *EditJobRequest) GetMaxRunning() int32 {
+	if x != nil && x.MaxRunning != nil {
+		return *x.MaxRunning
+	}
+	return 0
+}
+
+func (x *EditJobRequest) GetNice() int32 {
+	if x != nil && x.Nice != nil {
+		return *x.Nice
+	}
+	return 0
+}
+
+func (x *EditJobRequest) GetBegin() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Begin
+	}
+	return nil
+}
+
 type EditJobResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as that some tasks could not take the change.
@@ -1807,6 +1842,333 @@ func (x *EditJobResponse) GetWarnings() []string {
 	return nil
 }
 
+type HoldJobRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Such as "0-2,7". Default: the whole job.
+	Instances     string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldJobRequest) Reset() {
+	*x = HoldJobRequest{}
+	mi := &file_stint_v1_job_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldJobRequest) ProtoMessage() {}
+
+func (x *HoldJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldJobRequest.ProtoReflect.Descriptor instead.
+func (*HoldJobRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *HoldJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *HoldJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *HoldJobRequest) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+type HoldJobResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldJobResponse) Reset() {
+	*x = HoldJobResponse{}
+	mi := &file_stint_v1_job_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldJobResponse) ProtoMessage() {}
+
+func (x *HoldJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldJobResponse.ProtoReflect.Descriptor instead.
+func (*HoldJobResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{27}
+}
+
+type ReleaseJobRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Such as "0-2,7". Default: the whole job.
+	Instances     string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseJobRequest) Reset() {
+	*x = ReleaseJobRequest{}
+	mi := &file_stint_v1_job_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseJobRequest) ProtoMessage() {}
+
+func (x *ReleaseJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseJobRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseJobRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ReleaseJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ReleaseJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ReleaseJobRequest) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+type ReleaseJobResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseJobResponse) Reset() {
+	*x = ReleaseJobResponse{}
+	mi := &file_stint_v1_job_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseJobResponse) ProtoMessage() {}
+
+func (x *ReleaseJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseJobResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseJobResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{29}
+}
+
+type SignalJobRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Such as "0-2,7". Default: the whole job.
+	Instances string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	// A name or number, such as USR1.
+	Signal string `protobuf:"bytes,4,opt,name=signal,proto3" json:"signal,omitempty"`
+	// As in Checkpoint.
+	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalJobRequest) Reset() {
+	*x = SignalJobRequest{}
+	mi := &file_stint_v1_job_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalJobRequest) ProtoMessage() {}
+
+func (x *SignalJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalJobRequest.ProtoReflect.Descriptor instead.
+func (*SignalJobRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *SignalJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *SignalJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *SignalJobRequest) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+func (x *SignalJobRequest) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *SignalJobRequest) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+type SignalJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many tasks got it.
+	Signalled int32 `protobuf:"varint,1,opt,name=signalled,proto3" json:"signalled,omitempty"`
+	// Nodes that could not be asked.
+	SilentNodes   []string `protobuf:"bytes,2,rep,name=silent_nodes,json=silentNodes,proto3" json:"silent_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalJobResponse) Reset() {
+	*x = SignalJobResponse{}
+	mi := &file_stint_v1_job_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalJobResponse) ProtoMessage() {}
+
+func (x *SignalJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalJobResponse.ProtoReflect.Descriptor instead.
+func (*SignalJobResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SignalJobResponse) GetSignalled() int32 {
+	if x != nil {
+		return x.Signalled
+	}
+	return 0
+}
+
+func (x *SignalJobResponse) GetSilentNodes() []string {
+	if x != nil {
+		return x.SilentNodes
+	}
+	return nil
+}
+
 type CreateJobRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1823,7 +2185,7 @@ type CreateJobRequest struct {
 
 func (x *CreateJobRequest) Reset() {
 	*x = CreateJobRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2197,7 @@ func (x *CreateJobRequest) String() string {
 func (*CreateJobRequest) ProtoMessage() {}
 
 func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[26]
+	mi := &file_stint_v1_job_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2210,7 @@ func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobRequest.ProtoReflect.Descriptor instead.
 func (*CreateJobRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{26}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CreateJobRequest) GetRequestId() string {
@@ -1891,7 +2253,7 @@ type CreateJobResponse struct {
 
 func (x *CreateJobResponse) Reset() {
 	*x = CreateJobResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[27]
+	mi := &file_stint_v1_job_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +2265,7 @@ func (x *CreateJobResponse) String() string {
 func (*CreateJobResponse) ProtoMessage() {}
 
 func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[27]
+	mi := &file_stint_v1_job_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +2278,7 @@ func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobResponse.ProtoReflect.Descriptor instead.
 func (*CreateJobResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{27}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CreateJobResponse) GetWarnings() []string {
@@ -1953,7 +2315,7 @@ type AddInstancesRequest struct {
 
 func (x *AddInstancesRequest) Reset() {
 	*x = AddInstancesRequest{}
-	mi := &file_stint_v1_job_proto_msgTypes[28]
+	mi := &file_stint_v1_job_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2327,7 @@ func (x *AddInstancesRequest) String() string {
 func (*AddInstancesRequest) ProtoMessage() {}
 
 func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[28]
+	mi := &file_stint_v1_job_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2340,7 @@ func (x *AddInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesRequest.ProtoReflect.Descriptor instead.
 func (*AddInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{28}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddInstancesRequest) GetRequestId() string {
@@ -2017,7 +2379,7 @@ type AddInstancesResponse struct {
 
 func (x *AddInstancesResponse) Reset() {
 	*x = AddInstancesResponse{}
-	mi := &file_stint_v1_job_proto_msgTypes[29]
+	mi := &file_stint_v1_job_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2391,7 @@ func (x *AddInstancesResponse) String() string {
 func (*AddInstancesResponse) ProtoMessage() {}
 
 func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_proto_msgTypes[29]
+	mi := &file_stint_v1_job_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,14 +2404,14 @@ func (x *AddInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInstancesResponse.ProtoReflect.Descriptor instead.
 func (*AddInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_proto_rawDescGZIP(), []int{29}
+	return file_stint_v1_job_proto_rawDescGZIP(), []int{35}
 }
 
 var File_stint_v1_job_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\x1a\x16stint/v1/summary.proto\"\x87\a\n" +
+	"\x12stint/v1/job.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\x1a\x16stint/v1/summary.proto\"\x9b\a\n" +
 	"\x03Job\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -2072,7 +2434,8 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x04spec\x18\x1e \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x16\n" +
 	"\x06number\x18\x12 \x01(\x04R\x06number\x12>\n" +
 	"\vended_tasks\x18\x1f \x03(\v2\x1d.stint.v1.Job.EndedTasksEntryR\n" +
-	"endedTasks\x12*\n" +
+	"endedTasks\x12\x12\n" +
+	"\x04held\x18< \x01(\bR\x04held\x12*\n" +
 	"\x06groups\x18\x13 \x03(\v2\x12.stint.v1.JobGroupR\x06groups\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x1a8\n" +
 	"\n" +
@@ -2190,7 +2553,7 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\tinstances\x18\x03 \x01(\x05H\x00R\tinstances\x88\x01\x01B\f\n" +
 	"\n" +
 	"_instances\"\x12\n" +
-	"\x10ScaleJobResponse\"\xce\x01\n" +
+	"\x10ScaleJobResponse\"\xd8\x02\n" +
 	"\x0eEditJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
@@ -2198,11 +2561,39 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x05queue\x18\x03 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
 	"\bpriority\x18\x04 \x01(\x05H\x01R\bpriority\x88\x01\x01\x128\n" +
 	"\n" +
-	"time_limit\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\ttimeLimitB\b\n" +
+	"time_limit\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12$\n" +
+	"\vmax_running\x18< \x01(\x05H\x02R\n" +
+	"maxRunning\x88\x01\x01\x12\x17\n" +
+	"\x04nice\x18= \x01(\x05H\x03R\x04nice\x88\x01\x01\x120\n" +
+	"\x05begin\x18> \x01(\v2\x1a.google.protobuf.TimestampR\x05beginB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"-\n" +
+	"\t_priorityB\x0e\n" +
+	"\f_max_runningB\a\n" +
+	"\x05_nice\"-\n" +
 	"\x0fEditJobResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"\x9d\x01\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"_\n" +
+	"\x0eHoldJobRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
+	"\tinstances\x18\x03 \x01(\tR\tinstances\"\x11\n" +
+	"\x0fHoldJobResponse\"b\n" +
+	"\x11ReleaseJobRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
+	"\tinstances\x18\x03 \x01(\tR\tinstances\"\x14\n" +
+	"\x12ReleaseJobResponse\"\x89\x01\n" +
+	"\x10SignalJobRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
+	"\tinstances\x18\x03 \x01(\tR\tinstances\x12\x16\n" +
+	"\x06signal\x18\x04 \x01(\tR\x06signal\x12\x0e\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\"T\n" +
+	"\x11SignalJobResponse\x12\x1c\n" +
+	"\tsignalled\x18\x01 \x01(\x05R\tsignalled\x12!\n" +
+	"\fsilent_nodes\x18\x02 \x03(\tR\vsilentNodes\"\x9d\x01\n" +
 	"\x10CreateJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
@@ -2219,7 +2610,7 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
 	"\x04like\x18\x03 \x01(\rR\x04like\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\"\x16\n" +
-	"\x14AddInstancesResponse2\x85\a\n" +
+	"\x14AddInstancesResponse2\xd4\b\n" +
 	"\n" +
 	"JobService\x12F\n" +
 	"\bListJobs\x12\x19.stint.v1.ListJobsRequest\x1a\x1a.stint.v1.ListJobsResponse\"\x03\x90\x02\x01\x12W\n" +
@@ -2233,7 +2624,11 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"RestartJob\x12\x1b.stint.v1.RestartJobRequest\x1a\x1c.stint.v1.RestartJobResponse\x12A\n" +
 	"\bScaleJob\x12\x19.stint.v1.ScaleJobRequest\x1a\x1a.stint.v1.ScaleJobResponse\x12>\n" +
-	"\aEditJob\x12\x18.stint.v1.EditJobRequest\x1a\x19.stint.v1.EditJobResponse\x12D\n" +
+	"\aEditJob\x12\x18.stint.v1.EditJobRequest\x1a\x19.stint.v1.EditJobResponse\x12>\n" +
+	"\aHoldJob\x12\x18.stint.v1.HoldJobRequest\x1a\x19.stint.v1.HoldJobResponse\x12G\n" +
+	"\n" +
+	"ReleaseJob\x12\x1b.stint.v1.ReleaseJobRequest\x1a\x1c.stint.v1.ReleaseJobResponse\x12D\n" +
+	"\tSignalJob\x12\x1a.stint.v1.SignalJobRequest\x1a\x1b.stint.v1.SignalJobResponse\x12D\n" +
 	"\tCreateJob\x12\x1a.stint.v1.CreateJobRequest\x1a\x1b.stint.v1.CreateJobResponse\x12M\n" +
 	"\fAddInstances\x12\x1d.stint.v1.AddInstancesRequest\x1a\x1e.stint.v1.AddInstancesResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
@@ -2249,7 +2644,7 @@ func file_stint_v1_job_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_proto_rawDescData
 }
 
-var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_stint_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                     // 0: stint.v1.Job
 	(*JobGroup)(nil),                // 1: stint.v1.JobGroup
@@ -2277,72 +2672,85 @@ var file_stint_v1_job_proto_goTypes = []any{
 	(*ScaleJobResponse)(nil),        // 23: stint.v1.ScaleJobResponse
 	(*EditJobRequest)(nil),          // 24: stint.v1.EditJobRequest
 	(*EditJobResponse)(nil),         // 25: stint.v1.EditJobResponse
-	(*CreateJobRequest)(nil),        // 26: stint.v1.CreateJobRequest
-	(*CreateJobResponse)(nil),       // 27: stint.v1.CreateJobResponse
-	(*AddInstancesRequest)(nil),     // 28: stint.v1.AddInstancesRequest
-	(*AddInstancesResponse)(nil),    // 29: stint.v1.AddInstancesResponse
-	nil,                             // 30: stint.v1.Job.TasksEntry
-	nil,                             // 31: stint.v1.Job.ResourcesEntry
-	nil,                             // 32: stint.v1.Job.EndedTasksEntry
-	nil,                             // 33: stint.v1.JobGroup.ResourcesEntry
-	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
-	(*JobSpec)(nil),                 // 35: stint.v1.JobSpec
-	(*durationpb.Duration)(nil),     // 36: google.protobuf.Duration
-	(*SummarizeJobsRequest)(nil),    // 37: stint.v1.SummarizeJobsRequest
-	(*SummarizeJobsResponse)(nil),   // 38: stint.v1.SummarizeJobsResponse
+	(*HoldJobRequest)(nil),          // 26: stint.v1.HoldJobRequest
+	(*HoldJobResponse)(nil),         // 27: stint.v1.HoldJobResponse
+	(*ReleaseJobRequest)(nil),       // 28: stint.v1.ReleaseJobRequest
+	(*ReleaseJobResponse)(nil),      // 29: stint.v1.ReleaseJobResponse
+	(*SignalJobRequest)(nil),        // 30: stint.v1.SignalJobRequest
+	(*SignalJobResponse)(nil),       // 31: stint.v1.SignalJobResponse
+	(*CreateJobRequest)(nil),        // 32: stint.v1.CreateJobRequest
+	(*CreateJobResponse)(nil),       // 33: stint.v1.CreateJobResponse
+	(*AddInstancesRequest)(nil),     // 34: stint.v1.AddInstancesRequest
+	(*AddInstancesResponse)(nil),    // 35: stint.v1.AddInstancesResponse
+	nil,                             // 36: stint.v1.Job.TasksEntry
+	nil,                             // 37: stint.v1.Job.ResourcesEntry
+	nil,                             // 38: stint.v1.Job.EndedTasksEntry
+	nil,                             // 39: stint.v1.JobGroup.ResourcesEntry
+	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
+	(*JobSpec)(nil),                 // 41: stint.v1.JobSpec
+	(*durationpb.Duration)(nil),     // 42: google.protobuf.Duration
+	(*SummarizeJobsRequest)(nil),    // 43: stint.v1.SummarizeJobsRequest
+	(*SummarizeJobsResponse)(nil),   // 44: stint.v1.SummarizeJobsResponse
 }
 var file_stint_v1_job_proto_depIdxs = []int32{
-	30, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
-	31, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
-	34, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
-	34, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	35, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
-	32, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
+	36, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
+	37, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
+	40, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
+	40, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	41, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
+	38, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
 	1,  // 6: stint.v1.Job.groups:type_name -> stint.v1.JobGroup
-	33, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
+	39, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
 	0,  // 8: stint.v1.ListJobsResponse.jobs:type_name -> stint.v1.Job
 	0,  // 9: stint.v1.GetJobResponse.job:type_name -> stint.v1.Job
-	35, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
+	41, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
 	0,  // 11: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
 	10, // 12: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
 	13, // 13: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
 	14, // 14: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
-	34, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	34, // 16: stint.v1.Explanation.earliest_start:type_name -> google.protobuf.Timestamp
-	34, // 17: stint.v1.Explanation.latest_start:type_name -> google.protobuf.Timestamp
+	40, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	40, // 16: stint.v1.Explanation.earliest_start:type_name -> google.protobuf.Timestamp
+	40, // 17: stint.v1.Explanation.latest_start:type_name -> google.protobuf.Timestamp
 	15, // 18: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
 	16, // 19: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
-	36, // 20: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
-	35, // 21: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
-	2,  // 22: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	37, // 23: stint.v1.JobService.SummarizeJobs:input_type -> stint.v1.SummarizeJobsRequest
-	4,  // 24: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	6,  // 25: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	8,  // 26: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	11, // 27: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	18, // 28: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	20, // 29: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	22, // 30: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	24, // 31: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
-	26, // 32: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	28, // 33: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	3,  // 34: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	38, // 35: stint.v1.JobService.SummarizeJobs:output_type -> stint.v1.SummarizeJobsResponse
-	5,  // 36: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	7,  // 37: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	9,  // 38: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	12, // 39: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	19, // 40: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	21, // 41: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	23, // 42: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	25, // 43: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
-	27, // 44: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	29, // 45: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	34, // [34:46] is the sub-list for method output_type
-	22, // [22:34] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	42, // 20: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
+	40, // 21: stint.v1.EditJobRequest.begin:type_name -> google.protobuf.Timestamp
+	41, // 22: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
+	2,  // 23: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
+	43, // 24: stint.v1.JobService.SummarizeJobs:input_type -> stint.v1.SummarizeJobsRequest
+	4,  // 25: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 26: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 27: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 28: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 29: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 30: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 31: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 32: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
+	26, // 33: stint.v1.JobService.HoldJob:input_type -> stint.v1.HoldJobRequest
+	28, // 34: stint.v1.JobService.ReleaseJob:input_type -> stint.v1.ReleaseJobRequest
+	30, // 35: stint.v1.JobService.SignalJob:input_type -> stint.v1.SignalJobRequest
+	32, // 36: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	34, // 37: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 38: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	44, // 39: stint.v1.JobService.SummarizeJobs:output_type -> stint.v1.SummarizeJobsResponse
+	5,  // 40: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 41: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 42: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 43: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 44: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 45: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 46: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 47: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
+	27, // 48: stint.v1.JobService.HoldJob:output_type -> stint.v1.HoldJobResponse
+	29, // 49: stint.v1.JobService.ReleaseJob:output_type -> stint.v1.ReleaseJobResponse
+	31, // 50: stint.v1.JobService.SignalJob:output_type -> stint.v1.SignalJobResponse
+	33, // 51: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	35, // 52: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	38, // [38:53] is the sub-list for method output_type
+	23, // [23:38] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_proto_init() }
@@ -2361,7 +2769,7 @@ func file_stint_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_proto_rawDesc), len(file_stint_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -82,8 +83,27 @@ type JobSpec struct {
 	MaxFailures *int32 `protobuf:"varint,28,opt,name=max_failures,json=maxFailures,proto3,oneof" json:"max_failures,omitempty"`
 	// The instances start together or not at all, and restart as one.
 	Gang bool `protobuf:"varint,29,opt,name=gang,proto3" json:"gang,omitempty"`
-	// Jobs that must have succeeded first.
-	After        []string      `protobuf:"bytes,30,rep,name=after,proto3" json:"after,omitempty"`
+	// Batch jobs that must have succeeded first, and services that must be up.
+	After []string `protobuf:"bytes,30,rep,name=after,proto3" json:"after,omitempty"`
+	// The long form of after, which they follow. A job with any is shown with all of its after here.
+	Dependencies []*Dependency `protobuf:"bytes,60,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// In place of instances: their numbers, such as "3,5-11:2".
+	Indices string `protobuf:"bytes,61,opt,name=indices,proto3" json:"indices,omitempty"`
+	// The most instances that run at once; 0 is no cap.
+	MaxRunning int32 `protobuf:"varint,62,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
+	// Tries again only after these exit codes or reasons, such as "75" or "out-of-memory".
+	// With any, max_failures is 3 by default.
+	RetryOn []string `protobuf:"bytes,63,rep,name=retry_on,json=retryOn,proto3" json:"retry_on,omitempty"`
+	// When false, an instance whose task is preempted, drained or lost has failed. Default true.
+	Rerun      *bool       `protobuf:"varint,64,opt,name=rerun,proto3,oneof" json:"rerun,omitempty"`
+	Checkpoint *Checkpoint `protobuf:"bytes,65,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// No task of a batch job starts before this.
+	Begin *timestamppb.Timestamp `protobuf:"bytes,66,opt,name=begin,proto3" json:"begin,omitempty"`
+	// A run that this request begins waits for ReleaseJob. It is not kept with the specification.
+	Hold bool `protobuf:"varint,67,opt,name=hold,proto3" json:"hold,omitempty"`
+	// From 0. Work of the same priority with a lower one goes first, and evicts nothing for it.
+	Nice         int32         `protobuf:"varint,68,opt,name=nice,proto3" json:"nice,omitempty"`
+	Notify       *Notify       `protobuf:"bytes,69,opt,name=notify,proto3" json:"notify,omitempty"`
 	Update       *UpdatePolicy `protobuf:"bytes,31,opt,name=update,proto3" json:"update,omitempty"`
 	Availability *Availability `protobuf:"bytes,32,opt,name=availability,proto3" json:"availability,omitempty"`
 	// Five cron fields, or @daily and the like.
@@ -373,6 +393,76 @@ func (x *JobSpec) GetAfter() []string {
 	return nil
 }
 
+func (x *JobSpec) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *JobSpec) GetIndices() string {
+	if x != nil {
+		return x.Indices
+	}
+	return ""
+}
+
+func (x *JobSpec) GetMaxRunning() int32 {
+	if x != nil {
+		return x.MaxRunning
+	}
+	return 0
+}
+
+func (x *JobSpec) GetRetryOn() []string {
+	if x != nil {
+		return x.RetryOn
+	}
+	return nil
+}
+
+func (x *JobSpec) GetRerun() bool {
+	if x != nil && x.Rerun != nil {
+		return *x.Rerun
+	}
+	return false
+}
+
+func (x *JobSpec) GetCheckpoint() *Checkpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *JobSpec) GetBegin() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Begin
+	}
+	return nil
+}
+
+func (x *JobSpec) GetHold() bool {
+	if x != nil {
+		return x.Hold
+	}
+	return false
+}
+
+func (x *JobSpec) GetNice() int32 {
+	if x != nil {
+		return x.Nice
+	}
+	return 0
+}
+
+func (x *JobSpec) GetNotify() *Notify {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
+}
+
 func (x *JobSpec) GetUpdate() *UpdatePolicy {
 	if x != nil {
 		return x.Update
@@ -457,8 +547,10 @@ type Group struct {
 	FixedPorts map[string]int32   `protobuf:"bytes,51,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Image      string             `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
 	// Without a limit, which only the job can state.
-	Constraints   []*Constraint        `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
-	TimeLimit     *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	Constraints []*Constraint        `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	TimeLimit   *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	// The job ends when this group has, and as it has.
+	Leads         bool `protobuf:"varint,60,opt,name=leads,proto3" json:"leads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +655,196 @@ func (x *Group) GetTimeLimit() *durationpb.Duration {
 	return nil
 }
 
+func (x *Group) GetLeads() bool {
+	if x != nil {
+		return x.Leads
+	}
+	return false
+}
+
+// Dependency is what a job waits for of another. If that can no longer happen, the job is cancelled.
+type Dependency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// success (the default; for a service, to be up), failure (any other end), either, start (or a
+	// kill before it), or instance: each instance waits for the success of the one of its number.
+	When string `protobuf:"bytes,2,opt,name=when,proto3" json:"when,omitempty"`
+	// Waits only for these of its instances, such as "4".
+	Instances     string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependency) Reset() {
+	*x = Dependency{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependency) ProtoMessage() {}
+
+func (x *Dependency) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
+func (*Dependency) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Dependency) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Dependency) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *Dependency) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+// Checkpoint warns a task before its time limit, a preemption or a drain.
+type Checkpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name or number. Default USR1.
+	Signal string `protobuf:"bytes,1,opt,name=signal,proto3" json:"signal,omitempty"`
+	// The time from the warning to the stop; an eviction waits at most 300s. Default 60s.
+	Before *durationpb.Duration `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// main (the default: the process that the command started), steps or all.
+	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkpoint) Reset() {
+	*x = Checkpoint{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkpoint) ProtoMessage() {}
+
+func (x *Checkpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
+func (*Checkpoint) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Checkpoint) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetBefore() *durationpb.Duration {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+// Notify asks for notices to the job's user.
+type Notify struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any of start, end and failure, which is any end but a success. Default [end].
+	When []string `protobuf:"bytes,1,rep,name=when,proto3" json:"when,omitempty"`
+	// Also mails them to this address, or to this name in the cluster's first mail domain.
+	Mail          string `protobuf:"bytes,2,opt,name=mail,proto3" json:"mail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notify) Reset() {
+	*x = Notify{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notify) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notify) ProtoMessage() {}
+
+func (x *Notify) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notify.ProtoReflect.Descriptor instead.
+func (*Notify) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Notify) GetWhen() []string {
+	if x != nil {
+		return x.When
+	}
+	return nil
+}
+
+func (x *Notify) GetMail() string {
+	if x != nil {
+		return x.Mail
+	}
+	return ""
+}
+
 // Command is a line for the shell or a program with its arguments, never both.
 type Command struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -574,7 +856,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +868,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[2]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +881,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{2}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Command) GetShell() string {
@@ -627,7 +909,7 @@ type NamedCommand struct {
 
 func (x *NamedCommand) Reset() {
 	*x = NamedCommand{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +921,7 @@ func (x *NamedCommand) String() string {
 func (*NamedCommand) ProtoMessage() {}
 
 func (x *NamedCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[3]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +934,7 @@ func (x *NamedCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedCommand.ProtoReflect.Descriptor instead.
 func (*NamedCommand) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{3}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NamedCommand) GetName() string {
@@ -684,7 +966,7 @@ type StopPolicy struct {
 
 func (x *StopPolicy) Reset() {
 	*x = StopPolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +978,7 @@ func (x *StopPolicy) String() string {
 func (*StopPolicy) ProtoMessage() {}
 
 func (x *StopPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[4]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +991,7 @@ func (x *StopPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPolicy.ProtoReflect.Descriptor instead.
 func (*StopPolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{4}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StopPolicy) GetSignal() string {
@@ -757,7 +1039,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1051,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1064,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Health) GetHttp() string {
@@ -855,7 +1137,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1149,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1162,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Constraint) GetAttribute() string {
@@ -924,7 +1206,7 @@ type LogRetention struct {
 
 func (x *LogRetention) Reset() {
 	*x = LogRetention{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1218,7 @@ func (x *LogRetention) String() string {
 func (*LogRetention) ProtoMessage() {}
 
 func (x *LogRetention) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1231,7 @@ func (x *LogRetention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRetention.ProtoReflect.Descriptor instead.
 func (*LogRetention) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogRetention) GetFiles() int32 {
@@ -982,7 +1264,7 @@ type VolumeUse struct {
 
 func (x *VolumeUse) Reset() {
 	*x = VolumeUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1276,7 @@ func (x *VolumeUse) String() string {
 func (*VolumeUse) ProtoMessage() {}
 
 func (x *VolumeUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1289,7 @@ func (x *VolumeUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeUse.ProtoReflect.Descriptor instead.
 func (*VolumeUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *VolumeUse) GetName() string {
@@ -1050,7 +1332,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1344,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1357,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Mount) GetSource() string {
@@ -1115,7 +1397,7 @@ type InlineFile struct {
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1409,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1422,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -1191,7 +1473,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1485,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1498,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Download) GetUrl() string {
@@ -1260,7 +1542,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1554,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1567,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SecretUse) GetName() string {
@@ -1338,7 +1620,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1632,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1645,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1456,7 +1738,7 @@ type Availability struct {
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1750,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1763,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1523,7 +1805,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd7\x0f\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x12\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -1565,7 +1847,20 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\vannotations\x18\x1b \x03(\v2\".stint.v1.JobSpec.AnnotationsEntryR\vannotations\x12&\n" +
 	"\fmax_failures\x18\x1c \x01(\x05H\x02R\vmaxFailures\x88\x01\x01\x12\x12\n" +
 	"\x04gang\x18\x1d \x01(\bR\x04gang\x12\x14\n" +
-	"\x05after\x18\x1e \x03(\tR\x05after\x12.\n" +
+	"\x05after\x18\x1e \x03(\tR\x05after\x128\n" +
+	"\fdependencies\x18< \x03(\v2\x14.stint.v1.DependencyR\fdependencies\x12\x18\n" +
+	"\aindices\x18= \x01(\tR\aindices\x12\x1f\n" +
+	"\vmax_running\x18> \x01(\x05R\n" +
+	"maxRunning\x12\x19\n" +
+	"\bretry_on\x18? \x03(\tR\aretryOn\x12\x19\n" +
+	"\x05rerun\x18@ \x01(\bH\x03R\x05rerun\x88\x01\x01\x124\n" +
+	"\n" +
+	"checkpoint\x18A \x01(\v2\x14.stint.v1.CheckpointR\n" +
+	"checkpoint\x120\n" +
+	"\x05begin\x18B \x01(\v2\x1a.google.protobuf.TimestampR\x05begin\x12\x12\n" +
+	"\x04hold\x18C \x01(\bR\x04hold\x12\x12\n" +
+	"\x04nice\x18D \x01(\x05R\x04nice\x12(\n" +
+	"\x06notify\x18E \x01(\v2\x10.stint.v1.NotifyR\x06notify\x12.\n" +
 	"\x06update\x18\x1f \x01(\v2\x16.stint.v1.UpdatePolicyR\x06update\x12:\n" +
 	"\favailability\x18  \x01(\v2\x16.stint.v1.AvailabilityR\favailability\x12\x1a\n" +
 	"\bschedule\x18! \x01(\tR\bschedule\x12\x1b\n" +
@@ -1592,7 +1887,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"_instancesB\v\n" +
 	"\t_priorityB\x0f\n" +
-	"\r_max_failures\"\xf8\x04\n" +
+	"\r_max_failuresB\b\n" +
+	"\x06_rerun\"\x8e\x05\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\tinstances\x18\x02 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12<\n" +
@@ -1605,7 +1901,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x05image\x18\a \x01(\tR\x05image\x126\n" +
 	"\vconstraints\x18\b \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x128\n" +
 	"\n" +
-	"time_limit\x18\t \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x1a<\n" +
+	"time_limit\x18\t \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12\x14\n" +
+	"\x05leads\x18< \x01(\bR\x05leads\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
@@ -1616,7 +1913,20 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_instances\"3\n" +
+	"_instances\"P\n" +
+	"\n" +
+	"Dependency\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
+	"\x04when\x18\x02 \x01(\tR\x04when\x12\x1c\n" +
+	"\tinstances\x18\x03 \x01(\tR\tinstances\"g\n" +
+	"\n" +
+	"Checkpoint\x12\x16\n" +
+	"\x06signal\x18\x01 \x01(\tR\x06signal\x121\n" +
+	"\x06before\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06before\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"0\n" +
+	"\x06Notify\x12\x12\n" +
+	"\x04when\x18\x01 \x03(\tR\x04when\x12\x12\n" +
+	"\x04mail\x18\x02 \x01(\tR\x04mail\"3\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05shell\x18\x01 \x01(\tR\x05shell\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\"O\n" +
@@ -1713,76 +2023,85 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_stint_v1_job_spec_proto_goTypes = []any{
-	(*JobSpec)(nil),             // 0: stint.v1.JobSpec
-	(*Group)(nil),               // 1: stint.v1.Group
-	(*Command)(nil),             // 2: stint.v1.Command
-	(*NamedCommand)(nil),        // 3: stint.v1.NamedCommand
-	(*StopPolicy)(nil),          // 4: stint.v1.StopPolicy
-	(*Health)(nil),              // 5: stint.v1.Health
-	(*Constraint)(nil),          // 6: stint.v1.Constraint
-	(*LogRetention)(nil),        // 7: stint.v1.LogRetention
-	(*VolumeUse)(nil),           // 8: stint.v1.VolumeUse
-	(*Mount)(nil),               // 9: stint.v1.Mount
-	(*InlineFile)(nil),          // 10: stint.v1.InlineFile
-	(*Download)(nil),            // 11: stint.v1.Download
-	(*SecretUse)(nil),           // 12: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),        // 13: stint.v1.UpdatePolicy
-	(*Availability)(nil),        // 14: stint.v1.Availability
-	nil,                         // 15: stint.v1.JobSpec.ResourcesEntry
-	nil,                         // 16: stint.v1.JobSpec.FixedPortsEntry
-	nil,                         // 17: stint.v1.JobSpec.EnvEntry
-	nil,                         // 18: stint.v1.JobSpec.AnnotationsEntry
-	nil,                         // 19: stint.v1.Group.ResourcesEntry
-	nil,                         // 20: stint.v1.Group.EnvEntry
-	nil,                         // 21: stint.v1.Group.FixedPortsEntry
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*JobSpec)(nil),               // 0: stint.v1.JobSpec
+	(*Group)(nil),                 // 1: stint.v1.Group
+	(*Dependency)(nil),            // 2: stint.v1.Dependency
+	(*Checkpoint)(nil),            // 3: stint.v1.Checkpoint
+	(*Notify)(nil),                // 4: stint.v1.Notify
+	(*Command)(nil),               // 5: stint.v1.Command
+	(*NamedCommand)(nil),          // 6: stint.v1.NamedCommand
+	(*StopPolicy)(nil),            // 7: stint.v1.StopPolicy
+	(*Health)(nil),                // 8: stint.v1.Health
+	(*Constraint)(nil),            // 9: stint.v1.Constraint
+	(*LogRetention)(nil),          // 10: stint.v1.LogRetention
+	(*VolumeUse)(nil),             // 11: stint.v1.VolumeUse
+	(*Mount)(nil),                 // 12: stint.v1.Mount
+	(*InlineFile)(nil),            // 13: stint.v1.InlineFile
+	(*Download)(nil),              // 14: stint.v1.Download
+	(*SecretUse)(nil),             // 15: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),          // 16: stint.v1.UpdatePolicy
+	(*Availability)(nil),          // 17: stint.v1.Availability
+	nil,                           // 18: stint.v1.JobSpec.ResourcesEntry
+	nil,                           // 19: stint.v1.JobSpec.FixedPortsEntry
+	nil,                           // 20: stint.v1.JobSpec.EnvEntry
+	nil,                           // 21: stint.v1.JobSpec.AnnotationsEntry
+	nil,                           // 22: stint.v1.Group.ResourcesEntry
+	nil,                           // 23: stint.v1.Group.EnvEntry
+	nil,                           // 24: stint.v1.Group.FixedPortsEntry
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	15, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	16, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
-	8,  // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
-	2,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	17, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
-	5,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
-	6,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	22, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	22, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	22, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
-	7,  // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	9,  // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	10, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	11, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	12, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	18, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
-	13, // 16: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	14, // 17: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
-	1,  // 18: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
-	4,  // 19: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
-	3,  // 20: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
-	3,  // 21: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
-	19, // 22: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
-	2,  // 23: stint.v1.Group.command:type_name -> stint.v1.Command
-	20, // 24: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
-	21, // 25: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
-	6,  // 26: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
-	22, // 27: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
-	2,  // 28: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
-	22, // 29: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
-	2,  // 30: stint.v1.Health.command:type_name -> stint.v1.Command
-	22, // 31: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	22, // 32: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	22, // 33: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	22, // 34: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	22, // 35: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	22, // 36: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	22, // 37: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	18, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	19, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
+	11, // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
+	5,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
+	20, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	8,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
+	9,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
+	25, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	25, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	25, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	10, // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
+	12, // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	13, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	14, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	15, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	21, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	2,  // 16: stint.v1.JobSpec.dependencies:type_name -> stint.v1.Dependency
+	3,  // 17: stint.v1.JobSpec.checkpoint:type_name -> stint.v1.Checkpoint
+	26, // 18: stint.v1.JobSpec.begin:type_name -> google.protobuf.Timestamp
+	4,  // 19: stint.v1.JobSpec.notify:type_name -> stint.v1.Notify
+	16, // 20: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	17, // 21: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	1,  // 22: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
+	7,  // 23: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
+	6,  // 24: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
+	6,  // 25: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
+	22, // 26: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	5,  // 27: stint.v1.Group.command:type_name -> stint.v1.Command
+	23, // 28: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	24, // 29: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
+	9,  // 30: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	25, // 31: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	25, // 32: stint.v1.Checkpoint.before:type_name -> google.protobuf.Duration
+	5,  // 33: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
+	25, // 34: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
+	5,  // 35: stint.v1.Health.command:type_name -> stint.v1.Command
+	25, // 36: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	25, // 37: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	25, // 38: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	25, // 39: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	25, // 40: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	25, // 41: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	25, // 42: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -1792,16 +2111,16 @@ func file_stint_v1_job_spec_proto_init() {
 	}
 	file_stint_v1_job_spec_proto_msgTypes[0].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[5].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[7].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[13].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[8].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[10].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

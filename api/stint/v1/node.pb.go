@@ -29,7 +29,7 @@ type Node struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Whether its agent is in touch.
 	Connected bool `protobuf:"varint,2,opt,name=connected,proto3" json:"connected,omitempty"`
-	// IN_SERVICE, SCHEDULED, DRAINING or DRAINED.
+	// IN_SERVICE, SCHEDULED, CORDONED, DRAINING or DRAINED.
 	Maintenance string `protobuf:"bytes,3,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
 	// Where its tasks' ports are reached.
 	Address    string            `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
@@ -860,7 +860,7 @@ type SetMaintenanceRequest struct {
 	Nodes []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// Chooses the nodes that have all of these.
 	Attributes map[string]string `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// SCHEDULED, DRAINING or IN_SERVICE.
+	// SCHEDULED, CORDONED (no new tasks, and no eviction), DRAINING or IN_SERVICE.
 	Maintenance string `protobuf:"bytes,4,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
 	// How long a drain respects availability before it forces.
 	Timeout *durationpb.Duration `protobuf:"bytes,5,opt,name=timeout,proto3" json:"timeout,omitempty"`

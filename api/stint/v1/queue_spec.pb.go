@@ -132,6 +132,12 @@ type QueueSpec struct {
 	MinUserLimitPercent *float64 `protobuf:"fixed64,16,opt,name=min_user_limit_percent,json=minUserLimitPercent,proto3,oneof" json:"min_user_limit_percent,omitempty"`
 	// As YARN's user-limit-factor; 0 is no bound.
 	UserLimitFactor *float64 `protobuf:"fixed64,17,opt,name=user_limit_factor,json=userLimitFactor,proto3,oneof" json:"user_limit_factor,omitempty"`
+	// The time limit of batch and cron jobs that state none. Default: max_time_limit.
+	DefaultTimeLimit *durationpb.Duration `protobuf:"bytes,60,opt,name=default_time_limit,json=defaultTimeLimit,proto3" json:"default_time_limit,omitempty"`
+	// The longest that they may have; 0s is no bound.
+	MaxTimeLimit *durationpb.Duration `protobuf:"bytes,61,opt,name=max_time_limit,json=maxTimeLimit,proto3" json:"max_time_limit,omitempty"`
+	// What a task gets of each resource that its job leaves out.
+	DefaultResources map[string]float64 `protobuf:"bytes,62,rep,name=default_resources,json=defaultResources,proto3" json:"default_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// Shields younger tasks from preemption.
 	MinRunTime *durationpb.Duration `protobuf:"bytes,18,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
 	// False shields all its tasks, and ends its borrowing.
@@ -296,6 +302,27 @@ func (x *QueueSpec) GetUserLimitFactor() float64 {
 		return *x.UserLimitFactor
 	}
 	return 0
+}
+
+func (x *QueueSpec) GetDefaultTimeLimit() *durationpb.Duration {
+	if x != nil {
+		return x.DefaultTimeLimit
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetMaxTimeLimit() *durationpb.Duration {
+	if x != nil {
+		return x.MaxTimeLimit
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetDefaultResources() map[string]float64 {
+	if x != nil {
+		return x.DefaultResources
+	}
+	return nil
 }
 
 func (x *QueueSpec) GetMinRunTime() *durationpb.Duration {
@@ -491,7 +518,7 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x15user_max_running_jobs\x18\x04 \x03(\v2,.stint.v1.QueuesSpec.UserMaxRunningJobsEntryR\x12userMaxRunningJobs\x1aE\n" +
 	"\x17UserMaxRunningJobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xda\b\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x81\v\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\tR\bcapacity\x12\x10\n" +
@@ -514,7 +541,10 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\fmax_priority\x18\x0e \x01(\x05H\x05R\vmaxPriority\x88\x01\x01\x12.\n" +
 	"\x10default_priority\x18\x0f \x01(\x05H\x06R\x0fdefaultPriority\x88\x01\x01\x128\n" +
 	"\x16min_user_limit_percent\x18\x10 \x01(\x01H\aR\x13minUserLimitPercent\x88\x01\x01\x12/\n" +
-	"\x11user_limit_factor\x18\x11 \x01(\x01H\bR\x0fuserLimitFactor\x88\x01\x01\x12;\n" +
+	"\x11user_limit_factor\x18\x11 \x01(\x01H\bR\x0fuserLimitFactor\x88\x01\x01\x12G\n" +
+	"\x12default_time_limit\x18< \x01(\v2\x19.google.protobuf.DurationR\x10defaultTimeLimit\x12?\n" +
+	"\x0emax_time_limit\x18= \x01(\v2\x19.google.protobuf.DurationR\fmaxTimeLimit\x12V\n" +
+	"\x11default_resources\x18> \x03(\v2).stint.v1.QueueSpec.DefaultResourcesEntryR\x10defaultResources\x12;\n" +
 	"\fmin_run_time\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"minRunTime\x12%\n" +
 	"\vpreemptible\x18\x13 \x01(\bH\tR\vpreemptible\x88\x01\x01\x12(\n" +
@@ -523,7 +553,10 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\n" +
 	"PoolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.stint.v1.PoolShareR\x05value:\x028\x01B\v\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.stint.v1.PoolShareR\x05value:\x028\x01\x1aC\n" +
+	"\x15DefaultResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\v\n" +
 	"\t_max_jobsB\x13\n" +
 	"\x11_max_running_jobsB\f\n" +
 	"\n" +
@@ -559,7 +592,7 @@ func file_stint_v1_queue_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_queue_spec_proto_rawDescData
 }
 
-var file_stint_v1_queue_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_stint_v1_queue_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_stint_v1_queue_spec_proto_goTypes = []any{
 	(*QueuesSpec)(nil),          // 0: stint.v1.QueuesSpec
 	(*QueueSpec)(nil),           // 1: stint.v1.QueueSpec
@@ -568,22 +601,26 @@ var file_stint_v1_queue_spec_proto_goTypes = []any{
 	(*QueueMapping)(nil),        // 4: stint.v1.QueueMapping
 	nil,                         // 5: stint.v1.QueuesSpec.UserMaxRunningJobsEntry
 	nil,                         // 6: stint.v1.QueueSpec.PoolsEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	nil,                         // 7: stint.v1.QueueSpec.DefaultResourcesEntry
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_stint_v1_queue_spec_proto_depIdxs = []int32{
-	1, // 0: stint.v1.QueuesSpec.root:type_name -> stint.v1.QueueSpec
-	4, // 1: stint.v1.QueuesSpec.mappings:type_name -> stint.v1.QueueMapping
-	5, // 2: stint.v1.QueuesSpec.user_max_running_jobs:type_name -> stint.v1.QueuesSpec.UserMaxRunningJobsEntry
-	1, // 3: stint.v1.QueueSpec.queues:type_name -> stint.v1.QueueSpec
-	6, // 4: stint.v1.QueueSpec.pools:type_name -> stint.v1.QueueSpec.PoolsEntry
-	3, // 5: stint.v1.QueueSpec.pool_access:type_name -> stint.v1.PoolAccess
-	7, // 6: stint.v1.QueueSpec.min_run_time:type_name -> google.protobuf.Duration
-	2, // 7: stint.v1.QueueSpec.PoolsEntry.value:type_name -> stint.v1.PoolShare
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: stint.v1.QueuesSpec.root:type_name -> stint.v1.QueueSpec
+	4,  // 1: stint.v1.QueuesSpec.mappings:type_name -> stint.v1.QueueMapping
+	5,  // 2: stint.v1.QueuesSpec.user_max_running_jobs:type_name -> stint.v1.QueuesSpec.UserMaxRunningJobsEntry
+	1,  // 3: stint.v1.QueueSpec.queues:type_name -> stint.v1.QueueSpec
+	6,  // 4: stint.v1.QueueSpec.pools:type_name -> stint.v1.QueueSpec.PoolsEntry
+	3,  // 5: stint.v1.QueueSpec.pool_access:type_name -> stint.v1.PoolAccess
+	8,  // 6: stint.v1.QueueSpec.default_time_limit:type_name -> google.protobuf.Duration
+	8,  // 7: stint.v1.QueueSpec.max_time_limit:type_name -> google.protobuf.Duration
+	7,  // 8: stint.v1.QueueSpec.default_resources:type_name -> stint.v1.QueueSpec.DefaultResourcesEntry
+	8,  // 9: stint.v1.QueueSpec.min_run_time:type_name -> google.protobuf.Duration
+	2,  // 10: stint.v1.QueueSpec.PoolsEntry.value:type_name -> stint.v1.PoolShare
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_queue_spec_proto_init() }
@@ -598,7 +635,7 @@ func file_stint_v1_queue_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_queue_spec_proto_rawDesc), len(file_stint_v1_queue_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,7 @@ type Task struct {
 	// RESTARTING, DRAINING or KILLING; once ended, FINISHED, FAILED, KILLED or LOST.
 	State string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	// Why it is in that state, in a word such as exited, time-limit or preempted.
+	// A THROTTLED task has back-off, dependency, held, begin or max-running.
 	Reason  string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// Empty until it is placed.
@@ -57,6 +58,8 @@ type Task struct {
 	Previous string `protobuf:"bytes,31,opt,name=previous,proto3" json:"previous,omitempty"`
 	// How often its instance had failed by its end, or has so far.
 	Failures uint32 `protobuf:"varint,32,opt,name=failures,proto3" json:"failures,omitempty"`
+	// For its instance's current task, what it sees as STINT_RESTARTS.
+	Restarts uint32 `protobuf:"varint,60,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// In a list with specs, the position of its own among them, from 0.
 	Spec uint32 `protobuf:"varint,33,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Empty in a job that states no groups.
@@ -221,6 +224,13 @@ func (x *Task) GetPrevious() string {
 func (x *Task) GetFailures() uint32 {
 	if x != nil {
 		return x.Failures
+	}
+	return 0
+}
+
+func (x *Task) GetRestarts() uint32 {
+	if x != nil {
+		return x.Restarts
 	}
 	return 0
 }
@@ -920,7 +930,7 @@ var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf9\x05\n" +
+	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\x95\x06\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -940,7 +950,8 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\tlingering\x18\x0f \x01(\bR\tlingering\x122\n" +
 	"\x06placed\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x06placed\x12\x1a\n" +
 	"\bprevious\x18\x1f \x01(\tR\bprevious\x12\x1a\n" +
-	"\bfailures\x18  \x01(\rR\bfailures\x12\x12\n" +
+	"\bfailures\x18  \x01(\rR\bfailures\x12\x1a\n" +
+	"\brestarts\x18< \x01(\rR\brestarts\x12\x12\n" +
 	"\x04spec\x18! \x01(\rR\x04spec\x12\x14\n" +
 	"\x05group\x18\x10 \x01(\tR\x05group\x12\x1a\n" +
 	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x12\x1c\n" +

@@ -229,9 +229,9 @@ func (c *Controller) pruneRecords() {
 	}
 	awaited := map[job.Key]bool{}
 	for j := range c.state.Jobs() {
-		for _, key := range j.Policy.After {
-			if !j.Ended && c.state.Pruned(key) != nil {
-				awaited[key] = true
+		for _, d := range j.Policy.After {
+			if !j.Ended && c.state.Pruned(d.Key) != nil {
+				awaited[d.Key] = true
 			}
 		}
 	}

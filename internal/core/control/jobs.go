@@ -118,7 +118,8 @@ func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string 
 // cancels it when one has not.
 func (c *Controller) awaitJobs(j *state.Job) {
 	waits := false
-	for _, key := range j.Policy.After {
+	for _, d := range j.Policy.After {
+		key := d.Key
 		before := c.state.JobByKey(key)
 		switch failure := c.failureOf(key, before); {
 		case failure != "":

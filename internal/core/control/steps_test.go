@@ -85,7 +85,7 @@ func (s *stage) submit(spec job.Spec, instances int, settings []string) {
 		case "gang":
 			policy.Gang = true
 		case "after":
-			policy.After = []job.Key{keyOf(value)}
+			policy.After = []job.Dependency{{Key: keyOf(value)}}
 		case "maxFailures":
 			policy.MaxFailures = must(strconv.Atoi(value))
 		case "surge":

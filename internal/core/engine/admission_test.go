@@ -30,7 +30,7 @@ func inQueue(name string) func(*job.Spec) {
 func after(names ...string) func(*job.Spec) {
 	return func(spec *job.Spec) {
 		for _, name := range names {
-			spec.Policy.After = append(spec.Policy.After, keyOf(name))
+			spec.Policy.After = append(spec.Policy.After, job.Dependency{Key: keyOf(name)})
 		}
 	}
 }

@@ -33,7 +33,7 @@ type rerun struct {
 	ifStarted job.IfStarted
 }
 
-func (p *pipeline) lookUp(key job.Key) (job.Kind, []job.Key) {
+func (p *pipeline) lookUp(key job.Key) (job.Kind, []job.Dependency) {
 	if spec := p.together[key]; spec != nil {
 		return spec.Kind, spec.Policy.After
 	}
@@ -55,9 +55,10 @@ func (p *pipeline) admitAfter(s *submission) error {
 	if cycle := p.findCycle(s.spec.Key, after); cycle != nil {
 		return refusal.Field("after", "these jobs form a cycle: %s; remove one of the dependencies", strings.Join(cycle, " after "))
 	}
-	for _, key := range after {
+	for _, d := range after {
+		key := d.Key
 		switch kind, _ := p.lookUp(key); {
-		case kind == "" && (s.job == nil || !slices.Contains(s.job.Policy.After, key)) && p.state.Pruned(s.spec.Key) == nil:
+		case kind == "" && (s.job == nil || !slices.Contains(s.job.Policy.After, d)) && p.state.Pruned(s.spec.Key) == nil:
 			return refusal.New(refusal.NotFound, "job %s comes after %s, which does not exist; apply that first, or both together", s.spec.Key, key).At("after")
 		case kind != "" && kind != job.Batch:
 			return refusal.Field("after", "job %s is a %s job, which never succeeds; only a batch job can be waited for", key, kind)
@@ -67,10 +68,10 @@ func (p *pipeline) admitAfter(s *submission) error {
 }
 
 // findCycle searches depth first, without recursion, since a chain may be very long.
-func (p *pipeline) findCycle(first job.Key, after []job.Key) []string {
+func (p *pipeline) findCycle(first job.Key, after []job.Dependency) []string {
 	type visit struct {
 		key  job.Key
-		left []job.Key
+		left []job.Dependency
 	}
 	if p.acyclic == nil {
 		p.acyclic = map[job.Key]bool{}
@@ -82,7 +83,7 @@ func (p *pipeline) findCycle(first job.Key, after []job.Key) []string {
 			p.acyclic[top.key], path = true, path[:len(path)-1]
 			continue
 		}
-		key := top.left[0]
+		key := top.left[0].Key
 		top.left = top.left[1:]
 		if i, met := at[key]; met && !p.acyclic[key] {
 			var cycle []string
@@ -111,9 +112,9 @@ func (p *pipeline) noteRun(s *submission, changed bool) {
 // which only a request that runs a job again asks for.
 func (p *pipeline) dependents() map[job.Key][]job.Key {
 	dependents := map[job.Key][]job.Key{}
-	add := func(key job.Key, after []job.Key) {
+	add := func(key job.Key, after []job.Dependency) {
 		for _, before := range after {
-			dependents[before] = append(dependents[before], key)
+			dependents[before.Key] = append(dependents[before.Key], key)
 		}
 	}
 	for j := range p.state.Jobs() {

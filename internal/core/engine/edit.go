@@ -11,9 +11,11 @@ import (
 
 // Edit is a change of scheduling attributes. What is nil stays as it is.
 type Edit struct {
-	Queue     *string
-	Priority  *int
-	TimeLimit *time.Duration
+	Queue            *string
+	Priority         *int
+	TimeLimit        *time.Duration
+	MaxRunning, Nice *int
+	Begin            *job.Moment
 }
 
 // Edit changes a job as applying its document with that change would. Unlike
@@ -40,6 +42,9 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 				spec.Groups[i].TimeLimit = 0
 			}
 		}
+		set(&spec.Policy.MaxRunning, edit.MaxRunning)
+		set(&spec.Config.Nice, edit.Nice)
+		set(&spec.Policy.Begin, edit.Begin)
 		if err := spec.Validate(); err != nil {
 			return err
 		}
@@ -62,6 +67,12 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 		return err
 	})
 	return warnings, err
+}
+
+func set[T any](field, stated *T) {
+	if stated != nil {
+		*field = *stated
+	}
 }
 
 // departsFromDefinition reports whether a service has instances that are killed,

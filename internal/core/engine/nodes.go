@@ -129,15 +129,15 @@ func FindNode(s *state.State, name string) (*state.Node, error) {
 	return nil, refusal.New(refusal.NotFound, "there is no node %.200q; `stint node list` shows those that exist", name)
 }
 
-// SetMaintenance schedules, drains or returns nodes, all or none. A drain evicts
+// SetMaintenance schedules, cordons, drains or returns nodes, all or none. A drain evicts
 // what is left after timeout; 0 is the cluster's default, which is mostly never.
 // A drain gives jobs that state no availability the one that it keeps.
 func (e *Engine) SetMaintenance(caller access.Caller, names []string, mode state.Mode, timeout time.Duration, keeps job.Availability) error {
 	if err := cmp.Or(caller.RequireAdmin("maintain nodes"), keeps.Validate()); err != nil {
 		return err
 	}
-	if mode > state.Draining || timeout < 0 || timeout > job.MaxDuration {
-		return refusal.New(refusal.Invalid, "a node can be returned, scheduled, or drained within up to ten years; not %s within %s", mode, timeout)
+	if mode == state.Drained || mode >= state.NumModes || timeout < 0 || timeout > job.MaxDuration {
+		return refusal.New(refusal.Invalid, "a node can be returned, scheduled, cordoned, or drained within up to ten years; not %s within %s", mode, timeout)
 	}
 	var commands []state.Command
 	for _, name := range names {

@@ -68,7 +68,8 @@ func (e *Engine) Holds() []sched.Holding { return e.scheduler.Holds() }
 
 func (e *Engine) explainDependency(j *state.Job) Cause {
 	var open []string
-	for _, key := range j.Policy.After {
+	for _, d := range j.Policy.After {
+		key := d.Key
 		if before := e.state.JobByKey(key); before != nil && !before.Ended {
 			open = append(open, key.String())
 		}

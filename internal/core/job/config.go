@@ -56,6 +56,10 @@ type Scheduling struct {
 	TimeLimit time.Duration `cbor:"12,keyasint,omitempty"`
 	// EveryNode gives a service one instance on each node that it could run on.
 	EveryNode bool `cbor:"50,keyasint,omitempty"`
+	// Nice puts a task behind those of its priority that have less. It gives nobody a right to evict.
+	Nice int `cbor:"60,keyasint,omitempty"`
+	// Leads says that the job ends when this task's group has.
+	Leads bool `cbor:"61,keyasint,omitempty"`
 	// Annotations are kept for their writer, and mean nothing to Stint.
 	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
 }
@@ -78,6 +82,8 @@ type Template struct {
 	Health  *Health           `cbor:"10,keyasint,omitempty"`
 	// KillGrace is the time between SIGTERM and SIGKILL.
 	KillGrace time.Duration `cbor:"13,keyasint,omitempty"`
+	// Checkpoint, if set, is the warning before a time limit or an eviction.
+	Checkpoint *Checkpoint `cbor:"62,keyasint,omitempty"`
 	// LostAfter is how long a task stays PARTITIONED before it is replaced.
 	// With AtMostOnce it is also the lease after which the node stops it.
 	LostAfter  time.Duration `cbor:"14,keyasint,omitempty"`

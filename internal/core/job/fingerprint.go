@@ -26,15 +26,19 @@ func (s *Spec) Fingerprint() Fingerprint {
 	for _, m := range s.Members() {
 		c := m.Config
 		work[c.Group] = c.work()
-		c.Queue, c.Pool, c.Priority, c.Annotations = "", "", 0, nil
+		c.Queue, c.Pool, c.Priority, c.Nice, c.Annotations = "", "", 0, 0, nil
 		terms[c.Group] = []any{m.Count, c}
+	}
+	if s.Indices != nil {
+		terms["/indices"] = s.Indices // no group has such a name
 	}
 	sum := func(value any) [16]byte {
 		data, _ := canonical.Marshal(value) // stored types always encode
 		whole := sha256.Sum256(data)
 		return [16]byte(whole[:16])
 	}
-	return Fingerprint{sum(work), sum([]any{terms, Policy{MaxFailures: s.Policy.MaxFailures, Gang: s.Policy.Gang, After: s.Policy.After}})}
+	p := &s.Policy
+	return Fingerprint{sum(work), sum([]any{terms, Policy{MaxFailures: p.MaxFailures, Gang: p.Gang, After: p.After, RetryOn: p.RetryOn, NoRerun: p.NoRerun}})}
 }
 
 // work returns the template without what only bounds or watches a task. A field
@@ -47,5 +51,6 @@ func (t Template) work() Template {
 		t.Volumes[i].Size = 0
 	}
 	t.Stop, t.API = StopPolicy{}, ""
+	t.Checkpoint = nil
 	return t
 }

@@ -38,6 +38,7 @@ type Group struct {
 	Image       string
 	Constraints []Constraint
 	TimeLimit   time.Duration
+	Leads       bool
 }
 
 // Members is one group with its whole configuration.
@@ -69,6 +70,7 @@ func (s *Spec) Members() []Members {
 
 func (g Group) over(c Config) Config {
 	c.Group, c.Image, c.TimeLimit = g.Name, cmp.Or(g.Image, c.Image), cmp.Or(g.TimeLimit, c.TimeLimit)
+	c.Leads = g.Leads
 	c.Resources, c.Env = merged(c.Resources, g.Resources), merged(c.Env, g.Env)
 	c.Constraints = slices.Concat(c.Constraints, g.Constraints)
 	if !g.Command.IsZero() {
@@ -98,7 +100,7 @@ func (s *Spec) SetMembers(members []Members) {
 		s.Instances, s.Config, s.Groups = members[0].Count, shared, nil
 		return
 	}
-	shared.Group = ""
+	shared.Group, shared.Leads = "", false
 	for _, m := range members[1:] {
 		shared.keepShared(&m.Config)
 	}
@@ -109,7 +111,7 @@ func (s *Spec) SetMembers(members []Members) {
 			Name: c.Group, Instances: m.Count, Resources: entries(c.Resources, shared.Resources, false), Env: entries(c.Env, shared.Env, false),
 			Command: ifEqual(c.Command, shared.Command, false), Ports: ifEqual(c.Ports, shared.Ports, false),
 			Image: ifEqual(c.Image, shared.Image, false), TimeLimit: ifEqual(c.TimeLimit, shared.TimeLimit, false),
-			Constraints: c.Constraints[len(shared.Constraints):],
+			Constraints: c.Constraints[len(shared.Constraints):], Leads: c.Leads,
 		}
 		if groups[i].Ports != nil {
 			groups[i].FixedPorts = c.FixedPorts

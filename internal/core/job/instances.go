@@ -112,20 +112,38 @@ func (s Instances) Valid() bool {
 	return true
 }
 
-// ParseInstances reads a list such as "0-2,7".
+// maxSpans bounds the ranges and lone numbers that one list may spell out.
+const maxSpans = 100_000
+
+// ParseInstances reads a list such as "0-2,7,11-19:2", where :2 is a step.
 func ParseInstances(text string) (Instances, error) {
 	var spans []Span
 	for item := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(item, "-")
+		bounds, by, hasStep := strings.Cut(item, ":")
+		from, to, isRange := strings.Cut(bounds, "-")
 		if !isRange {
 			to = from
 		}
+		if !hasStep {
+			by = "1"
+		}
 		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
 		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
-		if firstErr != nil || lastErr != nil {
-			return nil, refusal.New(refusal.Invalid, "%.40q is not an instance number or range; write them as 0-2,7", item)
+		step, stepErr := strconv.ParseUint(strings.TrimSpace(by), 10, 32)
+		if cmp.Or(firstErr, lastErr, stepErr) != nil || step == 0 || hasStep && !isRange {
+			return nil, refusal.New(refusal.Invalid, "%.40q is not an instance number or range; write them as 0-2,7, or 1-9:2 for every second", item)
 		}
-		spans = append(spans, Span{uint32(first), uint32(last)})
+		// NewInstances refuses a range that is out of order or bounds.
+		if step == 1 || first > last || last >= MaxInstances {
+			spans = append(spans, Span{uint32(first), uint32(last)})
+		} else {
+			for n := first; n <= last && len(spans) <= maxSpans; n += step {
+				spans = append(spans, Span{uint32(n), uint32(n)})
+			}
+		}
+		if len(spans) > maxSpans {
+			return nil, refusal.New(refusal.Invalid, "the list has more than %d ranges and lone numbers; use a range without a step, and compute the rest in the task", maxSpans)
+		}
 	}
 	return NewInstances(spans)
 }
@@ -170,9 +188,30 @@ func (s Instances) All() iter.Seq[uint32] {
 func (s Instances) String() string {
 	items := make([]string, len(s))
 	for i, span := range s {
-		items[i] = strconv.Itoa(int(span.First))
-		if span.Last > span.First {
-			items[i] += "-" + strconv.Itoa(int(span.Last))
+		items[i] = span.String()
+	}
+	return strings.Join(items, ",")
+}
+
+func (s Span) String() string {
+	if s.Last == s.First {
+		return strconv.Itoa(int(s.First))
+	}
+	return strconv.Itoa(int(s.First)) + "-" + strconv.Itoa(int(s.Last))
+}
+
+// Stepped is String with three or more evenly spaced numbers written as a range with a step.
+func (s Instances) Stepped() string {
+	var items []string
+	for len(s) > 0 {
+		n := 0
+		for n < len(s) && s[n].First == s[n].Last && (n < 2 || s[n].First-s[n-1].First == s[1].First-s[0].First) {
+			n++
+		}
+		if n < 3 {
+			items, s = append(items, s[0].String()), s[1:]
+		} else {
+			items, s = append(items, Span{s[0].First, s[n-1].First}.String()+":"+strconv.Itoa(int(s[1].First-s[0].First))), s[n:]
 		}
 	}
 	return strings.Join(items, ",")

@@ -7,7 +7,7 @@ type State uint8
 
 // The states of a task. Their numbers are stored.
 const (
-	Throttled State = iota + 1 // waits out a back-off or for other jobs
+	Throttled State = iota + 1 // is not in line yet; its reason says why
 	Pending
 	Assigned
 	Starting
@@ -109,6 +109,10 @@ const (
 	ReasonDependency
 	ReasonBackOff
 	ReasonMisplaced // its node no longer passes its constraints
+	ReasonHeld
+	ReasonBegin // its job's time to begin has not come
+	ReasonMaxRunning
+	ReasonLeaderEnded
 
 	numReasons = iota
 )
@@ -117,7 +121,7 @@ var reasonNames = [numReasons]string{
 	"", "exited", "start-failed", "time-limit", "out-of-memory", "disk-limit", "unhealthy",
 	"lease-expired", "agent-stopped", "missing", "node-fault", "node-lost", "timed-out", "killed",
 	"scaled-down", "restarted", "updated", "preempted", "revoked", "drained", "gang", "overlap",
-	"dependency", "back-off", "misplaced",
+	"dependency", "back-off", "misplaced", "held", "begin", "max-running", "leader-ended",
 }
 
 // Valid reports whether r is one of the reasons.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stint-scheduler/stint/internal/core/refusal"
 )
 
 // Signal is a Linux signal by its name without SIG, such as HUP.
@@ -40,4 +42,14 @@ const (
 	ToMain Target = "main"
 	// ToAll is every process but the sidecars'.
 	ToAll Target = "all"
+	// ToSteps is the programs of the task's steps, and not that of its command.
+	ToSteps Target = "steps"
 )
+
+// Validate is for a target in the named field.
+func (t Target) Validate(field string) error {
+	if t != ToMain && t != ToSteps && t != ToAll {
+		return refusal.Field(field, "%s %.40q is unknown; use main, steps or all", field, t)
+	}
+	return nil
+}

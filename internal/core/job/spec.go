@@ -23,6 +23,10 @@ type Spec struct {
 	Config    Config
 	Groups    []Group
 	Policy    Policy
+	// Indices, if set, are the numbers of the instances of a job without groups; see SetIndices.
+	Indices Instances
+	// Hold holds the run that this begins, if it begins one. It is not stored with the job.
+	Hold bool
 	// UseQueuePriority replaces Config.Priority by the queue's default.
 	// A reader clears it when the user states a priority.
 	UseQueuePriority bool
@@ -78,11 +82,20 @@ type Policy struct {
 	MaxFailures int `cbor:"1,keyasint,omitempty"`
 	// Gang makes the instances start together or not at all, and restart as one.
 	Gang bool `cbor:"2,keyasint,omitempty"`
-	// After lists jobs that must have succeeded first.
-	After        []Key        `cbor:"3,keyasint,omitempty"`
+	// After lists what it waits for of other jobs.
+	After        []Dependency `cbor:"3,keyasint,omitempty"`
 	Update       UpdatePolicy `cbor:"4,keyasint,omitzero"`
 	Availability Availability `cbor:"5,keyasint,omitzero"`
 	Cron         CronPolicy   `cbor:"6,keyasint,omitzero"`
+	// MaxRunning, if set, caps its tasks that are in line or have a node.
+	MaxRunning int `cbor:"60,keyasint,omitempty"`
+	// RetryOn, if set, has the exit codes and reasons after which an instance may try again.
+	RetryOn []string `cbor:"61,keyasint,omitempty"`
+	// NoRerun fails an instance whose task is taken from it, as by a preemption or a lost node.
+	NoRerun bool `cbor:"62,keyasint,omitempty"`
+	// Begin, if set, is the time before which no task starts.
+	Begin  Moment  `cbor:"63,keyasint,omitempty"`
+	Notify *Notify `cbor:"64,keyasint,omitempty"`
 }
 
 // Strategy is how an update chooses its next instances.

@@ -40,7 +40,7 @@ func (s *Spec) Validate() error {
 	if err := checkRange("instances", s.Instances, fewest, MaxInstances); err != nil {
 		return err
 	}
-	return cmp.Or(s.validateKind(), s.validateAfter(), s.Policy.Update.validate(), s.validateAvailability())
+	return cmp.Or(s.validateKind(), s.validateAfter(), s.validateBatch(), s.Policy.Update.validate(), s.validateAvailability())
 }
 
 func (s *Spec) validateKind() error {
@@ -50,8 +50,6 @@ func (s *Spec) validateKind() error {
 		return refusal.Field("maxFailures", "maxFailures is %d; use 1 for a single try, more for retries, or -1 for no end", p.MaxFailures)
 	case s.Kind == Service && p.Gang:
 		return refusal.Field("gang", "a service cannot be a gang; use kind batch")
-	case s.Kind == Service && len(p.After) > 0:
-		return refusal.Field("after", "a service cannot come after other jobs; remove the field or use kind batch")
 	case s.Kind != Service && len(s.UpdateOnly) > 0:
 		return refusal.Field("update.instances", "only a service can be updated in part; remove the field")
 	case p.Gang && s.Instances > MaxGangSize:
@@ -62,21 +60,6 @@ func (s *Spec) validateKind() error {
 		return refusal.Field("schedule", "a cron job needs a schedule, such as \"0 3 * * *\"")
 	case s.Kind == Cron && p.Cron.OnOverlap != OverlapKill && p.Cron.OnOverlap != OverlapSkip:
 		return refusal.Field("onOverlap", "onOverlap %.40q is unknown; use kill or skip", p.Cron.OnOverlap)
-	}
-	return nil
-}
-
-func (s *Spec) validateAfter() error {
-	if err := checkCount("after", len(s.Policy.After), MaxDependencies); err != nil {
-		return err
-	}
-	for i, key := range s.Policy.After {
-		if err := key.Validate(); err != nil {
-			return refusal.Field(item("after", i), "%v", err)
-		}
-		if key == s.Key {
-			return refusal.Field(item("after", i), "job %s cannot come after itself, which is a cycle; remove it from the list", key)
-		}
 	}
 	return nil
 }

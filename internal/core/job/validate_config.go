@@ -59,6 +59,7 @@ func (c *Config) validate(role string) error {
 		c.validateHealth(), c.validateConstraints(role), c.validateInputs(),
 		c.Stop.validate(), c.validateProcesses(),
 		checkDuration("timeLimit", c.TimeLimit, 0),
+		checkRange("nice", c.Nice, 0, MaxPriority), c.Checkpoint.validate(),
 		checkDuration("killGrace", c.KillGrace, 0),
 		checkDuration("lostAfter", c.LostAfter, 0),
 		checkRange("logs.files", c.Logs.Files, 1, maxLogFiles),
@@ -104,6 +105,11 @@ func bytesOf(texts []string) int {
 		size += len(text)
 	}
 	return size
+}
+
+// CheckResources accepts what one task may ask for.
+func CheckResources(asked resource.Quantities) error {
+	return (&Config{Template: Template{Resources: asked}}).validateResources()
 }
 
 func (c *Config) validateResources() error {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // RootName is the name, and the path, of the queue that is the whole cluster.
@@ -70,6 +72,12 @@ type Spec struct {
 	UserLimitFactor     *Decimal `cbor:"17,keyasint,omitempty"`
 	// MinRunTime (minRunTime) shields a young task from preemption.
 	MinRunTime *time.Duration `cbor:"18,keyasint,omitempty"`
+	// DefaultTimeLimit (defaultTimeLimit) is that of batch work that states none,
+	// and MaxTimeLimit (maxTimeLimit) the longest that it may have. 0 is none.
+	DefaultTimeLimit *time.Duration `cbor:"60,keyasint,omitempty"`
+	MaxTimeLimit     *time.Duration `cbor:"61,keyasint,omitempty"`
+	// DefaultResources (defaultResources) are given to tasks that leave them out.
+	DefaultResources resource.Quantities `cbor:"62,keyasint,omitempty"`
 	// Preemptible (preemptible), when false, shields all tasks and ends borrowing.
 	Preemptible *bool `cbor:"19,keyasint,omitempty"`
 	// PreemptUsers (preemptUsers) lets a user take their part of a leaf back from others; see Queue.UserPart.
@@ -118,6 +126,7 @@ func (s Spec) equal(o Spec) bool {
 		same(s.MaxPriority, o.MaxPriority) && same(s.DefaultPriority, o.DefaultPriority) &&
 		same(s.MinUserLimitPercent, o.MinUserLimitPercent) && same(s.UserLimitFactor, o.UserLimitFactor) &&
 		same(s.MinRunTime, o.MinRunTime) && same(s.Preemptible, o.Preemptible) && same(s.PreemptUsers, o.PreemptUsers) &&
+		same(s.DefaultTimeLimit, o.DefaultTimeLimit) && same(s.MaxTimeLimit, o.MaxTimeLimit) && maps.Equal(s.DefaultResources, o.DefaultResources) &&
 		slices.EqualFunc(s.Queues, o.Queues, Spec.equal)
 }
 

@@ -34,6 +34,9 @@ type Queue struct {
 	MinRunTime      time.Duration
 	NoPreemption    bool
 	PreemptUsers    bool
+	// MaxTimeLimit is 0 for none. Defaults is nil if there are none.
+	MaxTimeLimit time.Duration
+	Defaults     *Defaults
 	// MaxJobs and MaxRunningJobs count the jobs in the queue and all below it,
 	// so a job must fit those of every ancestor. They are NoLimit if unstated.
 	MaxJobs        int

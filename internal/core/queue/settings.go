@@ -28,7 +28,7 @@ func (q *Queue) settle() error {
 		q.NoPreemption = !*spec.Preemptible
 	}
 	q.MaxJobs, q.MaxRunningJobs, q.MaxTasks = jobLimit(spec.MaxJobs), jobLimit(spec.MaxRunningJobs), jobLimit(spec.MaxTasks)
-	return cmp.Or(q.settleAccess(), q.checkSettings(), q.checkACL("submit", spec.Submit), q.checkACL("administer", spec.Administer), q.checkShares())
+	return cmp.Or(q.settleAccess(), q.checkSettings(), q.settleDefaults(), q.checkACL("submit", spec.Submit), q.checkACL("administer", spec.Administer), q.checkShares())
 }
 
 func override[T any](setting, stated *T) {

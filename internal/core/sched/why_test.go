@@ -81,7 +81,7 @@ func TestWhyNamesTheCauseWithItsNumbers(t *testing.T) {
 		}, "room on n2 is kept", 30 * time.Second},
 		{sched.Dependency, func(c *cluster) {
 			c.submit("earlier", 1, "cpus:1")
-			c.submit("x", 1, "cpus:1", func(s *job.Spec) { s.Policy.After = []job.Key{key("earlier")} })
+			c.submit("x", 1, "cpus:1", func(s *job.Spec) { s.Policy.After = []job.Dependency{{Key: key("earlier")}} })
 		}, "comes after ann/dev/earlier", 0},
 		{sched.BackOff, func(c *cluster) {
 			c.submit("x", 1, "cpus:1", service)

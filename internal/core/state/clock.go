@@ -108,7 +108,7 @@ func (SetClock) Kind() Kind { return kindSetClock }
 func (c SetClock) apply(s *State) error {
 	s.clock = s.clock.set(s.Now(), c.Offset)
 	for j := range s.Jobs() {
-		if j.Kind == job.Cron && j.Outcome == Open {
+		if (j.Kind == job.Cron || j.Policy.Begin != 0) && j.Outcome == Open {
 			s.note(Change{Kind: JobChanged, Job: j.ID}) // its next due time has moved
 		}
 	}

@@ -67,6 +67,8 @@ const (
 	kindForgetPruned
 	kindCountLoss
 	kindRetire
+	kindThrottle
+	kindSetHeld
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -124,6 +126,8 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindForgetPruned:   decodeAs[ForgetPruned],
 	kindCountLoss:      decodeAs[CountLoss],
 	kindRetire:         decodeAs[Retire],
+	kindThrottle:       decodeAs[Throttle],
+	kindSetHeld:        decodeAs[SetHeld],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

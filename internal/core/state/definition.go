@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/quota"
 )
 
@@ -27,6 +28,8 @@ type Asked struct {
 	// Pool and Priority are set if they were stated.
 	Pool     bool `cbor:"3,keyasint,omitempty"`
 	Priority bool `cbor:"4,keyasint,omitempty"`
+	// Defaults are its queue's as they were when the job entered it.
+	Defaults *queue.Defaults `cbor:"60,keyasint,omitempty"`
 }
 
 // Group is like instances of a job. Their numbers are listed, not counted, so
@@ -93,7 +96,9 @@ func (s *State) Spec(j *Job, d *Definition) job.Spec {
 		members[i] = job.Members{Count: g.Instances.Len(), Config: s.Config(g.Config).Config}
 	}
 	spec := job.Spec{Key: j.Key, Kind: j.Kind, Policy: d.Policy}
-	spec.SetMembers(members)
+	if spec.SetMembers(members); spec.Groups == nil {
+		spec.SetIndices(d.Groups[0].Instances)
+	}
 	return spec
 }
 

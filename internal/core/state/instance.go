@@ -22,6 +22,8 @@ type Instance struct {
 	// Node, if set, binds it: its tasks run there or nowhere.
 	Node     NodeID
 	Failures uint32
+	// Restarts is how many of its tasks in this run had a node before the current one.
+	Restarts uint16
 	// ShortRuns is how many of its tasks in a row ended soon after starting.
 	ShortRuns uint8
 	// Losses is how many nodes have gone from under its tasks.
@@ -29,6 +31,8 @@ type Instance struct {
 	Outcome Outcome
 	// Restart asks for its task to be replaced when availability allows.
 	Restart bool
+	// Held keeps its tasks from starting. One that has a node goes on.
+	Held bool
 	// Retiring is set on a service's surplus instance that serves until the rest are up.
 	Retiring bool
 }
@@ -153,8 +157,11 @@ func (c SetInstances) apply(s *State) error {
 		}
 	}
 	s.changeInstances(c.Job, c.Instances, func(instance *Instance) {
+		if !instance.Open() {
+			instance.Held = j.Held
+		}
 		if !c.KeepFailures {
-			*instance = Instance{Task: instance.Task, Outgoing: instance.Outgoing, Node: instance.Node}
+			*instance = Instance{Task: instance.Task, Outgoing: instance.Outgoing, Node: instance.Node, Held: instance.Held, Restarts: instance.Restarts}
 		}
 		if instance.Config, instance.Outcome = c.Config, Open; c.Config == 0 {
 			instance.Node = 0

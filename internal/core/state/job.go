@@ -1,10 +1,10 @@
 package state
 
 import (
-	"sort"
 	"fmt"
 	"iter"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -68,8 +68,10 @@ type Job struct {
 	Current  int           `cbor:"5,keyasint"`
 	// Submitted is when its present run began.
 	Submitted Time `cbor:"6,keyasint,omitempty"`
-	// AwaitsJobs holds its tasks THROTTLED until the jobs it comes after succeed.
+	// AwaitsJobs holds its tasks THROTTLED until the jobs it comes after have done what it waits for.
 	AwaitsJobs bool `cbor:"7,keyasint,omitempty"`
+	// Held is what Instance.Held is for an instance that opens.
+	Held bool `cbor:"60,keyasint,omitempty"`
 	// Outcome is set when the job is to end, and Ended once its last task has.
 	Outcome Outcome `cbor:"8,keyasint,omitempty"`
 	Ended   bool    `cbor:"9,keyasint,omitempty"`

@@ -147,7 +147,7 @@ func (c EndJob) apply(s *State) error {
 	if j.Outcome != Open || c.Outcome == Open || c.Outcome >= numOutcomes || j.OpenInstances() > 0 || j.ActiveUpdate() != nil {
 		return fmt.Errorf("job %s cannot end as %s: it is %s with %d open instances", j.Key, c.Outcome, j.Outcome, j.OpenInstances())
 	}
-	s.changeJob(c.Job, func(j *Job) { j.Outcome, j.Message, j.AwaitsJobs = c.Outcome, c.Message, false })
+	s.changeJob(c.Job, func(j *Job) { j.Outcome, j.Message, j.AwaitsJobs, j.Held = c.Outcome, c.Message, false, false })
 	s.endIfStopped(s.Job(c.Job))
 	return nil
 }

@@ -30,9 +30,15 @@ const (
 	Scheduled      // used only when no other node will do
 	Draining
 	Drained
+	Cordoned // takes no new task, and keeps those that it has
+
+	// NumModes is the length of an array indexed by Mode.
+	NumModes = iota
 )
 
-func (m Mode) String() string { return nameOf(m, "IN_SERVICE", "SCHEDULED", "DRAINING", "DRAINED") }
+func (m Mode) String() string {
+	return nameOf(m, "IN_SERVICE", "SCHEDULED", "DRAINING", "DRAINED", "CORDONED")
+}
 
 // Machine is what an agent says of its node.
 type Machine struct {

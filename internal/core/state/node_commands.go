@@ -112,7 +112,7 @@ type SetMaintenance struct {
 func (SetMaintenance) Kind() Kind { return kindSetMaintenance }
 
 func (c SetMaintenance) apply(s *State) error {
-	if n := s.Node(c.Node); c.Mode > Drained || c.Mode == Drained && n != nil && n.ActiveTasks > 0 {
+	if n := s.Node(c.Node); c.Mode >= NumModes || c.Mode == Drained && n != nil && n.ActiveTasks > 0 {
 		return fmt.Errorf("node %d cannot be %s", c.Node, c.Mode)
 	}
 	return s.changeNode(c.Node, func(n *Node) { n.Mode, n.DrainBy, n.DrainKeeps = c.Mode, c.DrainBy, c.DrainKeeps })

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -19,6 +20,8 @@ type Launch struct {
 	KeepPlace bool `cbor:"5,keyasint,omitempty"`
 	// Beside is for instances that have one active task, which becomes their outgoing one.
 	Beside bool `cbor:"6,keyasint,omitempty"`
+	// Again says that the tasks follow others of the same run, and so count as restarts.
+	Again bool `cbor:"60,keyasint,omitempty"`
 }
 
 func (Launch) Kind() Kind { return kindLaunch }
@@ -55,6 +58,11 @@ func (c Launch) apply(s *State) error {
 			if previous, ok := s.Task(instance.Task); ok {
 				task.Since = previous.Since
 			}
+		}
+		if !c.Again {
+			instance.Restarts = 0
+		} else if s.tasks.at(instance.Task).Node != 0 && instance.Restarts < math.MaxUint16 {
+			instance.Restarts++
 		}
 		if c.Beside {
 			instance.Outgoing = instance.Task

@@ -96,7 +96,7 @@ func history(t testing.TB) (state.Entry, *state.State) {
 	d.advance(time.Minute)
 	changed := *web
 	changed.Policy.Availability.Surge = 1
-	changed.Config.Env, changed.Policy.After = map[string]string{"MODE": "live", "A": "b"}, []job.Key{}
+	changed.Config.Env, changed.Policy.After = map[string]string{"MODE": "live", "A": "b"}, []job.Dependency{}
 	d.apply(document.Document{Job: &changed})
 	check(t, d.Do(state.PutRecord{RecordKind: "token", Name: "a", Value: []byte{1, 2}}))
 	check(t, d.Do(state.Remember{Request: "r1", Body: []byte{3}}))

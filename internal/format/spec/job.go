@@ -31,7 +31,9 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		strict.NewField("title", text, func(j *j) *string { return &j.Policy.Title },
 			"A name for people, in any characters. Several jobs may share it, and every user sees it."),
 		strict.NewField("instances", number, func(j *j) *int { return &j.Instances },
-			"How many instances run, numbered from 0.").KnownAs("replicas", "count", "ntasks", "parallelism"),
+			"How many instances run, numbered from 0.").KnownAs("replicas", "count", "ntasks"),
+		strict.NewField("indices", instancesType(), func(j *j) *job.Instances { return &j.Indices },
+			"In place of instances: their numbers, such as 1-100, or 3,5-11:2 with a step.").KnownAs("array").RefusedIf(kind == job.Service, notForServices),
 		strict.NewField("everyNode", flag, func(j *j) *bool { return &j.Config.EveryNode },
 			"In place of instances: one on each node that passes the constraints, new ones too.").KnownAs("system", "daemon", "daemonSet").RefusedIf(kind != job.Service, job.OnlyServicesOnEveryNode),
 		strict.NewField("groups", strict.List(groupType()), func(j *j) *[]job.Group { return &j.Groups },
@@ -59,6 +61,8 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"How firmly tasks hold their resources. Production needs quota; revocable runs on what others reserve and leave idle."),
 		strict.NewField("priority", strict.Pointer(number), func(j *j) **int { return &j.priority },
 			"Higher goes first within the queue. Unset, it is the queue's default."),
+		strict.NewField("nice", number, func(j *j) *int { return &j.Config.Nice },
+			"Lets work of the same priority with a lower nice go first. Unlike a lower priority, it gets no task evicted."),
 		strict.NewField("constraints", strict.List(constraintType()), func(j *j) *[]job.Constraint { return &j.Config.Constraints },
 			"Conditions on a task's node, all of which must hold.").KnownAs("nodeSelector", "affinity"),
 		strict.NewField("health", healthType(), func(j *j) **job.Health { return &j.Config.Health },
@@ -73,8 +77,22 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"An instance is given up once it has failed this often; -1 retries for ever.").KnownAs("retries", "retry", "maxRetries", "attempts", "backoffLimit").RefusedIf(kind == job.Service, notForServices),
 		strict.NewField("gang", flag, func(j *j) *bool { return &j.Policy.Gang },
 			"The instances start together or not at all, and restart as one.").RefusedIf(kind == job.Service, notForServices),
-		strict.NewField("after", strict.List(key), func(j *j) *[]job.Key { return &j.Policy.After },
-			"Jobs that must have succeeded first. If one fails, this job is cancelled.").KnownAs("dependsOn", "depends", "dependencies", "needs").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("after", strict.List(dependencyType()), func(j *j) *[]job.Dependency { return &j.Policy.After },
+			"Jobs to wait for: a name waits for a batch job's success, or for a service to be up. If that can no longer happen, this job is cancelled.").KnownAs("dependsOn", "depends", "dependencies", "needs"),
+		strict.NewField("maxRunning", number, func(j *j) *int { return &j.Policy.MaxRunning },
+			"The most instances that run at once. Unset, there is no cap.").KnownAs("parallelism", "concurrency", "throttle").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("retryOn", strict.List(text), func(j *j) *[]string { return &j.Policy.RetryOn },
+			"Tries again only after these exit codes or reasons, such as [75, out-of-memory]. With it, maxFailures is 3 unless stated.").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("rerun", opposite(), func(j *j) *bool { return &j.Policy.NoRerun },
+			"When false, an instance whose task is preempted, drained or lost with its node has failed, and does not run again.").KnownAs("requeue").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("checkpoint", checkpointType(), func(j *j) **job.Checkpoint { return &j.Config.Checkpoint },
+			"A signal that warns a task before its time limit, a preemption or a drain."),
+		strict.NewField("begin", strict.Scalar("time", job.ParseMoment), func(j *j) *job.Moment { return &j.Policy.Begin },
+			"No task starts before this time, such as 2030-01-31T18:00:00+01:00.").KnownAs("notBefore", "startAt").RefusedIf(kind != job.Batch, "only a batch job has a time to begin; remove this field"),
+		strict.NewField("hold", flag, func(j *j) *bool { return &j.Hold },
+			"A run that this document begins waits for `stint job release`.").KnownAs("suspend").RefusedIf(kind == job.Service, notForServices),
+		strict.NewField("notify", notifyType(), func(j *j) **job.Notify { return &j.Policy.Notify },
+			"Tells the job's user of its end or start, in `stint notices` and by mail.").KnownAs("mail", "email", "notifications").RefusedIf(kind == job.Service, notForServices),
 		strict.NewField("schedule", text, func(j *j) *string { return &j.Policy.Cron.Schedule },
 			`When it runs: five cron fields in quotes, such as "30 2 * * *", or "@daily" and its kin.`).KnownAs("cron").Required().RefusedIf(kind != job.Cron, onlyCron),
 		strict.NewField("timeZone", text, func(j *j) *string { return &j.Policy.Cron.TimeZone },
@@ -122,6 +140,9 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			}
 			into.Instances = 0
 		}
+		if err := finishBatch(n, &into.Spec); err != nil {
+			return err
+		}
 		if groups, stated := n.Get("groups"); len(into.Groups) == 0 {
 			if stated && !groups.IsNull() {
 				return groups.Errorf("groups is empty; give at least one, or remove the field")
@@ -158,6 +179,8 @@ func groupType() strict.Type[job.Group] {
 			"Conditions that add to the job's. A limit counts all of a job's tasks, and so belongs among those."),
 		strict.NewField("timeLimit", strict.Duration(), func(g *g) *time.Duration { return &g.TimeLimit },
 			"Its tasks' time limit, in place of the job's."),
+		strict.NewField("leads", strict.Bool(), func(g *g) *bool { return &g.Leads },
+			"The job ends when this group has, and as it has. The other groups' tasks are then stopped."),
 	)
 }
 

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 // WriteQueues returns the YAML of a `kind: queues` document that reads back as
@@ -88,6 +89,11 @@ func (m writtenMap) putSettings(q queue.Spec) {
 	m.put("maxRunningJobs", writtenPlain(q.MaxRunningJobs))
 	m.put("maxPriority", writtenPlain(q.MaxPriority))
 	m.put("defaultPriority", writtenPlain(q.DefaultPriority))
+	m.put("defaultTimeLimit", writtenPlain(q.DefaultTimeLimit))
+	m.put("maxTimeLimit", writtenPlain(q.MaxTimeLimit))
+	m.put("defaultResources", writtenByKey(q.DefaultResources, yaml.FlowStyle, func(name string, amount resource.Amount) *yaml.Node {
+		return writtenPlain(new(resource.FormatExact(name, amount)))
+	}))
 	m.put("minUserLimitPercent", writtenPlain(q.MinUserLimitPercent))
 	m.put("userLimitFactor", writtenPlain(q.UserLimitFactor))
 	m.put("minRunTime", writtenPlain(q.MinRunTime))

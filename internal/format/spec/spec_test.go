@@ -85,7 +85,7 @@ func TestEveryFieldReachesItsPlace(t *testing.T) {
 	cron.Config.Health = job.NewHealth()
 	cron.Config.Health.Command.Shell = "test -f alive"
 	cron.Policy.Availability.MaxDown, cron.Policy.MaxFailures, cron.Policy.Gang = 2, -1, true
-	cron.Policy.After = []job.Key{{Role: "ml", Env: "prod", Name: "load"}}
+	cron.Policy.After = []job.Dependency{{Key: job.Key{Role: "ml", Env: "prod", Name: "load"}}}
 	cron.Policy.Cron = job.CronPolicy{Schedule: "@daily", TimeZone: "Europe/Berlin", OnOverlap: job.OverlapSkip}
 
 	want := []document.Document{

@@ -58,7 +58,7 @@ func instancesType() strict.Type[job.Instances] {
 			return err
 		}
 		if len(sets) == 0 {
-			return n.Errorf("the list is empty; name some instances, or remove the field to update them all")
+			return n.Errorf("the list is empty; name some instances, or remove the field")
 		}
 		var spans []job.Span
 		for _, set := range sets {

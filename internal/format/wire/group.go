@@ -10,7 +10,7 @@ import (
 func fromGroup(g job.Group) *stintv1.Group {
 	return &stintv1.Group{
 		Name: g.Name, Instances: new(narrow(g.Instances)), Resources: FromAmounts(g.Resources), Command: fromCommand(g.Command), Env: g.Env,
-		Ports: g.Ports, FixedPorts: fromFixedPorts(g.FixedPorts), Image: g.Image, Constraints: each(g.Constraints, fromConstraint), TimeLimit: fromDuration(g.TimeLimit),
+		Ports: g.Ports, FixedPorts: fromFixedPorts(g.FixedPorts), Image: g.Image, Constraints: each(g.Constraints, fromConstraint), TimeLimit: fromDuration(g.TimeLimit), Leads: g.Leads,
 	}
 }
 
@@ -26,7 +26,7 @@ func setGroups(spec *job.Spec, message *stintv1.JobSpec) (err error) {
 		g := &groups[i]
 		*g = job.Group{
 			Name: m.GetName(), Instances: 1, Command: toCommand(m.GetCommand()), Env: m.GetEnv(),
-			Ports: m.GetPorts(), FixedPorts: toFixedPorts(m.GetFixedPorts(), m.GetPorts()), Image: m.GetImage(), Constraints: each(m.GetConstraints(), toConstraint),
+			Ports: m.GetPorts(), FixedPorts: toFixedPorts(m.GetFixedPorts(), m.GetPorts()), Image: m.GetImage(), Constraints: each(m.GetConstraints(), toConstraint), Leads: m.GetLeads(),
 		}
 		setInt(&g.Instances, m.Instances)
 		setDuration(&g.TimeLimit, m.GetTimeLimit())

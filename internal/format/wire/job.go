@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"fmt"
 	"math"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -53,7 +52,6 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		Annotations:  config.Annotations,
 		MaxFailures:  new(narrow(policy.MaxFailures)),
 		Gang:         policy.Gang,
-		After:        each(policy.After, job.Key.String),
 		Update:       FromUpdatePolicy(policy.Update, spec.UpdateOnly),
 		Availability: fromAvailability(policy.Availability),
 		Schedule:     policy.Cron.Schedule,
@@ -65,6 +63,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		message.Instances, message.EveryNode = nil, true
 	}
 	fromProcesses(&config.Template, message)
+	fromBatch(spec, message)
 	if len(spec.Groups) > 0 {
 		message.Instances, message.Groups = nil, each(spec.Groups, fromGroup)
 	}
@@ -93,6 +92,9 @@ func ToJobSpec(message *stintv1.JobSpec) (*job.Spec, error) {
 		return nil, err
 	}
 	if err := setPolicy(&spec.Policy, message); err != nil {
+		return nil, err
+	}
+	if err := setBatch(&spec, message); err != nil {
 		return nil, err
 	}
 	if spec.UpdateOnly, err = ToInstances("update.instances", message.GetUpdate().GetInstances()); err != nil {
@@ -152,13 +154,6 @@ func setPolicy(policy *job.Policy, message *stintv1.JobSpec) (err error) {
 	policy.Title = message.GetTitle()
 	setInt(&policy.MaxFailures, message.MaxFailures)
 	policy.Gang = message.GetGang()
-	for i, text := range message.GetAfter() {
-		key, err := job.ParseKey(text)
-		if err != nil {
-			return refusal.Field(fmt.Sprintf("after[%d]", i), "%v", err)
-		}
-		policy.After = append(policy.After, key)
-	}
 	if update := message.GetUpdate(); update != nil {
 		setUpdatePolicy(&policy.Update, update)
 	}

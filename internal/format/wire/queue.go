@@ -56,6 +56,12 @@ func fromQueue(spec queue.Spec) *stintv1.QueueSpec {
 	if spec.Ordering != nil {
 		message.Ordering = new(spec.Ordering.String())
 	}
+	if message.DefaultResources = FromAmounts(spec.DefaultResources); spec.DefaultTimeLimit != nil {
+		message.DefaultTimeLimit = durationpb.New(*spec.DefaultTimeLimit)
+	}
+	if spec.MaxTimeLimit != nil {
+		message.MaxTimeLimit = durationpb.New(*spec.MaxTimeLimit)
+	}
 	if spec.MinRunTime != nil {
 		message.MinRunTime = durationpb.New(*spec.MinRunTime)
 	}
@@ -107,6 +113,15 @@ func toQueue(message *stintv1.QueueSpec) (spec queue.Spec, err error) {
 	}
 	if message.GetMinRunTime() != nil {
 		spec.MinRunTime = new(message.GetMinRunTime().AsDuration())
+	}
+	if message.GetDefaultTimeLimit() != nil {
+		spec.DefaultTimeLimit = new(message.GetDefaultTimeLimit().AsDuration())
+	}
+	if message.GetMaxTimeLimit() != nil {
+		spec.MaxTimeLimit = new(message.GetMaxTimeLimit().AsDuration())
+	}
+	if spec.DefaultResources, err = ToAmounts("defaultResources", message.GetDefaultResources()); err != nil {
+		return spec, err
 	}
 	if message.Ordering != nil {
 		ordering, err := queue.ParseOrdering(message.GetOrdering())

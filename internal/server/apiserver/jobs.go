@@ -47,6 +47,7 @@ func (r reader) job(j *state.Job) *stintv1.Job {
 		Number:    uint64(j.ID),
 		Kind:      string(j.Kind),
 		State:     jobState(j),
+		Held:      j.Held,
 		Queue:     config.Queue,
 		Tier:      string(config.Tier),
 		Priority:  int32(config.Priority),
@@ -82,8 +83,9 @@ func (r reader) spec(j *state.Job, d *state.Definition) (message *stintv1.JobSpe
 func (r reader) redact(j *state.Job, spec job.Spec) (message *stintv1.JobSpec, redacted bool) {
 	if redacted = !r.seesInside(j); redacted {
 		c := spec.Config
+		spec.Policy.Notify = nil
 		spec.Config = job.Config{
-			Scheduling: job.Scheduling{Queue: c.Queue, Pool: c.Pool, Tier: c.Tier, Priority: c.Priority, Constraints: c.Constraints, TimeLimit: c.TimeLimit},
+			Scheduling: job.Scheduling{Queue: c.Queue, Pool: c.Pool, Tier: c.Tier, Priority: c.Priority, Constraints: c.Constraints, TimeLimit: c.TimeLimit, Nice: c.Nice},
 			Template: job.Template{
 				Resources: c.Resources, Ports: c.Ports, KillGrace: c.KillGrace, LostAfter: c.LostAfter, AtMostOnce: c.AtMostOnce, Logs: c.Logs,
 				CPUCap: c.CPUCap, MaxProcesses: c.MaxProcesses,
@@ -91,7 +93,7 @@ func (r reader) redact(j *state.Job, spec job.Spec) (message *stintv1.JobSpec, r
 		}
 		spec.Config.EveryNode, spec.Config.FixedPorts = c.EveryNode, c.FixedPorts
 		for i, g := range spec.Groups {
-			spec.Groups[i] = job.Group{Name: g.Name, Instances: g.Instances, Resources: g.Resources, Ports: g.Ports, FixedPorts: g.FixedPorts, Constraints: g.Constraints, TimeLimit: g.TimeLimit}
+			spec.Groups[i] = job.Group{Name: g.Name, Instances: g.Instances, Resources: g.Resources, Ports: g.Ports, FixedPorts: g.FixedPorts, Constraints: g.Constraints, TimeLimit: g.TimeLimit, Leads: g.Leads}
 		}
 	}
 	return wire.FromJobSpec(&spec), redacted

@@ -62,7 +62,7 @@ func hasAttributes(n *state.Node, attributes map[string]string) bool {
 }
 
 func (s *Server) ListNodes(ctx context.Context, request *stintv1.ListNodesRequest) (*stintv1.ListNodesResponse, error) {
-	modes, err := choices("maintenance", namesOf(state.InService, state.Drained), request.GetMaintenance())
+	modes, err := choices("maintenance", namesOf(state.InService, state.Cordoned), request.GetMaintenance())
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +117,11 @@ func (s *Server) ListHolds(ctx context.Context, _ *stintv1.ListHoldsRequest) (*s
 }
 
 func (s *Server) SetMaintenance(ctx context.Context, request *stintv1.SetMaintenanceRequest) (*stintv1.SetMaintenanceResponse, error) {
-	modes := namesOf(state.InService, state.Draining)
+	modes := namesOf(state.InService, state.Cordoned)
 	mode := slices.Index(modes, strings.ToUpper(request.GetMaintenance()))
 	switch {
-	case mode < 0:
-		return nil, refusal.Field("maintenance", "maintenance %.40q cannot be asked for; use one of %s", request.GetMaintenance(), strings.Join(modes, ", "))
+	case mode < 0 || state.Mode(mode) == state.Drained:
+		return nil, refusal.Field("maintenance", "maintenance %.40q cannot be asked for; use one of IN_SERVICE, SCHEDULED, CORDONED, DRAINING", request.GetMaintenance())
 	case (len(request.GetNodes()) == 0) == (len(request.GetAttributes()) == 0):
 		return nil, refusal.Field("nodes", "choose nodes either by name or by attributes")
 	case request.GetTimeout().AsDuration() < 0:

@@ -32,7 +32,9 @@ func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobReques
 			spec.Key = e.NumberedKey(spec.Key)
 		}
 		if request.GetAfterNamesakes() {
-			spec.Policy.After = append(spec.Policy.After, e.Namesakes(caller, spec)...)
+			for _, key := range e.Namesakes(caller, spec) {
+				spec.Policy.After = append(spec.Policy.After, job.Dependency{Key: key, When: job.OnEither})
+			}
 		}
 		outcome, err := e.Create(caller, *spec)
 		if err != nil {

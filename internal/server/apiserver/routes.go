@@ -48,6 +48,9 @@ var rules = map[string]rule{
 	api.JobServiceRestartJobProcedure:      jobOwners,
 	api.JobServiceScaleJobProcedure:        jobOwners,
 	api.JobServiceEditJobProcedure:         jobOwners,
+	api.JobServiceHoldJobProcedure:         jobOwners,
+	api.JobServiceReleaseJobProcedure:      jobOwners,
+	api.JobServiceSignalJobProcedure:       jobOwners,
 	api.JobServiceCreateJobProcedure:       documentOwners,
 	api.JobServiceAddInstancesProcedure:    jobOwners,
 

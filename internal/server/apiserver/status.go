@@ -30,7 +30,7 @@ func (s *Server) GetStatus(ctx context.Context, request *stintv1.GetStatusReques
 	for _, member := range status.Servers {
 		response.Servers = append(response.Servers, member.Name)
 	}
-	var connected, silent [state.Drained + 1]int32
+	var connected, silent [state.NumModes]int32
 	for node := range r.view.Nodes() {
 		if node.Status == state.NodeUp {
 			response.ConnectedNodes++

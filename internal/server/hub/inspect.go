@@ -2,10 +2,13 @@ package hub
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/protocol"
 )
@@ -60,15 +63,16 @@ func (c *call) feed(next func() (*stintv1.AnswerResponse, error)) {
 
 // NodeAnswer is what one of the nodes that were asked has said.
 type NodeAnswer struct {
-	Node   state.NodeID
-	Usage  []*stintv1.AgentUsage
-	Strays []*stintv1.AgentStray
-	Err    error
+	Node      state.NodeID
+	Usage     []*stintv1.AgentUsage
+	Strays    []*stintv1.AgentStray
+	Signalled int32
+	Err       error
 }
 
 // Usage measures the running tasks of some nodes.
 func (h *Hub) Usage(ctx context.Context, nodes []state.NodeID) []NodeAnswer {
-	return h.askAll(ctx, nodes, func() *stintv1.AgentCall {
+	return h.askAll(ctx, nodes, func(state.NodeID) *stintv1.AgentCall {
 		return &stintv1.AgentCall{Call: &stintv1.AgentCall_Usage{Usage: &stintv1.AgentUsageCall{}}}
 	})
 }
@@ -76,19 +80,26 @@ func (h *Hub) Usage(ctx context.Context, nodes []state.NodeID) []NodeAnswer {
 // Strays lists, and may stop, the tasks on some nodes that the cluster does not
 // know since it was restored from a backup.
 func (h *Hub) Strays(ctx context.Context, nodes []state.NodeID, call *stintv1.AgentStraysCall) []NodeAnswer {
-	return h.askAll(ctx, nodes, func() *stintv1.AgentCall {
+	return h.askAll(ctx, nodes, func(state.NodeID) *stintv1.AgentCall {
 		return &stintv1.AgentCall{Call: &stintv1.AgentCall_Strays{Strays: call}}
 	})
 }
 
-func (h *Hub) askAll(ctx context.Context, nodes []state.NodeID, request func() *stintv1.AgentCall) []NodeAnswer {
+// Signal sends a signal to tasks, which are given by node.
+func (h *Hub) Signal(ctx context.Context, tasks map[state.NodeID][]uint64, signal job.Signal, to job.Target) []NodeAnswer {
+	return h.askAll(ctx, slices.Sorted(maps.Keys(tasks)), func(node state.NodeID) *stintv1.AgentCall {
+		return &stintv1.AgentCall{Call: &stintv1.AgentCall_Signal{Signal: &stintv1.AgentSignalCall{Tasks: tasks[node], Signal: string(signal), To: string(to)}}}
+	})
+}
+
+func (h *Hub) askAll(ctx context.Context, nodes []state.NodeID, request func(state.NodeID) *stintv1.AgentCall) []NodeAnswer {
 	answers := make([]NodeAnswer, len(nodes))
 	var calls errgroup.Group
 	calls.SetLimit(maxParallelCalls)
 	for i, node := range nodes {
 		calls.Go(func() error {
-			last, err := h.askOnce(ctx, node, request())
-			answers[i] = NodeAnswer{Node: node, Usage: last.GetUsage(), Strays: last.GetStrays(), Err: err}
+			last, err := h.askOnce(ctx, node, request(node))
+			answers[i] = NodeAnswer{Node: node, Usage: last.GetUsage(), Strays: last.GetStrays(), Signalled: last.GetOutcome().GetExitCode(), Err: err}
 			return nil
 		})
 	}

@@ -22,7 +22,7 @@ func (s *scrape) cluster() {
 		}
 	}
 	s.gauge("stint_jobs", "Jobs that have not ended.", float64(s.view.JobsIn(queue.RootName).Jobs))
-	var nodes [state.NodeRemoved][state.Drained + 1]float64
+	var nodes [state.NodeRemoved][state.NumModes]float64
 	var aside float64
 	for node := range s.view.Nodes() {
 		if node.Status != state.NodeRemoved {

@@ -22,7 +22,8 @@ func (s *step) checkBatchWork() error {
 		if was, _ := s.then.Task(w.ID); was.Reason != job.ReasonDependency {
 			continue
 		}
-		for _, key := range s.after().policy(w.Job).After {
+		for _, d := range s.after().policy(w.Job).After {
+			key := d.Key
 			if j, pruned := s.now.JobByKey(key), s.now.Pruned(key); (j == nil || j.Outcome != state.Succeeded) && (j != nil || pruned == nil || pruned.Outcome != state.Succeeded) {
 				return fmt.Errorf("after: %s is released, though %s has not succeeded", s.after().name(w), key)
 			}

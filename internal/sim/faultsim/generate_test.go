@@ -181,7 +181,7 @@ func (d dice) job(key job.Key, kind job.Kind, earlier []job.Key) *job.Spec {
 		spec.Policy.Cron.Schedule = pick(d, slices.Sorted(maps.Keys(schedules))...)
 		spec.Policy.Cron.OnOverlap = pick(d, job.OverlapKill, job.OverlapSkip)
 	} else if len(earlier) > 0 && d.chance(15) {
-		spec.Policy.After = []job.Key{pick(d, earlier...)}
+		spec.Policy.After = []job.Dependency{{Key: pick(d, earlier...)}}
 	}
 	return &spec
 }

@@ -44,6 +44,12 @@ const (
 	JobServiceScaleJobProcedure = "/stint.v1.JobService/ScaleJob"
 	// JobServiceEditJobProcedure is the procedure name of the JobService's EditJob RPC.
 	JobServiceEditJobProcedure = "/stint.v1.JobService/EditJob"
+	// JobServiceHoldJobProcedure is the procedure name of the JobService's HoldJob RPC.
+	JobServiceHoldJobProcedure = "/stint.v1.JobService/HoldJob"
+	// JobServiceReleaseJobProcedure is the procedure name of the JobService's ReleaseJob RPC.
+	JobServiceReleaseJobProcedure = "/stint.v1.JobService/ReleaseJob"
+	// JobServiceSignalJobProcedure is the procedure name of the JobService's SignalJob RPC.
+	JobServiceSignalJobProcedure = "/stint.v1.JobService/SignalJob"
 	// JobServiceCreateJobProcedure is the procedure name of the JobService's CreateJob RPC.
 	JobServiceCreateJobProcedure = "/stint.v1.JobService/CreateJob"
 	// JobServiceAddInstancesProcedure is the procedure name of the JobService's AddInstances RPC.
@@ -127,6 +133,27 @@ var (
 			Procedure:  JobServiceEditJobProcedure,
 		}
 	})
+	jobServiceHoldJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("HoldJob"),
+			Procedure:  JobServiceHoldJobProcedure,
+		}
+	})
+	jobServiceReleaseJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("ReleaseJob"),
+			Procedure:  JobServiceReleaseJobProcedure,
+		}
+	})
+	jobServiceSignalJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_stint_v1_job_proto.Services().ByName("JobService").Methods().ByName("SignalJob"),
+			Procedure:  JobServiceSignalJobProcedure,
+		}
+	})
 	jobServiceCreateJobSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -165,6 +192,12 @@ type JobServiceClient interface {
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
 	// EditJob changes scheduling attributes of a job that has not ended, as Apply would, and nothing else.
 	EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error)
+	// HoldJob keeps tasks of a batch or cron job from starting. Those that have a node go on.
+	HoldJob(context.Context, *v1.HoldJobRequest) (*v1.HoldJobResponse, error)
+	// ReleaseJob undoes HoldJob.
+	ReleaseJob(context.Context, *v1.ReleaseJobRequest) (*v1.ReleaseJobResponse, error)
+	// SignalJob sends a signal to the tasks that have started. It is sent at most once: a retry counts none.
+	SignalJob(context.Context, *v1.SignalJobRequest) (*v1.SignalJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
 	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
@@ -240,6 +273,12 @@ type JobServiceHandler interface {
 	ScaleJob(context.Context, *v1.ScaleJobRequest) (*v1.ScaleJobResponse, error)
 	// EditJob changes scheduling attributes of a job that has not ended, as Apply would, and nothing else.
 	EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error)
+	// HoldJob keeps tasks of a batch or cron job from starting. Those that have a node go on.
+	HoldJob(context.Context, *v1.HoldJobRequest) (*v1.HoldJobResponse, error)
+	// ReleaseJob undoes HoldJob.
+	ReleaseJob(context.Context, *v1.ReleaseJobRequest) (*v1.ReleaseJobResponse, error)
+	// SignalJob sends a signal to the tasks that have started. It is sent at most once: a retry counts none.
+	SignalJob(context.Context, *v1.SignalJobRequest) (*v1.SignalJobResponse, error)
 	// CreateJob starts a job that is new or has ended. Unlike Apply it refuses to
 	// change one that is going on, and runs all of a batch job again, changed or not.
 	CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error)
@@ -261,6 +300,9 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 		connect.Method{Spec: jobServiceRestartJobSpec(), Handler: adapter.restartJob},
 		connect.Method{Spec: jobServiceScaleJobSpec(), Handler: adapter.scaleJob},
 		connect.Method{Spec: jobServiceEditJobSpec(), Handler: adapter.editJob},
+		connect.Method{Spec: jobServiceHoldJobSpec(), Handler: adapter.holdJob},
+		connect.Method{Spec: jobServiceReleaseJobSpec(), Handler: adapter.releaseJob},
+		connect.Method{Spec: jobServiceSignalJobSpec(), Handler: adapter.signalJob},
 		connect.Method{Spec: jobServiceCreateJobSpec(), Handler: adapter.createJob},
 		connect.Method{Spec: jobServiceAddInstancesSpec(), Handler: adapter.addInstances},
 	)
@@ -337,6 +379,18 @@ func (UnimplementedJobServiceHandler) ScaleJob(context.Context, *v1.ScaleJobRequ
 
 func (UnimplementedJobServiceHandler) EditJob(context.Context, *v1.EditJobRequest) (*v1.EditJobResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.EditJob is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) HoldJob(context.Context, *v1.HoldJobRequest) (*v1.HoldJobResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.HoldJob is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) ReleaseJob(context.Context, *v1.ReleaseJobRequest) (*v1.ReleaseJobResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.ReleaseJob is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) SignalJob(context.Context, *v1.SignalJobRequest) (*v1.SignalJobResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.JobService.SignalJob is not implemented")
 }
 
 func (UnimplementedJobServiceHandler) CreateJob(context.Context, *v1.CreateJobRequest) (*v1.CreateJobResponse, error) {
@@ -426,6 +480,30 @@ func (c *jobServiceClient) ScaleJob(ctx context.Context, req *v1.ScaleJobRequest
 func (c *jobServiceClient) EditJob(ctx context.Context, req *v1.EditJobRequest) (*v1.EditJobResponse, error) {
 	var res v1.EditJobResponse
 	if err := c.client.CallUnary(ctx, jobServiceEditJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) HoldJob(ctx context.Context, req *v1.HoldJobRequest) (*v1.HoldJobResponse, error) {
+	var res v1.HoldJobResponse
+	if err := c.client.CallUnary(ctx, jobServiceHoldJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) ReleaseJob(ctx context.Context, req *v1.ReleaseJobRequest) (*v1.ReleaseJobResponse, error) {
+	var res v1.ReleaseJobResponse
+	if err := c.client.CallUnary(ctx, jobServiceReleaseJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) SignalJob(ctx context.Context, req *v1.SignalJobRequest) (*v1.SignalJobResponse, error) {
+	var res v1.SignalJobResponse
+	if err := c.client.CallUnary(ctx, jobServiceSignalJobSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -555,6 +633,42 @@ func (h jobServiceHandler) editJob(ctx context.Context, _ connect.Spec, stream c
 		return err
 	}
 	res, err := h.svc.EditJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) holdJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.HoldJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.HoldJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) releaseJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ReleaseJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReleaseJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) signalJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SignalJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SignalJob(ctx, &req)
 	if err != nil {
 		return err
 	}

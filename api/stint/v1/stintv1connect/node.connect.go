@@ -96,7 +96,7 @@ type NodeServiceClient interface {
 	GetNodeMap(context.Context, *v1.GetNodeMapRequest) (*v1.GetNodeMapResponse, error)
 	// ListHolds lists the room that is being kept for waiting jobs: about one hold for each busy queue.
 	ListHolds(context.Context, *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error)
-	// SetMaintenance schedules, drains or returns nodes, all or none.
+	// SetMaintenance schedules, cordons, drains or returns nodes, all or none.
 	SetMaintenance(context.Context, *v1.SetMaintenanceRequest) (*v1.SetMaintenanceResponse, error)
 	// RemoveNode forgets a node that will not come back.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
@@ -117,7 +117,7 @@ type NodeServiceHandler interface {
 	GetNodeMap(context.Context, *v1.GetNodeMapRequest) (*v1.GetNodeMapResponse, error)
 	// ListHolds lists the room that is being kept for waiting jobs: about one hold for each busy queue.
 	ListHolds(context.Context, *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error)
-	// SetMaintenance schedules, drains or returns nodes, all or none.
+	// SetMaintenance schedules, cordons, drains or returns nodes, all or none.
 	SetMaintenance(context.Context, *v1.SetMaintenanceRequest) (*v1.SetMaintenanceResponse, error)
 	// RemoveNode forgets a node that will not come back.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)

@@ -52,6 +52,8 @@ func WhyClosed(record *state.Node, connected bool) Rule {
 	switch {
 	case record.Open() && connected:
 		return None
+	case record.Mode == state.Cordoned:
+		return Cordoned
 	case record.Mode >= state.Draining:
 		return Draining
 	case record.Fault != "":

@@ -27,6 +27,7 @@ const (
 	Limit
 	// The node takes no task for now.
 	Draining
+	Cordoned
 	SetAside
 	Silent
 	Disconnected
@@ -91,6 +92,8 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	case Limit:
 		limit := t.Config.Constraints[r.Constraint]
 		return fmt.Sprintf("at the limit of %d for each %s", limit.Limit, limit.Attribute)
+	case Cordoned:
+		return "cordoned"
 	case Draining:
 		return "draining or drained"
 	case SetAside:
