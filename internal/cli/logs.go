@@ -29,6 +29,7 @@ shown instead of obeyed; into a pipe or file the bytes go unchanged. The JSON fo
 is one line of {task, stream, text} for each piece.`,
 		Example: `  stint logs ml/dev/train
   stint logs -f --tail 20 shop/prod/frontend/1
+  stint logs --process migrate shop/prod/frontend
   stint logs --task t42 --stream stderr`,
 		Args: cobra.MatchAll(arguments, func(_ *cobra.Command, args []string) error {
 			if (len(args) == 0) == (request.Task == "") {
@@ -63,6 +64,7 @@ is one line of {task, stream, text} for each piece.`,
 	cmd.Flags().Int32VarP(&tail, "tail", "n", -1, "start this many `lines` from the end; -1 is all that is kept")
 	cmd.Flags().StringVar(&request.Stream, "stream", "", "only stdout or stderr")
 	cmd.Flags().StringVar(&request.Task, "task", "", "the task with this `id`, such as an earlier attempt")
+	cmd.Flags().StringVar(&request.Process, "process", "", "the init step or sidecar with this `name`, in place of the main process")
 	completeFlag(cmd, "stream", "stdout", "stderr")
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,6 +133,11 @@ func (s *Server) serve(ctx context.Context) {
 			return wire.FromError(s.cluster.AuthorizeNode(ctx, node))
 		},
 		Key: func() ([]byte, error) { return s.cluster.Authority().ClusterKey(), nil },
+		Servers: func() ([]string, string) {
+			// This one first, since it leads.
+			others := slices.DeleteFunc(cluster.Addresses(r.Status()), func(address string) bool { return address == s.address })
+			return append([]string{s.address}, others...), string(s.cluster.Authority().CertificatePEM())
+		},
 		Log: logger,
 	})
 	s.workers.Go(func() { _ = s.hub.Run(ctx) })

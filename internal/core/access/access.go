@@ -4,6 +4,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,10 +19,43 @@ type Caller struct {
 	Groups []string
 	// Admin may do everything.
 	Admin bool
+	// Task is set if the caller is a task, which acts for the user of its job.
+	Task *Task
+}
+
+// Task is a task as a caller. Whatever its user may do, it is a member of its own
+// role only, and administers nothing.
+type Task struct {
+	ID state.TaskID
+	// Queue is open to it even if its user came in through a group.
+	Role, Queue string
+	// Submits is unset if it may only read.
+	Submits bool
+}
+
+// String names the caller in the audit trail.
+func (c Caller) String() string {
+	if c.Task != nil {
+		return c.User + " (task " + c.Task.ID.String() + ")"
+	}
+	return c.User
+}
+
+// Leaf returns the queue for a job of the caller's that names the given one, or none.
+func (c Caller) Leaf(tree *queue.Tree, named string) (*queue.Queue, error) {
+	if c.Task != nil {
+		if own, err := tree.Leaf(cmp.Or(named, c.Task.Queue)); err == nil && own.Path == c.Task.Queue {
+			return own, nil
+		}
+	}
+	return tree.Map(c.User, c.Groups, named)
 }
 
 // IsMember reports whether the caller may act as a role.
 func (c Caller) IsMember(s *state.State, role string) bool {
+	if c.Task != nil {
+		return role == c.Task.Role
+	}
 	return c.Admin || slices.ContainsFunc(s.Role(role).Members, func(member string) bool {
 		if group, isGroup := strings.CutPrefix(member, "group:"); isGroup {
 			return slices.Contains(c.Groups, group)
@@ -32,7 +66,7 @@ func (c Caller) IsMember(s *state.State, role string) bool {
 
 // Administers reports whether the caller may administer a queue, which may be nil.
 func (c Caller) Administers(q *queue.Queue) bool {
-	return c.Admin || q != nil && q.CanAdminister(c.User, c.Groups)
+	return c.Admin || c.Task == nil && q != nil && q.CanAdminister(c.User, c.Groups)
 }
 
 // RequireAdmin refuses anyone but an administrator of the cluster.
@@ -47,6 +81,8 @@ func (c Caller) RequireAdmin(action string) error {
 func (c Caller) RequireMember(s *state.State, role string) error {
 	if c.IsMember(s, role) {
 		return nil
+	} else if c.Task != nil {
+		return refusal.New(refusal.Denied, "the token of task %s is for role %s, not %s; name a job of that role", c.Task.ID, c.Task.Role, role).At("job")
 	}
 	return refusal.New(refusal.Denied, "user %s is not a member of role %s; ask an administrator to add them to its members", c.User, role).At("job")
 }
@@ -56,7 +92,7 @@ func (c Caller) RequireSubmit(leaf *queue.Queue, priority int) error {
 	switch {
 	case c.Administers(leaf):
 		return nil
-	case !leaf.CanSubmit(c.User, c.Groups):
+	case !leaf.CanSubmit(c.User, c.Groups) && (c.Task == nil || c.Task.Queue != leaf.Path):
 		return refusal.New(refusal.Denied, "user %s may not submit to queue %s; choose another (`stint queue acls`) or ask to be added to its submit list",
 			c.User, leaf.Path).At("queue")
 	case priority > int(leaf.MaxPriority):
@@ -72,6 +108,8 @@ func (c Caller) RequireJob(s *state.State, j *state.Job) error {
 	path := s.Config(j.Config()).Queue
 	if c.IsMember(s, j.Key.Role) || c.Administers(s.Queues().Get(path)) {
 		return nil
+	} else if c.Task != nil {
+		return c.RequireMember(s, j.Key.Role)
 	}
 	return refusal.New(refusal.Denied, "user %s is neither a member of role %s nor an administrator of queue %s; ask one of them", c.User, j.Key.Role, path)
 }

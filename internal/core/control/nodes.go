@@ -156,7 +156,7 @@ func (c *Controller) timeOutTasks(id state.NodeID) {
 			}
 			return state.Transition{}
 		}
-		limit := c.options.PassingTimeout + c.state.Config(task.Config).KillGrace
+		limit := c.options.PassingTimeout + c.state.Config(task.Config).StopTime()
 		if !c.reached(nodeTimer, uint64(id), task.Changed.Add(limit)) {
 			return state.Transition{}
 		}
@@ -173,7 +173,7 @@ func (c *Controller) startBy(task state.Task) state.Time {
 	if h := config.Health; h != nil {
 		limit += h.Grace + min(h.Interval, 24*time.Hour)*time.Duration(max(h.Failures, h.Successes))
 	}
-	if config.Image == "" && len(config.Downloads) == 0 {
+	if config.Image == "" && len(config.Downloads)+len(config.Init) == 0 {
 		return since.Add(limit)
 	}
 	// Progress is not in the log, so a new leader waits to hear of some.

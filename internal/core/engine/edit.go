@@ -53,7 +53,7 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 			return err
 		}
 		if edit.Queue != nil && !caller.Admin {
-			if mapped, _ := e.state.Queues().Map(caller.User, caller.Groups, *edit.Queue); mapped != s.leaf {
+			if mapped, _ := caller.Leaf(e.state.Queues(), *edit.Queue); mapped != s.leaf {
 				return refusal.New(refusal.Denied, "the tree's mappings put the jobs of user %s in queue %s; ask an administrator to move this one", caller.User, mapped.Path).At("queue")
 			}
 		}

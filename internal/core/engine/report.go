@@ -26,6 +26,10 @@ type Report struct {
 	EndedAgo time.Duration
 	// Progress says that a task which is starting has fetched more since the last report.
 	Progress bool
+	// Outdated asks for the restart of a RUNNING task, one of whose files has changed.
+	// With such a task, a Reason says that its node is failing it, and a Message
+	// alone what its users should know.
+	Outdated bool
 }
 
 func (r Report) text() string {
@@ -51,6 +55,7 @@ func (e *Engine) report(node state.NodeID, reports []Report) {
 	}
 	move := state.Move{Transitions: make([]state.Transition, 0, len(reports))}
 	var release state.Release
+	var running []Report
 	var task state.Task
 	for _, r := range reports {
 		if r.Task != task.ID {
@@ -72,6 +77,9 @@ func (e *Engine) report(node state.NodeID, reports []Report) {
 			if r.State == job.Starting && r.Reason == job.ReasonUnhealthy && !task.Unhealthy() {
 				step(state.Transition{Task: task.ID, To: job.Running})
 			}
+			if r.State == job.Running && (task.State == job.Running || r.Outdated || r.Message != "") {
+				running = append(running, r)
+			}
 			step(transitionFor(task, r, e.Now()))
 		}
 	}
@@ -80,6 +88,9 @@ func (e *Engine) report(node state.NodeID, reports []Report) {
 	}
 	if len(release.Tasks) > 0 {
 		e.must(release)
+	}
+	for _, r := range running {
+		e.heedRunning(node, r)
 	}
 }
 
@@ -105,6 +116,10 @@ func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
 	switch {
 	case task.State == job.Restarting && (task.Reason == job.ReasonTimedOut || task.Reason == job.ReasonUnhealthy):
 		t.To = job.Failed
+	case task.State == job.Restarting && failsOnNode(task.Reason):
+		if t.To = job.Failed; r.State == job.Failed {
+			t.Reason, t.Message = r.Reason, r.text()
+		}
 	case task.State.Stopping():
 		t.To = job.Killed
 	default:

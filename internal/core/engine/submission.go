@@ -66,7 +66,7 @@ func (e *Engine) resolve(caller access.Caller, spec job.Spec) (*submission, erro
 // asked for then either; and otherwise from the queue tree.
 func (e *Engine) fillIn(caller access.Caller, spec job.Spec, asked, then state.Asked, had *state.Config) (*submission, error) {
 	tree := e.state.Queues()
-	leaf, err := tree.Map(caller.User, caller.Groups, spec.Config.Queue)
+	leaf, err := caller.Leaf(tree, spec.Config.Queue)
 	if had != nil && asked.Queue == then.Queue {
 		// A stopped queue takes no new work, which the mappings may since send elsewhere.
 		if kept := tree.Get(had.Queue); kept != nil && kept.IsLeaf() && (!kept.Stopped || !e.state.JobByKey(spec.Key).Ended) {

@@ -133,7 +133,7 @@ func (p *playback) observe(task state.Task) {
 		p.ends.Push(ending{end, task.ID})
 	}
 	if config := p.state.Config(task.Config); config != nil && task.State.Stopping() {
-		p.ends.Push(ending{task.Changed.Add(config.KillGrace), task.ID})
+		p.ends.Push(ending{task.Changed.Add(config.StopTime()), task.ID})
 	}
 }
 

@@ -94,7 +94,7 @@ func (s *Scheduler) explainAllocation(r *request, cause *Cause) state.Time {
 		for _, o := range n.Occupants {
 			if o.Leaving {
 				stopping, _ := s.state.Task(o.Task)
-				start = max(start, stopping.Changed.Add(o.Config.KillGrace))
+				start = max(start, stopping.Changed.Add(o.Config.StopTime()))
 			}
 		}
 		if cause.Tasks++; cause.Tasks == 1 {

@@ -69,6 +69,7 @@ const (
 	kindRetire
 	kindThrottle
 	kindSetHeld
+	kindSetMessage
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -93,6 +94,7 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindCountRun:       decodeAs[CountRun],
 	kindLaunch:         decodeAs[Launch],
 	kindPlace:          decodeAs[Place],
+	kindSetMessage:     decodeAs[SetMessage],
 	kindMove:           decodeAs[Move],
 	kindMoveInstances:  decodeAs[MoveInstances],
 	kindRelease:        decodeAs[Release],

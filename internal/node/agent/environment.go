@@ -34,6 +34,9 @@ func (a *Agent) environment(l launch, node *node) ([]string, error) {
 		set("STINT_GROUP_RANK", strconv.Itoa(l.rank))
 		set("STINT_GROUP_SIZE", fmt.Sprint(l.GetGroupSize()))
 	}
+	if config.API != "" {
+		env = append(env, a.clientVariable(l))
+	}
 	set("STINT_TASK", l.ID)
 	set("STINT_NODE", a.config.Name)
 	set("STINT_ADDRESS", node.address)

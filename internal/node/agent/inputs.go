@@ -36,14 +36,19 @@ func (a *Agent) reportProgress(ctx context.Context, t *task) {
 		now := fetched()
 		a.mu.Lock()
 		if now != before && t.phase == preparing {
-			again := t.status
-			again.progress = true
-			a.outbox = append(a.outbox, again)
-			a.unsent.raise()
+			a.progressed(t)
 		}
 		a.mu.Unlock()
 		before = now
 	}
+}
+
+// progressed tells the leader to go on waiting for a task. The caller holds the lock.
+func (a *Agent) progressed(t *task) {
+	again := t.status
+	again.progress = true
+	a.outbox = append(a.outbox, again)
+	a.unsent.raise()
 }
 
 // placeInputs fills a task's sandbox, if there is anything to put in it.
@@ -53,6 +58,9 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 		if secret.Path != "" {
 			secrets[secret.Path] = l.GetSecrets()[secret.Name]
 		}
+	}
+	if l.Config.API != "" {
+		secrets[job.ClientFile] = l.clientFile()
 	}
 	if len(files)+len(secrets)+len(l.Config.Downloads) == 0 {
 		return nil

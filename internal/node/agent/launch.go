@@ -53,12 +53,15 @@ type launch struct {
 	id state.TaskID
 	// rank is its place in its group.
 	rank int
+	// token is its own, for the API.
+	token string
 }
 
 func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
 	id := state.TaskID(message.GetTask())
-	l := launch{template: shared, id: id, rank: int(message.GetRank()), Assignment: runner.Assignment{
+	l := launch{template: shared, id: id, rank: int(message.GetRank()), token: message.GetToken(), Assignment: runner.Assignment{
 		ID: id.String(), Job: shared.GetJob(), Instance: int(message.GetInstance()), Config: shared.config, Ports: message.GetPorts(),
+		Service: shared.GetService(),
 	}}
 	for gpus := message.GetGpus(); gpus != 0; gpus &= gpus - 1 {
 		l.GPUs = append(l.GPUs, bits.TrailingZeros64(gpus))
@@ -124,6 +127,8 @@ func startFailure(err error, stopping bool) report {
 func (a *Agent) start(ctx context.Context, l launch) error {
 	if l.err != nil {
 		return l.err
+	} else if l.Config.API != "" && l.token == "" {
+		return errors.New("the server sent no token for the task")
 	}
 	account, err := a.policy.account(l.key.Role, l.GetAccount())
 	if err != nil {

@@ -31,13 +31,13 @@ func (a *Agent) sendLogs(ctx context.Context, call *stintv1.AgentLogsCall, r *re
 		readers.SetLimit(1) // one stream after the other reads better than both in pieces
 	}
 	for _, start := range call.GetStreams() {
-		readers.Go(func() error { return a.sendStream(ctx, id, start, call.GetFollow(), r) })
+		readers.Go(func() error { return a.sendStream(ctx, id, start, call, r) })
 	}
 	return readers.Wait()
 }
 
-func (a *Agent) sendStream(ctx context.Context, id state.TaskID, start *stintv1.AgentLogStart, follow bool, r *reply) error {
-	query := runner.LogQuery{Stream: runner.Stdout, Offset: start.GetOffset(), TailLines: int(start.GetTail()), Follow: follow}
+func (a *Agent) sendStream(ctx context.Context, id state.TaskID, start *stintv1.AgentLogStart, call *stintv1.AgentLogsCall, r *reply) error {
+	query := runner.LogQuery{Stream: runner.Stdout, Offset: start.GetOffset(), TailLines: int(start.GetTail()), Follow: call.GetFollow(), Process: call.GetProcess()}
 	if start.GetStderr() {
 		query.Stream = runner.Stderr
 	}
@@ -46,7 +46,7 @@ func (a *Agent) sendStream(ctx context.Context, id state.TaskID, start *stintv1.
 	}
 	if _, tail := start.GetStart().(*stintv1.AgentLogStart_Tail); tail && query.TailLines == 0 {
 		// No lines at all: find the end, and tell the caller where to resume.
-		err := a.runner.Logs(ctx, id.String(), runner.LogQuery{Stream: query.Stream, TailLines: 1}, func(offset int64, data []byte) error {
+		err := a.runner.Logs(ctx, id.String(), runner.LogQuery{Stream: query.Stream, Process: query.Process, TailLines: 1}, func(offset int64, data []byte) error {
 			query.Offset = offset + int64(len(data))
 			return nil
 		})

@@ -34,10 +34,12 @@ type task struct {
 	id state.TaskID
 	*runner.Assignment
 
-	phase   phase
-	status  report
-	pid     int
-	started time.Time
+	phase  phase
+	status report
+	pid    int
+	// started is when its main process did. Until then, initialised is open.
+	started     time.Time
+	initialised chan struct{}
 	// timeLimit is the latest that the server has given.
 	timeLimit time.Duration
 	// stopping is set once the task has been told to stop.
@@ -59,12 +61,14 @@ type report struct {
 	ended time.Time
 	// progress repeats a state, to say that the task's fetching has come further.
 	progress bool
+	// outdated asks for the restart of a task that is running.
+	outdated bool
 }
 
 func (r report) proto() *stintv1.AgentReport {
 	return &stintv1.AgentReport{
 		Task: uint64(r.task), State: uint32(r.state), Reason: uint32(r.reason), ExitCode: int32(r.exitCode),
-		Message: plainText(r.message), Progress: r.progress,
+		Message: plainText(r.message), Progress: r.progress, Outdated: r.outdated,
 	}
 }
 
@@ -135,22 +139,46 @@ func (a *Agent) observe(ctx context.Context, status runner.Status) {
 			a.runner.SetTimeLimit(t.ID, t.timeLimit)
 			a.watch(ctx, t)
 		}
+	default:
+		a.carryOn(t, status)
 	}
 }
 
 // begin records that a task's process exists.
 func (a *Agent) begin(t *task, status runner.Status) {
-	t.phase, t.pid, t.started = started, status.PID, status.Started
+	t.phase, t.pid = started, status.PID
 	close(t.prepared)
-	next := healthReport("")
-	if t.Config.Health != nil {
-		complaint, err := os.ReadFile(a.path(healthyDir, status.ID))
-		if next = healthReport(string(complaint)); err != nil {
-			next.state = job.Starting
+	if status.MainStarted.IsZero() {
+		t.initialised = make(chan struct{})
+		a.report(t, t.status)
+	}
+	a.carryOn(t, status)
+	a.tasksChanged.raise()
+}
+
+// carryOn takes in that a task's main process has started, or that the task is failing.
+func (a *Agent) carryOn(t *task, status runner.Status) {
+	if t.started.IsZero() && !status.MainStarted.IsZero() {
+		if t.started = status.MainStarted; t.initialised != nil {
+			close(t.initialised)
+		}
+		next := healthReport("")
+		if t.Config.Health != nil {
+			complaint, err := os.ReadFile(a.path(healthyDir, status.ID))
+			if next = healthReport(string(complaint)); err != nil {
+				next.state = job.Starting
+			}
+		}
+		a.report(t, next)
+	}
+	if failure := status.Failing; failure != nil {
+		// Its checks have no more to say.
+		t.stopping = true
+		t.cancel()
+		if t.status.state == job.Running {
+			a.report(t, report{state: job.Running, reason: failure.Reason, message: failure.Message, exitCode: noExitCode})
 		}
 	}
-	a.report(t, next)
-	a.tasksChanged.raise()
 }
 
 // end records that nothing is left of a task, or that it never started.

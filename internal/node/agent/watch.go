@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,24 +25,52 @@ const (
 // watch holds a started task to its health check and its disk limit. A task
 // with neither costs no goroutine. The caller holds the lock.
 func (a *Agent) watch(ctx context.Context, t *task) {
-	if t.Config.Health == nil && t.disk() == 0 || ctx.Err() != nil {
+	if t.Config.Health == nil && t.disk() == 0 && t.initialised == nil || t.stopping || ctx.Err() != nil {
 		return
 	}
 	ctx, t.cancel = context.WithCancel(ctx)
-	if t.Config.Health != nil {
-		monitor := health.Monitor{
-			Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t)), Started: t.started,
-			Passed: t.status.state == job.Running || t.sick(), Sick: t.sick(),
-			OnPass: func() { a.noteHealth(t, "") }, OnFail: func(err error) { a.noteHealth(t, err.Error()) },
-		}
+	if t.Config.Health != nil || t.initialised != nil {
 		a.workers.Go(func() {
-			if err := monitor.Run(ctx); err != nil {
-				a.runner.Stop(t.ID, t.Config.KillGrace, job.ReasonUnhealthy, err.Error())
+			if a.awaitMain(ctx, t) && t.Config.Health != nil {
+				a.watchHealth(ctx, t)
 			}
 		})
 	}
 	if t.disk() > 0 {
 		a.workers.Go(func() { a.watchDisk(ctx, t) })
+	}
+}
+
+// awaitMain reports whether a task's main process has started before ctx ended.
+// Init steps may take as long as they need, so the leader is kept waiting.
+func (a *Agent) awaitMain(ctx context.Context, t *task) bool {
+	for t.initialised != nil {
+		select {
+		case <-t.initialised:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(cmp.Or(a.config.progressInterval, defaultProgressInterval)):
+		}
+		a.mu.Lock()
+		if t.phase == started && t.started.IsZero() {
+			a.progressed(t)
+		}
+		a.mu.Unlock()
+	}
+	return true
+}
+
+func (a *Agent) watchHealth(ctx context.Context, t *task) {
+	a.mu.Lock()
+	monitor := health.Monitor{
+		Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t)), Started: t.started,
+		Passed: t.status.state == job.Running || t.sick(), Sick: t.sick(),
+		OnPass: func() { a.noteHealth(t, "") }, OnFail: func(err error) { a.noteHealth(t, err.Error()) },
+	}
+	a.mu.Unlock()
+	if err := monitor.Run(ctx); err != nil {
+		a.runner.Stop(t.ID, t.Config.KillGrace, job.ReasonUnhealthy, err.Error())
 	}
 }
 
@@ -94,7 +123,7 @@ func (t *task) sick() bool {
 func (a *Agent) noteHealth(t *task, complaint string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if t.phase != started {
+	if t.phase != started || t.stopping {
 		return
 	}
 	if err := os.WriteFile(a.path(healthyDir, t.ID), []byte(complaint), 0o600); err != nil {

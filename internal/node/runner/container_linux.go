@@ -29,6 +29,7 @@ import (
 )
 
 const (
+	containerSandbox  = bundle.Sandbox
 	defaultCacheBytes = 20 << 30
 	// registryPatience is how long a task waits for a registry that is down.
 	registryPatience = 3 * time.Minute
@@ -93,10 +94,10 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	container.IDs, container.Groups = idmap.Map{Owner: owner, User: pulled.User.UID, Group: pulled.User.GID}, pulled.User.Groups
 	uid, gid := container.IDs.OnNode(0, 0)
 	launch.Image, launch.Root = pulled.Root, protocol.User{UID: uint32(uid), GID: uint32(gid)}
-	if task.Plan.IsPlain() {
+	if task.Plan.Main() >= 0 {
 		launch.StopSignal = signalNumber(pulled.StopSignal)
 	}
-	if err := setProgram(&container, task, pulled); err != nil {
+	if err := setProgram(&container, launch, task, pulled); err != nil {
 		return nil, err
 	}
 	if err := r.openUp(task, container.IDs); err != nil {
@@ -130,11 +131,17 @@ func (r *Runner) addBinds(task Launch, launch *protocol.Container, container *bu
 	return nil
 }
 
-func setProgram(container *bundle.Container, task Launch, pulled image.Image) error {
+func setProgram(container *bundle.Container, launch *protocol.Container, task Launch, pulled image.Image) error {
 	user := &Account{Name: pulled.User.Name}
 	container.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, user.identityEnv(bundle.Sandbox), task.Env)
 	container.Argv, container.WorkingDir = task.Plan.Processes[0].Command.Argv(), bundle.Sandbox
-	if !task.Plan.IsPlain() {
+	if main := task.Plan.Main(); main > 0 && task.Plan.Processes[main].Command.IsZero() {
+		own := slices.Concat(pulled.Entrypoint, pulled.Cmd)
+		if container.Argv = own; len(own) > 0 {
+			task.Plan.Processes[main].Command.Args, launch.MainDir = own, pulled.WorkingDir // the keeper's plan is this one
+			container.Argv = []string{ContainerBinary, keeper.AnchorCommand}
+		}
+	} else if !task.Plan.IsPlain() {
 		container.Argv = []string{ContainerBinary, keeper.AnchorCommand}
 	} else if len(container.Argv) == 0 {
 		container.Argv, container.WorkingDir = slices.Concat(pulled.Entrypoint, pulled.Cmd), cmp.Or(pulled.WorkingDir, bundle.Sandbox)
@@ -158,7 +165,7 @@ func signalNumber(name string) int {
 // task's output, as they expect to after a change of user.
 func (r *Runner) openUp(task Launch, ids idmap.Map) error {
 	err := os.Chmod(r.dir.Task(task.ID), private)
-	for _, stream := range protocol.Streams {
+	for _, stream := range task.Logs() {
 		err = cmp.Or(err, os.Chmod(r.dir.Pipe(task.ID, stream), 0o666))
 	}
 	if err != nil {

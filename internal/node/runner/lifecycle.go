@@ -56,9 +56,12 @@ func (r *Runner) ask(e *entry, request protocol.Request) {
 }
 
 func (e *entry) public() Status {
-	status := Status{Assignment: e.assignment}
+	status := Status{Assignment: e.assignment, Failing: e.status.Failing}
 	if start := e.status.Start; start != nil {
 		status.PID, status.Started = start.Main.PID, time.UnixMilli(start.UnixMilli)
+		if !start.Preparing {
+			status.MainStarted = time.UnixMilli(cmp.Or(start.MainMilli, start.UnixMilli))
+		}
 	}
 	if exit := e.status.Exit; exit != nil {
 		status.Exit = &Exit{Reason: exit.Reason, Code: exit.Code, Message: exit.Message, At: time.UnixMilli(exit.UnixMilli)}
@@ -154,7 +157,8 @@ func (r *Runner) observe(status protocol.Status) {
 		}
 		return
 	}
-	if status.Start != nil && e.status.Start == nil {
+	if was := e.status; status.Start != nil &&
+		(was.Start == nil || was.Start.Preparing != status.Start.Preparing || was.Failing == nil && status.Failing != nil) {
 		e.status = status
 		e.status.Exit = nil
 		r.pending.Add(e.public())
@@ -170,8 +174,8 @@ func (r *Runner) observe(status protocol.Status) {
 	}
 }
 
-// Stop begins to end a task: SIGTERM now, and SIGKILL after the grace, for each
-// of its processes. The first reason stands, and a repeat can only shorten the
+// Stop begins to end a task: its stop delay, its stop signal, and SIGKILL after
+// the grace. The first reason stands, and a repeat can only shorten the
 // grace. It does nothing to a task that is not in Tasks.
 func (r *Runner) Stop(id string, grace time.Duration, reason job.Reason, message string) {
 	r.mu.Lock()

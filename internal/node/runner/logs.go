@@ -1,11 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
+	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
 // While someone follows a quiet log, it is read again after a pause that grows
@@ -21,7 +24,10 @@ func (r *Runner) Logs(ctx context.Context, id string, query LogQuery, deliver fu
 	if query.Stream != Stdout && query.Stream != Stderr {
 		return fmt.Errorf("there is no stream %q, only stdout and stderr", query.Stream)
 	}
-	log := logfile.Log{Dir: r.dir.Task(id), Name: string(query.Stream)}
+	if err := job.CheckName("", "process name", cmp.Or(query.Process, job.MainProcess)); err != nil {
+		return err
+	}
+	log := logfile.Log{Dir: r.dir.Task(id), Name: protocol.LogName(query.Process, string(query.Stream))}
 	offset := query.Offset
 	if query.TailLines > 0 {
 		var err error

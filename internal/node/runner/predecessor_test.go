@@ -55,7 +55,7 @@ func standInPredecessor(path string) {
 	statuses := map[string]protocol.Status{}
 	for _, id := range []string{"a", "b"} {
 		check(os.MkdirAll(dir.Sandbox(id), private))
-		check((&Runner{dir: dir}).makePipes(id, nil))
+		check((&Runner{dir: dir}).makePipes(id, protocol.Streams[:], nil))
 		cmd := exec.Command("/bin/sh", "-c", untilGo+"; echo last; exit 7")
 		cmd.Dir, cmd.SysProcAttr = dir.Sandbox(id), &syscall.SysProcAttr{Setsid: true}
 		cmd.Stdout, err = os.OpenFile(dir.Pipe(id, "stdout"), os.O_RDWR, 0)

@@ -144,6 +144,14 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (int, error) {
 // SandboxDir returns the path of a task's sandbox on the node.
 func (r *Runner) SandboxDir(id string) string { return r.dir.Sandbox(id) }
 
+// SandboxWithin returns the path at which a task finds its sandbox.
+func (r *Runner) SandboxWithin(task *Assignment) string {
+	if task.Config.Image != "" {
+		return containerSandbox
+	}
+	return r.dir.Sandbox(task.ID)
+}
+
 // Owner returns the number of the account that a task's sandbox belongs to.
 func (r *Runner) Owner(id string) (uid uint32, ok bool) {
 	info, err := os.Lstat(r.dir.Sandbox(id))

@@ -40,7 +40,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 		err = r.makeSandbox(task.ID, user)
 	}
 	if err == nil {
-		err = r.makePipes(task.ID, user)
+		err = r.makePipes(task.ID, task.Logs(), user)
 	}
 	if err != nil {
 		return nil, nodeFault(err)
@@ -84,8 +84,8 @@ func (r *Runner) makeView(id string, user *protocol.User) (*protocol.View, error
 }
 
 // makePipes gives the FIFOs to the user, so that the task can open /dev/stdout.
-func (r *Runner) makePipes(id string, user *protocol.User) error {
-	for _, stream := range protocol.Streams {
+func (r *Runner) makePipes(id string, logs []string, user *protocol.User) error {
+	for _, stream := range logs {
 		path := r.dir.Pipe(id, stream)
 		if err := syscall.Mkfifo(path, 0o600); err != nil {
 			return &os.PathError{Op: "mkfifo", Path: path, Err: err}

@@ -18,6 +18,8 @@ func buildID(Options) (string, error) {
 	return "", errors.New("tasks run only on Linux; on this system, use the client and the simulator")
 }
 
+const containerSandbox = ""
+
 type images struct{}
 
 func (*Runner) stageContainer(context.Context, Launch, *protocol.User) (*protocol.Container, error) {

@@ -83,6 +83,10 @@ type Status struct {
 	// PID is the first process, for display only.
 	PID     int
 	Started time.Time
+	// MainStarted is zero while the init steps run.
+	MainStarted time.Time
+	// Failing is set while a task with ports is being ended for a fault of its own.
+	Failing *protocol.Failure
 	// Exit is nil until every process is gone and the logs are complete.
 	Exit *Exit
 }
@@ -120,6 +124,8 @@ const (
 // LogQuery selects part of a task's output.
 type LogQuery struct {
 	Stream Stream
+	// Process is an init step or a sidecar, or empty for the main process.
+	Process string
 	// Offset counts from the first byte ever written. What rotation has
 	// dropped is skipped.
 	Offset int64

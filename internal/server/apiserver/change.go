@@ -90,7 +90,7 @@ func (c *call) identify(request Request) (key string, fingerprint []byte, err er
 		return "", nil, refusal.Field("requestId", "the request id is %d bytes long; shorten it to %d", len(id), maxRequestID)
 	}
 	content, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(c.spec.Procedure), request)
-	owner, sum := sha256.Sum256([]byte(c.caller.User+"\x00"+id)), sha256.Sum256(content)
+	owner, sum := sha256.Sum256([]byte(c.caller.String()+"\x00"+id)), sha256.Sum256(content)
 	return base64.RawStdEncoding.EncodeToString(owner[:15]), sum[:8:8], err
 }
 
@@ -100,7 +100,7 @@ func hashOf(user string) uint64 {
 }
 
 func (c *call) audit(e *engine.Engine, subject Subject) error {
-	return e.Do(state.Audit{User: c.caller.User, Action: c.action(), Target: shorten(subject.Target), Detail: shorten(subject.Detail)})
+	return e.Do(state.Audit{User: c.caller.String(), Action: c.action(), Target: shorten(subject.Target), Detail: shorten(subject.Detail)})
 }
 
 func shorten(text string) string {

@@ -73,7 +73,7 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 		return err
 	}
-	allowance, err := c.server.throttle.enter(c.caller.User, time.Now())
+	allowance, err := c.server.throttle.enter(allowanceName(c.caller), time.Now())
 	if err != nil {
 		info.ResponseHeader().Set("Retry-After", "1")
 		return err
@@ -83,6 +83,9 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 	defer c.endTurn()
 	if c.rule = ruleOf(c.spec.Procedure); c.rule == nil {
 		return connect.Errorf(connect.CodeUnimplemented, "%s has no rule for who may call it, so nobody may", c.spec.Procedure)
+	}
+	if err := admitTask(c.caller.Task, c.spec); err != nil {
+		return err
 	}
 	c.deadlines, _ = ctx.Value(deadlinesKey{}).(*http.ResponseController)
 	c.intake = intakeFrom(ctx)
@@ -126,6 +129,9 @@ func (s *Server) authenticate(ctx context.Context, header string) (credentials, 
 	bearer = strings.TrimSpace(bearer)
 	if !strings.EqualFold(scheme, "Bearer") || bearer == "" || len(bearer) > maxBearerBytes {
 		return credentials{}, connect.NewError(connect.CodeUnauthenticated, "the request has no token; send the one in client.yaml as `Authorization: Bearer TOKEN`")
+	}
+	if auth.IsOfTask(bearer) {
+		return s.authenticateTask(ctx, bearer)
 	}
 	if s.config.OIDC != nil && auth.IsSigned(bearer) {
 		caller, expires, err := s.config.OIDC.Verify(ctx, bearer)

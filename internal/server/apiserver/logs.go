@@ -2,9 +2,11 @@ package apiserver
 
 import (
 	"context"
+	"slices"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/server/hub"
 )
@@ -28,6 +30,12 @@ func (s *Server) StreamLogs(ctx context.Context, request *stintv1.StreamLogsRequ
 	query := hub.LogQuery{
 		Task: task.ID, Stdout: outputs.allows("stdout"), Stderr: outputs.allows("stderr"), Tail: -1, Follow: request.GetFollow(),
 		StdoutFrom: request.StdoutFrom, StderrFrom: request.StderrFrom,
+	}
+	if process := request.GetProcess(); process != "" && process != job.MainProcess {
+		if names := r.view.Config(task.Config).ProcessNames(); !slices.Contains(names, process) {
+			return refusal.New(refusal.NotFound, "task %s has no process %.40q; use one of %q", task.ID, process, names)
+		}
+		query.Process = process
 	}
 	if request.Tail != nil {
 		query.Tail = int(request.GetTail())

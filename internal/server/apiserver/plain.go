@@ -46,7 +46,7 @@ func (c *call) servePlain(w http.ResponseWriter, r *http.Request, serve func(htt
 		}
 		return err
 	}
-	allowance, err := s.throttle.enter(c.caller.User, time.Now())
+	allowance, err := s.throttle.enter(allowanceName(c.caller), time.Now())
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
 		return err

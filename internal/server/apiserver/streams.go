@@ -100,7 +100,11 @@ func (c *call) awaitWithdrawal(ctx context.Context) error {
 }
 
 func (c *call) recheck(view *state.State, request any) error {
-	if !auth.IsSigned(c.bearer) {
+	if c.caller.Task != nil {
+		if _, err := c.server.lookupTask(view, c.bearer); err != nil {
+			return unauthenticated(err)
+		}
+	} else if !auth.IsSigned(c.bearer) {
 		if _, err := auth.Lookup(view, c.bearer, time.Now()); err != nil {
 			return unauthenticated(err)
 		}

@@ -124,7 +124,7 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 				size += templateSize(template)
 			}
 			message.Launches = append(message.Launches, &stintv1.AgentLaunch{
-				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs,
+				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs, Token: s.hub.tokenOf(view, task),
 				Rank: uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
 			})
 		default:

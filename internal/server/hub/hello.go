@@ -126,7 +126,7 @@ func readReports(messages []*stintv1.AgentReport) ([]engine.Report, error) {
 		r := engine.Report{
 			Task: state.TaskID(message.GetTask()), State: job.State(min(message.GetState(), math.MaxUint8)),
 			Reason: job.Reason(min(message.GetReason(), math.MaxUint8)), ExitCode: int(message.GetExitCode()), Message: message.GetMessage(),
-			Progress: message.GetProgress(),
+			Progress: message.GetProgress(), Outdated: message.GetOutdated(),
 			EndedAgo: time.Duration(min(message.GetEndedMillisAgo(), uint64(job.MaxDuration.Milliseconds()))) * time.Millisecond,
 		}
 		if r.State != job.Starting && r.State != job.Running && !r.State.Ended() || len(r.Message) > protocol.MaxMessage {

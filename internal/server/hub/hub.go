@@ -23,7 +23,9 @@ type Options struct {
 	Authorize func(ctx context.Context, node string) error
 	// Key returns the cluster's key, which seals secrets.
 	Key func() ([]byte, error)
-	Log *slog.Logger
+	// Servers returns their addresses and the cluster's authority, for tasks that call the API.
+	Servers func() (addresses []string, authority string)
+	Log     *slog.Logger
 }
 
 // Hub serves stint.v1.AgentService while its replica leads.

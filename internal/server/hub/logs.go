@@ -20,6 +20,8 @@ const reconnectWait = 4 * time.Second
 type LogQuery struct {
 	Task           state.TaskID
 	Stdout, Stderr bool
+	// Process is an init step or a sidecar, or empty for the main process.
+	Process string
 	// Tail starts that many lines before the end; a negative one gives all.
 	Tail int
 	// StdoutFrom and StderrFrom, if set, resume at the End of an earlier chunk.
@@ -37,7 +39,7 @@ type LogChunk struct {
 }
 
 func (q *LogQuery) call() *stintv1.AgentCall {
-	call := &stintv1.AgentLogsCall{Task: uint64(q.Task), Follow: q.Follow}
+	call := &stintv1.AgentLogsCall{Task: uint64(q.Task), Follow: q.Follow, Process: q.Process}
 	add := func(stderr bool, from *int64) {
 		start := &stintv1.AgentLogStart{Stderr: stderr}
 		if from != nil {

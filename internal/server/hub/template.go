@@ -10,6 +10,7 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/secret"
 )
 
@@ -45,6 +46,10 @@ func (c *configCache) encode(config *state.Config) ([]byte, error) {
 func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplate {
 	j, config := view.Job(task.Job), view.Config(task.Config)
 	template := &stintv1.AgentTemplate{Job: j.Key.String(), Account: view.Role(config.Role).Account, GroupSize: uint32(groupOf(view, task).Len())}
+	template.Service = j.Kind == job.Service
+	if config.API != "" && h.options.Servers != nil {
+		template.Servers, template.Authority = h.options.Servers()
+	}
 	if j.Policy.Gang {
 		template.Peers = peers(view, j)
 	}
@@ -60,6 +65,18 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 		template.Failure = err.Error()
 	}
 	return template
+}
+
+// tokenOf returns a task's own token, if its job asks for one.
+func (h *Hub) tokenOf(view *state.State, task state.Task) string {
+	if view.Config(task.Config).API == "" {
+		return ""
+	}
+	key, err := h.Key()
+	if err != nil {
+		return "" // the agent fails the task
+	}
+	return auth.TaskSecret(view, key, task)
 }
 
 // groupOf returns the instances of a task's group, or none if its job has no groups.

@@ -129,6 +129,7 @@ func (e estate) firstProcess(mark proc.Mark) proc.ID {
 
 // follow waits for a process that is not the keeper's child.
 func (k *keeper) follow(t *task, i int, process proc.ID, left estate) {
+	k.noteMain(t, i)
 	mark, leased := t.Mark, t.Launch.Lease() > 0 && t.Launch.Container == nil
 	exited := func(code int) {
 		if leased && code == 128+int(unix.SIGKILL) && t.Ending == nil {

@@ -39,6 +39,9 @@ func (k *keeper) serve(conn *protocol.Conn) {
 	hello, files, err := conn.Greeting()
 	switch {
 	case err != nil:
+	case hello.Signal != nil:
+		k.serveSignal(conn, *hello.Signal)
+		return
 	case hello.Command != nil && len(files) == 3:
 		k.serveCommand(conn, *hello.Command, [3]*os.File(files))
 		return

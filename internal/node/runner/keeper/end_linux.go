@@ -13,6 +13,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
@@ -42,19 +43,36 @@ func (t *task) timeLeft() time.Duration {
 }
 
 // end begins to end a task. The first reason stands; a later call can only
-// bring SIGKILL forward.
+// bring its signals forward.
 func (k *keeper) end(t *task, reason job.Reason, message string, grace time.Duration) {
 	now := proc.Uptime()
-	killAt := now + min(grace, never-now)
+	askAt := now + t.stopDelay(reason, grace)
+	killAt := askAt + min(grace, never-askAt)
 	if t.finishing || t.Ending != nil && t.Ending.KillAt <= killAt {
 		return
 	}
 	if t.Ending == nil {
-		t.Ending = &protocol.Ending{Reason: reason, Message: message}
+		t.Ending = &protocol.Ending{Reason: reason, Message: message, AskAt: askAt}
 	}
-	t.Ending.KillAt = killAt
+	t.Ending.AskAt, t.Ending.KillAt = min(t.Ending.AskAt, askAt), killAt
 	t.unnoted = true
 	k.due[t] = struct{}{}
+}
+
+// stopDelay returns how long a task that is to end goes on serving those who
+// have yet to hear of that.
+func (t *task) stopDelay(reason job.Reason, grace time.Duration) time.Duration {
+	config := &t.Launch.Config
+	switch {
+	case !t.mainRuns():
+		return 0
+	// It has never been in discovery, or there is no telling discovery, or no time to.
+	case reason == job.ReasonUnhealthy, reason == job.ReasonStartFailed, reason == job.ReasonAgentStopped, reason == job.ReasonLeaseExpired:
+		return 0
+	case grace < config.KillGrace: // whoever stops it is in a hurry
+		return min(config.StopDelay(), grace)
+	}
+	return config.StopDelay()
 }
 
 // conclude gives a task its exit code, and ends what is left of it.
@@ -69,7 +87,7 @@ func (k *keeper) conclude(t *task, code int) {
 	case code == protocol.UnknownCode:
 		k.end(t, job.ReasonMissing, "its exit code was lost with the keeper that started it", grace)
 	case t.Ending == nil:
-		k.end(t, job.ReasonExited, describeCode(code), grace)
+		k.end(t, job.ReasonExited, t.describeExit(code), grace)
 	}
 	for c := range k.commands {
 		if c.task == t {
@@ -97,9 +115,20 @@ func (k *keeper) advance(t *task, census *census) {
 		return
 	}
 	k.judge(t)
+	if t.Ending.Stage == protocol.Asking && t.Launch.Plan.Main() >= 0 && t.mainRuns() {
+		wait = min(wait, k.startNext(t, job.Work)) // it needs its sidecars to the last
+	}
+	if delay := t.Ending.AskAt - proc.Uptime(); delay > 0 && t.Code == nil {
+		k.noteEnding(t)
+		k.wake(t, min(wait, delay))
+		return
+	}
 	processes, err := census.processes(t)
 	if err != nil {
 		slog.Error("cannot list a task's processes", "task", t.Launch.ID, "error", err)
+	}
+	if t.Ending.Stage == protocol.Asking && t.asksMain() {
+		t.ask(processes)
 	}
 	for t.Ending.Stage < protocol.Clearing && t.stageIsOver(processes) {
 		t.nextStage()
@@ -108,10 +137,7 @@ func (k *keeper) advance(t *task, census *census) {
 		k.finish(t)
 		return
 	}
-	if t.unnoted {
-		t.unnoted = false
-		k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code})
-	}
+	k.noteEnding(t)
 	switch t.Ending.Stage {
 	case protocol.Asking:
 		wait = min(wait, k.startNext(t, job.Stop))
@@ -125,10 +151,26 @@ func (k *keeper) advance(t *task, census *census) {
 	k.wake(t, min(wait, t.nextLook()))
 }
 
+// noteEnding records how far a task's end has come, and tells of a failure.
+func (k *keeper) noteEnding(t *task) {
+	if !t.unnoted {
+		return
+	}
+	t.unnoted = false
+	if k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code}); t.Failing() {
+		k.report(t)
+	}
+}
+
 // stageIsOver reports whether an ending task has nothing more to wait for in its stage.
 func (t *task) stageIsOver(processes []proc.Process) bool {
 	plan := t.Progress()
-	if plan.IsPlain() || t.Start == nil {
+	switch {
+	case t.Start == nil:
+		return true
+	case t.Ending.Stage == protocol.Asking && t.asksMain():
+		return t.mainIsGone() || t.Ending.KillAt <= proc.Uptime()
+	case plan.IsPlain():
 		return true
 	}
 	var over bool
@@ -163,20 +205,16 @@ func (t *task) signal(processes []proc.Process) {
 	late := t.Ending.KillAt <= proc.Uptime()
 	if late && t.Ending.Stage == protocol.Clearing {
 		t.Group.Doom()
-	} else if t.terminated == nil {
-		t.terminated = map[proc.ID]bool{}
 	}
 	stop := unix.SIGTERM
-	if container := t.Launch.Container; container != nil && container.StopSignal != 0 {
-		stop = unix.Signal(container.StopSignal)
+	if !t.asksMain() {
+		stop = t.stopSignal()
 	}
 	for _, process := range processes {
 		if late {
 			process.Signal(unix.SIGKILL)
-		} else if !t.warned && !t.terminated[process.ID] {
-			t.terminated[process.ID] = true
-			process.Signal(stop)
-			process.Signal(unix.SIGCONT) // a stopped process would not see it
+		} else if !t.warned {
+			t.terminate(process.ID, stop)
 		}
 	}
 	t.warned = true
@@ -185,7 +223,7 @@ func (t *task) signal(processes []proc.Process) {
 // nextLook returns the time until an ending task's processes are looked at again.
 func (t *task) nextLook() time.Duration {
 	grace := t.Ending.KillAt - proc.Uptime()
-	if grace > 0 && t.Code == nil {
+	if grace > 0 && t.Code == nil && !t.Ending.Asked {
 		return grace
 	}
 	t.patience = min(max(2*t.patience, leastPatience), mostPatience)
@@ -229,10 +267,8 @@ func (k *keeper) finish(t *task) {
 		if t.Launch.Container != nil {
 			k.scrubBundle(t.Launch.ID)
 		}
-		if len(t.Launch.Config.Secrets) > 0 {
-			if err := k.dir.DeleteSecrets(t.Launch.ID); err != nil {
-				slog.Error("cannot delete a task's secret files", "task", t.Launch.ID, "error", err)
-			}
+		if err := k.dir.DeleteSecrets(t.Launch.ID); err != nil {
+			slog.Error("cannot delete a task's secret files", "task", t.Launch.ID, "error", err)
 		}
 		k.append(t.Launch.ID, protocol.Record{Exit: exit})
 		k.post(func() {
@@ -241,6 +277,16 @@ func (k *keeper) finish(t *task) {
 			k.report(t)
 		})
 	}()
+}
+
+// describeExit says how a task's work ended, and where if that was before its main process.
+func (t *task) describeExit(code int) string {
+	for i, run := range t.Runs {
+		if process := &t.Launch.Plan.Processes[i]; process.OwnLog && run.State == progress.Failed {
+			return fmt.Sprintf("init step %s %s; see `stint logs --task %s --process %[1]s`", process.Name, describeCode(code), t.Launch.ID)
+		}
+	}
+	return describeCode(code)
 }
 
 func describeCode(code int) string {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -28,7 +29,7 @@ type output struct {
 
 func (k *keeper) carryOutput(launch *protocol.Launch) (*output, error) {
 	o, dir := &output{}, k.dir
-	for _, stream := range protocol.Streams {
+	for _, stream := range launch.Logs() {
 		// Open for writing too, so that there is never an end of file.
 		pipe, err := os.OpenFile(dir.Pipe(launch.ID, stream), os.O_RDWR|unix.O_NONBLOCK, 0)
 		if err != nil {
@@ -46,11 +47,17 @@ func (k *keeper) carryOutput(launch *protocol.Launch) (*output, error) {
 	return o, nil
 }
 
-// openStdio opens the task's ends of its streams. It holds its FIFOs open for
+// openStdio opens a process's ends of its streams. It holds its FIFOs open for
 // reading too: if the keeper dies, writes wait for the next one and do not fail.
-func openStdio(dir protocol.Dir, id string, silent bool) (stdio [3]*os.File, err error) {
-	for i, path := range []string{os.DevNull, dir.Pipe(id, protocol.Streams[0]), dir.Pipe(id, protocol.Streams[1])} {
-		if silent {
+func openStdio(dir protocol.Dir, id string, process job.Process) (stdio [3]*os.File, err error) {
+	pipe := func(stream string) string {
+		if process.OwnLog {
+			stream = protocol.LogName(process.Name, stream)
+		}
+		return dir.Pipe(id, stream)
+	}
+	for i, path := range []string{os.DevNull, pipe(protocol.Streams[0]), pipe(protocol.Streams[1])} {
+		if process.Silent {
 			path = os.DevNull
 		}
 		fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0) // blocking, unlike os.OpenFile's

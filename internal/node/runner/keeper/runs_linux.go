@@ -29,7 +29,11 @@ func (k *keeper) spawnOf(r *protocol.Record, i int, stdio [3]*os.File) spawn {
 	launch := &r.Launch
 	s := spawn{program: protocol.Program{Argv: launch.Plan.Processes[i].Command.Argv()}, stdio: stdio}
 	if launch.Container != nil {
-		return k.inside(launch, r.Group, r.Mark, s, "--detach", "--pid-file", filepath.Join(k.dir.Bundle(launch.ID), pidFile))
+		options := []string{"--detach", "--pid-file", filepath.Join(k.dir.Bundle(launch.ID), pidFile)}
+		if dir := launch.Container.MainDir; dir != "" && i == launch.Plan.Main() {
+			options = append(options, "--cwd", dir)
+		}
+		return k.inside(launch, r.Group, r.Mark, s, options...)
 	}
 	s.diesWithKeeper = launch.Lease() > 0 // without a keeper nothing would enforce the lease
 	return k.inside(launch, r.Group, r.Mark, s)
@@ -65,6 +69,7 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		}
 		t.Runs[i].Leader = process
 		k.noteRun(t, i)
+		k.noteMain(t, i)
 		expected.watch(process.PID, func(code int) {
 			close(exited)
 			k.exited(t, i, code)
@@ -75,7 +80,7 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		var process proc.ID
-		stdio, err := openStdio(k.dir, record.Launch.ID, record.Launch.Plan.Processes[i].Silent)
+		stdio, err := openStdio(k.dir, record.Launch.ID, record.Launch.Plan.Processes[i])
 		s := k.spawnOf(&record, i, stdio)
 		if err == nil {
 			process, err = s.fork()
@@ -93,6 +98,18 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		}
 	}()
 	return never
+}
+
+// noteMain tells of a process that has started, if it is the main one and came after others.
+func (k *keeper) noteMain(t *task, i int) {
+	if !t.Start.Preparing || i != t.Launch.Plan.Main() {
+		return
+	}
+	start := *t.Start // the old one may be on its way to the agent
+	start.Preparing, start.MainMilli = false, time.Now().UnixMilli()
+	t.Start = &start
+	k.note(t, protocol.Record{Start: t.Start})
+	k.report(t)
 }
 
 func (k *keeper) noteRun(t *task, i int) {

@@ -85,8 +85,11 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	if err != nil {
 		return nil, proc.ID{}, err
 	}
-	i := first(r)
-	stdio, err := openStdio(k.dir, launch.ID, i >= 0 && launch.Plan.Processes[i].Silent)
+	i, leading := first(r), job.Process{}
+	if i >= 0 {
+		leading = launch.Plan.Processes[i]
+	}
+	stdio, err := openStdio(k.dir, launch.ID, leading)
 	defer closeAll(stdio[:])
 	var process proc.ID
 	switch {
@@ -111,7 +114,7 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 
 // started records a task's first process, and returns its place in the plan.
 func (k *keeper) started(t *task, process proc.ID) int {
-	t.Start = &protocol.Start{Main: process, UnixMilli: time.Now().UnixMilli(), Uptime: proc.Uptime()}
+	t.Start = &protocol.Start{Main: process, UnixMilli: time.Now().UnixMilli(), Uptime: proc.Uptime(), Preparing: t.Launch.Plan.Main() > 0}
 	part, i := protocol.Record{Start: t.Start, Edit: t.edit}, first(&t.Record)
 	if runs := t.Progress().Runs; i >= 0 {
 		runs[i] = progress.Run{State: progress.Running, Leader: process}

@@ -8,6 +8,15 @@ import (
 // Streams names a task's outputs, in the order of their descriptors.
 var Streams = [2]string{"stdout", "stderr"}
 
+// LogName names one of the Streams of a process that has a log of its own, or for
+// "" of the task.
+func LogName(process, stream string) string {
+	if process == "" {
+		return stream
+	}
+	return stream + "-" + process
+}
+
 // Dir is the absolute path of the directory that agent and keeper share.
 type Dir string
 

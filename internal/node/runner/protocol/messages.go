@@ -5,6 +5,7 @@
 package protocol
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,8 @@ type Hello struct {
 	LeasesFrom time.Duration `cbor:"4,keyasint,omitempty"`
 	// MemoryBytes is what the node offers, or 0 if that is not known.
 	MemoryBytes int64 `cbor:"5,keyasint,omitempty"`
+	// Signal is answered by one Result, as a Command is.
+	Signal *Signal `cbor:"40,keyasint,omitempty"`
 }
 
 // Welcome answers an agent's Hello.
@@ -69,6 +72,8 @@ type Assignment struct {
 	Ports []uint32 `cbor:"5,keyasint,omitempty"`
 	// GPUs are the numbers of the devices that the task may open.
 	GPUs []int `cbor:"6,keyasint,omitempty"`
+	// Service is set if its job is one.
+	Service bool `cbor:"40,keyasint,omitempty"`
 }
 
 // Role returns that of the task's job.
@@ -91,6 +96,23 @@ func (t *Assignment) Lease() time.Duration {
 func (t *Assignment) Spend() {
 	c := &t.Config
 	c.Command, c.Env, c.Files, c.Downloads, c.Constraints, c.Annotations = job.Command{}, nil, nil, nil, nil, nil
+	c.Init, c.Sidecars = namesOnly(c.Init), namesOnly(c.Sidecars)
+}
+
+func namesOnly(processes []job.NamedCommand) (names []job.NamedCommand) {
+	for _, process := range processes {
+		names = append(names, job.NamedCommand{Name: process.Name})
+	}
+	return names
+}
+
+// Logs returns the names of all the task's streams, its own two first.
+func (t *Assignment) Logs() []string {
+	names := slices.Clone(Streams[:])
+	for _, process := range slices.Concat(t.Config.Init, t.Config.Sidecars) {
+		names = append(names, LogName(process.Name, Streams[0]), LogName(process.Name, Streams[1]))
+	}
+	return names
 }
 
 // Launch is a task whose directory is ready, with what the node has made of it.
@@ -164,6 +186,8 @@ type Container struct {
 	Root User `cbor:"5,keyasint,omitzero"`
 	// StopSignal, if set, replaces SIGTERM.
 	StopSignal int `cbor:"6,keyasint,omitempty"`
+	// MainDir, if set, is where the main process of an anchored container starts.
+	MainDir string `cbor:"40,keyasint,omitempty"`
 }
 
 // Pin is a path without links, which the keeper binds to a Dir's Pin with all
@@ -182,7 +206,15 @@ type Stop struct {
 	Message string        `cbor:"4,keyasint,omitempty"`
 }
 
-// Status is sent when a task has started, and when it has ended or failed to start.
+// Signal asks for a signal to be sent to a task whose main process runs.
+type Signal struct {
+	Task   string     `cbor:"1,keyasint"`
+	Number int        `cbor:"2,keyasint"`
+	To     job.Target `cbor:"3,keyasint,omitempty"`
+}
+
+// Status is sent when a task has started, when its main process has if that is
+// later, when it is Failing, and when it has ended or failed to start.
 type Status struct {
 	ID string `cbor:"1,keyasint"`
 	// Start is nil until the first process runs.
@@ -192,6 +224,15 @@ type Status struct {
 	Mark  proc.Mark    `cbor:"6,keyasint,omitempty"`
 	// Image is that of the task's Container.
 	Image string `cbor:"7,keyasint,omitempty"`
+	// Failing is set while a task with ports is being ended for a fault of its own,
+	// so that it can leave discovery.
+	Failing *Failure `cbor:"40,keyasint,omitempty"`
+}
+
+// Failure is why a task is being ended.
+type Failure struct {
+	Reason  job.Reason `cbor:"1,keyasint"`
+	Message string     `cbor:"2,keyasint,omitempty"`
 }
 
 // Start tells of a task's first process.
@@ -199,6 +240,10 @@ type Start struct {
 	Main      proc.ID       `cbor:"1,keyasint"`
 	UnixMilli int64         `cbor:"2,keyasint"`
 	Uptime    time.Duration `cbor:"3,keyasint"`
+	// Preparing is set until the main process starts, where others come before it.
+	// MainMilli is then the time of that.
+	Preparing bool  `cbor:"40,keyasint,omitempty"`
+	MainMilli int64 `cbor:"41,keyasint,omitempty"`
 }
 
 // UnknownCode stands for an exit code that nobody saw.

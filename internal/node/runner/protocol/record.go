@@ -61,9 +61,10 @@ func (r *Record) Progress() progress.Progress {
 // Stage is how far the end of a task has come. Its numbers are stored.
 type Stage uint8
 
-// The stages, in order. A plain task has nothing to do before Clearing.
+// The stages, in order.
 const (
-	// Asking runs the processes of the Stop phase.
+	// Asking waits out the stop delay. Then it signals the main process, or runs
+	// those of the Stop phase, and waits for the work to end.
 	Asking Stage = iota
 	// Terminating sends SIGTERM to the process group of each run, and waits for them.
 	Terminating
@@ -79,6 +80,12 @@ type Ending struct {
 	Message string        `cbor:"2,keyasint"`
 	KillAt  time.Duration `cbor:"3,keyasint"`
 	Stage   Stage         `cbor:"4,keyasint"`
+	// AskAt is the uptime at which the stop delay is over.
+	AskAt time.Duration `cbor:"40,keyasint,omitempty"`
+	// Asked is set once the main process has had its signal. Awaited are the
+	// processes that must go before the others get theirs.
+	Asked   bool      `cbor:"41,keyasint,omitempty"`
+	Awaited []proc.ID `cbor:"42,keyasint,omitempty"`
 }
 
 // Status returns what the agent is told of the record.
@@ -86,11 +93,23 @@ func (r *Record) Status() Status {
 	status := Status{ID: r.Launch.ID, Start: r.Start, Exit: r.Exit}
 	if r.Exit == nil {
 		status.Group, status.Mark = r.Group, r.Mark
+		if r.Failing() {
+			status.Failing = &Failure{r.Ending.Reason, r.Ending.Message}
+		}
 		if r.Launch.Container != nil {
 			status.Image = r.Launch.Container.Image
 		}
 	}
 	return status
+}
+
+// Failing reports whether the task has ports, and is being ended for a fault of its own.
+func (r *Record) Failing() bool {
+	if r.Ending == nil || len(r.Launch.Ports) == 0 {
+		return false
+	}
+	reason := r.Ending.Reason
+	return reason == job.ReasonTimeLimit || reason == job.ReasonDiskLimit || reason == job.ReasonExited && r.Code != nil && *r.Code != 0
 }
 
 // CreateRecord writes the first part, and fails if the task has a record.
@@ -181,6 +200,9 @@ func readRecord(path string) (record Record, whole []byte, err error) {
 func (r *Record) fold() {
 	if runs, step := r.Progress().Runs, r.Step; step != nil && step.Process >= 0 && step.Process < len(runs) {
 		runs[step.Process] = step.Run
+	}
+	if r.Start != nil && r.Start.MainMilli != 0 {
+		r.Start.Preparing = false // a later part cannot unset it by leaving it out
 	}
 	if r.Edit != nil {
 		r.Launch.Config.TimeLimit = r.Edit.TimeLimit
