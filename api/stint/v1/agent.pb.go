@@ -507,7 +507,11 @@ type AgentReport struct {
 	// its image have come further.
 	Progress bool `protobuf:"varint,7,opt,name=progress,proto3" json:"progress,omitempty"`
 	// The task runs, but a file that it read at its start has changed: restart it.
-	Outdated      bool `protobuf:"varint,40,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	Outdated bool `protobuf:"varint,40,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	// With an end: the task's use, and the signal that killed its command.
+	PeakMemMib    uint32 `protobuf:"varint,70,opt,name=peak_mem_mib,json=peakMemMib,proto3" json:"peak_mem_mib,omitempty"`
+	CpuMillis     uint64 `protobuf:"varint,71,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
+	Signal        uint32 `protobuf:"varint,72,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +600,27 @@ func (x *AgentReport) GetOutdated() bool {
 		return x.Outdated
 	}
 	return false
+}
+
+func (x *AgentReport) GetPeakMemMib() uint32 {
+	if x != nil {
+		return x.PeakMemMib
+	}
+	return 0
+}
+
+func (x *AgentReport) GetCpuMillis() uint64 {
+	if x != nil {
+		return x.CpuMillis
+	}
+	return 0
+}
+
+func (x *AgentReport) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
 }
 
 // AgentHeartbeat shows that both ends are alive. It never enters the log.
@@ -1059,8 +1084,10 @@ type AgentTemplate struct {
 	// The job is a service.
 	Service bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
 	// For tasks with a token: the servers' hosts and ports, and the cluster's authority in PEM.
-	Servers       []string `protobuf:"bytes,41,rep,name=servers,proto3" json:"servers,omitempty"`
-	Authority     string   `protobuf:"bytes,42,opt,name=authority,proto3" json:"authority,omitempty"`
+	Servers   []string `protobuf:"bytes,41,rep,name=servers,proto3" json:"servers,omitempty"`
+	Authority string   `protobuf:"bytes,42,opt,name=authority,proto3" json:"authority,omitempty"`
+	// A secret that the members of one attempt of a gang share.
+	GangKey       []byte `protobuf:"bytes,70,opt,name=gang_key,json=gangKey,proto3" json:"gang_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1170,6 +1197,13 @@ func (x *AgentTemplate) GetAuthority() string {
 		return x.Authority
 	}
 	return ""
+}
+
+func (x *AgentTemplate) GetGangKey() []byte {
+	if x != nil {
+		return x.GangKey
+	}
+	return nil
 }
 
 // AgentFollow lists the jobs that the files of a node's tasks ask about.
@@ -1373,6 +1407,7 @@ type AgentPeer struct {
 	// In a job with groups, the member's group and the names of its ports.
 	Group         string   `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
 	PortNames     []string `protobuf:"bytes,5,rep,name=port_names,json=portNames,proto3" json:"port_names,omitempty"`
+	Node          string   `protobuf:"bytes,70,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,6 +1477,13 @@ func (x *AgentPeer) GetPortNames() []string {
 	return nil
 }
 
+func (x *AgentPeer) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 // AgentCall asks the agent to open an Answer stream.
 type AgentCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1453,6 +1495,7 @@ type AgentCall struct {
 	//	*AgentCall_Exec
 	//	*AgentCall_Usage
 	//	*AgentCall_Strays
+	//	*AgentCall_Files
 	Call          isAgentCall_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1547,6 +1590,15 @@ func (x *AgentCall) GetStrays() *AgentStraysCall {
 	return nil
 }
 
+func (x *AgentCall) GetFiles() *AgentFilesCall {
+	if x != nil {
+		if x, ok := x.Call.(*AgentCall_Files); ok {
+			return x.Files
+		}
+	}
+	return nil
+}
+
 type isAgentCall_Call interface {
 	isAgentCall_Call()
 }
@@ -1571,6 +1623,10 @@ type AgentCall_Strays struct {
 	Strays *AgentStraysCall `protobuf:"bytes,5,opt,name=strays,proto3,oneof"`
 }
 
+type AgentCall_Files struct {
+	Files *AgentFilesCall `protobuf:"bytes,70,opt,name=files,proto3,oneof"`
+}
+
 func (*AgentCall_Signal) isAgentCall_Call() {}
 
 func (*AgentCall_Logs) isAgentCall_Call() {}
@@ -1580,6 +1636,8 @@ func (*AgentCall_Exec) isAgentCall_Call() {}
 func (*AgentCall_Usage) isAgentCall_Call() {}
 
 func (*AgentCall_Strays) isAgentCall_Call() {}
+
+func (*AgentCall_Files) isAgentCall_Call() {}
 
 // AgentSignalCall asks for tasks to be signalled. The outcome's exit code is how many were.
 type AgentSignalCall struct {
@@ -1814,7 +1872,10 @@ type AgentExecCall struct {
 	// If present, the program runs on a terminal of this size.
 	Terminal *AgentWindow `protobuf:"bytes,3,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// The terminal's type, for TERM.
-	TerminalType  string `protobuf:"bytes,4,opt,name=terminal_type,json=terminalType,proto3" json:"terminal_type,omitempty"`
+	TerminalType string `protobuf:"bytes,4,opt,name=terminal_type,json=terminalType,proto3" json:"terminal_type,omitempty"`
+	// In place of a command: the program is the way to this step, and carries its messages.
+	Step          string `protobuf:"bytes,70,opt,name=step,proto3" json:"step,omitempty"`
+	CreateStep    bool   `protobuf:"varint,71,opt,name=create_step,json=createStep,proto3" json:"create_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1877,6 +1938,73 @@ func (x *AgentExecCall) GetTerminalType() string {
 	return ""
 }
 
+func (x *AgentExecCall) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *AgentExecCall) GetCreateStep() bool {
+	if x != nil {
+		return x.CreateStep
+	}
+	return false
+}
+
+// AgentFilesCall asks for a part of a task's sandbox, as a tar archive.
+type AgentFilesCall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentFilesCall) Reset() {
+	*x = AgentFilesCall{}
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentFilesCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentFilesCall) ProtoMessage() {}
+
+func (x *AgentFilesCall) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentFilesCall.ProtoReflect.Descriptor instead.
+func (*AgentFilesCall) Descriptor() ([]byte, []int) {
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *AgentFilesCall) GetTask() uint64 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *AgentFilesCall) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 // AgentWindow is the size of a terminal, in characters.
 type AgentWindow struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1888,7 +2016,7 @@ type AgentWindow struct {
 
 func (x *AgentWindow) Reset() {
 	*x = AgentWindow{}
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2028,7 @@ func (x *AgentWindow) String() string {
 func (*AgentWindow) ProtoMessage() {}
 
 func (x *AgentWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[22]
+	mi := &file_stint_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2041,7 @@ func (x *AgentWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentWindow.ProtoReflect.Descriptor instead.
 func (*AgentWindow) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AgentWindow) GetRows() uint32 {
@@ -1939,7 +2067,7 @@ type AgentUsageCall struct {
 
 func (x *AgentUsageCall) Reset() {
 	*x = AgentUsageCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +2079,7 @@ func (x *AgentUsageCall) String() string {
 func (*AgentUsageCall) ProtoMessage() {}
 
 func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[23]
+	mi := &file_stint_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +2092,7 @@ func (x *AgentUsageCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsageCall.ProtoReflect.Descriptor instead.
 func (*AgentUsageCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 // AgentUsage is one task's measured use.
@@ -1980,7 +2108,7 @@ type AgentUsage struct {
 
 func (x *AgentUsage) Reset() {
 	*x = AgentUsage{}
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2120,7 @@ func (x *AgentUsage) String() string {
 func (*AgentUsage) ProtoMessage() {}
 
 func (x *AgentUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[24]
+	mi := &file_stint_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2133,7 @@ func (x *AgentUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentUsage.ProtoReflect.Descriptor instead.
 func (*AgentUsage) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AgentUsage) GetTask() uint64 {
@@ -2049,7 +2177,7 @@ type AgentStraysCall struct {
 
 func (x *AgentStraysCall) Reset() {
 	*x = AgentStraysCall{}
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +2189,7 @@ func (x *AgentStraysCall) String() string {
 func (*AgentStraysCall) ProtoMessage() {}
 
 func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[25]
+	mi := &file_stint_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +2202,7 @@ func (x *AgentStraysCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStraysCall.ProtoReflect.Descriptor instead.
 func (*AgentStraysCall) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AgentStraysCall) GetStop() bool {
@@ -2104,7 +2232,7 @@ type AgentStray struct {
 
 func (x *AgentStray) Reset() {
 	*x = AgentStray{}
-	mi := &file_stint_v1_agent_proto_msgTypes[26]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2244,7 @@ func (x *AgentStray) String() string {
 func (*AgentStray) ProtoMessage() {}
 
 func (x *AgentStray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[26]
+	mi := &file_stint_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2257,7 @@ func (x *AgentStray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStray.ProtoReflect.Descriptor instead.
 func (*AgentStray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{26}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AgentStray) GetTask() uint64 {
@@ -2181,7 +2309,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_stint_v1_agent_proto_msgTypes[27]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2321,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[27]
+	mi := &file_stint_v1_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2334,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{27}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AnswerRequest) GetCall() string {
@@ -2279,7 +2407,7 @@ type AgentOutcome struct {
 
 func (x *AgentOutcome) Reset() {
 	*x = AgentOutcome{}
-	mi := &file_stint_v1_agent_proto_msgTypes[28]
+	mi := &file_stint_v1_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2419,7 @@ func (x *AgentOutcome) String() string {
 func (*AgentOutcome) ProtoMessage() {}
 
 func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[28]
+	mi := &file_stint_v1_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2432,7 @@ func (x *AgentOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutcome.ProtoReflect.Descriptor instead.
 func (*AgentOutcome) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{28}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AgentOutcome) GetExitCode() int32 {
@@ -2342,7 +2470,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_stint_v1_agent_proto_msgTypes[29]
+	mi := &file_stint_v1_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2354,7 +2482,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_agent_proto_msgTypes[29]
+	mi := &file_stint_v1_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2367,7 +2495,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_agent_proto_rawDescGZIP(), []int{29}
+	return file_stint_v1_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AnswerResponse) GetStdin() []byte {
@@ -2452,7 +2580,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04keep\x18\x02 \x03(\x04R\x04keep\x12\x18\n" +
-	"\arestore\x18\x03 \x01(\tR\arestore\"\xe8\x01\n" +
+	"\arestore\x18\x03 \x01(\tR\arestore\"\xc1\x02\n" +
 	"\vAgentReport\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x16\n" +
@@ -2461,7 +2589,12 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12(\n" +
 	"\x10ended_millis_ago\x18\x06 \x01(\x04R\x0eendedMillisAgo\x12\x1a\n" +
 	"\bprogress\x18\a \x01(\bR\bprogress\x12\x1a\n" +
-	"\boutdated\x18( \x01(\bR\boutdated\">\n" +
+	"\boutdated\x18( \x01(\bR\boutdated\x12 \n" +
+	"\fpeak_mem_mib\x18F \x01(\rR\n" +
+	"peakMemMib\x12\x1d\n" +
+	"\n" +
+	"cpu_millis\x18G \x01(\x04R\tcpuMillis\x12\x16\n" +
+	"\x06signal\x18H \x01(\rR\x06signal\">\n" +
 	"\x0eAgentHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\bR\x05lease\"\x85\x01\n" +
@@ -2493,7 +2626,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
 	"\bAgentPin\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xa8\x03\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xc3\x03\n" +
 	"\rAgentTemplate\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
@@ -2506,7 +2639,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\fimage_digest\x18\b \x01(\tR\vimageDigest\x12\x18\n" +
 	"\aservice\x18( \x01(\bR\aservice\x12\x18\n" +
 	"\aservers\x18) \x03(\tR\aservers\x12\x1c\n" +
-	"\tauthority\x18* \x01(\tR\tauthority\x1a:\n" +
+	"\tauthority\x18* \x01(\tR\tauthority\x12\x19\n" +
+	"\bgang_key\x18F \x01(\fR\agangKey\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"!\n" +
@@ -2522,21 +2656,23 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x1b\n" +
 	"\tport_name\x18\x04 \x01(\tR\bportName\x12\x12\n" +
-	"\x04port\x18\x05 \x01(\rR\x04port\"\x8c\x01\n" +
+	"\x04port\x18\x05 \x01(\rR\x04port\"\xa0\x01\n" +
 	"\tAgentPeer\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\rR\binstance\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12\x14\n" +
 	"\x05group\x18\x04 \x01(\tR\x05group\x12\x1d\n" +
 	"\n" +
-	"port_names\x18\x05 \x03(\tR\tportNames\"\x9d\x02\n" +
+	"port_names\x18\x05 \x03(\tR\tportNames\x12\x12\n" +
+	"\x04node\x18F \x01(\tR\x04node\"\xcf\x02\n" +
 	"\tAgentCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x06signal\x18< \x01(\v2\x19.stint.v1.AgentSignalCallH\x00R\x06signal\x12-\n" +
 	"\x04logs\x18\x02 \x01(\v2\x17.stint.v1.AgentLogsCallH\x00R\x04logs\x12-\n" +
 	"\x04exec\x18\x03 \x01(\v2\x17.stint.v1.AgentExecCallH\x00R\x04exec\x120\n" +
 	"\x05usage\x18\x04 \x01(\v2\x18.stint.v1.AgentUsageCallH\x00R\x05usage\x123\n" +
-	"\x06strays\x18\x05 \x01(\v2\x19.stint.v1.AgentStraysCallH\x00R\x06straysB\x06\n" +
+	"\x06strays\x18\x05 \x01(\v2\x19.stint.v1.AgentStraysCallH\x00R\x06strays\x120\n" +
+	"\x05files\x18F \x01(\v2\x18.stint.v1.AgentFilesCallH\x00R\x05filesB\x06\n" +
 	"\x04call\"O\n" +
 	"\x0fAgentSignalCall\x12\x14\n" +
 	"\x05tasks\x18\x01 \x03(\x04R\x05tasks\x12\x16\n" +
@@ -2551,12 +2687,18 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x18\n" +
 	"\x06offset\x18\x02 \x01(\x03H\x00R\x06offset\x12\x14\n" +
 	"\x04tail\x18\x03 \x01(\x03H\x00R\x04tailB\a\n" +
-	"\x05start\"\x95\x01\n" +
+	"\x05start\"\xca\x01\n" +
 	"\rAgentExecCall\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x121\n" +
 	"\bterminal\x18\x03 \x01(\v2\x15.stint.v1.AgentWindowR\bterminal\x12#\n" +
-	"\rterminal_type\x18\x04 \x01(\tR\fterminalType\";\n" +
+	"\rterminal_type\x18\x04 \x01(\tR\fterminalType\x12\x12\n" +
+	"\x04step\x18F \x01(\tR\x04step\x12\x1f\n" +
+	"\vcreate_step\x18G \x01(\bR\n" +
+	"createStep\"8\n" +
+	"\x0eAgentFilesCall\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\";\n" +
 	"\vAgentWindow\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
 	"\acolumns\x18\x02 \x01(\rR\acolumns\"\x10\n" +
@@ -2612,7 +2754,7 @@ func file_stint_v1_agent_proto_rawDescGZIP() []byte {
 	return file_stint_v1_agent_proto_rawDescData
 }
 
-var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_stint_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_stint_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),  // 0: stint.v1.SessionRequest
 	(*SessionResponse)(nil), // 1: stint.v1.SessionResponse
@@ -2636,17 +2778,18 @@ var file_stint_v1_agent_proto_goTypes = []any{
 	(*AgentLogsCall)(nil),   // 19: stint.v1.AgentLogsCall
 	(*AgentLogStart)(nil),   // 20: stint.v1.AgentLogStart
 	(*AgentExecCall)(nil),   // 21: stint.v1.AgentExecCall
-	(*AgentWindow)(nil),     // 22: stint.v1.AgentWindow
-	(*AgentUsageCall)(nil),  // 23: stint.v1.AgentUsageCall
-	(*AgentUsage)(nil),      // 24: stint.v1.AgentUsage
-	(*AgentStraysCall)(nil), // 25: stint.v1.AgentStraysCall
-	(*AgentStray)(nil),      // 26: stint.v1.AgentStray
-	(*AnswerRequest)(nil),   // 27: stint.v1.AnswerRequest
-	(*AgentOutcome)(nil),    // 28: stint.v1.AgentOutcome
-	(*AnswerResponse)(nil),  // 29: stint.v1.AnswerResponse
-	nil,                     // 30: stint.v1.AgentHello.AttributesEntry
-	nil,                     // 31: stint.v1.AgentSlack.AmountsEntry
-	nil,                     // 32: stint.v1.AgentTemplate.SecretsEntry
+	(*AgentFilesCall)(nil),  // 22: stint.v1.AgentFilesCall
+	(*AgentWindow)(nil),     // 23: stint.v1.AgentWindow
+	(*AgentUsageCall)(nil),  // 24: stint.v1.AgentUsageCall
+	(*AgentUsage)(nil),      // 25: stint.v1.AgentUsage
+	(*AgentStraysCall)(nil), // 26: stint.v1.AgentStraysCall
+	(*AgentStray)(nil),      // 27: stint.v1.AgentStray
+	(*AnswerRequest)(nil),   // 28: stint.v1.AnswerRequest
+	(*AgentOutcome)(nil),    // 29: stint.v1.AgentOutcome
+	(*AnswerResponse)(nil),  // 30: stint.v1.AnswerResponse
+	nil,                     // 31: stint.v1.AgentHello.AttributesEntry
+	nil,                     // 32: stint.v1.AgentSlack.AmountsEntry
+	nil,                     // 33: stint.v1.AgentTemplate.SecretsEntry
 }
 var file_stint_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.SessionRequest.hello:type_name -> stint.v1.AgentHello
@@ -2664,35 +2807,36 @@ var file_stint_v1_agent_proto_depIdxs = []int32{
 	10, // 12: stint.v1.SessionResponse.edits:type_name -> stint.v1.AgentEdit
 	11, // 13: stint.v1.SessionResponse.pins:type_name -> stint.v1.AgentPin
 	14, // 14: stint.v1.SessionResponse.endpoints:type_name -> stint.v1.AgentEndpoints
-	30, // 15: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
+	31, // 15: stint.v1.AgentHello.attributes:type_name -> stint.v1.AgentHello.AttributesEntry
 	4,  // 16: stint.v1.AgentHello.tasks:type_name -> stint.v1.AgentReport
 	8,  // 17: stint.v1.AgentHello.volumes:type_name -> stint.v1.AgentVolumes
-	31, // 18: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
+	32, // 18: stint.v1.AgentSlack.amounts:type_name -> stint.v1.AgentSlack.AmountsEntry
 	9,  // 19: stint.v1.AgentLaunch.volumes:type_name -> stint.v1.AgentVolume
 	9,  // 20: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
-	32, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
+	33, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
 	16, // 22: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
 	15, // 23: stint.v1.AgentEndpoints.added:type_name -> stint.v1.AgentEndpoint
 	18, // 24: stint.v1.AgentCall.signal:type_name -> stint.v1.AgentSignalCall
 	19, // 25: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
 	21, // 26: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	23, // 27: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	25, // 28: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	20, // 29: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	22, // 30: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	24, // 31: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	28, // 32: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	26, // 33: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	22, // 34: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 35: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	27, // 36: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 37: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	29, // 38: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	37, // [37:39] is the sub-list for method output_type
-	35, // [35:37] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	24, // 27: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	26, // 28: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	22, // 29: stint.v1.AgentCall.files:type_name -> stint.v1.AgentFilesCall
+	20, // 30: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	23, // 31: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	25, // 32: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	29, // 33: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	27, // 34: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	23, // 35: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 36: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	28, // 37: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 38: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	30, // 39: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	38, // [38:40] is the sub-list for method output_type
+	36, // [36:38] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }
@@ -2706,6 +2850,7 @@ func file_stint_v1_agent_proto_init() {
 		(*AgentCall_Exec)(nil),
 		(*AgentCall_Usage)(nil),
 		(*AgentCall_Strays)(nil),
+		(*AgentCall_Files)(nil),
 	}
 	file_stint_v1_agent_proto_msgTypes[20].OneofWrappers = []any{
 		(*AgentLogStart_Offset)(nil),
@@ -2717,7 +2862,7 @@ func file_stint_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_agent_proto_rawDesc), len(file_stint_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -535,6 +535,120 @@ func (x *ExecResponse) GetExitCode() int32 {
 	return 0
 }
 
+type CopyFilesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A task's id. Without one, the newest task of the job's instance is meant.
+	Task     string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Job      string `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Instance uint32 `protobuf:"varint,3,opt,name=instance,proto3" json:"instance,omitempty"`
+	// Within the sandbox. In the archive it is named ".".
+	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyFilesRequest) Reset() {
+	*x = CopyFilesRequest{}
+	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyFilesRequest) ProtoMessage() {}
+
+func (x *CopyFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyFilesRequest.ProtoReflect.Descriptor instead.
+func (*CopyFilesRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CopyFilesRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *CopyFilesRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *CopyFilesRequest) GetInstance() uint32 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *CopyFilesRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type CopyFilesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyFilesResponse) Reset() {
+	*x = CopyFilesResponse{}
+	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyFilesResponse) ProtoMessage() {}
+
+func (x *CopyFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyFilesResponse.ProtoReflect.Descriptor instead.
+func (*CopyFilesResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CopyFilesResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // Stray is a running task that is newer than the backup which the cluster was restored from.
 type Stray struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -549,7 +663,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	mi := &file_stint_v1_inspect_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +675,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[7]
+	mi := &file_stint_v1_inspect_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +688,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Stray) GetNode() string {
@@ -622,7 +736,7 @@ type ListStraysRequest struct {
 
 func (x *ListStraysRequest) Reset() {
 	*x = ListStraysRequest{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	mi := &file_stint_v1_inspect_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +748,7 @@ func (x *ListStraysRequest) String() string {
 func (*ListStraysRequest) ProtoMessage() {}
 
 func (x *ListStraysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[8]
+	mi := &file_stint_v1_inspect_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +761,7 @@ func (x *ListStraysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStraysRequest.ProtoReflect.Descriptor instead.
 func (*ListStraysRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListStraysRequest) GetNode() string {
@@ -675,7 +789,7 @@ type ListStraysResponse struct {
 
 func (x *ListStraysResponse) Reset() {
 	*x = ListStraysResponse{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[9]
+	mi := &file_stint_v1_inspect_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +801,7 @@ func (x *ListStraysResponse) String() string {
 func (*ListStraysResponse) ProtoMessage() {}
 
 func (x *ListStraysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[9]
+	mi := &file_stint_v1_inspect_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +814,7 @@ func (x *ListStraysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStraysResponse.ProtoReflect.Descriptor instead.
 func (*ListStraysResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListStraysResponse) GetStrays() []*Stray {
@@ -728,7 +842,7 @@ type StopStraysRequest struct {
 
 func (x *StopStraysRequest) Reset() {
 	*x = StopStraysRequest{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[10]
+	mi := &file_stint_v1_inspect_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +854,7 @@ func (x *StopStraysRequest) String() string {
 func (*StopStraysRequest) ProtoMessage() {}
 
 func (x *StopStraysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[10]
+	mi := &file_stint_v1_inspect_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +867,7 @@ func (x *StopStraysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopStraysRequest.ProtoReflect.Descriptor instead.
 func (*StopStraysRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StopStraysRequest) GetRequestId() string {
@@ -789,7 +903,7 @@ type StopStraysResponse struct {
 
 func (x *StopStraysResponse) Reset() {
 	*x = StopStraysResponse{}
-	mi := &file_stint_v1_inspect_proto_msgTypes[11]
+	mi := &file_stint_v1_inspect_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +915,7 @@ func (x *StopStraysResponse) String() string {
 func (*StopStraysResponse) ProtoMessage() {}
 
 func (x *StopStraysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_inspect_proto_msgTypes[11]
+	mi := &file_stint_v1_inspect_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +928,7 @@ func (x *StopStraysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopStraysResponse.ProtoReflect.Descriptor instead.
 func (*StopStraysResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_inspect_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StopStraysResponse) GetStrays() []*Stray {
@@ -835,7 +949,7 @@ var File_stint_v1_inspect_proto protoreflect.FileDescriptor
 
 const file_stint_v1_inspect_proto_rawDesc = "" +
 	"\n" +
-	"\x16stint/v1/inspect.proto\x12\bstint.v1\"9\n" +
+	"\x16stint/v1/inspect.proto\x12\bstint.v1\x1a\x13stint/v1/step.proto\"9\n" +
 	"\x11MeasureUseRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"f\n" +
@@ -894,7 +1008,14 @@ const file_stint_v1_inspect_proto_rawDesc = "" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
 	"\n" +
-	"_exit_code\"o\n" +
+	"_exit_code\"h\n" +
+	"\x10CopyFilesRequest\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
+	"\binstance\x18\x03 \x01(\rR\binstance\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\"'\n" +
+	"\x11CopyFilesResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"o\n" +
 	"\x05Stray\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x10\n" +
@@ -914,11 +1035,14 @@ const file_stint_v1_inspect_proto_rawDesc = "" +
 	"\x03job\x18\x03 \x01(\tR\x03job\"`\n" +
 	"\x12StopStraysResponse\x12'\n" +
 	"\x06strays\x18\x01 \x03(\v2\x0f.stint.v1.StrayR\x06strays\x12!\n" +
-	"\fsilent_nodes\x18\x02 \x03(\tR\vsilentNodes2\xb0\x02\n" +
+	"\fsilent_nodes\x18\x02 \x03(\tR\vsilentNodes2\xc5\x03\n" +
 	"\x0eInspectService\x12L\n" +
 	"\n" +
 	"MeasureUse\x12\x1b.stint.v1.MeasureUseRequest\x1a\x1c.stint.v1.MeasureUseResponse\"\x03\x90\x02\x01\x129\n" +
-	"\x04Exec\x12\x15.stint.v1.ExecRequest\x1a\x16.stint.v1.ExecResponse(\x010\x01\x12L\n" +
+	"\x04Exec\x12\x15.stint.v1.ExecRequest\x1a\x16.stint.v1.ExecResponse(\x010\x01\x12K\n" +
+	"\n" +
+	"AttachStep\x12\x1b.stint.v1.AttachStepRequest\x1a\x1c.stint.v1.AttachStepResponse(\x010\x01\x12F\n" +
+	"\tCopyFiles\x12\x1a.stint.v1.CopyFilesRequest\x1a\x1b.stint.v1.CopyFilesResponse0\x01\x12L\n" +
 	"\n" +
 	"ListStrays\x12\x1b.stint.v1.ListStraysRequest\x1a\x1c.stint.v1.ListStraysResponse\"\x03\x90\x02\x01\x12G\n" +
 	"\n" +
@@ -936,7 +1060,7 @@ func file_stint_v1_inspect_proto_rawDescGZIP() []byte {
 	return file_stint_v1_inspect_proto_rawDescData
 }
 
-var file_stint_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_stint_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_stint_v1_inspect_proto_goTypes = []any{
 	(*MeasureUseRequest)(nil),  // 0: stint.v1.MeasureUseRequest
 	(*MeasureUseResponse)(nil), // 1: stint.v1.MeasureUseResponse
@@ -945,40 +1069,48 @@ var file_stint_v1_inspect_proto_goTypes = []any{
 	(*ExecRequest)(nil),        // 4: stint.v1.ExecRequest
 	(*TerminalSize)(nil),       // 5: stint.v1.TerminalSize
 	(*ExecResponse)(nil),       // 6: stint.v1.ExecResponse
-	(*Stray)(nil),              // 7: stint.v1.Stray
-	(*ListStraysRequest)(nil),  // 8: stint.v1.ListStraysRequest
-	(*ListStraysResponse)(nil), // 9: stint.v1.ListStraysResponse
-	(*StopStraysRequest)(nil),  // 10: stint.v1.StopStraysRequest
-	(*StopStraysResponse)(nil), // 11: stint.v1.StopStraysResponse
-	nil,                        // 12: stint.v1.NodeUse.CapacityEntry
-	nil,                        // 13: stint.v1.NodeUse.ReservedEntry
-	nil,                        // 14: stint.v1.NodeUse.UsedEntry
-	nil,                        // 15: stint.v1.NodeUse.RevocableEntry
-	nil,                        // 16: stint.v1.TaskUse.ReservedEntry
-	nil,                        // 17: stint.v1.TaskUse.UsedEntry
+	(*CopyFilesRequest)(nil),   // 7: stint.v1.CopyFilesRequest
+	(*CopyFilesResponse)(nil),  // 8: stint.v1.CopyFilesResponse
+	(*Stray)(nil),              // 9: stint.v1.Stray
+	(*ListStraysRequest)(nil),  // 10: stint.v1.ListStraysRequest
+	(*ListStraysResponse)(nil), // 11: stint.v1.ListStraysResponse
+	(*StopStraysRequest)(nil),  // 12: stint.v1.StopStraysRequest
+	(*StopStraysResponse)(nil), // 13: stint.v1.StopStraysResponse
+	nil,                        // 14: stint.v1.NodeUse.CapacityEntry
+	nil,                        // 15: stint.v1.NodeUse.ReservedEntry
+	nil,                        // 16: stint.v1.NodeUse.UsedEntry
+	nil,                        // 17: stint.v1.NodeUse.RevocableEntry
+	nil,                        // 18: stint.v1.TaskUse.ReservedEntry
+	nil,                        // 19: stint.v1.TaskUse.UsedEntry
+	(*AttachStepRequest)(nil),  // 20: stint.v1.AttachStepRequest
+	(*AttachStepResponse)(nil), // 21: stint.v1.AttachStepResponse
 }
 var file_stint_v1_inspect_proto_depIdxs = []int32{
 	2,  // 0: stint.v1.MeasureUseResponse.nodes:type_name -> stint.v1.NodeUse
 	3,  // 1: stint.v1.MeasureUseResponse.tasks:type_name -> stint.v1.TaskUse
-	12, // 2: stint.v1.NodeUse.capacity:type_name -> stint.v1.NodeUse.CapacityEntry
-	13, // 3: stint.v1.NodeUse.reserved:type_name -> stint.v1.NodeUse.ReservedEntry
-	14, // 4: stint.v1.NodeUse.used:type_name -> stint.v1.NodeUse.UsedEntry
-	15, // 5: stint.v1.NodeUse.revocable:type_name -> stint.v1.NodeUse.RevocableEntry
-	16, // 6: stint.v1.TaskUse.reserved:type_name -> stint.v1.TaskUse.ReservedEntry
-	17, // 7: stint.v1.TaskUse.used:type_name -> stint.v1.TaskUse.UsedEntry
+	14, // 2: stint.v1.NodeUse.capacity:type_name -> stint.v1.NodeUse.CapacityEntry
+	15, // 3: stint.v1.NodeUse.reserved:type_name -> stint.v1.NodeUse.ReservedEntry
+	16, // 4: stint.v1.NodeUse.used:type_name -> stint.v1.NodeUse.UsedEntry
+	17, // 5: stint.v1.NodeUse.revocable:type_name -> stint.v1.NodeUse.RevocableEntry
+	18, // 6: stint.v1.TaskUse.reserved:type_name -> stint.v1.TaskUse.ReservedEntry
+	19, // 7: stint.v1.TaskUse.used:type_name -> stint.v1.TaskUse.UsedEntry
 	5,  // 8: stint.v1.ExecRequest.terminal:type_name -> stint.v1.TerminalSize
-	7,  // 9: stint.v1.ListStraysResponse.strays:type_name -> stint.v1.Stray
-	7,  // 10: stint.v1.StopStraysResponse.strays:type_name -> stint.v1.Stray
+	9,  // 9: stint.v1.ListStraysResponse.strays:type_name -> stint.v1.Stray
+	9,  // 10: stint.v1.StopStraysResponse.strays:type_name -> stint.v1.Stray
 	0,  // 11: stint.v1.InspectService.MeasureUse:input_type -> stint.v1.MeasureUseRequest
 	4,  // 12: stint.v1.InspectService.Exec:input_type -> stint.v1.ExecRequest
-	8,  // 13: stint.v1.InspectService.ListStrays:input_type -> stint.v1.ListStraysRequest
-	10, // 14: stint.v1.InspectService.StopStrays:input_type -> stint.v1.StopStraysRequest
-	1,  // 15: stint.v1.InspectService.MeasureUse:output_type -> stint.v1.MeasureUseResponse
-	6,  // 16: stint.v1.InspectService.Exec:output_type -> stint.v1.ExecResponse
-	9,  // 17: stint.v1.InspectService.ListStrays:output_type -> stint.v1.ListStraysResponse
-	11, // 18: stint.v1.InspectService.StopStrays:output_type -> stint.v1.StopStraysResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
+	20, // 13: stint.v1.InspectService.AttachStep:input_type -> stint.v1.AttachStepRequest
+	7,  // 14: stint.v1.InspectService.CopyFiles:input_type -> stint.v1.CopyFilesRequest
+	10, // 15: stint.v1.InspectService.ListStrays:input_type -> stint.v1.ListStraysRequest
+	12, // 16: stint.v1.InspectService.StopStrays:input_type -> stint.v1.StopStraysRequest
+	1,  // 17: stint.v1.InspectService.MeasureUse:output_type -> stint.v1.MeasureUseResponse
+	6,  // 18: stint.v1.InspectService.Exec:output_type -> stint.v1.ExecResponse
+	21, // 19: stint.v1.InspectService.AttachStep:output_type -> stint.v1.AttachStepResponse
+	8,  // 20: stint.v1.InspectService.CopyFiles:output_type -> stint.v1.CopyFilesResponse
+	11, // 21: stint.v1.InspectService.ListStrays:output_type -> stint.v1.ListStraysResponse
+	13, // 22: stint.v1.InspectService.StopStrays:output_type -> stint.v1.StopStraysResponse
+	17, // [17:23] is the sub-list for method output_type
+	11, // [11:17] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -989,6 +1121,7 @@ func file_stint_v1_inspect_proto_init() {
 	if File_stint_v1_inspect_proto != nil {
 		return
 	}
+	file_stint_v1_step_proto_init()
 	file_stint_v1_inspect_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -996,7 +1129,7 @@ func file_stint_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_inspect_proto_rawDesc), len(file_stint_v1_inspect_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

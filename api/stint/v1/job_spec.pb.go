@@ -120,7 +120,14 @@ type JobSpec struct {
 	// They run beside the command, start again if they end, and are stopped after it.
 	Sidecars []*NamedCommand `protobuf:"bytes,42,rep,name=sidecars,proto3" json:"sidecars,omitempty"`
 	// read or submit gives each task a token of its role, which ends with the task.
-	Api           string `protobuf:"bytes,43,opt,name=api,proto3" json:"api,omitempty"`
+	Api string `protobuf:"bytes,43,opt,name=api,proto3" json:"api,omitempty"`
+	// The directory to start in, a pattern as in Output. Default: the sandbox.
+	Workdir string  `protobuf:"bytes,70,opt,name=workdir,proto3" json:"workdir,omitempty"`
+	Output  *Output `protobuf:"bytes,71,opt,name=output,proto3" json:"output,omitempty"`
+	// The command is the step "main", and waits for a client; see AttachStep.
+	Attached bool `protobuf:"varint,72,opt,name=attached,proto3" json:"attached,omitempty"`
+	// Leaves out the variables by which PyTorch and MPI find a gang's members.
+	PlainEnv      bool `protobuf:"varint,73,opt,name=plain_env,json=plainEnv,proto3" json:"plain_env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +538,34 @@ func (x *JobSpec) GetApi() string {
 		return x.Api
 	}
 	return ""
+}
+
+func (x *JobSpec) GetWorkdir() string {
+	if x != nil {
+		return x.Workdir
+	}
+	return ""
+}
+
+func (x *JobSpec) GetOutput() *Output {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *JobSpec) GetAttached() bool {
+	if x != nil {
+		return x.Attached
+	}
+	return false
+}
+
+func (x *JobSpec) GetPlainEnv() bool {
+	if x != nil {
+		return x.PlainEnv
+	}
+	return false
 }
 
 // Group is like instances of a job. It states only how they differ from the job:
@@ -1320,6 +1355,79 @@ func (x *VolumeUse) GetFrom() string {
 	return ""
 }
 
+// Output joins the command's standard streams to files, in place of the logs. A
+// path is relative to the workdir, and may hold {role}, {env}, {name},
+// {instance}, {instance:WIDTH}, {task} and {node}. A doubled brace is a brace.
+type Output struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stdout string                 `protobuf:"bytes,1,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	// Default: where stdout goes.
+	Stderr string `protobuf:"bytes,2,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Stdin  string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	// Empties the files whenever a task starts. Otherwise they are appended to.
+	Truncate      bool `protobuf:"varint,4,opt,name=truncate,proto3" json:"truncate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Output) GetStdout() string {
+	if x != nil {
+		return x.Stdout
+	}
+	return ""
+}
+
+func (x *Output) GetStderr() string {
+	if x != nil {
+		return x.Stderr
+	}
+	return ""
+}
+
+func (x *Output) GetStdin() string {
+	if x != nil {
+		return x.Stdin
+	}
+	return ""
+}
+
+func (x *Output) GetTruncate() bool {
+	if x != nil {
+		return x.Truncate
+	}
+	return false
+}
+
 // Mount shows a path of the node inside a container.
 type Mount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1332,7 +1440,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1452,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1465,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Mount) GetSource() string {
@@ -1397,7 +1505,7 @@ type InlineFile struct {
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1517,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1530,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -1473,7 +1581,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1593,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1606,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Download) GetUrl() string {
@@ -1542,7 +1650,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1662,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1675,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SecretUse) GetName() string {
@@ -1620,7 +1728,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +1740,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +1753,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1738,7 +1846,7 @@ type Availability struct {
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1858,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1871,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1805,7 +1913,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x12\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x13\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -1871,7 +1979,11 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x04stop\x18( \x01(\v2\x14.stint.v1.StopPolicyR\x04stop\x12*\n" +
 	"\x04init\x18) \x03(\v2\x16.stint.v1.NamedCommandR\x04init\x122\n" +
 	"\bsidecars\x18* \x03(\v2\x16.stint.v1.NamedCommandR\bsidecars\x12\x10\n" +
-	"\x03api\x18+ \x01(\tR\x03api\x1a<\n" +
+	"\x03api\x18+ \x01(\tR\x03api\x12\x18\n" +
+	"\aworkdir\x18F \x01(\tR\aworkdir\x12(\n" +
+	"\x06output\x18G \x01(\v2\x10.stint.v1.OutputR\x06output\x12\x1a\n" +
+	"\battached\x18H \x01(\bR\battached\x12\x1b\n" +
+	"\tplain_env\x18I \x01(\bR\bplainEnv\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +
@@ -1966,7 +2078,12 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x01R\x04size\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\x12\x12\n" +
-	"\x04from\x18\x04 \x01(\tR\x04from\"S\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\"j\n" +
+	"\x06Output\x12\x16\n" +
+	"\x06stdout\x18\x01 \x01(\tR\x06stdout\x12\x16\n" +
+	"\x06stderr\x18\x02 \x01(\tR\x06stderr\x12\x14\n" +
+	"\x05stdin\x18\x03 \x01(\tR\x05stdin\x12\x1a\n" +
+	"\btruncate\x18\x04 \x01(\bR\btruncate\"S\n" +
 	"\x05Mount\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x1a\n" +
@@ -2023,7 +2140,7 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),               // 0: stint.v1.JobSpec
 	(*Group)(nil),                 // 1: stint.v1.Group
@@ -2037,71 +2154,73 @@ var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*Constraint)(nil),            // 9: stint.v1.Constraint
 	(*LogRetention)(nil),          // 10: stint.v1.LogRetention
 	(*VolumeUse)(nil),             // 11: stint.v1.VolumeUse
-	(*Mount)(nil),                 // 12: stint.v1.Mount
-	(*InlineFile)(nil),            // 13: stint.v1.InlineFile
-	(*Download)(nil),              // 14: stint.v1.Download
-	(*SecretUse)(nil),             // 15: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),          // 16: stint.v1.UpdatePolicy
-	(*Availability)(nil),          // 17: stint.v1.Availability
-	nil,                           // 18: stint.v1.JobSpec.ResourcesEntry
-	nil,                           // 19: stint.v1.JobSpec.FixedPortsEntry
-	nil,                           // 20: stint.v1.JobSpec.EnvEntry
-	nil,                           // 21: stint.v1.JobSpec.AnnotationsEntry
-	nil,                           // 22: stint.v1.Group.ResourcesEntry
-	nil,                           // 23: stint.v1.Group.EnvEntry
-	nil,                           // 24: stint.v1.Group.FixedPortsEntry
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*Output)(nil),                // 12: stint.v1.Output
+	(*Mount)(nil),                 // 13: stint.v1.Mount
+	(*InlineFile)(nil),            // 14: stint.v1.InlineFile
+	(*Download)(nil),              // 15: stint.v1.Download
+	(*SecretUse)(nil),             // 16: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),          // 17: stint.v1.UpdatePolicy
+	(*Availability)(nil),          // 18: stint.v1.Availability
+	nil,                           // 19: stint.v1.JobSpec.ResourcesEntry
+	nil,                           // 20: stint.v1.JobSpec.FixedPortsEntry
+	nil,                           // 21: stint.v1.JobSpec.EnvEntry
+	nil,                           // 22: stint.v1.JobSpec.AnnotationsEntry
+	nil,                           // 23: stint.v1.Group.ResourcesEntry
+	nil,                           // 24: stint.v1.Group.EnvEntry
+	nil,                           // 25: stint.v1.Group.FixedPortsEntry
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	18, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	19, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
+	19, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	20, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
 	11, // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
 	5,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	20, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	21, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
 	8,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
 	9,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	25, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	25, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	25, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	26, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	26, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	26, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
 	10, // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	12, // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	13, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	14, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	15, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	21, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	13, // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	14, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	15, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	16, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	22, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
 	2,  // 16: stint.v1.JobSpec.dependencies:type_name -> stint.v1.Dependency
 	3,  // 17: stint.v1.JobSpec.checkpoint:type_name -> stint.v1.Checkpoint
-	26, // 18: stint.v1.JobSpec.begin:type_name -> google.protobuf.Timestamp
+	27, // 18: stint.v1.JobSpec.begin:type_name -> google.protobuf.Timestamp
 	4,  // 19: stint.v1.JobSpec.notify:type_name -> stint.v1.Notify
-	16, // 20: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	17, // 21: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	17, // 20: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	18, // 21: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
 	1,  // 22: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
 	7,  // 23: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
 	6,  // 24: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
 	6,  // 25: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
-	22, // 26: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
-	5,  // 27: stint.v1.Group.command:type_name -> stint.v1.Command
-	23, // 28: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
-	24, // 29: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
-	9,  // 30: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
-	25, // 31: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
-	25, // 32: stint.v1.Checkpoint.before:type_name -> google.protobuf.Duration
-	5,  // 33: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
-	25, // 34: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
-	5,  // 35: stint.v1.Health.command:type_name -> stint.v1.Command
-	25, // 36: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	25, // 37: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	25, // 38: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	25, // 39: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	25, // 40: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	25, // 41: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	25, // 42: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	12, // 26: stint.v1.JobSpec.output:type_name -> stint.v1.Output
+	23, // 27: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	5,  // 28: stint.v1.Group.command:type_name -> stint.v1.Command
+	24, // 29: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	25, // 30: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
+	9,  // 31: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	26, // 32: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	26, // 33: stint.v1.Checkpoint.before:type_name -> google.protobuf.Duration
+	5,  // 34: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
+	26, // 35: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
+	5,  // 36: stint.v1.Health.command:type_name -> stint.v1.Command
+	26, // 37: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	26, // 38: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	26, // 39: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	26, // 40: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	26, // 41: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	26, // 42: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	26, // 43: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -2113,14 +2232,14 @@ func file_stint_v1_job_spec_proto_init() {
 	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[8].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[10].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[16].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -67,7 +67,13 @@ type Task struct {
 	// Its instance has a newer task, which takes over once it is up.
 	Outgoing bool `protobuf:"varint,17,opt,name=outgoing,proto3" json:"outgoing,omitempty"`
 	// Its node has come back with attributes that its constraints do not pass.
-	Misplaced     bool `protobuf:"varint,18,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
+	Misplaced bool `protobuf:"varint,18,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
+	// The most memory that it held at once, in MiB, once it has ended on its node.
+	PeakMem *uint32 `protobuf:"varint,70,opt,name=peak_mem,json=peakMem,proto3,oneof" json:"peak_mem,omitempty"`
+	// The processor time that it used, likewise.
+	CpuSeconds *float64 `protobuf:"fixed64,71,opt,name=cpu_seconds,json=cpuSeconds,proto3,oneof" json:"cpu_seconds,omitempty"`
+	// The signal that killed its command, if one did. The exit code is then 128 more.
+	Signal        uint32 `protobuf:"varint,72,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +267,27 @@ func (x *Task) GetMisplaced() bool {
 		return x.Misplaced
 	}
 	return false
+}
+
+func (x *Task) GetPeakMem() uint32 {
+	if x != nil && x.PeakMem != nil {
+		return *x.PeakMem
+	}
+	return 0
+}
+
+func (x *Task) GetCpuSeconds() float64 {
+	if x != nil && x.CpuSeconds != nil {
+		return *x.CpuSeconds
+	}
+	return 0
+}
+
+func (x *Task) GetSignal() uint32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
 }
 
 // Every filter that is set must match.
@@ -930,7 +957,7 @@ var File_stint_v1_task_proto protoreflect.FileDescriptor
 
 const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\x95\x06\n" +
+	"\x13stint/v1/task.proto\x12\bstint.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\x90\a\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1a\n" +
@@ -955,13 +982,19 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x04spec\x18! \x01(\rR\x04spec\x12\x14\n" +
 	"\x05group\x18\x10 \x01(\tR\x05group\x12\x1a\n" +
 	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x12\x1c\n" +
-	"\tmisplaced\x18\x12 \x01(\bR\tmisplaced\x1a8\n" +
+	"\tmisplaced\x18\x12 \x01(\bR\tmisplaced\x12\x1e\n" +
+	"\bpeak_mem\x18F \x01(\rH\x01R\apeakMem\x88\x01\x01\x12$\n" +
+	"\vcpu_seconds\x18G \x01(\x01H\x02R\n" +
+	"cpuSeconds\x88\x01\x01\x12\x16\n" +
+	"\x06signal\x18H \x01(\rR\x06signal\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_exit_code\"\xf5\x01\n" +
+	"_exit_codeB\v\n" +
+	"\t_peak_memB\x0e\n" +
+	"\f_cpu_seconds\"\xf5\x01\n" +
 	"\x10ListTasksRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1c\n" +
 	"\tinstances\x18\x02 \x01(\tR\tinstances\x12\x12\n" +

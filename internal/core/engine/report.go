@@ -30,6 +30,8 @@ type Report struct {
 	// With such a task, a Reason says that its node is failing it, and a Message
 	// alone what its users should know.
 	Outdated bool
+	// Used comes with an end.
+	Used state.Used
 }
 
 func (r Report) text() string {
@@ -108,6 +110,7 @@ func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
 	if t.Exited = r.ExitCode >= 0 && r.State != job.Lost; t.Exited {
 		t.ExitCode = int16(min(r.ExitCode, math.MaxInt16))
 	}
+	t.Used = r.Used
 	if r.EndedAgo > 0 {
 		t.EndedAt = max(now.Add(-r.EndedAgo), task.PlacedAt)
 	}

@@ -108,6 +108,13 @@ type Template struct {
 	Init     []NamedCommand `cbor:"41,keyasint,omitempty"`
 	Sidecars []NamedCommand `cbor:"42,keyasint,omitempty"`
 	API      APIAccess      `cbor:"43,keyasint,omitempty"`
+	// Workdir, if set, is a pattern for where its processes start, in place of the sandbox.
+	Workdir string `cbor:"70,keyasint,omitempty"`
+	Output  Output `cbor:"71,keyasint,omitzero"`
+	// Attached makes the command a step, which waits for a client and has its streams.
+	Attached bool `cbor:"72,keyasint,omitempty"`
+	// PlainEnv leaves out the variables by which PyTorch and MPI find a gang's members.
+	PlainEnv bool `cbor:"73,keyasint,omitempty"`
 }
 
 // Demand returns what a task is charged: its resources, defaults and ports.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -16,7 +18,7 @@ const (
 	MaxConstraints = 32
 	MaxPriority    = 1_000_000_000
 	// MaxConfigBytes bounds all of its text together: command, env, files and so on.
-	MaxConfigBytes = 256 << 10
+	MaxConfigBytes = 1 << 20
 	// maxStringBytes is just under what Linux takes as one argument or variable.
 	maxStringBytes = 127 << 10
 	maxListLength  = 4096
@@ -56,7 +58,7 @@ func (c *Config) validate(role string) error {
 	return cmp.Or(
 		checkRange("priority", c.Priority, -MaxPriority, MaxPriority),
 		c.validateResources(), c.validatePorts(), c.validateFixedPorts(), c.validateVolumes(), c.Command.validate("command"), c.validateEnv(),
-		c.validateHealth(), c.validateConstraints(role), c.validateInputs(),
+		c.validateHealth(), c.validateConstraints(role), c.validateInputs(), c.validatePaths(),
 		c.Stop.validate(), c.validateProcesses(),
 		checkDuration("timeLimit", c.TimeLimit, 0),
 		checkRange("nice", c.Nice, 0, MaxPriority), c.Checkpoint.validate(),
@@ -70,7 +72,7 @@ func (c *Config) validate(role string) error {
 
 // TextBytes returns the size of all the text in it.
 func (c *Config) TextBytes() int {
-	size := len(c.Queue) + len(c.Image) + c.Command.bytes()
+	size := len(c.Queue) + len(c.Image) + len(c.Workdir) + len(c.Output.Stdout) + len(c.Output.Stderr) + len(c.Output.Stdin) + c.Command.bytes()
 	for _, pairs := range []map[string]string{c.Env, c.Annotations} {
 		for name, value := range pairs {
 			size += len(name) + len(value) + 2
@@ -185,8 +187,13 @@ func checkText(field, text string) error {
 	return nil
 }
 
+// CanCarry reports whether a job's env can hold a variable.
+func CanCarry(name, value string) bool {
+	return checkVariable("", name) == nil && checkText("", value) == nil && utf8.ValidString(name+"="+value)
+}
+
 func checkVariable(field, name string) error {
-	if name == "" || len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '=' || r >= 0x7f }) {
+	if name == "" || len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || r == '=' || !unicode.IsPrint(r) }) {
 		return refusal.Field(field, "%.60q cannot name a variable; use up to 256 letters, digits and '_'", name)
 	}
 	return nil

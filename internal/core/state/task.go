@@ -56,6 +56,16 @@ type Detail struct {
 	Ports []uint16 `cbor:"1,keyasint,omitempty"`
 	// Message says more about its Reason.
 	Message string `cbor:"2,keyasint,omitempty"`
+	Used    Used   `cbor:"70,keyasint,omitzero"`
+}
+
+// Used is what a node has measured of a task that has ended.
+type Used struct {
+	CPUMillis int64 `cbor:"1,keyasint,omitempty"`
+	// PeakMem is in MiB, and 0 only if nothing was measured.
+	PeakMem uint32 `cbor:"2,keyasint,omitempty"`
+	// Signal is the one that killed its command, if any did.
+	Signal uint8 `cbor:"3,keyasint,omitempty"`
 }
 
 // Task returns a task.

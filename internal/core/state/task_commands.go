@@ -112,6 +112,7 @@ type Transition struct {
 	// EndedAt is the time of an end that is learnt late. It is for those who
 	// follow the log; the state does not keep it.
 	EndedAt Time `cbor:"8,keyasint,omitempty"`
+	Used    Used `cbor:"70,keyasint,omitzero"`
 }
 
 // Move makes transitions in order, all or none. Place, not Move, gives a task
@@ -154,14 +155,14 @@ func (c Move) check(s *State) error {
 func (s *State) move(t Transition) {
 	task := s.tasks.at(t.Task)
 	detail := s.Detail(t.Task)
+	said := detail.Message
 	task.Before, task.State = task.State, t.To
 	task.Exited, task.ExitCode, task.Lingering = t.Exited, t.ExitCode, t.Linger
 	if t.Reason != job.NoReason || !t.To.Ended() || !task.Before.Stopping() {
-		task.Reason = t.Reason
-		if detail.Message != t.Message {
-			detail.Message = t.Message
-			s.putDetail(task.ID, detail)
-		}
+		task.Reason, detail.Message = t.Reason, t.Message
+	}
+	if detail.Used = t.Used; detail.Message != said || t.Used != (Used{}) {
+		s.putDetail(task.ID, detail)
 	}
 	if !task.Started && (t.To == job.Starting || t.To == job.Running) {
 		task.Started, task.StartedAt = true, s.Now()
@@ -223,7 +224,7 @@ func (c MoveInstances) apply(s *State) error {
 }
 
 func (s *State) putDetail(id TaskID, detail Detail) {
-	if detail.Message == "" && len(detail.Ports) == 0 {
+	if detail.Message == "" && len(detail.Ports) == 0 && detail.Used == (Used{}) {
 		s.details.remove(id)
 	} else {
 		s.details.set(id, detail)

@@ -89,6 +89,30 @@ func logsType() strict.Type[job.Logs] {
 	)
 }
 
+func outputType() strict.Type[job.Output] {
+	type o = job.Output
+	text := strict.String()
+	object := strict.Object(nil,
+		strict.NewField("stdout", text, func(o *o) *string { return &o.Stdout },
+			"The file for standard output. A path may hold {role}, {env}, {name}, {instance}, {task} and {node}."),
+		strict.NewField("stderr", text, func(o *o) *string { return &o.Stderr },
+			"The file for standard error. Unset, it goes where standard output does."),
+		strict.NewField("stdin", text, func(o *o) *string { return &o.Stdin },
+			"A file to read as standard input."),
+		strict.NewField("truncate", strict.Bool(), func(o *o) *bool { return &o.Truncate },
+			"Empties the files whenever a task starts. Otherwise they are appended to."),
+	)
+	t := object
+	t.Schema.Words, t.Schema.Type = "path or mapping", []string{"string", "object"}
+	t.Decode = func(n strict.Node, into *o) error {
+		if n.IsMap() {
+			return object.Decode(n, into)
+		}
+		return text.Decode(n, &into.Stdout)
+	}
+	return t
+}
+
 func mountType() strict.Type[job.Mount] {
 	return strict.Object(nil,
 		strict.NewField("source", strict.String(), func(m *job.Mount) *string { return &m.Source },

@@ -64,6 +64,10 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 	}
 	fromProcesses(&config.Template, message)
 	fromBatch(spec, message)
+	message.Workdir, message.Attached, message.PlainEnv = config.Workdir, config.Attached, config.PlainEnv
+	if o := config.Output; o != (job.Output{}) {
+		message.Output = &stintv1.Output{Stdout: o.Stdout, Stderr: o.Stderr, Stdin: o.Stdin, Truncate: o.Truncate}
+	}
 	if len(spec.Groups) > 0 {
 		message.Instances, message.Groups = nil, each(spec.Groups, fromGroup)
 	}
@@ -129,6 +133,9 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 		setInt(&config.Logs.Files, logs.Files)
 		set(&config.Logs.FileBytes, logs.FileBytes)
 	}
+	config.Workdir, config.Attached, config.PlainEnv = message.GetWorkdir(), message.GetAttached(), message.GetPlainEnv()
+	output := message.GetOutput()
+	config.Output = job.Output{Stdout: output.GetStdout(), Stderr: output.GetStderr(), Stdin: output.GetStdin(), Truncate: output.GetTruncate()}
 	config.Image, config.ImageSecret = message.GetImage(), message.GetImageSecret()
 	config.Mounts = each(message.GetMounts(), func(m *stintv1.Mount) job.Mount {
 		return job.Mount{Source: m.GetSource(), Target: m.GetTarget(), Writable: m.GetWritable()}

@@ -32,16 +32,9 @@ func (s *Server) Exec(ctx context.Context, stream stintv1connect.InspectServiceE
 		slices.ContainsFunc(append(command, first.GetTerminalType()), func(word string) bool { return strings.ContainsRune(word, 0) }) {
 		return refusal.Field("command", "the command is empty or holds a zero byte; give a program and its arguments")
 	}
-	r, err := s.read(ctx)
+	task, err := s.runningTask(ctx, first)
 	if err != nil {
 		return err
-	}
-	task, err := selectTask(r.view, first)
-	if err != nil {
-		return err
-	}
-	if !task.State.Placed() || !task.Started {
-		return refusal.New(refusal.Conflict, "task %s is %s, so there is nothing to run a program in; `stint task list` shows those that run", task.ID, task.State)
 	}
 	// What the first message holds of input goes first.
 	held := &stintv1.ExecRequest{Stdin: first.GetStdin(), CloseStdin: first.GetCloseStdin()}
@@ -65,6 +58,19 @@ func (s *Server) Exec(ctx context.Context, stream stintv1connect.InspectServiceE
 		return err
 	}
 	return stream.Send(&stintv1.ExecResponse{ExitCode: new(int32(code))})
+}
+
+// runningTask returns the task that a request selects, if a program can run in it.
+func (s *Server) runningTask(ctx context.Context, request taskSelector) (state.Task, error) {
+	r, err := s.read(ctx)
+	if err != nil {
+		return state.Task{}, err
+	}
+	task, err := selectTask(r.view, request)
+	if err == nil && (!task.State.Placed() || !task.Started) {
+		err = refusal.New(refusal.Conflict, "task %s is %s, so there is nothing to run a program in; `stint task list` shows those that run", task.ID, task.State)
+	}
+	return task, err
 }
 
 func window(size *stintv1.TerminalSize) *stintv1.AgentWindow {

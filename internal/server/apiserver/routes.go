@@ -35,6 +35,8 @@ var rules = map[string]rule{
 
 	api.InspectServiceMeasureUseProcedure: anyUser,
 	api.InspectServiceExecProcedure:       taskRoleMembers,
+	api.InspectServiceAttachStepProcedure: taskRoleMembers,
+	api.InspectServiceCopyFilesProcedure:  taskRoleMembers,
 	api.InspectServiceListStraysProcedure: admins,
 	api.InspectServiceStopStraysProcedure: admins,
 

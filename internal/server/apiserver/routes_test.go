@@ -114,6 +114,8 @@ var routes = map[string]struct {
 
 	"MeasureUse":   {everyone, `{}`},
 	"Exec":         {members, `{"job": "shop/prod/web", "command": ["id"]}`},
+	"AttachStep":   {members, `{"job": "shop/prod/web", "step": "a"}`},
+	"CopyFiles":    {members, `{"job": "shop/prod/web"}`},
 	"ListStrays":   {admin, `{}`},
 	"StopStrays":   {admin, `{}`},
 	"SetSecret":    {members, `{"role": "shop", "name": "db", "value": "eA=="}`},

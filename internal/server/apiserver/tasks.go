@@ -49,6 +49,10 @@ func (r reader) task(task state.Task) *stintv1.Task {
 	if task.Exited {
 		message.ExitCode = new(int32(task.ExitCode))
 	}
+	message.Signal = uint32(detail.Used.Signal)
+	if used := detail.Used; used.PeakMem > 0 {
+		message.PeakMem, message.CpuSeconds = new(used.PeakMem), new(float64(used.CPUMillis)/1000)
+	}
 	if len(detail.Ports) > 0 {
 		message.Ports = make(map[string]uint32, len(detail.Ports))
 		for i, name := range r.view.Config(task.Config).Ports {

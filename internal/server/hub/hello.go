@@ -127,6 +127,7 @@ func readReports(messages []*stintv1.AgentReport) ([]engine.Report, error) {
 			Task: state.TaskID(message.GetTask()), State: job.State(min(message.GetState(), math.MaxUint8)),
 			Reason: job.Reason(min(message.GetReason(), math.MaxUint8)), ExitCode: int(message.GetExitCode()), Message: message.GetMessage(),
 			Progress: message.GetProgress(), Outdated: message.GetOutdated(),
+			Used:     state.Used{PeakMem: message.GetPeakMemMib(), CPUMillis: int64(min(message.GetCpuMillis(), math.MaxInt64)), Signal: uint8(message.GetSignal())},
 			EndedAgo: time.Duration(min(message.GetEndedMillisAgo(), uint64(job.MaxDuration.Milliseconds()))) * time.Millisecond,
 		}
 		if r.State != job.Starting && r.State != job.Running && !r.State.Ended() || len(r.Message) > protocol.MaxMessage {

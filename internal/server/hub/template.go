@@ -116,7 +116,7 @@ func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
 			member.Group, member.PortNames = config.Group, config.Ports
 		}
 		if task, _ := view.Task(instance.Task); view.Node(task.Node) != nil {
-			member.Address, member.Ports = view.Node(task.Node).Address, ports(view, task.ID)
+			member.Node, member.Address, member.Ports = view.NodeName(task.Node), view.Node(task.Node).Address, ports(view, task.ID)
 		}
 		members = append(members, member)
 	}

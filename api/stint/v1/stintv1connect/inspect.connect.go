@@ -28,6 +28,10 @@ const (
 	InspectServiceMeasureUseProcedure = "/stint.v1.InspectService/MeasureUse"
 	// InspectServiceExecProcedure is the procedure name of the InspectService's Exec RPC.
 	InspectServiceExecProcedure = "/stint.v1.InspectService/Exec"
+	// InspectServiceAttachStepProcedure is the procedure name of the InspectService's AttachStep RPC.
+	InspectServiceAttachStepProcedure = "/stint.v1.InspectService/AttachStep"
+	// InspectServiceCopyFilesProcedure is the procedure name of the InspectService's CopyFiles RPC.
+	InspectServiceCopyFilesProcedure = "/stint.v1.InspectService/CopyFiles"
 	// InspectServiceListStraysProcedure is the procedure name of the InspectService's ListStrays RPC.
 	InspectServiceListStraysProcedure = "/stint.v1.InspectService/ListStrays"
 	// InspectServiceStopStraysProcedure is the procedure name of the InspectService's StopStrays RPC.
@@ -48,6 +52,20 @@ var (
 			StreamType: connect.StreamTypeBidi,
 			Schema:     v1.File_stint_v1_inspect_proto.Services().ByName("InspectService").Methods().ByName("Exec"),
 			Procedure:  InspectServiceExecProcedure,
+		}
+	})
+	inspectServiceAttachStepSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeBidi,
+			Schema:     v1.File_stint_v1_inspect_proto.Services().ByName("InspectService").Methods().ByName("AttachStep"),
+			Procedure:  InspectServiceAttachStepProcedure,
+		}
+	})
+	inspectServiceCopyFilesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_stint_v1_inspect_proto.Services().ByName("InspectService").Methods().ByName("CopyFiles"),
+			Procedure:  InspectServiceCopyFilesProcedure,
 		}
 	})
 	inspectServiceListStraysSpec = sync.OnceValue(func() connect.Spec {
@@ -74,6 +92,12 @@ type InspectServiceClient interface {
 	// Exec runs a program in a task, as the task's account. It is for members of
 	// the task's role and for administrators, and needs HTTP/2.
 	Exec(context.Context) (InspectServiceExecClientStream, error)
+	// AttachStep joins the caller to a step: programs in a task that, unlike one of
+	// Exec, go on when the stream breaks. It is for the same callers, and needs HTTP/2.
+	AttachStep(context.Context) (InspectServiceAttachStepClientStream, error)
+	// CopyFiles sends a file or directory of a task's sandbox, also an ended
+	// one's, as a tar archive. It is for the same callers as Exec.
+	CopyFiles(context.Context, *v1.CopyFilesRequest) (InspectServiceCopyFilesClientStream, error)
 	// ListStrays lists the tasks that run on nodes and that the cluster, restored
 	// from a backup, does not know. It is for administrators.
 	ListStrays(context.Context, *v1.ListStraysRequest) (*v1.ListStraysResponse, error)
@@ -123,6 +147,63 @@ func (s InspectServiceExecClientStream) Close() error {
 	return s.stream.Close()
 }
 
+// InspectServiceAttachStepClientStream is the client stream for the InspectService's AttachStep
+// RPC.
+type InspectServiceAttachStepClientStream struct {
+	stream connect.ClientStream
+}
+
+// SendHeaders opens the stream and flushes the request headers without a message. The first Send or
+// Receive does this implicitly.
+func (s InspectServiceAttachStepClientStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a request message to the server.
+func (s InspectServiceAttachStepClientStream) Send(req *v1.AttachStepRequest) error {
+	return s.stream.Send(req)
+}
+
+// CloseSend closes the request side of the stream.
+func (s InspectServiceAttachStepClientStream) CloseSend() error {
+	return s.stream.CloseSend()
+}
+
+// Receive returns the next response message from the server.
+func (s InspectServiceAttachStepClientStream) Receive() (*v1.AttachStepResponse, error) {
+	var res v1.AttachStepResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s InspectServiceAttachStepClientStream) Close() error {
+	return s.stream.Close()
+}
+
+// InspectServiceCopyFilesClientStream is the client stream for the InspectService's CopyFiles RPC.
+type InspectServiceCopyFilesClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s InspectServiceCopyFilesClientStream) Receive() (*v1.CopyFilesResponse, error) {
+	var res v1.CopyFilesResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s InspectServiceCopyFilesClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // InspectServiceHandler is an implementation of the stint.v1.InspectService service.
 type InspectServiceHandler interface {
 	// MeasureUse gives measured use beside reservation, over half a second.
@@ -130,6 +211,12 @@ type InspectServiceHandler interface {
 	// Exec runs a program in a task, as the task's account. It is for members of
 	// the task's role and for administrators, and needs HTTP/2.
 	Exec(context.Context, InspectServiceExecServerStream) error
+	// AttachStep joins the caller to a step: programs in a task that, unlike one of
+	// Exec, go on when the stream breaks. It is for the same callers, and needs HTTP/2.
+	AttachStep(context.Context, InspectServiceAttachStepServerStream) error
+	// CopyFiles sends a file or directory of a task's sandbox, also an ended
+	// one's, as a tar archive. It is for the same callers as Exec.
+	CopyFiles(context.Context, *v1.CopyFilesRequest, InspectServiceCopyFilesServerStream) error
 	// ListStrays lists the tasks that run on nodes and that the cluster, restored
 	// from a backup, does not know. It is for administrators.
 	ListStrays(context.Context, *v1.ListStraysRequest) (*v1.ListStraysResponse, error)
@@ -144,6 +231,8 @@ func RegisterInspectServiceHandler(server *connect.Server, svc InspectServiceHan
 	server.Register(
 		connect.Method{Spec: inspectServiceMeasureUseSpec(), Handler: adapter.measureUse},
 		connect.Method{Spec: inspectServiceExecSpec(), Handler: adapter.exec},
+		connect.Method{Spec: inspectServiceAttachStepSpec(), Handler: adapter.attachStep},
+		connect.Method{Spec: inspectServiceCopyFilesSpec(), Handler: adapter.copyFiles},
 		connect.Method{Spec: inspectServiceListStraysSpec(), Handler: adapter.listStrays},
 		connect.Method{Spec: inspectServiceStopStraysSpec(), Handler: adapter.stopStrays},
 	)
@@ -173,6 +262,46 @@ func (s InspectServiceExecServerStream) Send(res *v1.ExecResponse) error {
 	return s.stream.Send(res)
 }
 
+// InspectServiceAttachStepServerStream is the server stream for the InspectService's AttachStep
+// RPC.
+type InspectServiceAttachStepServerStream struct {
+	stream connect.ServerStream
+}
+
+// Receive returns the next request message from the client.
+func (s InspectServiceAttachStepServerStream) Receive() (*v1.AttachStepRequest, error) {
+	var req v1.AttachStepRequest
+	if err := s.stream.Receive(&req); err != nil {
+		return nil, err
+	}
+	return &req, nil
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s InspectServiceAttachStepServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s InspectServiceAttachStepServerStream) Send(res *v1.AttachStepResponse) error {
+	return s.stream.Send(res)
+}
+
+// InspectServiceCopyFilesServerStream is the server stream for the InspectService's CopyFiles RPC.
+type InspectServiceCopyFilesServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s InspectServiceCopyFilesServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s InspectServiceCopyFilesServerStream) Send(res *v1.CopyFilesResponse) error {
+	return s.stream.Send(res)
+}
+
 // UnimplementedInspectServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedInspectServiceHandler struct{}
 
@@ -182,6 +311,14 @@ func (UnimplementedInspectServiceHandler) MeasureUse(context.Context, *v1.Measur
 
 func (UnimplementedInspectServiceHandler) Exec(context.Context, InspectServiceExecServerStream) error {
 	return connect.NewError(connect.CodeUnimplemented, "stint.v1.InspectService.Exec is not implemented")
+}
+
+func (UnimplementedInspectServiceHandler) AttachStep(context.Context, InspectServiceAttachStepServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "stint.v1.InspectService.AttachStep is not implemented")
+}
+
+func (UnimplementedInspectServiceHandler) CopyFiles(context.Context, *v1.CopyFilesRequest, InspectServiceCopyFilesServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "stint.v1.InspectService.CopyFiles is not implemented")
 }
 
 func (UnimplementedInspectServiceHandler) ListStrays(context.Context, *v1.ListStraysRequest) (*v1.ListStraysResponse, error) {
@@ -210,6 +347,22 @@ func (c *inspectServiceClient) Exec(ctx context.Context) (InspectServiceExecClie
 		return InspectServiceExecClientStream{}, err
 	}
 	return InspectServiceExecClientStream{stream: stream}, nil
+}
+
+func (c *inspectServiceClient) AttachStep(ctx context.Context) (InspectServiceAttachStepClientStream, error) {
+	stream, err := c.client.CallClientStream(ctx, inspectServiceAttachStepSpec())
+	if err != nil {
+		return InspectServiceAttachStepClientStream{}, err
+	}
+	return InspectServiceAttachStepClientStream{stream: stream}, nil
+}
+
+func (c *inspectServiceClient) CopyFiles(ctx context.Context, req *v1.CopyFilesRequest) (InspectServiceCopyFilesClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, inspectServiceCopyFilesSpec(), req)
+	if err != nil {
+		return InspectServiceCopyFilesClientStream{}, err
+	}
+	return InspectServiceCopyFilesClientStream{stream: stream}, nil
 }
 
 func (c *inspectServiceClient) ListStrays(ctx context.Context, req *v1.ListStraysRequest) (*v1.ListStraysResponse, error) {
@@ -244,6 +397,18 @@ func (h inspectServiceHandler) measureUse(ctx context.Context, _ connect.Spec, s
 
 func (h inspectServiceHandler) exec(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
 	return h.svc.Exec(ctx, InspectServiceExecServerStream{stream: stream})
+}
+
+func (h inspectServiceHandler) attachStep(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	return h.svc.AttachStep(ctx, InspectServiceAttachStepServerStream{stream: stream})
+}
+
+func (h inspectServiceHandler) copyFiles(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CopyFilesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.CopyFiles(ctx, &req, InspectServiceCopyFilesServerStream{stream: stream})
 }
 
 func (h inspectServiceHandler) listStrays(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
