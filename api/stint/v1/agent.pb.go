@@ -1208,8 +1208,10 @@ func (x *AgentTemplate) GetGangKey() []byte {
 
 // AgentFollow lists the jobs that the files of a node's tasks ask about.
 type AgentFollow struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Jobs          []string               `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Jobs  []string               `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// Those of them that the node knows nothing of, though it may have followed them before.
+	Unknown       []string `protobuf:"bytes,2,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1247,6 +1249,13 @@ func (*AgentFollow) Descriptor() ([]byte, []int) {
 func (x *AgentFollow) GetJobs() []string {
 	if x != nil {
 		return x.Jobs
+	}
+	return nil
+}
+
+func (x *AgentFollow) GetUnknown() []string {
+	if x != nil {
+		return x.Unknown
 	}
 	return nil
 }
@@ -2643,9 +2652,10 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\bgang_key\x18F \x01(\fR\agangKey\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"!\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
 	"\vAgentFollow\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\tR\x04jobs\"\x81\x01\n" +
+	"\x04jobs\x18\x01 \x03(\tR\x04jobs\x12\x18\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\x81\x01\n" +
 	"\x0eAgentEndpoints\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\bR\x05first\x12\x18\n" +

@@ -118,7 +118,7 @@ func call(ctx context.Context, method, port, path string) (code int, body string
 		return 0, "", err
 	}
 	number, _ := strconv.Atoi(port)
-	response, err := health.Port{Number: number, Address: os.Getenv("STINT_ADDRESS")}.Transport().RoundTrip(request)
+	response, err := health.Port{Number: number, Address: os.Getenv("STINT_ADDRESS"), OrLoopback: true}.Transport().RoundTrip(request)
 	if err != nil {
 		return 0, "", err
 	}

@@ -17,6 +17,9 @@ func (t *Template) SecretNames() []string {
 	if t.ImageSecret != "" {
 		names = append(names, t.ImageSecret)
 	}
+	for _, file := range t.Files {
+		names = append(names, file.TemplateSecrets()...)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }

@@ -53,6 +53,8 @@ type Agent struct {
 	outbox   []report
 	lease    lease
 	slack    offer
+	// directory has the endpoints that tasks' templates read.
+	directory directory
 	// pins are the tasks' questions which image to run.
 	pins map[state.TaskID]pin
 	// endSession ends the present session, so that the next has a new hello.
@@ -76,7 +78,7 @@ func New(config Config) (_ *Agent, err error) {
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		ready: make(chan struct{}), unsent: make(signal, 1), tasksChanged: make(signal, 1),
 		tasks: map[state.TaskID]*task{}, pins: map[state.TaskID]pin{}, endSession: func(error) {},
-		lease: lease{renewed: make(chan struct{})},
+		lease: lease{renewed: make(chan struct{})}, directory: directory{jobs: map[string]*listing{}},
 	}
 	if a.policy, err = newPolicy(config, os.Geteuid()); err != nil {
 		return nil, err
@@ -150,6 +152,7 @@ func (a *Agent) Run(ctx context.Context) error {
 			a.watch(ctx, t)
 		}
 	}
+	a.resumeTemplates(ctx)
 	a.mu.Unlock()
 	var changes sync.WaitGroup
 	changes.Go(func() {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -59,6 +61,15 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 			secrets[secret.Path] = l.GetSecrets()[secret.Name]
 		}
 	}
+	texts, err := l.templates.first(ctx)
+	if err != nil {
+		return err
+	}
+	for i, file := range files {
+		if text, rendered := texts[file.Path]; rendered {
+			files[i].Content = string(text)
+		}
+	}
 	if l.Config.API != "" {
 		secrets[job.ClientFile] = l.clientFile()
 	}
@@ -72,12 +83,21 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 	// Files go first: until a process of the account has run here, nothing can
 	// have changed the sandbox beneath the agent.
 	for _, file := range files {
-		if err := sandbox.WriteFile(file.Path, strings.NewReader(file.Content), file.Executable); err != nil {
+		if len(file.TemplateSecrets()) > 0 {
+			secrets[file.Path] = []byte(file.Content)
+		} else if err := sandbox.WriteFile(file.Path, strings.NewReader(file.Content), file.Executable); err != nil {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
 	}
 	if err := sandbox.WriteSecrets(secrets); err != nil {
 		return err
+	}
+	for _, file := range files {
+		if _, secret := secrets[file.Path]; secret && file.Executable {
+			if err := os.Chmod(filepath.Join(sandbox.Dir, file.Path), 0o700); err != nil {
+				return err
+			}
+		}
 	}
 	for _, download := range l.Config.Downloads {
 		if err := a.download(ctx, sandbox, l, download); err != nil {

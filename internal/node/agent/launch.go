@@ -55,6 +55,8 @@ type launch struct {
 	rank int
 	// token is its own, for the API.
 	token string
+	// templates is nil unless it has some.
+	templates *templates
 }
 
 func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
@@ -88,7 +90,11 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 	}
 	a.workers.Go(func() {
 		defer cancel()
+		if l.Config.HasTemplates() {
+			l.templates = &templates{Agent: a, task: t}
+		}
 		err := a.start(preparation, l)
+		l.templates.launched(ctx, err)
 		if err != nil && !errors.Is(err, runner.ErrClosed) {
 			a.deleteSecrets(l.ID)
 		}
@@ -150,6 +156,9 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 		}
 	}
 	if err := awaitPorts(ctx, l.Ports); err != nil {
+		return err
+	}
+	if err := l.templates.prepare(l, start); err != nil {
 		return err
 	}
 	if err := a.placeInputs(ctx, l, account); err != nil {

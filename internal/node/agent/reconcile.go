@@ -31,6 +31,9 @@ func (s *session) receive(life, ctx context.Context, message *stintv1.SessionRes
 			message.GetTerm(), message.GetEpoch(), s.leaderTerm, s.epoch)
 	}
 
+	for _, change := range message.GetEndpoints() {
+		s.directory.apply(change)
+	}
 	for _, l := range message.GetLaunches() {
 		if int(l.GetTemplate()) >= len(templates) {
 			return fmt.Errorf("task %v came without its configuration", state.TaskID(l.GetTask()))

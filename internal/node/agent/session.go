@@ -73,6 +73,8 @@ type session struct {
 	// pinning is set while the server has yet to answer the pins sent.
 	pinning   bool
 	slackSent int // the version of the offer that the server has
+	// followSent is the version of the directory whose jobs the server has.
+	followSent int
 }
 
 // run returns why the session ended. Launches last as long as life does.
@@ -94,7 +96,7 @@ func (s *session) run(life context.Context) error {
 		return err
 	}
 	// An EOF from Send says only that the stream has ended; Receive says why.
-	if err := s.stream.Send(&stintv1.SessionRequest{Hello: s.hello()}); err != nil && !errors.Is(err, io.EOF) {
+	if err := s.stream.Send(&stintv1.SessionRequest{Hello: s.hello(), Follow: s.firstFollow()}); err != nil && !errors.Is(err, io.EOF) {
 		cancel(err)
 	}
 	closeWith(ctx, s.stream)
@@ -157,6 +159,13 @@ func (s *session) hello() *stintv1.AgentHello {
 	return hello
 }
 
+func (s *session) firstFollow() *stintv1.AgentFollow {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followSent = s.directory.version
+	return s.directory.proto()
+}
+
 func (s *session) send(ctx context.Context) {
 	timer := time.NewTimer(protocol.HeartbeatInterval)
 	defer timer.Stop()
@@ -199,6 +208,9 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if s.slackSent != s.slack.version {
 		message.Slack, s.slackSent = s.slack.proto(), s.slack.version
 	}
+	if s.followSent != s.directory.version {
+		message.Follow, s.followSent = s.directory.proto(), s.directory.version
+	}
 	now, beat := time.Now(), &s.heartbeat
 	if !beat.awaited && (s.lease.wanted || !now.Before(beat.due)) {
 		interval, leased := s.pace()
@@ -211,7 +223,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if beat.awaited {
 		wait = protocol.SilenceLimit // its answer wakes the sender
 	}
-	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Heartbeat == nil {
+	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Follow == nil && message.Heartbeat == nil {
 		return nil, wait
 	}
 	return message, wait

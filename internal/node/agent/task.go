@@ -48,6 +48,9 @@ type task struct {
 	cancel context.CancelFunc
 	// prepared is closed when it leaves the preparing phase.
 	prepared chan struct{}
+	// endTemplates is nil unless its files are kept up to date, which they are to its very end.
+	endTemplates context.CancelFunc
+	remarks      *remarks
 }
 
 // report is a task's state as the server is told it.
@@ -187,13 +190,16 @@ func (a *Agent) end(t *task, outcome report) {
 		close(t.prepared)
 	}
 	t.phase = ended
-	t.cancel()
+	if t.cancel(); t.endTemplates != nil {
+		t.endTemplates()
+	}
 	a.report(t, outcome)
 	a.tasksChanged.raise()
 }
 
 func (a *Agent) report(t *task, status report) {
 	status.task = t.id
+	t.remarks.addTo(&status)
 	t.status = status
 	a.outbox = append(a.outbox, status)
 	a.unsent.raise()

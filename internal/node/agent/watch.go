@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -63,9 +64,15 @@ func (a *Agent) awaitMain(ctx context.Context, t *task) bool {
 
 func (a *Agent) watchHealth(ctx context.Context, t *task) {
 	a.mu.Lock()
+	// One that passed under an earlier agent may have done so on loopback, and is not killed for that.
+	passed, port := t.status.state == job.Running || t.sick(), a.checkedPort(t)
+	if passed && t.Config.Health.Command.IsZero() {
+		a.workers.Go(func() { a.flagLoopback(ctx, t, a.checkedPort(t)) })
+		port.OrLoopback = true
+	}
 	monitor := health.Monitor{
-		Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t)), Started: t.started,
-		Passed: t.status.state == job.Running || t.sick(), Sick: t.sick(),
+		Check: *t.Config.Health, Probe: a.guarded(t, a.probe(t, port)), Started: t.started,
+		Passed: passed, Sick: t.sick(),
 		OnPass: func() { a.noteHealth(t, "") }, OnFail: func(err error) { a.noteHealth(t, err.Error()) },
 	}
 	a.mu.Unlock()
@@ -90,20 +97,32 @@ func (a *Agent) guarded(t *task, probe health.Probe) health.Probe {
 	}
 }
 
-func (a *Agent) probe(t *task) health.Probe {
-	check := t.Config.Health
+// flagLoopback tells a task's users if nobody can reach it.
+func (a *Agent) flagLoopback(ctx context.Context, t *task, port health.Port) {
+	if err := health.TCP(port)(ctx); errors.Is(err, health.ErrLoopbackOnly) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.remark(t, func(r *remarks) { r.address = err.Error() + ", or its next task will fail its health check" })
+	}
+}
+
+func (a *Agent) checkedPort(t *task) health.Port {
 	port := health.Port{Address: a.node.Load().address}
-	if i := slices.Index(t.Config.Ports, check.Port); i >= 0 && i < len(t.Ports) {
+	if i := slices.Index(t.Config.Ports, t.Config.Health.Port); i >= 0 && i < len(t.Ports) {
 		port.Number = int(t.Ports[i])
 	}
-	switch {
+	return port
+}
+
+func (a *Agent) probe(t *task, port health.Port) health.Probe {
+	switch check := t.Config.Health; {
 	case check.HTTP != "":
 		return health.HTTP(port, check.HTTP)
 	case check.Command.IsZero():
 		return health.TCP(port)
 	}
 	return health.Command(func(ctx context.Context, output io.Writer) (int, error) {
-		return a.runner.Exec(ctx, t.ID, runner.Command{Argv: check.Command.Argv(), Stdout: output, Stderr: output})
+		return a.runner.Exec(ctx, t.ID, runner.Command{Argv: t.Config.Health.Command.Argv(), Stdout: output, Stderr: output})
 	})
 }
 

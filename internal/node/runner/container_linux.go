@@ -184,7 +184,8 @@ func (r *Runner) openUp(task Launch, ids idmap.Map) error {
 		info, err := entry.Info()
 		if err := cmp.Or(err, sandbox.Lchown(path, uid, gid)); err != nil {
 			return err
-		} else if slices.ContainsFunc(task.Config.Secrets, func(s job.Secret) bool { return s.Path != "" && filepath.Clean(s.Path) == path }) {
+		} else if slices.ContainsFunc(task.Config.Secrets, func(s job.Secret) bool { return s.Path != "" && filepath.Clean(s.Path) == path }) ||
+			slices.ContainsFunc(task.Config.Files, func(f job.File) bool { return filepath.Clean(f.Path) == path && len(f.TemplateSecrets()) > 0 }) {
 			return nil
 		}
 		own := info.Mode().Perm() & 0o500

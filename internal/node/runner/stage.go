@@ -132,3 +132,8 @@ func checkID(id string) error {
 	}
 	return nil
 }
+
+// Environment returns the variables that a task will have, but for its image's.
+func (r *Runner) Environment(task Launch) []string {
+	return protocol.MergeEnv(task.Account.baseEnv(r.SandboxWithin(&task.Assignment)), task.Env)
+}

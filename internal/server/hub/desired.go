@@ -59,7 +59,7 @@ func (s *session) mark(id state.TaskID) bool {
 // node's: its agent may have missed a launch, an edit or a stop.
 func (s *session) completeSet(view *state.State) (keep []uint64) {
 	for task := range view.NodeTasks(s.node) {
-		if !mustStop(task) {
+		if !mustStop(task) || s.feeds.holds(view, task) {
 			keep = append(keep, uint64(task.ID))
 		}
 		s.mark(task.ID)
@@ -78,14 +78,14 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	}
 	message := &stintv1.SessionResponse{
 		Term: s.term.Number(), Epoch: s.epoch, Welcome: welcome,
-		ReportsCommitted: p.committed, Heartbeat: p.heartbeat, Calls: p.calls, Pins: p.pins,
+		ReportsCommitted: p.committed, Heartbeat: p.heartbeat, Calls: p.calls, Pins: p.pins, Endpoints: p.endpoints,
 	}
 	// The view is read after what is pending, so it includes any reports that
 	// are acknowledged here: a task that the agent forgets is never sent again.
 	if rest := s.describe(s.hub.replica.View(), p.tasks, message); len(rest) > 0 {
 		s.update(func(p *pending) { p.tasks = append(p.tasks, rest...) })
 	}
-	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
+	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(p.endpoints)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
 		return nil
 	}
 	return message
@@ -107,6 +107,7 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 			return tasks[i:]
 		}
 		switch task, known := view.Task(id); {
+		case s.feeds.holds(view, task):
 		case mustStop(task):
 			message.Stop = append(message.Stop, uint64(id))
 		case !known || task.State.Ended():

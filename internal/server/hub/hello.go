@@ -58,6 +58,7 @@ func (h *Hub) open(ctx context.Context, stream stintv1connect.AgentServiceSessio
 	if err := h.add(s); err != nil {
 		return nil, nil, err
 	}
+	s.feeds.follow(s, first.GetFollow())
 	// The view is read after add, so every later change is routed to the session.
 	welcome.Keep = s.completeSet(h.replica.View())
 	h.log.Info("agent connected", "node", s.name, "epoch", s.epoch)

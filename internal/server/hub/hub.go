@@ -38,6 +38,7 @@ type Hub struct {
 
 	mu       sync.RWMutex
 	term     *replica.Term // nil unless leading
+	feeds    *feeds        // those of the term
 	sessions map[state.NodeID]*session
 	// changed is closed, and replaced, when a session or a term begins.
 	changed chan struct{}
@@ -68,14 +69,16 @@ func (h *Hub) Agents() int {
 }
 
 func (h *Hub) lead(term *replica.Term) {
+	feeds := newFeeds(h, h.replica.View())
 	h.mu.Lock()
-	h.term = term
+	h.term, h.feeds = term, feeds
 	h.announce()
 	h.mu.Unlock()
 	defer h.resign(term)
 	dropAllSpentPins(term, h.replica.View())
 	for batches, ok := term.Next(); ok; batches, ok = term.Next() {
 		for _, batch := range batches {
+			feeds.observe(batch)
 			h.route(batch)
 			for i := range batch.Changes {
 				if change := &batch.Changes[i]; change.Kind == state.JobChanged {
@@ -119,7 +122,7 @@ func (h *Hub) add(s *session) error {
 	case earlier != nil:
 		earlier.close(errSuperseded)
 	}
-	h.sessions[s.node] = s
+	h.sessions[s.node], s.feeds = s, h.feeds
 	h.announce()
 	return nil
 }

@@ -34,6 +34,10 @@ type session struct {
 	node  state.NodeID
 	epoch uint64
 
+	feeds *feeds
+	// follows is guarded by the lock of the feeds.
+	follows map[*feed]bool
+
 	wake   chan struct{}
 	closed chan struct{}
 
@@ -53,6 +57,7 @@ type pending struct {
 	heartbeat *stintv1.AgentHeartbeat
 	calls     []*stintv1.AgentCall
 	pins      []*stintv1.AgentPin
+	endpoints []*stintv1.AgentEndpoints
 }
 
 // Session serves one agent's stream.
@@ -65,6 +70,7 @@ func (h *Hub) Session(ctx context.Context, stream stintv1connect.AgentServiceSes
 	// not read can block until the connection is given up.
 	silence := time.AfterFunc(protocol.SilenceLimit, func() { s.leave(errSilent) })
 	defer silence.Stop()
+	defer s.feeds.follow(s, nil)
 	go s.listen(stream, silence)
 
 	for message := s.next(welcome); ; message = s.next(nil) {
@@ -119,6 +125,9 @@ func (s *session) receive(message *stintv1.SessionRequest) error {
 
 	if len(reports) > 0 {
 		s.term.Go(func(e *engine.Engine) error { return e.Report(s.node, s.epoch, reports) }, s.reportsCommitted)
+	}
+	if follow := message.GetFollow(); follow != nil {
+		s.feeds.follow(s, follow)
 	}
 	if slack := message.GetSlack(); slack != nil {
 		s.offer(readSlack(slack))

@@ -21,24 +21,47 @@ const maxOutput = 200
 // Port is a task's port on this node.
 type Port struct {
 	Number int
-	// Address is the node's own, tried when nothing listens on loopback.
+	// Address is where the node's tasks are advertised, and so where it is checked.
 	Address string
+	// OrLoopback lets an answer on loopback pass too.
+	OrLoopback bool
+}
+
+// ErrLoopbackOnly is in the chain of a failure to reach a task that listens, but not where it is advertised.
+var ErrLoopbackOnly = errors.New("listen on $STINT_ADDRESS or 0.0.0.0, not on localhost")
+
+func (p Port) dialHost(ctx context.Context, host string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(p.Number)))
+}
+
+func (p Port) dialLoopback(ctx context.Context) (net.Conn, error) {
+	if conn, err := p.dialHost(ctx, "127.0.0.1"); !errors.Is(err, syscall.ECONNREFUSED) {
+		return conn, err
+	}
+	return p.dialHost(ctx, "::1")
 }
 
 func (p Port) dial(ctx context.Context) (net.Conn, error) {
-	var dialer net.Dialer
-	port := strconv.Itoa(p.Number)
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", port))
-	if !errors.Is(err, syscall.ECONNREFUSED) {
-		return conn, err
-	}
-	for _, host := range []string{"::1", p.Address} {
-		if host == "" || host == "127.0.0.1" {
-			continue
-		}
-		if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port)); err == nil {
+	if p.OrLoopback {
+		if conn, err := p.dialLoopback(ctx); err == nil {
 			return conn, nil
 		}
+	}
+	conn, err := p.dialHost(ctx, p.Address)
+	if err == nil {
+		return conn, nil
+	}
+	address := net.JoinHostPort(p.Address, strconv.Itoa(p.Number))
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, fmt.Errorf("the node cannot reach its own address %s; check its agent's --address: %w", address, err)
+	}
+	if conn, err := p.dialLoopback(ctx); err == nil {
+		_ = conn.Close()
+		// It may have begun to listen everywhere since the first try.
+		if conn, err := p.dialHost(ctx, p.Address); err == nil {
+			return conn, nil
+		}
+		return nil, fmt.Errorf("it listens only on loopback, so nobody can reach it at %s, where it is advertised; %w", address, ErrLoopbackOnly)
 	}
 	return nil, fmt.Errorf("nothing listens on port %d", p.Number)
 }

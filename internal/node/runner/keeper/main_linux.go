@@ -18,8 +18,12 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-// shellPatience is how long a container's shell may outlast its program.
-const shellPatience = time.Second
+const (
+	// shellPatience is how long a container's shell may outlast its program.
+	shellPatience = time.Second
+	// handlerPatience is how long a program may take to set up its signal handlers.
+	handlerPatience = 10 * time.Second
+)
 
 // audience is the processes that one signal concerns.
 type audience struct {
@@ -166,7 +170,12 @@ func (k *keeper) deliver(request protocol.Signal) protocol.Result {
 	if err != nil {
 		return protocol.Result{Error: err.Error()}
 	}
-	for _, program := range t.audienceOf(processes, request.To, signal).programs {
+	programs := t.audienceOf(processes, request.To, signal).programs
+	young := time.Since(time.UnixMilli(cmp.Or(t.Start.MainMilli, t.Start.UnixMilli))).Abs() < handlerPatience
+	if request.OnceCaught && young && slices.ContainsFunc(programs, func(program proc.ID) bool { return !program.Catches(signal) }) {
+		return protocol.Result{NotRunning: true}
+	}
+	for _, program := range programs {
 		program.Signal(signal)
 	}
 	return protocol.Result{}

@@ -211,6 +211,8 @@ type Signal struct {
 	Task   string     `cbor:"1,keyasint"`
 	Number int        `cbor:"2,keyasint"`
 	To     job.Target `cbor:"3,keyasint,omitempty"`
+	// OnceCaught gives a process that has just started time to set up a handler.
+	OnceCaught bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Status is sent when a task has started, when its main process has if that is

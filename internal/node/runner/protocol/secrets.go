@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +24,14 @@ func (d Dir) ListSecrets(id string, paths []string) error {
 // emptied wherever the task has moved it.
 func (d Dir) SecretLink(id string, index int) string {
 	return d.join("tasks", id, "secret-"+strconv.Itoa(index))
+}
+
+// KeepsSecret reports whether a clean path is listed, and DeleteSecrets has yet to come to it.
+func (d Dir) KeepsSecret(id, path string) bool {
+	list, _ := os.ReadFile(d.secretList(id))
+	i := slices.IndexFunc(strings.Split(string(list), "\x00"), func(listed string) bool { return filepath.Clean(listed) == path })
+	_, err := os.Lstat(d.SecretLink(id, i))
+	return err == nil
 }
 
 // DeleteSecrets deletes the files that ListSecrets noted, if it did.
