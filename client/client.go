@@ -28,6 +28,7 @@ type Client struct {
 	stintv1connect.JobServiceClient
 	stintv1connect.NodeServiceClient
 	stintv1connect.QueueServiceClient
+	stintv1connect.ReservationServiceClient
 	stintv1connect.RoleServiceClient
 	stintv1connect.SecretServiceClient
 	stintv1connect.StatusServiceClient
@@ -61,25 +62,26 @@ func New(config Config, options ...Option) (*Client, error) {
 	}
 	c := connect.NewClient(failover)
 	return &Client{
-		AuditServiceClient:     stintv1connect.NewAuditServiceClient(c),
-		CronServiceClient:      stintv1connect.NewCronServiceClient(c),
-		DiscoveryServiceClient: stintv1connect.NewDiscoveryServiceClient(c),
-		DocumentServiceClient:  stintv1connect.NewDocumentServiceClient(c),
-		EventServiceClient:     stintv1connect.NewEventServiceClient(c),
-		InspectServiceClient:   stintv1connect.NewInspectServiceClient(c),
-		JobServiceClient:       stintv1connect.NewJobServiceClient(c),
-		NodeServiceClient:      stintv1connect.NewNodeServiceClient(c),
-		QueueServiceClient:     stintv1connect.NewQueueServiceClient(c),
-		RoleServiceClient:      stintv1connect.NewRoleServiceClient(c),
-		SecretServiceClient:    stintv1connect.NewSecretServiceClient(c),
-		StatusServiceClient:    stintv1connect.NewStatusServiceClient(c),
-		TaskServiceClient:      stintv1connect.NewTaskServiceClient(c),
-		TokenServiceClient:     stintv1connect.NewTokenServiceClient(c),
-		UpdateServiceClient:    stintv1connect.NewUpdateServiceClient(c),
-		UsageServiceClient:     stintv1connect.NewUsageServiceClient(c),
-		WebhookServiceClient:   stintv1connect.NewWebhookServiceClient(c),
-		connect:                c,
-		failover:               failover,
+		AuditServiceClient:       stintv1connect.NewAuditServiceClient(c),
+		CronServiceClient:        stintv1connect.NewCronServiceClient(c),
+		DiscoveryServiceClient:   stintv1connect.NewDiscoveryServiceClient(c),
+		DocumentServiceClient:    stintv1connect.NewDocumentServiceClient(c),
+		EventServiceClient:       stintv1connect.NewEventServiceClient(c),
+		InspectServiceClient:     stintv1connect.NewInspectServiceClient(c),
+		JobServiceClient:         stintv1connect.NewJobServiceClient(c),
+		NodeServiceClient:        stintv1connect.NewNodeServiceClient(c),
+		QueueServiceClient:       stintv1connect.NewQueueServiceClient(c),
+		ReservationServiceClient: stintv1connect.NewReservationServiceClient(c),
+		RoleServiceClient:        stintv1connect.NewRoleServiceClient(c),
+		SecretServiceClient:      stintv1connect.NewSecretServiceClient(c),
+		StatusServiceClient:      stintv1connect.NewStatusServiceClient(c),
+		TaskServiceClient:        stintv1connect.NewTaskServiceClient(c),
+		TokenServiceClient:       stintv1connect.NewTokenServiceClient(c),
+		UpdateServiceClient:      stintv1connect.NewUpdateServiceClient(c),
+		UsageServiceClient:       stintv1connect.NewUsageServiceClient(c),
+		WebhookServiceClient:     stintv1connect.NewWebhookServiceClient(c),
+		connect:                  c,
+		failover:                 failover,
 	}, nil
 }
 

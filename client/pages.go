@@ -26,6 +26,11 @@ func (c *Client) Nodes(ctx context.Context, request *stintv1.ListNodesRequest) i
 	return pages(ctx, c.ListNodes, request, (*stintv1.ListNodesResponse).GetNodes)
 }
 
+// Reservations yields the reservations of every page.
+func (c *Client) Reservations(ctx context.Context, request *stintv1.ListReservationsRequest) iter.Seq2[*stintv1.Reservation, error] {
+	return pages(ctx, c.ListReservations, request, (*stintv1.ListReservationsResponse).GetReservations)
+}
+
 // Roles yields the roles of every page.
 func (c *Client) Roles(ctx context.Context, request *stintv1.ListRolesRequest) iter.Seq2[*stintv1.Role, error] {
 	return pages(ctx, c.ListRoles, request, (*stintv1.ListRolesResponse).GetRoles)

@@ -30,6 +30,7 @@ type Document struct {
 	//	*Document_Queues
 	//	*Document_Quota
 	//	*Document_Role
+	//	*Document_Reservation
 	Kind          isDocument_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -108,6 +109,15 @@ func (x *Document) GetRole() *RoleSpec {
 	return nil
 }
 
+func (x *Document) GetReservation() *ReservationSpec {
+	if x != nil {
+		if x, ok := x.Kind.(*Document_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
 type isDocument_Kind interface {
 	isDocument_Kind()
 }
@@ -128,6 +138,10 @@ type Document_Role struct {
 	Role *RoleSpec `protobuf:"bytes,4,opt,name=role,proto3,oneof"`
 }
 
+type Document_Reservation struct {
+	Reservation *ReservationSpec `protobuf:"bytes,5,opt,name=reservation,proto3,oneof"`
+}
+
 func (*Document_Job) isDocument_Kind() {}
 
 func (*Document_Queues) isDocument_Kind() {}
@@ -135,6 +149,8 @@ func (*Document_Queues) isDocument_Kind() {}
 func (*Document_Quota) isDocument_Kind() {}
 
 func (*Document_Role) isDocument_Kind() {}
+
+func (*Document_Reservation) isDocument_Kind() {}
 
 type ApplyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -265,7 +281,7 @@ func (x *ApplyResponse) GetWarnings() []string {
 // Outcome is what became of one document.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// service, batch, cron, queues, quota or role.
+	// service, batch, cron, queues, quota, role or reservation.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The job or role.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -495,7 +511,7 @@ func (x *PlanResponse) GetWarnings() []string {
 // PlannedChange is what one document would change.
 type PlannedChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// service, batch, cron, queues, quota or role.
+	// service, batch, cron, queues, quota, role or reservation.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// create, update or unchanged.
@@ -783,12 +799,13 @@ var File_stint_v1_document_proto protoreflect.FileDescriptor
 
 const file_stint_v1_document_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/document.proto\x12\bstint.v1\x1a\x12stint/v1/job.proto\x1a\x17stint/v1/job_spec.proto\x1a\x19stint/v1/queue_spec.proto\x1a\x13stint/v1/role.proto\"\xc0\x01\n" +
+	"\x17stint/v1/document.proto\x12\bstint.v1\x1a\x12stint/v1/job.proto\x1a\x17stint/v1/job_spec.proto\x1a\x19stint/v1/queue_spec.proto\x1a\x1astint/v1/reservation.proto\x1a\x13stint/v1/role.proto\"\xff\x01\n" +
 	"\bDocument\x12%\n" +
 	"\x03job\x18\x01 \x01(\v2\x11.stint.v1.JobSpecH\x00R\x03job\x12.\n" +
 	"\x06queues\x18\x02 \x01(\v2\x14.stint.v1.QueuesSpecH\x00R\x06queues\x12+\n" +
 	"\x05quota\x18\x03 \x01(\v2\x13.stint.v1.QuotaSpecH\x00R\x05quota\x12(\n" +
-	"\x04role\x18\x04 \x01(\v2\x12.stint.v1.RoleSpecH\x00R\x04roleB\x06\n" +
+	"\x04role\x18\x04 \x01(\v2\x12.stint.v1.RoleSpecH\x00R\x04role\x12=\n" +
+	"\vreservation\x18\x05 \x01(\v2\x19.stint.v1.ReservationSpecH\x00R\vreservationB\x06\n" +
 	"\x04kind\"\xbd\x01\n" +
 	"\fApplyRequest\x12\x1d\n" +
 	"\n" +
@@ -887,36 +904,38 @@ var file_stint_v1_document_proto_goTypes = []any{
 	(*QueuesSpec)(nil),       // 14: stint.v1.QueuesSpec
 	(*QuotaSpec)(nil),        // 15: stint.v1.QuotaSpec
 	(*RoleSpec)(nil),         // 16: stint.v1.RoleSpec
-	(*Explanation)(nil),      // 17: stint.v1.Explanation
-	(*FieldChange)(nil),      // 18: stint.v1.FieldChange
+	(*ReservationSpec)(nil),  // 17: stint.v1.ReservationSpec
+	(*Explanation)(nil),      // 18: stint.v1.Explanation
+	(*FieldChange)(nil),      // 19: stint.v1.FieldChange
 }
 var file_stint_v1_document_proto_depIdxs = []int32{
 	13, // 0: stint.v1.Document.job:type_name -> stint.v1.JobSpec
 	14, // 1: stint.v1.Document.queues:type_name -> stint.v1.QueuesSpec
 	15, // 2: stint.v1.Document.quota:type_name -> stint.v1.QuotaSpec
 	16, // 3: stint.v1.Document.role:type_name -> stint.v1.RoleSpec
-	0,  // 4: stint.v1.ApplyRequest.documents:type_name -> stint.v1.Document
-	14, // 5: stint.v1.ApplyRequest.expected_queues:type_name -> stint.v1.QueuesSpec
-	3,  // 6: stint.v1.ApplyResponse.outcomes:type_name -> stint.v1.Outcome
-	0,  // 7: stint.v1.PlanRequest.documents:type_name -> stint.v1.Document
-	6,  // 8: stint.v1.PlanResponse.changes:type_name -> stint.v1.PlannedChange
-	7,  // 9: stint.v1.PlanResponse.quotas:type_name -> stint.v1.PlannedQuota
-	8,  // 10: stint.v1.PlanResponse.placements:type_name -> stint.v1.PlannedPlacement
-	9,  // 11: stint.v1.PlanResponse.victims:type_name -> stint.v1.PlannedVictim
-	17, // 12: stint.v1.PlanResponse.waiting:type_name -> stint.v1.Explanation
-	18, // 13: stint.v1.PlannedChange.fields:type_name -> stint.v1.FieldChange
-	10, // 14: stint.v1.PlannedQuota.quota:type_name -> stint.v1.PlannedQuota.QuotaEntry
-	11, // 15: stint.v1.PlannedQuota.before:type_name -> stint.v1.PlannedQuota.BeforeEntry
-	12, // 16: stint.v1.PlannedQuota.after:type_name -> stint.v1.PlannedQuota.AfterEntry
-	1,  // 17: stint.v1.DocumentService.Apply:input_type -> stint.v1.ApplyRequest
-	4,  // 18: stint.v1.DocumentService.Plan:input_type -> stint.v1.PlanRequest
-	2,  // 19: stint.v1.DocumentService.Apply:output_type -> stint.v1.ApplyResponse
-	5,  // 20: stint.v1.DocumentService.Plan:output_type -> stint.v1.PlanResponse
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	17, // 4: stint.v1.Document.reservation:type_name -> stint.v1.ReservationSpec
+	0,  // 5: stint.v1.ApplyRequest.documents:type_name -> stint.v1.Document
+	14, // 6: stint.v1.ApplyRequest.expected_queues:type_name -> stint.v1.QueuesSpec
+	3,  // 7: stint.v1.ApplyResponse.outcomes:type_name -> stint.v1.Outcome
+	0,  // 8: stint.v1.PlanRequest.documents:type_name -> stint.v1.Document
+	6,  // 9: stint.v1.PlanResponse.changes:type_name -> stint.v1.PlannedChange
+	7,  // 10: stint.v1.PlanResponse.quotas:type_name -> stint.v1.PlannedQuota
+	8,  // 11: stint.v1.PlanResponse.placements:type_name -> stint.v1.PlannedPlacement
+	9,  // 12: stint.v1.PlanResponse.victims:type_name -> stint.v1.PlannedVictim
+	18, // 13: stint.v1.PlanResponse.waiting:type_name -> stint.v1.Explanation
+	19, // 14: stint.v1.PlannedChange.fields:type_name -> stint.v1.FieldChange
+	10, // 15: stint.v1.PlannedQuota.quota:type_name -> stint.v1.PlannedQuota.QuotaEntry
+	11, // 16: stint.v1.PlannedQuota.before:type_name -> stint.v1.PlannedQuota.BeforeEntry
+	12, // 17: stint.v1.PlannedQuota.after:type_name -> stint.v1.PlannedQuota.AfterEntry
+	1,  // 18: stint.v1.DocumentService.Apply:input_type -> stint.v1.ApplyRequest
+	4,  // 19: stint.v1.DocumentService.Plan:input_type -> stint.v1.PlanRequest
+	2,  // 20: stint.v1.DocumentService.Apply:output_type -> stint.v1.ApplyResponse
+	5,  // 21: stint.v1.DocumentService.Plan:output_type -> stint.v1.PlanResponse
+	20, // [20:22] is the sub-list for method output_type
+	18, // [18:20] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_document_proto_init() }
@@ -927,12 +946,14 @@ func file_stint_v1_document_proto_init() {
 	file_stint_v1_job_proto_init()
 	file_stint_v1_job_spec_proto_init()
 	file_stint_v1_queue_spec_proto_init()
+	file_stint_v1_reservation_proto_init()
 	file_stint_v1_role_proto_init()
 	file_stint_v1_document_proto_msgTypes[0].OneofWrappers = []any{
 		(*Document_Job)(nil),
 		(*Document_Queues)(nil),
 		(*Document_Quota)(nil),
 		(*Document_Role)(nil),
+		(*Document_Reservation)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -57,6 +57,10 @@ type JobSpec struct {
 	Env         map[string]string `protobuf:"bytes,11,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Health      *Health           `protobuf:"bytes,12,opt,name=health,proto3" json:"health,omitempty"`
 	Constraints []*Constraint     `protobuf:"bytes,13,rep,name=constraints,proto3" json:"constraints,omitempty"`
+	// Keeps a gang's tasks close together.
+	Topology *Topology `protobuf:"bytes,95,opt,name=topology,proto3" json:"topology,omitempty"`
+	// A reservation of the job's role, in whose room the tasks run.
+	Reservation string `protobuf:"bytes,96,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// Fails a task that runs longer.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,14,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// The time between SIGTERM and SIGKILL. Default 30s.
@@ -279,6 +283,20 @@ func (x *JobSpec) GetConstraints() []*Constraint {
 		return x.Constraints
 	}
 	return nil
+}
+
+func (x *JobSpec) GetTopology() *Topology {
+	if x != nil {
+		return x.Topology
+	}
+	return nil
+}
+
+func (x *JobSpec) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
 }
 
 func (x *JobSpec) GetTimeLimit() *durationpb.Duration {
@@ -880,6 +898,61 @@ func (x *Notify) GetMail() string {
 	return ""
 }
 
+// Topology names attributes of nodes that nest, the widest first.
+type Topology struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All tasks' nodes have one value of each of these.
+	Require []string `protobuf:"bytes,1,rep,name=require,proto3" json:"require,omitempty"`
+	// Within those, they have as few values of these as room allows.
+	Prefer        []string `protobuf:"bytes,2,rep,name=prefer,proto3" json:"prefer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Topology) Reset() {
+	*x = Topology{}
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Topology) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Topology) ProtoMessage() {}
+
+func (x *Topology) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Topology.ProtoReflect.Descriptor instead.
+func (*Topology) Descriptor() ([]byte, []int) {
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Topology) GetRequire() []string {
+	if x != nil {
+		return x.Require
+	}
+	return nil
+}
+
+func (x *Topology) GetPrefer() []string {
+	if x != nil {
+		return x.Prefer
+	}
+	return nil
+}
+
 // Command is a line for the shell or a program with its arguments, never both.
 type Command struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -891,7 +964,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +976,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[5]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +989,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{5}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Command) GetShell() string {
@@ -944,7 +1017,7 @@ type NamedCommand struct {
 
 func (x *NamedCommand) Reset() {
 	*x = NamedCommand{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1029,7 @@ func (x *NamedCommand) String() string {
 func (*NamedCommand) ProtoMessage() {}
 
 func (x *NamedCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[6]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1042,7 @@ func (x *NamedCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedCommand.ProtoReflect.Descriptor instead.
 func (*NamedCommand) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NamedCommand) GetName() string {
@@ -1001,7 +1074,7 @@ type StopPolicy struct {
 
 func (x *StopPolicy) Reset() {
 	*x = StopPolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1086,7 @@ func (x *StopPolicy) String() string {
 func (*StopPolicy) ProtoMessage() {}
 
 func (x *StopPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[7]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1099,7 @@ func (x *StopPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopPolicy.ProtoReflect.Descriptor instead.
 func (*StopPolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StopPolicy) GetSignal() string {
@@ -1074,7 +1147,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1159,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[8]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1172,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Health) GetHttp() string {
@@ -1172,7 +1245,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1257,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[9]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1270,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Constraint) GetAttribute() string {
@@ -1241,7 +1314,7 @@ type LogRetention struct {
 
 func (x *LogRetention) Reset() {
 	*x = LogRetention{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1326,7 @@ func (x *LogRetention) String() string {
 func (*LogRetention) ProtoMessage() {}
 
 func (x *LogRetention) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[10]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1339,7 @@ func (x *LogRetention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRetention.ProtoReflect.Descriptor instead.
 func (*LogRetention) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogRetention) GetFiles() int32 {
@@ -1299,7 +1372,7 @@ type VolumeUse struct {
 
 func (x *VolumeUse) Reset() {
 	*x = VolumeUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1384,7 @@ func (x *VolumeUse) String() string {
 func (*VolumeUse) ProtoMessage() {}
 
 func (x *VolumeUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[11]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1397,7 @@ func (x *VolumeUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VolumeUse.ProtoReflect.Descriptor instead.
 func (*VolumeUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *VolumeUse) GetName() string {
@@ -1372,7 +1445,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1457,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[12]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1470,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Output) GetStdout() string {
@@ -1440,7 +1513,7 @@ type Mount struct {
 
 func (x *Mount) Reset() {
 	*x = Mount{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1525,7 @@ func (x *Mount) String() string {
 func (*Mount) ProtoMessage() {}
 
 func (x *Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[13]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1538,7 @@ func (x *Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mount.ProtoReflect.Descriptor instead.
 func (*Mount) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Mount) GetSource() string {
@@ -1505,7 +1578,7 @@ type InlineFile struct {
 
 func (x *InlineFile) Reset() {
 	*x = InlineFile{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1590,7 @@ func (x *InlineFile) String() string {
 func (*InlineFile) ProtoMessage() {}
 
 func (x *InlineFile) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[14]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1603,7 @@ func (x *InlineFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineFile.ProtoReflect.Descriptor instead.
 func (*InlineFile) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InlineFile) GetPath() string {
@@ -1581,7 +1654,7 @@ type Download struct {
 
 func (x *Download) Reset() {
 	*x = Download{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +1666,7 @@ func (x *Download) String() string {
 func (*Download) ProtoMessage() {}
 
 func (x *Download) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[15]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +1679,7 @@ func (x *Download) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Download.ProtoReflect.Descriptor instead.
 func (*Download) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Download) GetUrl() string {
@@ -1650,7 +1723,7 @@ type SecretUse struct {
 
 func (x *SecretUse) Reset() {
 	*x = SecretUse{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1735,7 @@ func (x *SecretUse) String() string {
 func (*SecretUse) ProtoMessage() {}
 
 func (x *SecretUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[16]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1748,7 @@ func (x *SecretUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretUse.ProtoReflect.Descriptor instead.
 func (*SecretUse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{16}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SecretUse) GetName() string {
@@ -1728,7 +1801,7 @@ type UpdatePolicy struct {
 
 func (x *UpdatePolicy) Reset() {
 	*x = UpdatePolicy{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1740,7 +1813,7 @@ func (x *UpdatePolicy) String() string {
 func (*UpdatePolicy) ProtoMessage() {}
 
 func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[17]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1753,7 +1826,7 @@ func (x *UpdatePolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicy.ProtoReflect.Descriptor instead.
 func (*UpdatePolicy) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{17}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UpdatePolicy) GetStrategy() string {
@@ -1846,7 +1919,7 @@ type Availability struct {
 
 func (x *Availability) Reset() {
 	*x = Availability{}
-	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1931,7 @@ func (x *Availability) String() string {
 func (*Availability) ProtoMessage() {}
 
 func (x *Availability) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_job_spec_proto_msgTypes[18]
+	mi := &file_stint_v1_job_spec_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1944,7 @@ func (x *Availability) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Availability.ProtoReflect.Descriptor instead.
 func (*Availability) Descriptor() ([]byte, []int) {
-	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{18}
+	return file_stint_v1_job_spec_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Availability) GetMaxDown() int32 {
@@ -1913,7 +1986,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x13\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\x14\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -1934,7 +2007,9 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	" \x01(\v2\x11.stint.v1.CommandR\acommand\x12,\n" +
 	"\x03env\x18\v \x03(\v2\x1a.stint.v1.JobSpec.EnvEntryR\x03env\x12(\n" +
 	"\x06health\x18\f \x01(\v2\x10.stint.v1.HealthR\x06health\x126\n" +
-	"\vconstraints\x18\r \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x128\n" +
+	"\vconstraints\x18\r \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x12.\n" +
+	"\btopology\x18_ \x01(\v2\x12.stint.v1.TopologyR\btopology\x12 \n" +
+	"\vreservation\x18` \x01(\tR\vreservation\x128\n" +
 	"\n" +
 	"time_limit\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x128\n" +
 	"\n" +
@@ -2038,7 +2113,10 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\tR\x02to\"0\n" +
 	"\x06Notify\x12\x12\n" +
 	"\x04when\x18\x01 \x03(\tR\x04when\x12\x12\n" +
-	"\x04mail\x18\x02 \x01(\tR\x04mail\"3\n" +
+	"\x04mail\x18\x02 \x01(\tR\x04mail\"<\n" +
+	"\bTopology\x12\x18\n" +
+	"\arequire\x18\x01 \x03(\tR\arequire\x12\x16\n" +
+	"\x06prefer\x18\x02 \x03(\tR\x06prefer\"3\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05shell\x18\x01 \x01(\tR\x05shell\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\"O\n" +
@@ -2140,87 +2218,89 @@ func file_stint_v1_job_spec_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_spec_proto_rawDescData
 }
 
-var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stint_v1_job_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_stint_v1_job_spec_proto_goTypes = []any{
 	(*JobSpec)(nil),               // 0: stint.v1.JobSpec
 	(*Group)(nil),                 // 1: stint.v1.Group
 	(*Dependency)(nil),            // 2: stint.v1.Dependency
 	(*Checkpoint)(nil),            // 3: stint.v1.Checkpoint
 	(*Notify)(nil),                // 4: stint.v1.Notify
-	(*Command)(nil),               // 5: stint.v1.Command
-	(*NamedCommand)(nil),          // 6: stint.v1.NamedCommand
-	(*StopPolicy)(nil),            // 7: stint.v1.StopPolicy
-	(*Health)(nil),                // 8: stint.v1.Health
-	(*Constraint)(nil),            // 9: stint.v1.Constraint
-	(*LogRetention)(nil),          // 10: stint.v1.LogRetention
-	(*VolumeUse)(nil),             // 11: stint.v1.VolumeUse
-	(*Output)(nil),                // 12: stint.v1.Output
-	(*Mount)(nil),                 // 13: stint.v1.Mount
-	(*InlineFile)(nil),            // 14: stint.v1.InlineFile
-	(*Download)(nil),              // 15: stint.v1.Download
-	(*SecretUse)(nil),             // 16: stint.v1.SecretUse
-	(*UpdatePolicy)(nil),          // 17: stint.v1.UpdatePolicy
-	(*Availability)(nil),          // 18: stint.v1.Availability
-	nil,                           // 19: stint.v1.JobSpec.ResourcesEntry
-	nil,                           // 20: stint.v1.JobSpec.FixedPortsEntry
-	nil,                           // 21: stint.v1.JobSpec.EnvEntry
-	nil,                           // 22: stint.v1.JobSpec.AnnotationsEntry
-	nil,                           // 23: stint.v1.Group.ResourcesEntry
-	nil,                           // 24: stint.v1.Group.EnvEntry
-	nil,                           // 25: stint.v1.Group.FixedPortsEntry
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*Topology)(nil),              // 5: stint.v1.Topology
+	(*Command)(nil),               // 6: stint.v1.Command
+	(*NamedCommand)(nil),          // 7: stint.v1.NamedCommand
+	(*StopPolicy)(nil),            // 8: stint.v1.StopPolicy
+	(*Health)(nil),                // 9: stint.v1.Health
+	(*Constraint)(nil),            // 10: stint.v1.Constraint
+	(*LogRetention)(nil),          // 11: stint.v1.LogRetention
+	(*VolumeUse)(nil),             // 12: stint.v1.VolumeUse
+	(*Output)(nil),                // 13: stint.v1.Output
+	(*Mount)(nil),                 // 14: stint.v1.Mount
+	(*InlineFile)(nil),            // 15: stint.v1.InlineFile
+	(*Download)(nil),              // 16: stint.v1.Download
+	(*SecretUse)(nil),             // 17: stint.v1.SecretUse
+	(*UpdatePolicy)(nil),          // 18: stint.v1.UpdatePolicy
+	(*Availability)(nil),          // 19: stint.v1.Availability
+	nil,                           // 20: stint.v1.JobSpec.ResourcesEntry
+	nil,                           // 21: stint.v1.JobSpec.FixedPortsEntry
+	nil,                           // 22: stint.v1.JobSpec.EnvEntry
+	nil,                           // 23: stint.v1.JobSpec.AnnotationsEntry
+	nil,                           // 24: stint.v1.Group.ResourcesEntry
+	nil,                           // 25: stint.v1.Group.EnvEntry
+	nil,                           // 26: stint.v1.Group.FixedPortsEntry
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 }
 var file_stint_v1_job_spec_proto_depIdxs = []int32{
-	19, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
-	20, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
-	11, // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
-	5,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
-	21, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
-	8,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
-	9,  // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
-	26, // 7: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	26, // 8: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
-	26, // 9: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
-	10, // 10: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
-	13, // 11: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
-	14, // 12: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
-	15, // 13: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
-	16, // 14: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
-	22, // 15: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
-	2,  // 16: stint.v1.JobSpec.dependencies:type_name -> stint.v1.Dependency
-	3,  // 17: stint.v1.JobSpec.checkpoint:type_name -> stint.v1.Checkpoint
-	27, // 18: stint.v1.JobSpec.begin:type_name -> google.protobuf.Timestamp
-	4,  // 19: stint.v1.JobSpec.notify:type_name -> stint.v1.Notify
-	17, // 20: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
-	18, // 21: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
-	1,  // 22: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
-	7,  // 23: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
-	6,  // 24: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
-	6,  // 25: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
-	12, // 26: stint.v1.JobSpec.output:type_name -> stint.v1.Output
-	23, // 27: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
-	5,  // 28: stint.v1.Group.command:type_name -> stint.v1.Command
-	24, // 29: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
-	25, // 30: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
-	9,  // 31: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
-	26, // 32: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
-	26, // 33: stint.v1.Checkpoint.before:type_name -> google.protobuf.Duration
-	5,  // 34: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
-	26, // 35: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
-	5,  // 36: stint.v1.Health.command:type_name -> stint.v1.Command
-	26, // 37: stint.v1.Health.grace:type_name -> google.protobuf.Duration
-	26, // 38: stint.v1.Health.interval:type_name -> google.protobuf.Duration
-	26, // 39: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
-	26, // 40: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
-	26, // 41: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
-	26, // 42: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
-	26, // 43: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	20, // 0: stint.v1.JobSpec.resources:type_name -> stint.v1.JobSpec.ResourcesEntry
+	21, // 1: stint.v1.JobSpec.fixed_ports:type_name -> stint.v1.JobSpec.FixedPortsEntry
+	12, // 2: stint.v1.JobSpec.volumes:type_name -> stint.v1.VolumeUse
+	6,  // 3: stint.v1.JobSpec.command:type_name -> stint.v1.Command
+	22, // 4: stint.v1.JobSpec.env:type_name -> stint.v1.JobSpec.EnvEntry
+	9,  // 5: stint.v1.JobSpec.health:type_name -> stint.v1.Health
+	10, // 6: stint.v1.JobSpec.constraints:type_name -> stint.v1.Constraint
+	5,  // 7: stint.v1.JobSpec.topology:type_name -> stint.v1.Topology
+	27, // 8: stint.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	27, // 9: stint.v1.JobSpec.kill_grace:type_name -> google.protobuf.Duration
+	27, // 10: stint.v1.JobSpec.lost_after:type_name -> google.protobuf.Duration
+	11, // 11: stint.v1.JobSpec.logs:type_name -> stint.v1.LogRetention
+	14, // 12: stint.v1.JobSpec.mounts:type_name -> stint.v1.Mount
+	15, // 13: stint.v1.JobSpec.files:type_name -> stint.v1.InlineFile
+	16, // 14: stint.v1.JobSpec.downloads:type_name -> stint.v1.Download
+	17, // 15: stint.v1.JobSpec.secrets:type_name -> stint.v1.SecretUse
+	23, // 16: stint.v1.JobSpec.annotations:type_name -> stint.v1.JobSpec.AnnotationsEntry
+	2,  // 17: stint.v1.JobSpec.dependencies:type_name -> stint.v1.Dependency
+	3,  // 18: stint.v1.JobSpec.checkpoint:type_name -> stint.v1.Checkpoint
+	28, // 19: stint.v1.JobSpec.begin:type_name -> google.protobuf.Timestamp
+	4,  // 20: stint.v1.JobSpec.notify:type_name -> stint.v1.Notify
+	18, // 21: stint.v1.JobSpec.update:type_name -> stint.v1.UpdatePolicy
+	19, // 22: stint.v1.JobSpec.availability:type_name -> stint.v1.Availability
+	1,  // 23: stint.v1.JobSpec.groups:type_name -> stint.v1.Group
+	8,  // 24: stint.v1.JobSpec.stop:type_name -> stint.v1.StopPolicy
+	7,  // 25: stint.v1.JobSpec.init:type_name -> stint.v1.NamedCommand
+	7,  // 26: stint.v1.JobSpec.sidecars:type_name -> stint.v1.NamedCommand
+	13, // 27: stint.v1.JobSpec.output:type_name -> stint.v1.Output
+	24, // 28: stint.v1.Group.resources:type_name -> stint.v1.Group.ResourcesEntry
+	6,  // 29: stint.v1.Group.command:type_name -> stint.v1.Command
+	25, // 30: stint.v1.Group.env:type_name -> stint.v1.Group.EnvEntry
+	26, // 31: stint.v1.Group.fixed_ports:type_name -> stint.v1.Group.FixedPortsEntry
+	10, // 32: stint.v1.Group.constraints:type_name -> stint.v1.Constraint
+	27, // 33: stint.v1.Group.time_limit:type_name -> google.protobuf.Duration
+	27, // 34: stint.v1.Checkpoint.before:type_name -> google.protobuf.Duration
+	6,  // 35: stint.v1.NamedCommand.command:type_name -> stint.v1.Command
+	27, // 36: stint.v1.StopPolicy.delay:type_name -> google.protobuf.Duration
+	6,  // 37: stint.v1.Health.command:type_name -> stint.v1.Command
+	27, // 38: stint.v1.Health.grace:type_name -> google.protobuf.Duration
+	27, // 39: stint.v1.Health.interval:type_name -> google.protobuf.Duration
+	27, // 40: stint.v1.Health.timeout:type_name -> google.protobuf.Duration
+	27, // 41: stint.v1.UpdatePolicy.watch:type_name -> google.protobuf.Duration
+	27, // 42: stint.v1.UpdatePolicy.deadline:type_name -> google.protobuf.Duration
+	27, // 43: stint.v1.UpdatePolicy.pulse:type_name -> google.protobuf.Duration
+	27, // 44: stint.v1.Availability.up_for:type_name -> google.protobuf.Duration
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_spec_proto_init() }
@@ -2230,16 +2310,16 @@ func file_stint_v1_job_spec_proto_init() {
 	}
 	file_stint_v1_job_spec_proto_msgTypes[0].OneofWrappers = []any{}
 	file_stint_v1_job_spec_proto_msgTypes[1].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[8].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[10].OneofWrappers = []any{}
-	file_stint_v1_job_spec_proto_msgTypes[17].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[9].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[11].OneofWrappers = []any{}
+	file_stint_v1_job_spec_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_spec_proto_rawDesc), len(file_stint_v1_job_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

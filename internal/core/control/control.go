@@ -76,6 +76,8 @@ type Controller struct {
 	// unaffordable instances wait for quota, and are tried again once some is freed.
 	unaffordable []state.InstanceKey
 	quotaFreed   bool
+	// reservationsDue is set when any may have to start, end or move.
+	reservationsDue bool
 
 	disruptions map[state.JobID]*disruption
 	dependents  map[state.JobID]map[state.JobID]bool
@@ -126,6 +128,7 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 			c.markInstances(j.ID, state.Instance.Open)
 		}
 	}
+	c.reservationsDue = c.state.ReservationCount() > 0
 	c.loadHistory()
 	return c
 }
@@ -162,7 +165,7 @@ func (c *Controller) NextTimer() (state.Time, bool) {
 }
 
 func (c *Controller) idle() bool {
-	return len(c.ended)+len(c.broken)+len(c.instances)+len(c.jobs)+len(c.nodes) == 0 && !c.quotaFreed && !c.journal.Behind()
+	return len(c.ended)+len(c.broken)+len(c.instances)+len(c.jobs)+len(c.nodes) == 0 && !c.quotaFreed && !c.reservationsDue && !c.journal.Behind()
 }
 
 // FireTimers marks for Settle all whose timers are due.
@@ -176,6 +179,8 @@ func (c *Controller) FireTimers() {
 			c.jobs = append(c.jobs, state.JobID(t.id()))
 		case nodeTimer:
 			c.nodes = append(c.nodes, state.NodeID(t.id()))
+		case reservationTimer:
+			c.reservationsDue = true
 		case historyTimer: // Settle always looks at history
 		}
 	}
@@ -208,6 +213,8 @@ func (c *Controller) Settle() error {
 			for _, id := range takeSorted(&c.nodes) {
 				c.settleNode(id)
 			}
+		case c.reservationsDue:
+			c.settleReservations()
 		case len(c.jobs) > 0:
 			for _, id := range takeSorted(&c.jobs) {
 				c.settleJob(id)
@@ -257,6 +264,14 @@ func (c *Controller) observe(change *state.Change) {
 		}
 	case state.RoleChanged, state.TaskReconfigured:
 		c.quotaFreed = len(c.unaffordable) > 0
+		c.observeBooked(change.Node)
+	case state.ReservationChanged:
+		c.reservationsDue = true
+		if r := c.state.Reservation(change.Name); r != nil {
+			for _, slot := range r.Slots {
+				mark(&c.nodes, slot.Node)
+			}
+		}
 	case state.NodeChanged:
 		mark(&c.nodes, change.Node)
 	}

@@ -27,6 +27,12 @@ type link struct {
 	strikes []strike
 	// epoch is the node's, as of when its tasks were last held against its attributes.
 	epoch uint64
+	// open and bookedEpoch are as reservations last saw the node. For them its moving
+	// tasks are in line to leave, and for the cleared ones its allocations were dropped.
+	open        bool
+	bookedEpoch uint64
+	moving      []state.TaskID
+	cleared     []*state.Reservation
 }
 
 func (c *Controller) link(id state.NodeID) *link {
@@ -68,6 +74,7 @@ func (c *Controller) observeOnNode(task state.Task) {
 		return
 	}
 	c.observeFaults(task)
+	c.observeBooked(task.Node)
 	if len(c.progress) > 0 && task.State >= job.Running {
 		delete(c.progress, task.ID)
 	}
@@ -111,6 +118,7 @@ func (c *Controller) settleNode(id state.NodeID) {
 		return
 	}
 	c.settleDrain(c.state.Node(id), l)
+	c.settleBookings(c.state.Node(id), l)
 }
 
 // moveOnNode makes the transition that choose gives for each of a node's tasks,

@@ -14,13 +14,14 @@ const (
 	jobTimer
 	nodeTimer
 	historyTimer
+	reservationTimer
 )
 
 // timer names something to look at again. It has one pending time, the earliest
 // asked for; whoever looks then asks for the next.
 type timer uint64
 
-const timerKindBits = 2
+const timerKindBits = 3
 
 func timerFor(kind timerKind, id uint64) timer { return timer(id<<timerKindBits) | timer(kind) }
 

@@ -16,6 +16,8 @@ type Document struct {
 	Queues *queue.Config
 	Quota  *Quota
 	Role   *Role
+
+	Reservation *Reservation
 }
 
 // Quota replaces a role's quota and limit.

@@ -27,6 +27,8 @@ func (d Document) Subject() string {
 		return "the quota of role " + d.Quota.Role
 	case d.Role != nil:
 		return "role " + d.Role.Name
+	case d.Reservation != nil:
+		return "reservation " + d.Reservation.Name
 	}
 	return "the queue tree"
 }
@@ -45,8 +47,10 @@ func (d Document) Validate() error {
 		return cmp.Or(job.CheckName("role", "role", d.Quota.Role), checkLimits("quota", d.Quota.Quota), checkLimits("limit", d.Quota.Limit))
 	case d.Role != nil:
 		return d.Role.validate()
+	case d.Reservation != nil:
+		return d.Reservation.validate()
 	case d.Queues == nil:
-		return refusal.Field("kind", "the document is empty; give it a job, queues, a quota or a role")
+		return refusal.Field("kind", "the document is empty; give it a job, queues, a quota, a role or a reservation")
 	}
 	return nil
 }
@@ -81,10 +85,5 @@ func (r *Role) validate() error {
 			return refusal.Field(field, "%s is negative or too large; write up to %d, or leave it out for the default", field, maxBound)
 		}
 	}
-	if r.Account != "" {
-		if err := job.CheckName("account", "account", r.Account); err != nil {
-			return err
-		}
-	}
-	return job.CheckName("role", "role", r.Name)
+	return cmp.Or(checkOptionalName("account", r.Account), job.CheckName("role", "role", r.Name))
 }

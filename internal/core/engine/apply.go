@@ -75,6 +75,8 @@ func (e *Engine) ApplyChecked(caller access.Caller, checked Checked) ([]Outcome,
 				outcomes[i], err = e.applyQueues(caller, *d.Queues)
 			case d.Role != nil:
 				outcomes[i], err = e.applyRole(caller, d.Role)
+			case d.Reservation != nil:
+				outcomes[i], err = e.applyReservation(caller, d.Reservation)
 			case d.Quota != nil:
 				outcomes[i], err = e.applyQuota(caller, d.Quota)
 			default:

@@ -56,6 +56,8 @@ func fieldsOf(s *state.State, d document.Document) fields {
 		f.add("maxTasks", bounds.Tasks)
 		f.add("maxJobs", bounds.Jobs)
 		f.add("maxStorage", bounds.Bytes)
+	case d.Reservation != nil:
+		f.addReservation(s, s.Reservation(d.Reservation.Name))
 	case d.Quota != nil:
 		f.add("quota", resource.Quantities(s.Role(d.Quota.Role).Quota))
 		f.add("limit", resource.Quantities(s.Role(d.Quota.Role).Limit))

@@ -138,7 +138,7 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked sta
 	if s.number(members); s.instances().Len() != spec.Instances {
 		return nil, refusal.Field("groups", "one group cannot grow into the instances that another gives up at the same time; shrink the one, then grow the other")
 	}
-	return s, nil
+	return s, s.admitReservation()
 }
 
 // number gives the groups their instances, in order from 0. But while a batch job

@@ -27,13 +27,15 @@ func (s *Spec) SetIndices(indices Instances) {
 // Moment is a time of the wall clock, in seconds since 1970; 0 is none.
 type Moment int64
 
-// ParseMoment reads a time with its zone, as RFC 3339 writes it.
+// ParseMoment reads a time with its zone, as RFC 3339 writes it or without the seconds.
 func ParseMoment(text string) (Moment, error) {
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return 0, fmt.Errorf("%.40q is not a time with its zone; write one such as 2030-01-31T18:00:00+01:00", text)
+	typed := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, typed); err == nil {
+			return Moment(t.Unix()), nil
+		}
 	}
-	return Moment(t.Unix()), nil
+	return 0, fmt.Errorf("%.40q is not a time with its zone; write one such as 2030-01-31T18:00:00+01:00", text)
 }
 
 func (m Moment) String() string { return time.Unix(int64(m), 0).UTC().Format(time.RFC3339) }

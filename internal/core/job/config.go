@@ -59,7 +59,10 @@ type Scheduling struct {
 	// Nice puts a task behind those of its priority that have less. It gives nobody a right to evict.
 	Nice int `cbor:"60,keyasint,omitempty"`
 	// Leads says that the job ends when this task's group has.
-	Leads bool `cbor:"61,keyasint,omitempty"`
+	Leads    bool     `cbor:"61,keyasint,omitempty"`
+	Topology Topology `cbor:"95,keyasint,omitzero"`
+	// Reservation names booked room to run in. Once that has ended, the task is like any other.
+	Reservation string `cbor:"96,keyasint,omitempty"`
 	// Annotations are kept for their writer, and mean nothing to Stint.
 	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
 }

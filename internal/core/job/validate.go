@@ -40,7 +40,7 @@ func (s *Spec) Validate() error {
 	if err := checkRange("instances", s.Instances, fewest, MaxInstances); err != nil {
 		return err
 	}
-	return cmp.Or(s.validateKind(), s.validateAfter(), s.validateBatch(), s.Policy.Update.validate(), s.validateAvailability())
+	return cmp.Or(s.validateKind(), s.validateTopology(), s.validateAfter(), s.validateBatch(), s.Policy.Update.validate(), s.validateAvailability())
 }
 
 func (s *Spec) validateKind() error {

@@ -57,9 +57,10 @@ func (c *Config) validate(role string) error {
 	}
 	return cmp.Or(
 		checkRange("priority", c.Priority, -MaxPriority, MaxPriority),
-		c.validateResources(), c.validatePorts(), c.validateFixedPorts(), c.validateVolumes(), c.Command.validate("command"), c.validateEnv(),
-		c.validateHealth(), c.validateConstraints(role), c.validateInputs(), c.validatePaths(),
+		CheckResources(c.Resources), c.validatePorts(), c.validateFixedPorts(), c.validateVolumes(), c.Command.validate("command"), c.validateEnv(),
+		c.validateHealth(), CheckConstraints(c.Constraints, role), c.validateInputs(), c.validatePaths(),
 		c.Stop.validate(), c.validateProcesses(),
+		c.validateReservation(),
 		checkDuration("timeLimit", c.TimeLimit, 0),
 		checkRange("nice", c.Nice, 0, MaxPriority), c.Checkpoint.validate(),
 		checkDuration("killGrace", c.KillGrace, 0),
@@ -109,17 +110,13 @@ func bytesOf(texts []string) int {
 	return size
 }
 
-// CheckResources accepts what one task may ask for.
-func CheckResources(asked resource.Quantities) error {
-	return (&Config{Template: Template{Resources: asked}}).validateResources()
-}
-
-func (c *Config) validateResources() error {
-	if err := checkCount("resources", len(c.Resources), resource.MaxNames); err != nil {
+// CheckResources checks what one task, or one instance of a reservation, asks for.
+func CheckResources(resources resource.Quantities) error {
+	if err := checkCount("resources", len(resources), resource.MaxNames); err != nil {
 		return err
 	}
-	for _, name := range c.Resources.Names() {
-		field, amount := "resources."+name, c.Resources[name]
+	for _, name := range resources.Names() {
+		field, amount := "resources."+name, resources[name]
 		if err := resource.CheckName(name); err != nil {
 			return refusal.Field(field, "%v", err)
 		}
@@ -230,11 +227,12 @@ func (c *Config) validateHealth() error {
 	)
 }
 
-func (c *Config) validateConstraints(role string) error {
-	if err := checkCount("constraints", len(c.Constraints), MaxConstraints); err != nil {
+// CheckConstraints checks those of a role's job or reservation.
+func CheckConstraints(constraints []Constraint, role string) error {
+	if err := checkCount("constraints", len(constraints), MaxConstraints); err != nil {
 		return err
 	}
-	for i, constraint := range c.Constraints {
+	for i, constraint := range constraints {
 		field := item("constraints", i)
 		if err := cmp.Or(CheckAttribute(field+".attribute", constraint.Attribute), checkRange(field+".limit", constraint.Limit, 0, MaxInstances)); err != nil {
 			return err

@@ -22,7 +22,7 @@ func (s *Scheduler) JobBorrowing(id state.JobID) (Borrowing, bool) {
 	record := s.state.Job(id)
 	c := s.state.Config(record.Config())
 	q := s.state.Queues().Get(c.Queue)
-	if c.Tier != job.Production || c.Dedicated() || record.Outcome != state.Open || q == nil {
+	if c.Tier != job.Production || c.Dedicated() || s.state.ReservationOf(c) != nil || record.Outcome != state.Open || q == nil {
 		return Borrowing{}, false
 	}
 	leaf := s.cluster.Pool(c.Pool).Queue(q)

@@ -173,8 +173,12 @@ func (a *attempt) tryEviction(search *preempt.Search, first *mirror.Occupant) *e
 	}
 	var placed bool
 	var room state.Room
-	e.placements, placed = trial.PlaceGroup(r.group(), nil, func(p *mirror.Placement, before int) bool {
-		if before == 0 && evictor.SoFar != nil {
+	group := r.group()
+	if a.hasTopology() {
+		group.Survey = a.surveyVictims(mark)
+	}
+	e.placements, placed = trial.PlaceGroup(group, nil, func(p *mirror.Placement, before int) bool {
+		if before == 0 && (evictor.SoFar != nil || group.Survey != nil) {
 			search.Forget()
 			evictor.SoFar, e.short = nil, 0
 		}
@@ -271,6 +275,9 @@ func (r *request) alike(before int) (tasks int) {
 // hold needs there is not to be had, but what victims free is.
 func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
 	room.CopyFrom(&n.Future)
+	for _, later := range a.besideBookings(n, nil) {
+		room.Limit(later.Room)
+	}
 	for _, held := range a.s.held[n] {
 		if n != a.own && a.delays(held.hold, a.end) {
 			room.Limit(held.spareFor(a.request))

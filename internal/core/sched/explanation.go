@@ -40,6 +40,8 @@ const (
 	Constraints   CauseKind = "constraints"
 	Resources     CauseKind = "resources"
 	Fragmentation CauseKind = "fragmentation"
+	Topology      CauseKind = "topology"
+	Reservation   CauseKind = "reservation"
 	Starting      CauseKind = "starting"
 )
 

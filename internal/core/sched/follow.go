@@ -56,7 +56,7 @@ func (s *Scheduler) reshapes(change *state.Change) bool {
 		known, now := s.cluster.Node(change.Node), s.state.Node(change.Node)
 		return known != nil && now != nil && known.Pool.Name != now.Pool
 	}
-	return change.Kind == state.QueuesChanged
+	return change.Kind == state.QueuesChanged || change.Kind == state.ReservationChanged
 }
 
 func (s *Scheduler) follow(change *state.Change) {

@@ -141,13 +141,18 @@ func (t *timeline) fill(arrange func([]slot) []slot) (f forecast) {
 	defer trial.Undo(trial.Mark())
 	var slots []slot
 	var used int // of the first slot
-	placements, placed := trial.PlaceGroup(r.group(), make([]mirror.Placement, 0, r.size()), func(p *mirror.Placement, before int) bool {
+	var cost float64
+	group := r.group()
+	if t.hasTopology() {
+		group.Survey = t.surveyLater(t.candidates, func() mirror.Cost { return mirror.Cost{float64(f.start), cost} })
+	}
+	placements, placed := trial.PlaceGroup(group, make([]mirror.Placement, 0, r.size()), func(p *mirror.Placement, before int) bool {
 		if before == 0 {
-			f.start = 0
+			f.start, cost = 0, 0
 		}
 		if before == 0 || t.config != p.Config {
 			// In a mixed gang, the slots depend on what its other tasks have taken.
-			if t.turnTo(p.Pending); t.slots == nil || r.mixed {
+			if t.turnTo(p.Pending); t.slots == nil || r.mixed || group.Survey != nil {
 				t.collect()
 			}
 			slots, used = arrange(t.slots), 0
@@ -159,7 +164,7 @@ func (t *timeline) fill(arrange func([]slot) []slot) (f forecast) {
 			return false
 		}
 		used++
-		p.Node, f.start = slots[0].node, max(f.start, slots[0].at)
+		p.Node, f.start, cost = slots[0].node, max(f.start, slots[0].at), cost+slots[0].cost
 		if devices, _ := p.Config.Devices(); devices > 0 && r.size() > 1 {
 			p.GPUs = p.Node.LaterDevices(t.roomAt(p.Node, slots[0].at), p.Config.Config)
 		}

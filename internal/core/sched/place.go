@@ -76,7 +76,9 @@ func (s *Scheduler) start(r *request, inTurn bool) bool {
 // place starts the group on the nodes that a chooser finds, if it finds all.
 func (a *attempt) place(choose mirror.Chooser) bool {
 	s, group := a.s, a.request.group()
-	group.Indexed = true
+	if group.Indexed = true; a.hasTopology() {
+		group.Survey = a.surveyNow()
+	}
 	mark := s.liftOwnRoom(a.request)
 	placements, placed := s.trial().PlaceGroup(group, s.placements, choose)
 	s.trial().Undo(mark)
@@ -142,6 +144,9 @@ func (a *attempt) mayHaveRoomForAll() bool {
 // that it must fit in, and the hold that is in its way if that is the reason.
 func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room, *hold) {
 	rooms := n.Now(memory)
+	if len(n.Bookings) > 0 {
+		rooms = a.besideBookings(n, rooms)
+	}
 	reason := fit.Test(&a.task, &n.Node, rooms...)
 	if !reason.Fits() || n == a.own {
 		return reason, rooms, nil
@@ -190,7 +195,11 @@ func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
 func (a *attempt) countFitting(candidates func(*mirror.Shape) nodeset.Selection, test func(*mirror.Node) (*state.Room, bool)) int {
 	s := a.s
 	defer s.trial().Undo(s.liftOwnRoom(a.request))
-	s.placements, _ = s.trial().PlaceGroup(a.request.group(), s.placements, func(p *mirror.Placement, before int) bool {
+	group := a.request.group()
+	if a.hasTopology() {
+		group.Survey = a.surveyBy(candidates, test)
+	}
+	s.placements, _ = s.trial().PlaceGroup(group, s.placements, func(p *mirror.Placement, before int) bool {
 		if before == 0 || a.config != p.Config {
 			candidates(p.Config.Shape).Into(&s.candidates)
 		}

@@ -33,6 +33,10 @@ func (a *attempt) ranksBehind(h *hold) bool {
 
 // honours reports whether the attempt must leave a hold its room.
 func (a *attempt) honours(h *hold) bool {
+	// Booked room and the rest are kept apart, and so are their holds.
+	if theirs := &h.request.config.Shape.Task; theirs.Booked != a.task.Booked || theirs.Booked && theirs.Config.Reservation != a.config.Reservation {
+		return false
+	}
 	// Work that itself waits behind another leaf's hold keeps out only its own
 	// leaf. Otherwise holds could wait on each other for ever.
 	if h.leaf != a.request.leaf && (h.behindOtherHolds || h.start == 0 && !h.leaf.active) {

@@ -57,14 +57,17 @@ func (a *attempt) prepare(task mirror.Pending) {
 }
 
 // dislike is 0 for a node that the task has nothing against. It rises, the
-// weightiest first, if the node is due for maintenance, the more lately the
-// instance has failed there, and with the instances of its service that are there.
+// weightiest first, if the node is due for maintenance, if the task may be
+// evicted there for a reservation, the more lately the instance has failed there, and with the instances of its service that are there.
 func (a *attempt) dislike(n *mirror.Node) (dislike int64) {
 	if j := a.request.job; j.Service && j.OnNode(n) >= max(j.Instances/spreadWidth, 1) {
 		dislike = int64(j.OnNode(n))
 	}
 	if at := slices.Index(a.failedOn, n.ID); at >= 0 {
 		dislike += int64(len(a.failedOn)-at) << 24
+	}
+	if len(n.Bookings) > 0 && a.risksEviction(n) {
+		dislike += 1 << 47
 	}
 	return dislike + int64(lists.Count(n.Pool.Avoided.Has(n.Index)))<<48
 }
@@ -137,7 +140,7 @@ func (a *attempt) pickDevices(n *mirror.Node, task mirror.Pending) (picked uint6
 	_, rooms, _ := a.fit(n, memory[:0])
 	devices := ^uint64(0)
 	for _, room := range rooms {
-		devices &= room.DevicesWith(each)
+		devices &= room.DevicesFor(a.config.Config)
 	}
 	if o := a.s.roomOf(a.request, task); n == a.own && o.Config.Shape.Demand.GPUs == a.config.Shape.Demand.GPUs && o.GPUs&^devices == 0 {
 		return o.GPUs

@@ -311,8 +311,8 @@ func (w *world) checkSearch(b *bucket) {
 }
 
 func sharesDevices(n *mirror.Node, c *state.Config) bool {
-	wanted, each := c.Devices()
-	return bits.OnesCount64(n.Free.DevicesWith(each)&n.Future.DevicesWith(each)) >= wanted
+	wanted, _ := c.Devices()
+	return bits.OnesCount64(n.Free.DevicesFor(c)&n.Future.DevicesFor(c)) >= wanted
 }
 
 // plainRank spells out the order in which nodes are preferred.

@@ -6,6 +6,7 @@
 //	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
 //	who is evicted     evict.go, which asks package preempt
 //	what room is kept  allocation.go; keep.go for instances that restart, replace.go and surplus.go for those about to
+//	racks, bookings    topology.go keeps a gang together, and booking.go keeps work out of a reservation's way
 //	why it waits       why.go and why_nodes.go; `plan` and the expected start run a copy of all this, in package engine
 //
 // To add a placement rule, start from the comment of package fit.

@@ -20,6 +20,8 @@ type nodeTally struct {
 	counts []NodeCount
 	// Each of these counts the nodes that pass one more test than the one before.
 	present, matching, large, belowLimit, open int
+	// booked counts those that only a reservation in force keeps it off.
+	booked int
 	// largest is the most that a matching node has. Free and total add up those
 	// that are open, and widest is the most that one of them has free.
 	largest, free, total, widest resource.Vector
@@ -34,6 +36,7 @@ func (a *attempt) tallyNodes() *nodeTally {
 		t.matching += lists.Count(reason.Matches())
 		t.large += lists.Count(reason.LargeEnough())
 		t.belowLimit += lists.Count(reason.SiblingsAllow())
+		t.booked += lists.Count(reason.Rule == fit.Booked || reason.Rule == fit.BookedSoon)
 		t.open += lists.Count(reason.Suits())
 		for i := range c.Vector {
 			if reason.Matches() {
@@ -65,6 +68,9 @@ func presentNodes(sh *mirror.Shape) nodeset.Selection {
 // explainHopeless reports whether no wait for other tasks would help, and says why.
 func (a *attempt) explainHopeless(cause *Cause) bool {
 	r := a.request
+	if a.explainReservation(cause) {
+		return true
+	}
 	parts := mirror.Parts(r.group().Tasks)
 	for _, part := range parts[:min(len(parts), job.MaxGroups)] {
 		a.turnTo(part[0])
@@ -79,7 +85,10 @@ func (a *attempt) explainHopeless(cause *Cause) bool {
 	if onEmpty < r.size() {
 		cause.Kind, cause.Remedy = Impossible, "ask for fewer or smaller instances, or add nodes"
 		cause.Message = fmt.Sprintf("the gang has %d tasks and the nodes could only ever take %d, so it holds nothing", r.size(), onEmpty)
-		if r.mixed {
+		if levels := a.config.Topology.Require; len(levels) > 0 {
+			cause.Message = fmt.Sprintf("the gang has %d tasks and one %s could only ever take %d, so it holds nothing", r.size(), levels[len(levels)-1], onEmpty)
+			cause.Remedy = "ask for fewer or smaller instances, or write prefer in place of require"
+		} else if r.mixed {
 			cause.Message = fmt.Sprintf("no way was found to pack the gang's %d tasks, even on empty nodes, so it holds nothing", r.size())
 			cause.Remedy = "ask for fewer or smaller instances, add nodes, or give the groups constraints that say where each goes"
 		}
@@ -114,6 +123,9 @@ func (t *nodeTally) explainHopeless(cause *Cause) bool {
 	case t.belowLimit == 0:
 		cause.Kind, cause.Message = Constraints, "its constraints allow no further task: "+t.describeCounts()
 		cause.Remedy = "wait for one of its tasks to end, raise the limit, or add nodes with other values"
+	case t.open == 0 && t.booked > 0:
+		cause.Kind, cause.Message = Reservation, "the nodes that could take it are booked: "+t.describeCounts()
+		cause.Remedy = "wait for the reservation to end; `stint reservation list` shows them all"
 	case t.open == 0:
 		cause.Kind, cause.Message = NoNodes, "no node that could take it is in service: "+t.describeCounts()
 		cause.Remedy = "bring one back; `stint node list` shows their state"
@@ -165,7 +177,12 @@ func (a *attempt) explainNoRoom(cause *Cause, couldFit bool) bool {
 	t := a.tallyNodes()
 	cause.Nodes = t.counts
 	t.explainShortage(cause)
-	if r.size() > 1 {
+	if levels := a.config.Topology.Require; len(levels) > 0 && cause.Kind == Fragmentation {
+		cause.Kind = Topology
+		cause.Message = fmt.Sprintf("no single %s has room for the gang: the best has room for %d of its %d tasks", levels[len(levels)-1], unheld, r.size())
+	} else if t.booked > 0 && cause.Kind == Fragmentation {
+		cause.Kind, cause.Message = Reservation, "the room that it fits in is booked"
+	} else if r.size() > 1 {
 		cause.Message += fmt.Sprintf("; %d of the gang's %d tasks would fit", unheld, r.size())
 	}
 	cause.Message += fmt.Sprintf("; %s; it is number %d in line in queue %s", t.describeCounts(), cause.Position, cause.Queue)
@@ -206,7 +223,9 @@ func (t *nodeTally) explainShortage(cause *Cause) {
 func (a *attempt) remedy(couldFit bool) string {
 	r, leaf := a.request, a.request.leaf
 	remedy := "wait for running tasks to end, ask for less, or add nodes"
-	if !couldFit {
+	if !couldFit && a.s.state.ReservationCount() > 0 {
+		remedy = "services and reservations leave it no room, so it holds nothing; wait for a reservation to end, ask for less, or add nodes"
+	} else if !couldFit {
 		remedy = "services leave it no room, so it holds nothing; shrink them, ask for less, or add nodes"
 	} else if r.hold != nil {
 		remedy = "it holds the room that will free soonest; " + remedy

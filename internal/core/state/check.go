@@ -242,7 +242,7 @@ func (r *recount) checkRoom(n *Node) {
 	var used resource.Vector
 	var ports []uint16
 	revocableFree, byRole, lingering := r.names.Vector(n.Revocable), map[string]resource.Vector{}, 0
-	devices := make([]resource.Amount, len(n.Devices))
+	devices, booked := make([]resource.Amount, len(n.Devices)), map[*Part]resource.Vector{}
 	for _, task := range tasks {
 		c := r.Config(task.Config)
 		ordinary := c.Vector.Clone()
@@ -253,6 +253,16 @@ func (r *recount) checkRoom(n *Node) {
 			}
 		}
 		used.Add(ordinary)
+		if own := n.BookedFor(c); own != nil {
+			inside := booked[own]
+			for i, amount := range ordinary {
+				if own.Total.At(i) > 0 {
+					inside.Set(i, inside.At(i)+amount)
+					ordinary[i] = 0
+				}
+			}
+			booked[own] = inside
+		}
 		ordinary.Add(byRole[c.Role])
 		byRole[c.Role] = ordinary
 		for i := range devices {
@@ -268,6 +278,14 @@ func (r *recount) checkRoom(n *Node) {
 		beyond.Sub(r.names.Vector(n.Resources.ForRole(role).Quantities()))
 		beyond.Raise(make(resource.Vector, len(beyond)))
 		free.Sub(beyond)
+	}
+	for i := range n.Parts {
+		if part := &n.Parts[i]; part.IsBooked() {
+			r.expect(part.Booking.InForce && r.Reservation(part.Booking.Spec.Name) == part.Booking.Reservation, "node %s keeps room for a reservation that is not in force", n.Name)
+			taken := booked[part].Clone()
+			taken.Raise(part.Total)
+			free.Sub(taken)
+		}
 	}
 	slices.Sort(ports)
 	r.expect(slices.Equal(slices.Collect(r.NodeTasks(n.ID)), tasks) && n.LingeringTasks == lingering && n.ActiveTasks == len(tasks)-lingering,

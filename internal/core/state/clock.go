@@ -107,6 +107,9 @@ func (SetClock) Kind() Kind { return kindSetClock }
 
 func (c SetClock) apply(s *State) error {
 	s.clock = s.clock.set(s.Now(), c.Offset)
+	for r := range s.ReservationsAfter("") {
+		s.note(Change{Kind: ReservationChanged, Name: r.Spec.Name})
+	}
 	for j := range s.Jobs() {
 		if (j.Kind == job.Cron || j.Policy.Begin != 0) && j.Outcome == Open {
 			s.note(Change{Kind: JobChanged, Job: j.ID}) // its next due time has moved

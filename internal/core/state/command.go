@@ -70,6 +70,8 @@ const (
 	kindThrottle
 	kindSetHeld
 	kindSetMessage
+	kindPutReservation
+	kindEndReservation
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -130,6 +132,8 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindRetire:         decodeAs[Retire],
 	kindThrottle:       decodeAs[Throttle],
 	kindSetHeld:        decodeAs[SetHeld],
+	kindPutReservation: decodeAs[PutReservation],
+	kindEndReservation: decodeAs[EndReservation],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

@@ -23,21 +23,22 @@ type Head struct {
 // from it. Each sequence is in ascending order, and Restore reads each once,
 // in the order of the fields.
 type Image struct {
-	Head        Head
-	Configs     iter.Seq[*Config]
-	Roles       iter.Seq[*Role]
-	Nodes       iter.Seq[*Node]
-	Jobs        iter.Seq[*Job]
-	Instances   iter.Seq2[InstanceKey, Instance]
-	Steps       iter.Seq2[InstanceKey, Step]
-	Details     iter.Seq2[TaskID, Detail]
-	Tasks       iter.Seq[Task]
-	Records     iter.Seq[Record]
-	Replies     iter.Seq[Reply]
-	Events      iter.Seq[Event]
-	Audit       iter.Seq[AuditLine]
-	Allocations iter.Seq[Allocation]
-	Pruned      iter.Seq[*PrunedJob]
+	Head         Head
+	Configs      iter.Seq[*Config]
+	Roles        iter.Seq[*Role]
+	Nodes        iter.Seq[*Node]
+	Jobs         iter.Seq[*Job]
+	Instances    iter.Seq2[InstanceKey, Instance]
+	Steps        iter.Seq2[InstanceKey, Step]
+	Details      iter.Seq2[TaskID, Detail]
+	Tasks        iter.Seq[Task]
+	Records      iter.Seq[Record]
+	Replies      iter.Seq[Reply]
+	Events       iter.Seq[Event]
+	Audit        iter.Seq[AuditLine]
+	Allocations  iter.Seq[Allocation]
+	Pruned       iter.Seq[*PrunedJob]
+	Reservations iter.Seq[*Reservation]
 }
 
 // Image returns the content of a frozen state.
@@ -47,7 +48,7 @@ func (s *State) Image() Image {
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(),
-		Allocations: s.Allocations(), Pruned: s.PrunedJobs(),
+		Allocations: s.Allocations(), Pruned: s.PrunedJobs(), Reservations: s.ReservationsAfter(""),
 	}
 }
 
@@ -95,6 +96,11 @@ func Restore(image Image) (*State, error) {
 		}
 		s.pruned.Set(pruned.Key.String(), pruned)
 	}
+	for r := range image.Reservations {
+		if r == nil || (PutReservation{*r}).apply(s) != nil {
+			return nil, errors.New("a reservation is empty, or its slots are not valid")
+		}
+	}
 	return s, nil
 }
 
@@ -123,7 +129,7 @@ func (s *State) restoreNodes(image Image) error {
 			return fmt.Errorf("node %s: %w", stored.Name, err)
 		}
 		n := *stored
-		n.Room, n.tasks, n.ActiveTasks, n.LingeringTasks = newRoom(s.names, &n), nil, 0, 0
+		n.Room, n.tasks, n.ActiveTasks, n.LingeringTasks, n.Bookings = unbookedRoom(s.names, &n), nil, 0, 0, nil
 		insert(&s.nodes, n.ID, &n)
 		s.nodeByName.Set(n.Name, n.ID)
 		s.postCapacity(&n, 1)

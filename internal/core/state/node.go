@@ -76,7 +76,9 @@ type Node struct {
 	// DrainKeeps, if set, is the availability that its drain gives jobs which state none.
 	DrainKeeps *job.Availability `cbor:"11,keyasint,omitempty"`
 
-	ActiveTasks int `cbor:"-"`
+	// Bookings are in order of start. The list is never written in place.
+	Bookings    []Booking `cbor:"-"`
+	ActiveTasks int       `cbor:"-"`
 	// LingeringTasks have ended but may still have processes here.
 	LingeringTasks int `cbor:"-"`
 	// tasks are those that hold it, in ascending order.

@@ -72,10 +72,7 @@ func (c PutNode) apply(s *State) error {
 		}
 		n.Machine, n.Status, n.Fault, n.AsideUntil = c.Machine, NodeUp, "", 0
 		n.Epoch++
-		n.Room = newRoom(s.names, n)
-		for task := range s.NodeTasks(id) {
-			n.Take(s.Config(task.Config), task.GPUs, s.Detail(task.ID).Ports)
-		}
+		s.refill(n)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // pools is replaced instead. Shares are worked out when first needed, since
 // nodes often come and go by the thousand.
 type pool struct {
-	// shareable is the part of total that is neither on dedicated nodes nor reserved for a role.
+	// shareable is the part of total that is neither on dedicated nodes nor in a Part.
 	total, shareable resource.Vector
 	shares           func() []queue.Share
 }
@@ -89,11 +89,7 @@ func (n *Node) Shareable() resource.Vector {
 	if strings.Trim(n.Attributes[job.DedicatedAttribute], ", ") != "" {
 		return nil
 	}
-	shareable := n.Total.Clone()
-	for _, reserved := range n.Reservations {
-		shareable.Sub(reserved.Total)
-	}
-	return shareable
+	return n.unreserved()
 }
 
 // Shares returns each queue's guarantee and maximum in a pool, by Queue.Index.

@@ -30,8 +30,8 @@ type Room struct {
 	// RevocableFree is the node's estimate less what revocable tasks hold of it.
 	RevocableFree resource.Vector
 	// Devices holds how much of each GPU is taken, out of resource.One.
-	Devices      []resource.Amount
-	Reservations []Reservation
+	Devices []resource.Amount
+	Parts   []Part
 
 	revocableMem bool
 	sharedPorts  resource.Ranges
@@ -39,15 +39,20 @@ type Room struct {
 	usedPorts []uint16
 }
 
-// Reservation is the part of a node that serves only one role. The role uses
-// it first, so only what Used has beyond Total comes out of the shared part.
-type Reservation struct {
-	Role        string
+// Part is some of a node that serves only one role, or one reservation. Their tasks
+// use it first, so only what Used has beyond Total comes out of the shared room.
+type Part struct {
+	Role string
+	// Booking is set if it is a reservation's. Its tasks get no more than that of what it books.
+	Booking     Booking
 	Total, Used resource.Vector
 	ports       resource.Ranges
 }
 
-func newRoom(names resource.Names, n *Node) Room {
+// IsBooked reports whether the part is a reservation's.
+func (p *Part) IsBooked() bool { return p.Booking.Reservation != nil }
+
+func unbookedRoom(names resource.Names, n *Node) Room {
 	shared := n.Resources.ForRole("")
 	room := Room{
 		Total:         names.Total(n.Resources),
@@ -59,7 +64,7 @@ func newRoom(names resource.Names, n *Node) Room {
 	room.Devices = make([]resource.Amount, min(room.Total.At(resource.GPUsAt)/resource.One, MaxDevices))
 	for _, role := range n.Resources.Roles() {
 		reserved := n.Resources.ForRole(role)
-		room.Reservations = append(room.Reservations, Reservation{Role: role, Total: names.Total(reserved), ports: reserved.RangesOf(resource.Ports)})
+		room.Parts = append(room.Parts, Part{Role: role, Total: names.Total(reserved), ports: reserved.RangesOf(resource.Ports)})
 	}
 	return room
 }
@@ -74,7 +79,7 @@ func (r *Room) Clone() *Room {
 // CopyFrom is Clone into memory that is used again. The copy shares the list of
 // picked ports with its source, so Take and Give must pass it none.
 func (r *Room) CopyFrom(from *Room) {
-	if len(from.Reservations) > 0 {
+	if len(from.Parts) > 0 {
 		*r = *from.Clone()
 		return
 	}
@@ -101,24 +106,54 @@ func (r *Room) Limit(other *Room) {
 
 // FitsInRoomOf reports whether a task asks for nothing that a task of the other configuration does not take.
 func (c *Config) FitsInRoomOf(other *Config) bool {
-	return other.Vector.Covers(c.Vector) && (c.Tier == job.Revocable) == (other.Tier == job.Revocable)
+	return other.Vector.Covers(c.Vector) && c.Reservation == other.Reservation && (c.Tier == job.Revocable) == (other.Tier == job.Revocable)
 }
 
 func (r *Room) unshare() {
 	resource.Unshare(&r.Used, &r.Free, &r.RevocableFree)
-	r.Devices, r.usedPorts, r.Reservations = slices.Clone(r.Devices), slices.Clone(r.usedPorts), slices.Clone(r.Reservations)
-	for i := range r.Reservations {
-		r.Reservations[i].Used = r.Reservations[i].Used.Clone()
+	r.Devices, r.usedPorts, r.Parts = slices.Clone(r.Devices), slices.Clone(r.usedPorts), slices.Clone(r.Parts)
+	for i := range r.Parts {
+		r.Parts[i].Used = r.Parts[i].Used.Clone()
 	}
 }
 
-func (r *Room) reservation(role string) *Reservation {
-	for i := range r.Reservations {
-		if r.Reservations[i].Role == role {
-			return &r.Reservations[i]
+func (r *Room) rolePart(role string) *Part {
+	for i := range r.Parts {
+		if p := &r.Parts[i]; p.Role == role && !p.IsBooked() {
+			return p
 		}
 	}
 	return nil
+}
+
+// BookedFor returns the part that a task's reservation has, or nil.
+func (r *Room) BookedFor(c *Config) *Part {
+	for i := range r.Parts {
+		if p := &r.Parts[i]; p.IsBooked() && p.Booking.Admits(c) {
+			return p
+		}
+	}
+	return nil
+}
+
+// PartFor returns the part from which a task first takes the resource at position i, or nil.
+func (r *Room) PartFor(c *Config, i int) *Part {
+	if len(r.Parts) == 0 {
+		return nil
+	}
+	if booked := r.BookedFor(c); booked != nil && booked.Total.At(i) > 0 {
+		return booked
+	}
+	return r.rolePart(c.Role)
+}
+
+// unreserved returns what is in no part.
+func (r *Room) unreserved() resource.Vector {
+	rest := r.Total.Clone()
+	for _, part := range r.Parts {
+		rest.Sub(part.Total)
+	}
+	return rest
 }
 
 // TakesRevocable reports whether a task takes the resource at position i from
@@ -132,10 +167,14 @@ func (r *Room) Available(c *Config, i int) resource.Amount {
 	if r.TakesRevocable(c, i) {
 		return r.RevocableFree.At(i)
 	}
-	if own := r.reservation(c.Role); own != nil {
+	switch own := r.PartFor(c, i); {
+	case own == nil:
+		return r.Free.At(i)
+	case own.IsBooked():
+		return min(r.Free.At(i), 0) + own.Total.At(i) - own.Used.At(i)
+	default:
 		return max(r.Free.At(i), 0) + max(own.Total.At(i)-own.Used.At(i), 0)
 	}
-	return r.Free.At(i)
 }
 
 // Short returns the position of the first resource that a task would be short
@@ -146,11 +185,11 @@ func (r *Room) Short(c *Config) int {
 			return i
 		}
 	}
-	if devices, each := c.Devices(); devices > 0 && bits.OnesCount64(r.DevicesWith(each)) < devices {
+	if devices, _ := c.Devices(); devices > 0 && bits.OnesCount64(r.DevicesFor(c)) < devices {
 		return resource.GPUsAt
 	}
 	// With reservations, the count of free ports can include another role's.
-	if len(c.Ports) > 0 && len(r.Reservations) > 0 && r.PickPorts(c, 0) == nil {
+	if len(c.Ports) > 0 && len(r.Parts) > 0 && r.PickPorts(c, 0) == nil {
 		return resource.PortsAt
 	}
 	return -1
@@ -169,8 +208,8 @@ func (r *Room) Copies(c *Config) int {
 	}
 	if devices, each := c.Devices(); devices > 0 {
 		var shares resource.Amount
-		for _, used := range r.Devices {
-			shares += max(resource.One-used, 0) / each
+		for usable := r.DevicesFor(c); usable != 0; usable &= usable - 1 {
+			shares += (resource.One - r.Devices[bits.TrailingZeros64(usable)]) / each
 		}
 		copies = min(copies, shares/resource.Amount(devices))
 	}
@@ -197,7 +236,6 @@ func (r *Room) Give(c *Config, gpus uint64, ports []uint16) {
 }
 
 func (r *Room) post(c *Config, gpus uint64, sign resource.Amount) {
-	own := r.reservation(c.Role)
 	for i, amount := range slices.Backward(c.Vector) {
 		amount *= sign
 		if amount == 0 {
@@ -208,7 +246,7 @@ func (r *Room) post(c *Config, gpus uint64, sign resource.Amount) {
 			continue
 		}
 		r.Used.Set(i, r.Used.At(i)+amount)
-		if own != nil {
+		if own := r.PartFor(c, i); own != nil {
 			beyond := own.Used.At(i) - own.Total.At(i)
 			own.Used.Set(i, own.Used.At(i)+amount)
 			amount = max(beyond+amount, 0) - max(beyond, 0)
@@ -234,24 +272,38 @@ func (c *Config) Devices() (n int, each resource.Amount) {
 	}
 }
 
-// DevicesWith returns a bit for each device that has at least so much free.
-func (r *Room) DevicesWith(free resource.Amount) uint64 {
+// DevicesOpenTo returns a bit for each device that bookings leave to a task.
+func (r *Room) DevicesOpenTo(c *Config) uint64 {
+	open := ^uint64(0)
+	for i := range r.Parts {
+		b := &r.Parts[i].Booking
+		if b.GPUs != 0 && b.Admits(c) {
+			return b.GPUs
+		}
+		open &^= b.GPUs
+	}
+	return open
+}
+
+// DevicesFor returns a bit for each device that has room for a task's share.
+func (r *Room) DevicesFor(c *Config) uint64 {
 	var devices uint64
+	_, each := c.Devices()
 	for i, used := range r.Devices {
-		if used+free <= resource.One {
+		if used+each <= resource.One {
 			devices |= 1 << i
 		}
 	}
-	return devices
+	return devices & r.DevicesOpenTo(c)
 }
 
 func (r *Room) hasDevices(c *Config, gpus uint64) bool {
-	n, each := c.Devices()
-	return bits.OnesCount64(gpus) == n && (n == 0 || gpus&^r.DevicesWith(each) == 0)
+	n, _ := c.Devices()
+	return bits.OnesCount64(gpus) == n && (n == 0 || gpus&^r.DevicesFor(c) == 0)
 }
 
 func (r *Room) portRanges(role string) [2]resource.Ranges {
-	if own := r.reservation(role); own != nil {
+	if own := r.rolePart(role); own != nil {
 		return [2]resource.Ranges{own.ports, r.sharedPorts}
 	}
 	return [2]resource.Ranges{nil, r.sharedPorts}

@@ -35,20 +35,21 @@ type State struct {
 	names    resource.Names
 	queues   *queue.Tree
 
-	configs     trie[ConfigID, *Config]
-	roles       table[*Role]
-	nodes       trie[NodeID, *Node]
-	jobs        trie[JobID, *Job]
-	instances   trie[InstanceKey, Instance]
-	steps       trie[InstanceKey, Step]
-	tasks       trie[TaskID, Task]
-	details     trie[TaskID, Detail]
-	allocations trie[InstanceKey, Allocation]
-	pruned      table[*PrunedJob]
-	records     table[Record]
-	replies     tail[Reply]
-	events      tail[keptEvent]
-	audit       tail[AuditLine]
+	configs      trie[ConfigID, *Config]
+	roles        table[*Role]
+	nodes        trie[NodeID, *Node]
+	jobs         trie[JobID, *Job]
+	instances    trie[InstanceKey, Instance]
+	steps        trie[InstanceKey, Step]
+	tasks        trie[TaskID, Task]
+	details      trie[TaskID, Detail]
+	allocations  trie[InstanceKey, Allocation]
+	pruned       table[*PrunedJob]
+	records      table[Record]
+	reservations table[*Reservation]
+	replies      tail[Reply]
+	events       tail[keptEvent]
+	audit        tail[AuditLine]
 
 	// The rest follows from the above, and is rebuilt from a snapshot.
 	configByContent index[configContent, ConfigID]
@@ -77,7 +78,7 @@ func New() *State {
 	}
 	s := &State{
 		names: resource.KnownNames(), queues: tree, roles: newTable[*Role](), records: newTable[Record](), pruned: newTable[*PrunedJob](),
-		nodeByName: newTable[NodeID](), jobByKey: newTable[JobID](), accountByName: newTable[accountID](),
+		reservations: newTable[*Reservation](), nodeByName: newTable[NodeID](), jobByKey: newTable[JobID](), accountByName: newTable[accountID](),
 	}
 	s.detach()
 	return s
@@ -111,7 +112,7 @@ func (s *State) setOwner(o *owner) {
 	s.owner = o
 	for _, t := range [...]interface{ detach(*owner) }{
 		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
-		&s.pruned, &s.records, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
+		&s.pruned, &s.records, &s.reservations, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
 		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.replyBytesOf, &s.accounts, &s.accountByName,
 	} {
 		t.detach(s.owner)

@@ -19,9 +19,10 @@ const (
 	NodeChanged                           // anything but its tasks: Node
 	RoleChanged                           // Name
 	QueuesChanged
-	RecordChanged     // Name is kind/name
-	TaskReconfigured  // it took another configuration in place: Task and Was
-	AllocationChanged // made or ended: Instance and Node
+	RecordChanged      // Name is kind/name
+	TaskReconfigured   // it took another configuration in place: Task and Was
+	ReservationChanged // Name
+	AllocationChanged  // made or ended: Instance and Node
 )
 
 // Change is one line of a Writer's journal, so that indexes and agents can

@@ -26,13 +26,14 @@ const (
 	auditSection
 	allocationSection
 	prunedSection
+	reservationSection
 
 	endSection section = 255
 )
 
 func (s section) String() string {
 	names := [...]string{"", "counters and queues", "configurations", "roles", "nodes", "jobs", "instances", "update steps",
-		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations", "pruned jobs"}
+		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations", "pruned jobs", "reservations"}
 	if s == 0 || int(s) >= len(names) {
 		return fmt.Sprintf("section %d", uint8(s))
 	}

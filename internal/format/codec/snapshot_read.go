@@ -33,21 +33,22 @@ func ReadSnapshot(in io.Reader) (*state.State, Stats, error) {
 		jobs, instances = readJobsV1(r), instanceLayoutV1
 	}
 	restored, err := state.Restore(state.Image{
-		Head:        heads[0],
-		Configs:     readRecords[*state.Config](r, configSection),
-		Roles:       readRecords[*state.Role](r, roleSection),
-		Nodes:       readRecords[*state.Node](r, nodeSection),
-		Jobs:        jobs,
-		Instances:   unpaired(readRows(r, instanceSection, instances)),
-		Steps:       unpaired(readRecords[pair[state.InstanceKey, state.Step]](r, stepSection)),
-		Details:     unpaired(readRecords[pair[state.TaskID, state.Detail]](r, detailSection)),
-		Tasks:       readRows(r, taskSection, taskLayout),
-		Records:     readRecords[state.Record](r, recordSection),
-		Replies:     readRecords[state.Reply](r, replySection),
-		Events:      readRecords[state.Event](r, eventSection),
-		Audit:       readRecords[state.AuditLine](r, auditSection),
-		Allocations: readRecords[state.Allocation](r, allocationSection),
-		Pruned:      readRecords[*state.PrunedJob](r, prunedSection),
+		Head:         heads[0],
+		Configs:      readRecords[*state.Config](r, configSection),
+		Roles:        readRecords[*state.Role](r, roleSection),
+		Nodes:        readRecords[*state.Node](r, nodeSection),
+		Jobs:         jobs,
+		Instances:    unpaired(readRows(r, instanceSection, instances)),
+		Steps:        unpaired(readRecords[pair[state.InstanceKey, state.Step]](r, stepSection)),
+		Details:      unpaired(readRecords[pair[state.TaskID, state.Detail]](r, detailSection)),
+		Tasks:        readRows(r, taskSection, taskLayout),
+		Records:      readRecords[state.Record](r, recordSection),
+		Replies:      readRecords[state.Reply](r, replySection),
+		Events:       readRecords[state.Event](r, eventSection),
+		Audit:        readRecords[state.AuditLine](r, auditSection),
+		Allocations:  readRecords[state.Allocation](r, allocationSection),
+		Pruned:       readRecords[*state.PrunedJob](r, prunedSection),
+		Reservations: readRecords[*state.Reservation](r, reservationSection),
 	})
 	switch {
 	case r.err != nil: // first, since Restore saw only what came before it

@@ -75,6 +75,7 @@ func (w *sectionWriter) writeAll(image state.Image) error {
 	writeRecords(w, auditSection, image.Audit)
 	writeRecords(w, allocationSection, image.Allocations)
 	writeRecords(w, prunedSection, image.Pruned)
+	writeRecords(w, reservationSection, image.Reservations)
 	w.put(block{section: endSection})
 	return w.err
 }

@@ -19,18 +19,21 @@ const (
 	kindQueues = "queues"
 	kindQuota  = "quota"
 	kindRole   = "role"
+
+	kindReservation = "reservation"
 )
 
 // Kinds returns the kinds of document.
 func Kinds() []string {
-	return []string{string(job.Service), string(job.Batch), string(job.Cron), kindQueues, kindQuota, kindRole}
+	return []string{string(job.Service), string(job.Batch), string(job.Cron), kindQueues, kindQuota, kindRole, kindReservation}
 }
 
 var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Document] {
 	types := map[string]strict.Type[document.Document]{
-		kindQueues: strict.Convert(queuesType(), func(config queue.Config) document.Document { return document.Document{Queues: &config} }),
-		kindQuota:  strict.Convert(quotaType(), func(quota document.Quota) document.Document { return document.Document{Quota: &quota} }),
-		kindRole:   strict.Convert(roleType(), func(role document.Role) document.Document { return document.Document{Role: &role} }),
+		kindQueues:      strict.Convert(queuesType(), func(config queue.Config) document.Document { return document.Document{Queues: &config} }),
+		kindQuota:       strict.Convert(quotaType(), func(quota document.Quota) document.Document { return document.Document{Quota: &quota} }),
+		kindRole:        strict.Convert(roleType(), func(role document.Role) document.Document { return document.Document{Role: &role} }),
+		kindReservation: strict.Convert(reservationType(), func(r document.Reservation) document.Document { return document.Document{Reservation: &r} }),
 	}
 	for _, kind := range []job.Kind{job.Service, job.Batch, job.Cron} {
 		types[string(kind)] = strict.Convert(jobType(kind), jobDocument.finish)
@@ -81,7 +84,7 @@ func kindOf(n strict.Node) (string, error) {
 			return "", entry.Unknown(strict.Schema{Order: names})
 		}
 	}
-	return "", n.Errorf("the document has no kind; add a line such as `kind: service` (or batch, cron, queues, quota or role)")
+	return "", n.Errorf("the document has no kind; add a line such as `kind: service` (or batch, cron, queues, quota, role or reservation)")
 }
 
 // Schema describes every kind of document, each under its name in Definitions.

@@ -24,6 +24,8 @@ func fromDocument(d document.Document) *stintv1.Document {
 			Quota: FromAmounts(d.Quota.Quota), KeepQuota: d.Quota.KeepQuota,
 			Limit: FromAmounts(d.Quota.Limit), KeepLimit: d.Quota.KeepLimit,
 		}}
+	case d.Reservation != nil:
+		message.Kind = &stintv1.Document_Reservation{Reservation: FromReservation(d.Reservation)}
 	case d.Role != nil:
 		message.Kind = &stintv1.Document_Role{Role: &stintv1.RoleSpec{
 			Role: d.Role.Name, Members: d.Role.Members, Account: d.Role.Account,
@@ -56,13 +58,15 @@ func toDocument(message *stintv1.Document) (d document.Document, err error) {
 		d.Queues, err = ToQueues(kind.Queues)
 	case *stintv1.Document_Quota:
 		d.Quota, err = toQuota(kind.Quota)
+	case *stintv1.Document_Reservation:
+		d.Reservation, err = toReservation(kind.Reservation)
 	case *stintv1.Document_Role:
 		d.Role = &document.Role{
 			Name: kind.Role.GetRole(), Members: kind.Role.GetMembers(), Account: kind.Role.GetAccount(),
 			MaxTasks: int(kind.Role.GetMaxTasks()), MaxJobs: int(kind.Role.GetMaxJobs()), MaxStorage: kind.Role.GetMaxStorageBytes(),
 		}
 	default:
-		err = refusal.Field("kind", "the document is empty; give it one of job, queues, quota and role")
+		err = refusal.Field("kind", "the document is empty; give it one of job, queues, quota, role and reservation")
 	}
 	return d, err
 }

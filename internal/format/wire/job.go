@@ -28,6 +28,8 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		Env:         config.Env,
 		Health:      fromHealth(config.Health),
 		Constraints: each(config.Constraints, fromConstraint),
+		Topology:    fromTopology(config.Topology),
+		Reservation: config.Reservation,
 		TimeLimit:   fromDuration(config.TimeLimit),
 		KillGrace:   durationpb.New(config.KillGrace),
 		LostAfter:   durationpb.New(config.LostAfter),
@@ -125,6 +127,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 	config.Ports, config.Env, config.Annotations = message.GetPorts(), message.GetEnv(), message.GetAnnotations()
 	config.Command, config.Health = toCommand(message.GetCommand()), toHealth(message.GetHealth())
 	config.Constraints = each(message.GetConstraints(), toConstraint)
+	config.Topology, config.Reservation = toTopology(message.GetTopology()), message.GetReservation()
 	setDuration(&config.TimeLimit, message.GetTimeLimit())
 	setDuration(&config.KillGrace, message.GetKillGrace())
 	setDuration(&config.LostAfter, message.GetLostAfter())

@@ -67,6 +67,9 @@ var rules = map[string]rule{
 	api.QueueServiceGetQueueConfigProcedure:  anyUser,
 	api.QueueServiceListQueueRightsProcedure: thatUser,
 
+	api.ReservationServiceListReservationsProcedure:  anyUser,
+	api.ReservationServiceDeleteReservationProcedure: admins,
+
 	api.RoleServiceGetRoleProcedure:   anyUser,
 	api.RoleServiceListRolesProcedure: anyUser,
 

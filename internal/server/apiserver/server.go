@@ -102,6 +102,7 @@ func (s *Server) register() {
 	stintv1connect.RegisterJobServiceHandler(s.services, s)
 	stintv1connect.RegisterNodeServiceHandler(s.services, s)
 	stintv1connect.RegisterQueueServiceHandler(s.services, s)
+	stintv1connect.RegisterReservationServiceHandler(s.services, s)
 	stintv1connect.RegisterRoleServiceHandler(s.services, s)
 	stintv1connect.RegisterSecretServiceHandler(s.services, s)
 	stintv1connect.RegisterStatusServiceHandler(s.services, s)

@@ -237,7 +237,7 @@ func (c *census) sharedPart(w work, name string) resource.Amount {
 	if w.config.Dedicated() {
 		return 0
 	}
-	if node == nil || len(node.Reservations) == 0 || w.config.Tier == job.Revocable {
+	if node == nil || len(node.Parts) == 0 || w.config.Tier == job.Revocable {
 		return w.config.demand[name]
 	}
 	left := node.Resources.ForRole(w.config.Role).Quantities()[name]

@@ -81,7 +81,7 @@ func isScenario(root strict.Node) bool {
 		return root.IsMap()
 	}
 	text, _ := kind.Text()
-	return strict.Nearest(text, []string{"scenario", "service", "batch", "cron", "queues", "quota", "role"}) == "scenario"
+	return strict.Nearest(text, []string{"scenario", "service", "batch", "cron", "queues", "quota", "role", "reservation"}) == "scenario"
 }
 
 func parseStart(text string) (time.Time, error) {

@@ -29,6 +29,8 @@ func (a Apply) String() string {
 		return "apply " + first.Job.Key.String()
 	case first.Quota != nil:
 		return "apply quota " + first.Quota.Role
+	case first.Reservation != nil:
+		return "apply reservation " + first.Reservation.Name
 	case first.Role != nil:
 		return "apply role " + first.Role.Name
 	}

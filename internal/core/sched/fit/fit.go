@@ -22,9 +22,8 @@
 //
 // A rule about the job's other tasks, such as `limit`, is written like the first, and
 // asks Siblings; ReadsSiblings must say so. That keeps the rule, but the first task of
-// a gang still picks its node with no thought for the others. A rule under which that
-// can be a dead end, such as one rack for all, also needs further tries in
-// mirror.Trial.PlaceGroup, which all who place gangs go through.
+// a gang still picks its node with no thought for the others. Where that can be a
+// dead end, as with one rack for all, mirror.Trial.PlaceGroup tries each rack in turn.
 package fit
 
 import (
@@ -43,6 +42,8 @@ type Task struct {
 	Config *state.Config
 	// Bound is the node that its instance is bound to, or 0.
 	Bound state.NodeID
+	// Booked is set if it is to run in the room of its reservation.
+	Booked bool
 	// Siblings is nil to ask about a task of no job in particular.
 	Siblings Siblings
 }
@@ -51,6 +52,8 @@ type Task struct {
 type Siblings interface {
 	// On returns how many are on nodes that have a value of an attribute.
 	On(attribute, value string) int
+	// Apart reports whether a node lies outside the racks, or the like, in which its gang is being tried.
+	Apart(state.NodeID) bool
 }
 
 // Room is a state of a node in which a task must fit, with the rule that it
@@ -67,12 +70,12 @@ func Test(t *Task, n *Node, rooms ...Room) Reason {
 		return reason
 	}
 	c := t.Config
-	wanted, each := c.Devices()
+	wanted, _ := c.Devices()
 	devices := ^uint64(0)
 	for _, room := range rooms {
 		short := room.Short(c)
 		if short < 0 && wanted > 0 {
-			if devices &= room.DevicesWith(each); bits.OnesCount64(devices) < wanted {
+			if devices &= room.DevicesFor(c); bits.OnesCount64(devices) < wanted {
 				short = resource.GPUsAt
 			}
 		}
@@ -97,6 +100,12 @@ func Suits(t *Task, n *Node) Reason {
 			return Reason{Rule: Limit, Constraint: i}
 		}
 	}
+	if t.Siblings != nil && !t.Config.Topology.IsZero() && t.Siblings.Apart(n.ID) {
+		return Reason{Rule: Apart}
+	}
+	if n.Closed == None && len(n.Whole.Parts) > 0 && (takenWhole(t.Config, &n.Whole) || n.Whole.Short(t.Config) >= 0) {
+		return Reason{Rule: Booked}
+	}
 	return Reason{Rule: n.Closed}
 }
 
@@ -114,10 +123,18 @@ func Ever(t *Task, n *Node) Reason {
 			return Reason{Rule: Constraint, Constraint: i}
 		}
 	}
+	for i, level := range c.Topology.Require {
+		if len(n.Values(level)) == 0 {
+			return Reason{Rule: NoLevel, Constraint: i}
+		}
+	}
+	if t.Booked && n.Whole.BookedFor(c) == nil {
+		return Reason{Rule: Unbooked}
+	}
 	if len(n.dedicated) > 0 && !asksForDedicated(c, n) {
 		return Reason{Rule: Dedicated}
 	}
-	if short := n.Whole.Short(c); short >= 0 {
+	if short := n.Whole.Short(c); short >= 0 && !bookedOut(c, &n.Whole) {
 		return Reason{Rule: TooSmall, Resource: short}
 	}
 	return Reason{}
@@ -135,7 +152,9 @@ func AppendKey(key []byte, t *Task) []byte {
 			key = append(key, word...)
 		}
 	}
-	words(c.Pool, c.Role)
+	words(c.Pool, c.Role, c.Reservation)
+	words(c.Topology.Require...)
+	words(c.Topology.Prefer...)
 	if number(int(t.Bound)); c.Tier == job.Revocable {
 		key = append(key, 'r')
 	} else {

@@ -14,6 +14,8 @@ type Node struct {
 	state.Machine
 	// Whole is its room without any task.
 	Whole state.Room
+	// Bookings are in order of start.
+	Bookings []state.Booking
 	// Closed says why it takes no task now, or is None.
 	Closed Rule
 
@@ -23,7 +25,7 @@ type Node struct {
 
 // NewNode reads a node from the state, and takes it to be open.
 func NewNode(s *state.State, record *state.Node) Node {
-	n := Node{ID: record.ID, Machine: record.Machine, Whole: *record.Clone(), attributes: make(map[string][]string, len(record.Attributes)+2)}
+	n := Node{ID: record.ID, Machine: record.Machine, Whole: *record.Clone(), Bookings: record.Bookings, attributes: make(map[string][]string, len(record.Attributes)+2)}
 	for task := range s.NodeTasks(n.ID) {
 		n.Whole.Give(s.Config(task.Config), task.GPUs, s.Detail(task.ID).Ports)
 	}

@@ -3,6 +3,7 @@ package fit
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -20,30 +21,35 @@ const (
 	OtherPool
 	Binding
 	Constraint
+	NoLevel
+	Unbooked
 	Dedicated
 	// It is, but would not take the task even if it were empty.
 	TooSmall
 	// The task's own job rules it out for now.
 	Limit
+	Apart
 	// The node takes no task for now.
 	Draining
 	Cordoned
 	SetAside
 	Silent
 	Disconnected
+	Booked
 	// The node lacks room.
 	Short
 	SplitDevices
 	// The room is there, but is other work's. The scheduler judges Borrowed, from the queue's use.
 	Borrowed
 	Allocated
+	BookedSoon
 	Held
 )
 
 // Reason is the outcome of Test.
 type Reason struct {
 	Rule Rule
-	// Constraint is the position of the constraint, for the rules Constraint and Limit.
+	// Constraint is the position of the constraint, for the rules Constraint and Limit, or of the level for NoLevel.
 	// Resource is that of the resource, for TooSmall and the rules from Short on.
 	Constraint, Resource int
 }
@@ -85,6 +91,16 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 		return "the instance is bound to a node that was removed"
 	case Constraint:
 		return describeFailure(t.Config.Constraints[r.Constraint])
+	case NoLevel:
+		return "no attribute " + t.Config.Topology.Require[r.Constraint]
+	case Unbooked:
+		return "not booked for reservation " + t.Config.Reservation
+	case Apart:
+		return "apart from the rest of its gang"
+	case Booked:
+		return "booked for " + describeBookings(n)
+	case BookedSoon:
+		return "booked for " + describeBookings(n) + ", and the task would have to be gone by then"
 	case Dedicated:
 		return "dedicated to other work"
 	case TooSmall:
@@ -101,6 +117,9 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	case Silent, Disconnected:
 		return "not connected"
 	case Short:
+		if len(n.Bookings) > 0 && n.Bookings[0].InForce && !t.Booked {
+			return "short of " + resource() + " beside " + describeBookings(n)
+		}
 		return "short of " + resource()
 	case SplitDevices:
 		return "free " + resource() + " are split over devices"
@@ -125,4 +144,13 @@ func describeFailure(c job.Constraint) string {
 		failures = append(failures, fmt.Sprintf("%s is %s", c.Attribute, strings.Join(c.NotIn, " or ")))
 	}
 	return strings.Join(failures, ", or ")
+}
+
+// describeBookings names a node's first reservation.
+func describeBookings(n *Node) string {
+	b := n.Bookings[0]
+	if b.InForce {
+		return fmt.Sprintf("reservation %s until %s", b.Spec.Name, b.End().UTC().Format(time.RFC3339))
+	}
+	return fmt.Sprintf("reservation %s from %s", b.Spec.Name, b.Start.UTC().Format(time.RFC3339))
 }

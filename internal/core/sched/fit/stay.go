@@ -48,7 +48,7 @@ func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resour
 			others[c.Attribute] = st.countsBy(c)
 		}
 	}
-	if reason := Suits(&Task{Config: to, Siblings: others}, n); !reason.Fits() && reason.Rule != TooSmall || !st.enterQueues(from, to, moved) {
+	if reason := Suits(&Task{Config: to, Siblings: others}, n); !reason.Fits() && reason.Rule != TooSmall && reason.Rule != Booked || !st.enterQueues(from, to, moved) {
 		return false
 	}
 	for attribute, counts := range others {
@@ -63,6 +63,8 @@ func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resour
 type newLimits map[string]map[string]int
 
 func (l newLimits) On(attribute, value string) int { return l[attribute][value] }
+
+func (newLimits) Apart(state.NodeID) bool { return false }
 
 func (st *Stay) node(id state.NodeID) *Node {
 	if st.nodes[id] == nil {

@@ -65,6 +65,11 @@ func (p *Pool) markReserved(n *Node, reserved bool) {
 		set.Put(n.Index, reserved)
 		p.Reserved[role] = set
 	}
+	for _, b := range n.Bookings {
+		set := p.booked[b.Spec.Name]
+		set.Put(n.Index, reserved)
+		p.booked[b.Spec.Name] = set
+	}
 	p.attributesVersion++
 	p.Packer.Reclass(n.Index)
 }

@@ -29,7 +29,7 @@ const (
 // Ceilings appends those that work of the class which needs so much must fit under, narrowest first.
 func (c *Class) Ceilings(ceilings []Ceiling, need resource.Vector) []Ceiling {
 	leaf := c.Leaf
-	if leaf.Spec.HasUserLimit() && !c.dedicated {
+	if leaf.Spec.HasUserLimit() && !c.dedicated && !c.booked {
 		shared := leaf.Future.Clone()
 		shared.Sub(leaf.unshared)
 		limit := leaf.Spec.UserCap(leaf.Share, shared, need, leaf.waitingUsers)
@@ -50,7 +50,7 @@ func (c *Class) Ceilings(ceilings []Ceiling, need resource.Vector) []Ceiling {
 // maximumOf lowers the maximum of a leaf that cannot be evicted, so that it
 // borrows nothing with work that is sure to run on what queues share. For other work, see WouldBorrow.
 func (c *Class) maximumOf(q *Queue) resource.Vector {
-	if q != c.Leaf || !q.Spec.NoPreemption || c.dedicated || q.Share.Max.Equal(q.Share.Guarantee) || !q.Pool.Reserved[c.Role].Empty() {
+	if q != c.Leaf || !q.Spec.NoPreemption || c.dedicated || c.booked || q.Share.Max.Equal(q.Share.Guarantee) || !q.Pool.Reserved[c.Role].Empty() {
 		return q.Share.Max
 	}
 	most := q.Share.Max.Clone()
@@ -64,7 +64,7 @@ func (c *Class) maximumOf(q *Queue) resource.Vector {
 // its leaf borrow although it may not, or -1. Need is that of all that starts with it.
 func (config *Config) WouldBorrow(n *Node, need resource.Vector) int {
 	leaf := config.Class.Leaf
-	if !leaf.Spec.NoPreemption || config.Class.dedicated || n.Pool.Reserved[config.Role].Empty() {
+	if !leaf.Spec.NoPreemption || config.Class.dedicated || config.Class.booked || n.Pool.Reserved[config.Role].Empty() {
 		return -1
 	}
 	for i, amount := range config.Vector {

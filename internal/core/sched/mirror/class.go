@@ -38,6 +38,8 @@ type classKey struct {
 	Priority   int
 	// dedicated tasks run on nodes that queues do not share.
 	dedicated bool
+	// booked tasks run in the room of a reservation.
+	booked bool
 }
 
 // rank is all that gives one class rights over another.
@@ -73,7 +75,7 @@ func tierOf(t job.Tier) Tier {
 }
 
 func (q *Queue) class(config *state.Config) *Class {
-	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Priority, config.Dedicated()}
+	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Priority, config.Dedicated(), q.Pool.Cluster.State.ReservationOf(config) != nil}
 	if c := q.classByKey[key]; c != nil {
 		return c
 	}

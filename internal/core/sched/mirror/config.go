@@ -43,7 +43,7 @@ func (c *Cluster) Use(id state.ConfigID, service bool, bound state.NodeID) *Conf
 		return nil
 	}
 	p := c.Pool(record.Pool)
-	config := &Config{Config: record, Service: service, Bound: bound, Shape: p.shape(fit.Task{Config: record, Bound: bound}), Class: p.Queue(q).class(record)}
+	config := &Config{Config: record, Service: service, Bound: bound, Shape: p.shape(fit.Task{Config: record, Bound: bound, Booked: c.State.ReservationOf(record) != nil}), Class: p.Queue(q).class(record)}
 	config.Shape.users++
 	config.Class.users++
 	config.Class.Largest.Raise(record.Vector)
@@ -77,5 +77,5 @@ func (c *Cluster) Release(config *Config) {
 
 // Of returns what the fit test needs to know of one of a job's tasks.
 func (config *Config) Of(j *Job) fit.Task {
-	return fit.Task{Config: config.Config, Bound: config.Bound, Siblings: j}
+	return fit.Task{Config: config.Config, Bound: config.Bound, Booked: config.Shape.Task.Booked, Siblings: j}
 }

@@ -32,6 +32,8 @@ type Group struct {
 	// Indexed has each task entered into the pool's indexes as well, for a Chooser
 	// that ranks nodes by them.
 	Indexed bool
+	// Survey is set if the tasks have a topology.
+	Survey *Survey
 }
 
 // Chooser fills in the node for one task, which must pass the fit test there, and
@@ -53,6 +55,13 @@ type Chooser func(p *Placement, before int) bool
 // node go first in another try. There are as many tries as shapes, and for a small gang
 // a last one with the shapes mixed: two of 4 cpus and four of 3 fill two nodes of 10 only so.
 func (t *Trial) PlaceGroup(g Group, memory []Placement, choose Chooser) (placements []Placement, placed bool) {
+	if g.Survey != nil {
+		return t.placeInDomains(g, memory, choose)
+	}
+	return t.placeInSomeOrder(g, memory, choose)
+}
+
+func (t *Trial) placeInSomeOrder(g Group, memory []Placement, choose Chooser) (placements []Placement, placed bool) {
 	mark, tasks := t.Mark(), g.Tasks
 	placements, placed = t.placeInOrder(g, tasks, memory, choose)
 	if placed || tasks[0].Config == tasks[len(tasks)-1].Config {

@@ -34,7 +34,7 @@ type Node struct {
 	// Leaving counts the occupants that are stopping, and Ending the others that are not services.
 	Leaving, Ending int
 	allocations     int
-	hadReservations bool
+	hadParts        bool
 	// Version rises with every change to its rooms, also on a trial.
 	Version uint64
 }
@@ -184,26 +184,27 @@ func (n *Node) changed() {
 	}
 }
 
-// shareOutReserved says which occupants are in the part of the node that is
-// reserved for their role, and so use no guarantee: the oldest that stay.
+// shareOutReserved says which occupants are in a part of the node that is reserved
+// for their role or booked for them, and so use no guarantee: the oldest that stay.
 func (n *Node) shareOutReserved() {
-	if len(n.Whole.Reservations) == 0 && !n.hadReservations {
+	if len(n.Whole.Parts) == 0 && !n.hadParts {
 		return
 	}
-	n.hadReservations = len(n.Whole.Reservations) > 0
-	left := map[string]resource.Vector{}
-	for _, reserved := range n.Whole.Reservations {
-		left[reserved.Role] = reserved.Total.Clone()
+	n.hadParts = len(n.Whole.Parts) > 0
+	left := map[*state.Part]resource.Vector{}
+	for i := range n.Whole.Parts {
+		left[&n.Whole.Parts[i]] = n.Whole.Parts[i].Total.Clone()
 	}
 	for _, o := range slices.SortedFunc(slices.Values(n.Occupants), byAge) {
 		if o.Leaving || o.Config.Class.dedicated {
 			continue
 		}
 		var part resource.Vector
-		for i, amount := range left[o.Config.Role] {
-			if taken := min(amount, o.Config.Vector.At(i)); taken > 0 && !n.Whole.TakesRevocable(o.Config.Config, i) {
+		for i, amount := range o.Config.Vector {
+			own := left[n.Whole.PartFor(o.Config.Config, i)]
+			if taken := min(amount, own.At(i)); taken > 0 && !n.Whole.TakesRevocable(o.Config.Config, i) {
 				part.Set(i, taken)
-				left[o.Config.Role][i] -= taken
+				own[i] -= taken
 			}
 		}
 		if !part.Equal(o.unshared) {
@@ -259,6 +260,24 @@ func (n *Node) reindexBase() {
 	}
 }
 
+// RoomAt fills in what the node will have left when a booking starts, if every
+// task runs to its time limit.
+func (n *Node) RoomAt(b state.Booking, room *state.Room) {
+	st := n.Pool.Cluster.State
+	room.CopyFrom(&n.Future)
+	for _, o := range n.Occupants {
+		if !o.Leaving && !fit.Outstays(o.Config.Config, o.Placed, st.Elapsed(b.Start)) {
+			room.Give(o.Config.Config, o.GPUs, nil)
+		}
+	}
+	room.Unbook(func(other state.Booking) bool { return !other.Covers(b.Start) })
+	for _, other := range n.Bookings {
+		if !other.InForce && other.Covers(b.Start) {
+			room.Book(st.Names(), other)
+		}
+	}
+}
+
 // gained notes that work which did not fit here may now, or sooner.
 func (n *Node) gained() {
 	n.Pool.Gains.Add(n)
@@ -275,7 +294,7 @@ func (n *Node) gainedForGood() {
 // Most appends to v the most of each resource that any role could take from a room.
 func Most(v resource.Vector, room *state.Room) resource.Vector {
 	v = append(v, room.Free...)
-	for _, r := range room.Reservations {
+	for _, r := range room.Parts {
 		for i := range r.Total {
 			v.Set(i, max(v.At(i), max(room.Free.At(i), 0)+r.Total[i]-r.Used.At(i)))
 		}
@@ -288,7 +307,11 @@ func Most(v resource.Vector, room *state.Room) resource.Vector {
 // use meanwhile. Where it does not fit, it picks the emptiest.
 func (n *Node) LaterDevices(room *state.Room, c *state.Config) (picked uint64) {
 	devices, each := c.Devices()
+	open := room.DevicesOpenTo(c)
 	merit := func(i int) resource.Amount {
+		if open&(1<<i) == 0 {
+			return -resource.MaxAmount
+		}
 		if room.Devices[i]+each > resource.One {
 			return -room.Devices[i]
 		}

@@ -26,6 +26,8 @@ type Pool struct {
 	Present, Open, Avoided, Emptying, IdleGPUs nodeset.Set
 	// Reserved has the nodes with resources reserved for each role.
 	Reserved map[string]nodeset.Set
+	// booked has the nodes of each reservation.
+	booked map[string]nodeset.Set
 	// free, revocable, base and whole index the nodes' rooms of those names.
 	free, revocable, base, whole nodeset.Index
 	// BaseVersion rises when the room that services leave changes on any node.
@@ -69,7 +71,7 @@ type Outlook struct {
 func newPool(c *Cluster, name string) *Pool {
 	p := &Pool{
 		Cluster: c, Name: name, sharesStale: true, BaseVersion: 1, attributesVersion: 1, ranks: map[rank]int{},
-		Reserved: map[string]nodeset.Set{}, attributes: map[string]attribute{}, filters: map[string]*filter{},
+		Reserved: map[string]nodeset.Set{}, booked: map[string]nodeset.Set{}, attributes: map[string]attribute{}, filters: map[string]*filter{},
 		shapes: map[string]*Shape{}, queues: make([]*Queue, len(c.State.Queues().Queues())),
 	}
 	p.Packer = gpupack.New(func(where string, node int) bool { return p.filter(where).nodes().Has(node) })

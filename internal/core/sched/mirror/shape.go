@@ -72,7 +72,14 @@ func (sh *Shape) Eligible() nodeset.Selection {
 	c := sh.Pool.Cluster
 	n, bound := sh.Only()
 	if !bound {
-		return c.selected[:0].Keep(sh.filter.nodes()).Keep(sh.Pool.Open)
+		nodes := c.selected[:0].Keep(sh.filter.nodes()).Keep(sh.Pool.Open)
+		if sh.Task.Booked {
+			nodes = nodes.Keep(sh.Pool.booked[sh.Task.Config.Reservation])
+		}
+		if c.Trial.Domain != nil {
+			nodes = nodes.Keep(c.Trial.Domain)
+		}
+		return nodes
 	}
 	if c.scratch = c.scratch[:0]; n != nil {
 		c.scratch.Put(n.Index, n.IsOpen())

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -8,7 +9,11 @@ import (
 // "what if?" takes a Mark, makes changes, calls the fit test, which sees them like
 // any others, and undoes them. Trials nest. Nothing may be changed for good, and
 // no failure remembered, until all are undone.
-type Trial struct{ steps []step }
+type Trial struct {
+	steps []step
+	// Domain, if set, is the nodes in which a gang with a topology is being tried.
+	Domain nodeset.Set
+}
 
 // Mark is a point that a trial can go back to.
 type Mark int

@@ -80,7 +80,9 @@ type Search struct {
 	// roomy is nodes that may have room without further victims.
 	roomy   []*mirror.Node
 	weighed nodeset.Set
-	options lists.Heap[*option]
+	// unweighed is nodes that are to be weighed whatever their victims.
+	unweighed nodeset.Set
+	options   lists.Heap[*option]
 	// turn rises with each choice, after which options must be weighed again.
 	turn   int
 	room   state.Room
@@ -140,7 +142,12 @@ func (s *Search) Begin(e Evictor) bool {
 	if _, bound := sh.Only(); bound || !s.promising {
 		return s.promising
 	}
-	s.stream = s.newStream(s.targets)
+	// The few nodes of a rack are all weighed, since few of the cheapest victims may be there.
+	if s.unweighed = s.cluster.Trial.Domain; s.unweighed == nil {
+		s.stream = s.newStream(s.targets)
+	} else {
+		s.stream = s.newStream(nil)
+	}
 	for _, nodes := range [...]nodeset.Selection{nodeset.Selection{}.Keep(s.pool.Emptying), sh.Roomy()} {
 		for index := range nodes.All() {
 			s.Steps++
@@ -174,6 +181,10 @@ func (s *Search) cheapest() *option {
 	if roomy != nil && len(roomy.Victims) == 0 {
 		return roomy
 	}
+	for n := range s.pool.Each(s.unweighed) {
+		s.consider(n)
+	}
+	s.unweighed = nil
 	best := s.cheapestInStream()
 	if best == nil || roomy != nil && roomy.compare(best) < 0 {
 		return roomy

@@ -171,7 +171,12 @@ func (t *nodeTrial) fits() bool {
 func missingOnDevices(room *state.Room, c *state.Config) resource.Amount {
 	wanted, each := c.Devices()
 	var memory [state.MaxDevices]resource.Amount
-	used := append(memory[:0], room.Devices...)
+	used, open := memory[:0], room.DevicesOpenTo(c)
+	for i, amount := range room.Devices {
+		if open&(1<<i) != 0 {
+			used = append(used, amount)
+		}
+	}
 	slices.Sort(used)
 	missing := resource.Amount(max(wanted-len(used), 0)) * each
 	for _, amount := range used[:min(wanted, len(used))] {

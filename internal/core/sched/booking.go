@@ -1,0 +1,61 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
+	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/state"
+)
+
+// A reservation in force is a part of its nodes' rooms, which the fit test knows.
+// This file is about the time before: any task may use the room, if it can be gone
+// or evicted by the start. Package control does the evicting.
+
+// avoidedFor is how long before a reservation tasks that would outstay go elsewhere if they can.
+const avoidedFor = 24 * time.Hour
+
+// outstays reports whether the task would still be there when a booking starts.
+func (a *attempt) outstays(b state.Booking) bool {
+	return !b.InForce && fit.Outstays(a.config.Config, a.s.now(), a.s.state.Elapsed(b.Start))
+}
+
+func (a *attempt) risksEviction(n *mirror.Node) bool {
+	return slices.ContainsFunc(n.Bookings, func(b state.Booking) bool {
+		return a.outstays(b) && a.s.state.Elapsed(b.Start) < a.s.now().Add(avoidedFor)
+	})
+}
+
+// besideBookings appends the rooms that a node's coming reservations leave, for
+// those that the task could not be evicted for in time.
+func (a *attempt) besideBookings(n *mirror.Node, rooms []fit.Room) []fit.Room {
+	st := a.s.state
+	for _, b := range n.Bookings {
+		task := fit.Stayer{Job: st.Job(a.request.job.ID), Config: a.config.Config, Placed: a.s.now()}
+		if !a.outstays(b) || a.s.now() < task.LeavesFrom(st.Elapsed(b.Start)) && !task.Protected(st, b.Reservation) {
+			continue
+		}
+		room := new(state.Room)
+		if !b.Spec.TakesWholeNodes() {
+			n.RoomAt(b, room)
+		} else {
+			room.Devices = n.Whole.Devices
+		}
+		rooms = append(rooms, fit.Room{Room: room, Lack: fit.BookedSoon})
+	}
+	return rooms
+}
+
+// explainReservation reports whether a request waits for its reservation to start.
+func (a *attempt) explainReservation(cause *Cause) bool {
+	r := a.s.state.ReservationOf(a.config.Config)
+	if r == nil || r.InForce {
+		return false
+	}
+	cause.Kind, cause.Nodes = Reservation, nil
+	cause.Message = fmt.Sprintf("reservation %s starts at %s", r.Spec.Name, r.Start.UTC().Format(time.RFC3339))
+	cause.Remedy = "nothing is needed; to run sooner in the queue's own room, apply the job without its reservation"
+	return true
+}
