@@ -204,11 +204,17 @@ func (f *follower) glance(ctx, brief context.Context, key string) error {
 		return f.gaveUp(ctx, j)
 	case j.Ended != nil && j.State != jobSucceeded:
 		return endedBadly(j)
-	case j.Kind == string(job.Service) && j.Tasks[job.Throttled.String()] > 0:
+	case j.Kind == string(job.Service) && j.Tasks[job.Throttled.String()] > 0 && f.backsOff(ctx, key):
 		f.showLastFailure(ctx, key, job.Failed, job.Finished)
 		return notStayingUp(key)
 	}
 	return nil
+}
+
+// backsOff tells a service whose tasks keep ending from one that waits for another job.
+func (f *follower) backsOff(ctx context.Context, key string) bool {
+	tasks, _, _ := firstTasks(ctx, f.c, &stintv1.ListTasksRequest{Job: key, States: []string{job.Throttled.String()}})
+	return !slices.ContainsFunc(tasks, func(task *stintv1.Task) bool { return task.Reason == job.ReasonDependency.String() })
 }
 
 func notStayingUp(key string) error {

@@ -125,6 +125,10 @@ func jobCommand(e *engine.Engine, c workload.JobCommand) error {
 			return e.RestartAll(caller, c.Job)
 		}
 		return e.Restart(caller, c.Job, c.Instances)
+	case workload.Hold:
+		return e.Hold(caller, c.Job, c.Instances)
+	case workload.Release:
+		return e.Release(caller, c.Job, c.Instances)
 	case workload.Scale:
 		return e.Scale(caller, c.Job, c.To)
 	}
@@ -136,7 +140,7 @@ func jobCommand(e *engine.Engine, c workload.JobCommand) error {
 
 func nodeCommand(e *engine.Engine, c workload.NodeCommand) error {
 	if c.Verb != workload.Remove {
-		modes := map[workload.NodeVerb]state.Mode{workload.Schedule: state.Scheduled, workload.Drain: state.Draining, workload.Return: state.InService}
+		modes := map[workload.NodeVerb]state.Mode{workload.Schedule: state.Scheduled, workload.Cordon: state.Cordoned, workload.Drain: state.Draining, workload.Return: state.InService}
 		return e.SetMaintenance(Caller(operator), c.Nodes, modes[c.Verb], c.Timeout, job.Availability{})
 	}
 	for _, name := range c.Nodes {

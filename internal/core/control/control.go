@@ -80,7 +80,8 @@ type Controller struct {
 	reservationsDue bool
 
 	disruptions map[state.JobID]*disruption
-	dependents  map[state.JobID]map[state.JobID]bool
+	awaiting    map[event]map[state.JobID]bool
+	gates       map[state.JobID]*gate
 	alarms      map[state.JobID]*alarm
 	// succeededOn has the last two nodes on which a job's tasks finished.
 	succeededOn map[state.JobID][2]state.NodeID
@@ -104,7 +105,8 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 		writer: writer, state: writer.State(), journal: writer.Follow(), scheduler: scheduler, options: options,
 		timers:      timers{due: map[timer]state.Time{}},
 		disruptions: map[state.JobID]*disruption{},
-		dependents:  map[state.JobID]map[state.JobID]bool{},
+		awaiting:    map[event]map[state.JobID]bool{},
+		gates:       map[state.JobID]*gate{},
 		succeededOn: map[state.JobID][2]state.NodeID{},
 		drainsHeld:  map[state.JobID]map[state.NodeID]bool{},
 		alarms:      map[state.JobID]*alarm{},
@@ -284,7 +286,7 @@ func (c *Controller) observeTask(task state.Task) {
 		c.quotaFreed = len(c.unaffordable) > 0
 		mark(&c.jobs, task.Job)
 		c.observeVacancy(task.Node)
-	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
+	case task.State == job.Throttled:
 		mark(&c.instances, task.Key())
 	case task.State == job.Running && task.Previous != 0, task.Unhealthy():
 		mark(&c.instances, task.Key())
@@ -292,6 +294,9 @@ func (c *Controller) observeTask(task state.Task) {
 		if j := c.state.Job(task.Job); j != nil && j.Policy.Gang && task.State != job.Killing && task.Reason != job.ReasonGang {
 			mark(&c.broken, task.Job)
 		}
+	}
+	if task.State == job.Starting || task.State == job.Running {
+		c.announce(event{job: task.Job, kind: taskRuns})
 	}
 	c.observeOnNode(task)
 	if d := c.disruptions[task.Job]; d != nil && (task.State == job.Running || task.Before == job.Running || d.unhealthy[task.ID]) {

@@ -36,6 +36,8 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		case task.State.Stopping():
 		case forced:
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout passed"}
+		case n.DrainBy != 0 && c.reached(nodeTimer, uint64(n.ID), n.DrainBy.Add(-c.state.Config(task.Config).Checkpoint.Notice())):
+			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout is about to pass"}
 		case finishes(j):
 			if c.drainsHeld[j.ID] == nil {
 				c.drainsHeld[j.ID] = map[state.NodeID]bool{}

@@ -32,13 +32,20 @@ func (c *Controller) judgeEnded() {
 		// A task that was told to stop has failed only if that was the reason, and
 		// that is nothing to an instance which has since been given something else to run.
 		stopped := task.Before.Stopping() && (task.State != job.Failed || task.Config != instance.Config)
-		if !instance.Open() || instance.Task != task.ID || !task.Before.Placed() || stopped || broken[task.Job] {
+		if !instance.Open() || instance.Task != task.ID || !task.Before.Placed() {
 			continue
 		}
 		j := c.state.Job(task.Job)
 		switch {
+		case j.Policy.NoRerun && wasTaken(j, instance, task):
+			c.giveUp(j, task.Instance)
+			continue
+		case stopped || broken[task.Job]:
+			continue
 		case task.State == job.Finished && j.Kind != job.Service:
 			c.do(state.CloseInstances{Job: j.ID, Instances: job.OneInstance(task.Instance), Outcome: state.Succeeded})
+			// At once, since the rest may fail for the very reason that it has gone.
+			c.followLeaders(c.state.Job(j.ID))
 			continue
 		case endedByItself(task) && j.Kind == job.Batch && !j.Policy.Gang &&
 			c.state.Config(task.Config).Digest.Template != c.state.Config(instance.Config).Digest.Template:
@@ -59,13 +66,28 @@ func endedByItself(task state.Task) bool {
 	return task.State == job.Finished || task.State == job.Failed
 }
 
+// wasTaken reports whether a task that may have run has ended through neither its
+// own doing nor its user's. A gang's other members have started even if it has not.
+func wasTaken(j *state.Job, instance state.Instance, task state.Task) bool {
+	if endedByItself(task) || instance.Restart || task.Created < j.Submitted || task.Before == job.Killing {
+		return false
+	}
+	switch task.Reason {
+	case job.ReasonRestarted, job.ReasonUpdated, job.ReasonGang:
+		return false
+	case job.ReasonNodeFault:
+		return j.Policy.Gang
+	}
+	return true
+}
+
 func (c *Controller) countFailure(j *state.Job, instance state.Instance, task state.Task) {
 	var shortRuns uint8
 	if !task.Started || task.Changed.Sub(task.StartedAt) < c.options.ShortRun {
 		shortRuns = min(instance.ShortRuns+1, 100)
 	}
 	c.do(state.CountRun{Instance: task.Key(), Failed: true, ShortRuns: shortRuns})
-	if j.Kind == job.Service || j.Policy.MaxFailures < 0 {
+	if j.Kind == job.Service {
 		return
 	}
 	failures := int(instance.Failures) + 1
@@ -75,7 +97,11 @@ func (c *Controller) countFailure(j *state.Job, instance state.Instance, task st
 			failures += int(member.Failures)
 		}
 	}
-	if failures >= j.Policy.MaxFailures {
+	exitCode := -1
+	if task.Exited {
+		exitCode = int(task.ExitCode)
+	}
+	if j.Policy.MaxFailures > 0 && failures >= j.Policy.MaxFailures || !j.Policy.Retries(task.Reason, exitCode) {
 		c.giveUp(j, task.Instance)
 	}
 }

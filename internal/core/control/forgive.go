@@ -20,7 +20,7 @@ func (c *Controller) forgiveStrikes(node state.NodeID, l *link) {
 		}
 		// Another group's tasks say nothing of this one's, and a gang's tries are not an instance's.
 		j := c.state.Job(id)
-		if j.Outcome != state.Open || j.Kind != job.Batch || len(j.Groups) > 1 || j.Policy.Gang || c.state.Config(j.Config()).AtMostOnce {
+		if j.Outcome != state.Open || j.Kind != job.Batch || len(j.Groups) > 1 || j.Policy.Gang || j.Policy.NoRerun || c.state.Config(j.Config()).AtMostOnce {
 			continue
 		}
 		l.forgiven = append(l.forgiven, id)

@@ -205,6 +205,9 @@ func (c *Controller) recordOf(j *state.Job) *state.PrunedJob {
 		var succeeded job.Instances
 		var rank uint32
 		for number := range g.Instances.All() {
+			if spec.Indices != nil {
+				rank = number
+			}
 			if c.state.Instance(state.KeyOf(j.ID, number)).Outcome == state.Succeeded {
 				succeeded.Append(rank)
 			}

@@ -23,21 +23,32 @@ func (c *Controller) backOff(shortRuns uint8) time.Duration {
 // settleInstances gives each open instance a task, and moves on those that
 // wait. Keys are in ascending order.
 func (c *Controller) settleInstances(keys []state.InstanceKey) {
-	// Neighbours that launch alike share one command.
+	// Neighbours that launch alike share one command, and so do those that pass alike.
 	var pending state.Launch
+	var passing job.Instances
+	var passingAs passage
+	var j *state.Job
+	var after []job.Dependency
 	flush := func() {
 		if len(pending.Instances) > 0 {
 			c.do(pending)
 			pending.Instances = nil
 		}
+		if len(passing) > 0 {
+			c.pass(j.ID, passing, passingAs)
+			passing = nil
+		}
 	}
-	var j *state.Job
 	for _, key := range keys {
-		if j == nil || j.ID != key.Job() {
+		another := j == nil || j.ID != key.Job()
+		if another {
 			flush()
 		}
 		if j = c.state.Job(key.Job()); j == nil {
 			continue
+		}
+		if another {
+			after = byInstance(j)
 		}
 		instance := c.state.Instance(key)
 		task, _ := c.state.Task(instance.Task)
@@ -45,6 +56,15 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 		c.settleOutgoing(j, instance, task)
 		switch {
 		case !instance.Open():
+			c.announceInstance(key)
+		case task.State.Waiting() && !instance.Restart:
+			if p := c.passageOf(j, after, key.Number(), instance); c.moves(j, task, p) {
+				if len(passing) > 0 && p != passingAs {
+					flush()
+				}
+				passingAs = p
+				passing.Append(key.Number())
+			}
 		case task.State.Active():
 			c.settleActive(j, instance, task)
 		case MayStillRun(c.state, task):
@@ -58,7 +78,9 @@ func (c *Controller) settleInstances(keys []state.InstanceKey) {
 					continue
 				}
 			}
-			if launch := c.launchAfter(j, instance, task); len(pending.Instances) == 0 ||
+			launch := c.launchAfter(j, task, instance.ShortRuns)
+			instance.NotBefore = launch.NotBefore
+			if launch.Throttle = c.passageOf(j, after, key.Number(), instance).reason; len(pending.Instances) == 0 || launch.Again != pending.Again ||
 				launch.Throttle != pending.Throttle || launch.NotBefore != pending.NotBefore || launch.KeepPlace != pending.KeepPlace {
 				flush()
 				pending = launch
@@ -83,10 +105,6 @@ func (c *Controller) settleActive(j *state.Job, instance state.Instance, task st
 		c.do(Replace(j.ID, job.OneInstance(task.Instance), job.ReasonRestarted))
 	case task.Unhealthy():
 		c.fail(task, job.ReasonUnhealthy, c.state.Detail(task.ID).Message)
-	case task.State == job.Throttled && task.Reason == job.ReasonBackOff:
-		if c.reached(instanceTimer, uint64(task.Key()), instance.NotBefore) {
-			c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Pending}}})
-		}
 	}
 }
 
@@ -97,23 +115,14 @@ func MayStillRun(s *state.State, task state.Task) bool {
 		s.Config(task.Config).AtMostOnce && s.Node(task.Node).Status < state.NodeLost
 }
 
-// FirstLaunch returns the command that starts instances afresh.
-func FirstLaunch(j *state.Job, instances job.Instances) state.Launch {
-	launch := state.Launch{Job: j.ID, Instances: instances}
-	if j.AwaitsJobs {
-		launch.Throttle = job.ReasonDependency
-	}
-	return launch
-}
-
-func (c *Controller) launchAfter(j *state.Job, instance state.Instance, previous state.Task) state.Launch {
-	launch, notBefore := FirstLaunch(j, nil), previous.Changed.Add(c.backOff(instance.ShortRuns))
-	switch {
-	case previous.ID == 0 || previous.Created < j.Submitted || previous.Before == job.Killing:
+func (c *Controller) launchAfter(j *state.Job, previous state.Task, shortRuns uint8) state.Launch {
+	launch := state.Launch{Job: j.ID, Again: previous.ID != 0 && previous.Created >= j.Submitted}
+	switch notBefore := previous.Changed.Add(c.backOff(shortRuns)); {
+	case !launch.Again || previous.Before == job.Killing:
 	case !endedByItself(previous):
 		launch.KeepPlace = true
-	case notBefore > c.now() && !j.AwaitsJobs:
-		launch.Throttle, launch.NotBefore = job.ReasonBackOff, notBefore
+	case notBefore > c.now():
+		launch.NotBefore = notBefore
 	}
 	return launch
 }

@@ -14,6 +14,8 @@ func (c *Controller) settleJob(id state.JobID) {
 	if j != nil {
 		c.noteIfCrowded(j.Key.Role)
 	}
+	// Whatever has changed may make it count as started, or as up.
+	c.announce(event{job: id, kind: taskRuns})
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
 		delete(c.alarms, id)
@@ -23,10 +25,8 @@ func (c *Controller) settleJob(id state.JobID) {
 		if j != nil && j.Ended {
 			c.history.endJob(j, j.EndedAt)
 		}
-		for dependent := range c.dependents[id] {
-			c.jobs = append(c.jobs, dependent)
-		}
-		delete(c.dependents, id)
+		delete(c.gates, id)
+		c.announceEnd(id)
 		return
 	}
 	c.history.reopenJob(j)
@@ -37,8 +37,12 @@ func (c *Controller) settleJob(id state.JobID) {
 		delete(c.drainsHeld, id)
 	}
 	if j.AwaitsJobs {
-		c.awaitJobs(j)
+		if c.awaitJobs(j); c.state.Job(id).Outcome != state.Open {
+			return
+		}
 	}
+	c.followLeaders(c.state.Job(id))
+	c.settleGate(c.state.Job(id))
 	if j.Kind == job.Cron {
 		c.settleCron(id)
 	}
@@ -56,8 +60,9 @@ func (c *Controller) settleJob(id state.JobID) {
 // outcomeOfRun sums up instances that are all closed. It reads their outcomes,
 // never their tasks', so pruning history cannot change it.
 func (c *Controller) outcomeOfRun(j *state.Job) (state.Outcome, string) {
+	leaders, led := c.leadersOutcome(j)
 	for _, outcome := range []state.Outcome{state.Failed, state.Cancelled, state.Killed} {
-		if j.Outcomes[outcome] > 0 {
+		if led && outcome == leaders || !led && j.Outcomes[outcome] > 0 {
 			return outcome, c.explainOutcome(j, outcome)
 		}
 	}
@@ -109,51 +114,9 @@ func (c *Controller) explainOutcome(j *state.Job, outcome state.Outcome) string 
 			return describeLosses(number)
 		case outcome == state.Failed && task.State == job.Failed:
 			return fmt.Sprintf("instance %d failed: %s", number, DescribeEnd(c.state, task))
+		case outcome == state.Failed && j.Policy.NoRerun && task.Node != 0 && task.Reason != job.ReasonGang:
+			return fmt.Sprintf("instance %d does not run again, as rerun is false: %s", number, DescribeEnd(c.state, task))
 		}
 	}
 	return ""
-}
-
-// awaitJobs releases a job once all that it comes after have succeeded, and
-// cancels it when one has not.
-func (c *Controller) awaitJobs(j *state.Job) {
-	waits := false
-	for _, d := range j.Policy.After {
-		key := d.Key
-		before := c.state.JobByKey(key)
-		switch failure := c.failureOf(key, before); {
-		case failure != "":
-			all := c.state.AllInstances(j.ID)
-			c.do(state.ReleaseJob{Job: j.ID}, state.CloseInstances{Job: j.ID, Instances: all, Outcome: state.Cancelled},
-				Kill(j.ID, all, job.ReasonDependency, fmt.Sprintf("it comes after %s, %s", key, failure)))
-			return
-		case before == nil:
-		case !before.Ended:
-			waits = true
-			if c.dependents[before.ID] == nil {
-				c.dependents[before.ID] = map[state.JobID]bool{}
-			}
-			c.dependents[before.ID][j.ID] = true
-		}
-	}
-	if !waits {
-		c.do(state.ReleaseJob{Job: j.ID}, state.MoveInstances{Job: j.ID, Instances: c.state.AllInstances(j.ID), Waiting: job.Pending})
-	}
-}
-
-// failureOf says why a job, which is nil once pruned, will never count as a
-// success; or returns "". Success is never assumed.
-func (c *Controller) failureOf(key job.Key, j *state.Job) string {
-	var outcome state.Outcome
-	if j != nil {
-		outcome = j.Outcome
-	} else if pruned := c.state.Pruned(key); pruned != nil {
-		outcome = pruned.Outcome
-	} else {
-		return "of which nothing is known any more; run that again, or take it out of after"
-	}
-	if outcome == state.Open || outcome == state.Succeeded {
-		return ""
-	}
-	return "which ended as " + outcome.String()
 }

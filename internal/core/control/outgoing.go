@@ -39,7 +39,7 @@ func (c *Controller) maySurge(j *state.Job, key state.InstanceKey, next *state.C
 }
 
 func launchBeside(task state.Task) state.Command {
-	return state.Launch{Job: task.Job, Instances: job.OneInstance(task.Instance), Beside: true, KeepPlace: true}
+	return state.Launch{Job: task.Job, Instances: job.OneInstance(task.Instance), Beside: true, KeepPlace: true, Again: true}
 }
 
 // settleOutgoing stops an instance's outgoing task once the current one is up.

@@ -88,7 +88,7 @@ func (c *Controller) settleUpdate(j *state.Job, d *disruption) {
 		}
 	case u.State == u.State.AwaitingPulse():
 		moveTo(u.State.Rolling(), "")
-	default:
+	case c.mayBeginUpdate(j):
 		c.takeSteps(j.ID, d)
 	}
 }

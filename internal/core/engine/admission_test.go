@@ -164,7 +164,7 @@ func TestDependenciesMustExistAndNotLoop(t *testing.T) {
 	c.expectApplyRefused(docs(jobDoc(job.Batch, "b", 1, "", after("a"))), "does not exist")
 	c.expectApplyRefused(docs(jobDoc(job.Batch, "a", 1, "", after("c")), jobDoc(job.Batch, "b", 1, "", after("a")), jobDoc(job.Batch, "c", 1, "", after("b"))),
 		"shop/prod/a after shop/prod/c after shop/prod/b after shop/prod/a")
-	c.expectApplyRefused(docs(jobDoc(job.Service, "a", 1, ""), jobDoc(job.Batch, "b", 1, "", after("a"))), "never succeeds")
+	c.expectApplyRefused(docs(jobDoc(job.Cron, "a", 1, ""), jobDoc(job.Batch, "b", 1, "", after("a"))), "never succeeds")
 }
 
 func TestImpossibleJobsAreRefusedWithTheCause(t *testing.T) {

@@ -60,8 +60,10 @@ func (p *pipeline) admitAfter(s *submission) error {
 		switch kind, _ := p.lookUp(key); {
 		case kind == "" && (s.job == nil || !slices.Contains(s.job.Policy.After, d)) && p.state.Pruned(s.spec.Key) == nil:
 			return refusal.New(refusal.NotFound, "job %s comes after %s, which does not exist; apply that first, or both together", s.spec.Key, key).At("after")
-		case kind != "" && kind != job.Batch:
-			return refusal.Field("after", "job %s is a %s job, which never succeeds; only a batch job can be waited for", key, kind)
+		case kind == job.Cron:
+			return refusal.Field("after", "job %s is a cron job, which never succeeds; only a batch job or a service can be waited for", key)
+		case kind == job.Service && (d.Instances != "" || d.When != job.OnSuccess && d.When != job.OnStart):
+			return refusal.Field("after", "job %s is a service, which does not end; name it alone to wait until it is up, or use when: start", key)
 		}
 	}
 	return nil
@@ -99,16 +101,20 @@ func (p *pipeline) findCycle(first job.Key, after []job.Dependency) []string {
 	return nil
 }
 
-// noteRun is called for a batch job that begins a run, or changes what it runs.
+// noteRun is called for a job that begins a run, or a batch job that changes what it runs.
 func (p *pipeline) noteRun(s *submission, changed bool) {
-	if p.started == nil {
-		p.started = map[job.Key]bool{}
-	}
-	p.started[s.spec.Key] = true
+	p.noteStarted(s.spec.Key)
 	p.reruns = append(p.reruns, rerun{s.spec.Key, changed, s.spec.IfStarted})
 }
 
-// dependents returns the batch jobs that come after each job. It reads all jobs,
+func (p *pipeline) noteStarted(key job.Key) {
+	if p.started == nil {
+		p.started = map[job.Key]bool{}
+	}
+	p.started[key] = true
+}
+
+// dependents returns the batch jobs and cancelled services that come after each job. It reads all jobs,
 // which only a request that runs a job again asks for.
 func (p *pipeline) dependents() map[job.Key][]job.Key {
 	dependents := map[job.Key][]job.Key{}
@@ -118,7 +124,7 @@ func (p *pipeline) dependents() map[job.Key][]job.Key {
 		}
 	}
 	for j := range p.state.Jobs() {
-		if j.Kind == job.Batch && j.Outcome != state.Killed {
+		if j.Kind == job.Batch && j.Outcome != state.Killed || j.Kind == job.Service && j.Outcome == state.Cancelled {
 			add(j.Key, j.Policy.After)
 		}
 	}
@@ -175,8 +181,12 @@ func (p *pipeline) follow(caller access.Caller, r rerun, parent job.Key, tell fu
 	// An administrator's right to another role's job is no wish to run it again.
 	own := j == nil || (r.key.Role == parent.Role || p.together[r.key] != nil) && caller.RequireJob(p.state, j) == nil
 	underWay := outcome == state.Open && j.Begun() && !p.started[r.key]
+	// Instance by instance, a job may be cancelled in part.
+	partly := j != nil && outcome != state.Cancelled && j.Outcomes[state.Cancelled] > 0 && !r.changed
 	switch {
-	case outcome == state.Cancelled:
+	case j != nil && j.Kind == job.Service && outcome != state.Cancelled:
+		return false, nil
+	case outcome == state.Cancelled, partly:
 	case outcome == state.Open && !j.AwaitsJobs && !j.Begun() && !p.started[r.key]:
 		// It only waited for room, and must not start on results that are being replaced.
 	case !r.changed:
@@ -192,9 +202,12 @@ func (p *pipeline) follow(caller access.Caller, r rerun, parent job.Key, tell fu
 	}
 	s, err := p.submitDependent(caller, r.key, j)
 	if err == nil {
-		if r.changed && own {
+		switch {
+		case r.changed && own:
 			err = s.start(s.instances())
-		} else {
+		case partly:
+			err = s.resumeCancelled()
+		default:
 			err = s.resume()
 		}
 	}
@@ -203,7 +216,7 @@ func (p *pipeline) follow(caller access.Caller, r rerun, parent job.Key, tell fu
 		return false, nil
 	}
 	if err == nil {
-		p.started[r.key] = true
+		p.noteStarted(r.key)
 		tell(r.key, true, fmt.Sprintf("%s runs again, as it comes after %s", r.key, parent))
 	}
 	return true, err

@@ -50,13 +50,13 @@ func (s *submission) changeBatch(p *pipeline) (Action, []string, error) {
 		return instance.Open() && i >= 0 && s.state.Config(instance.Config).Digest != s.groups[i].digest
 	})
 	// Instances that have failed get another try on new terms, as they would once the job had ended.
-	retry := s.changesTerms() && !gang
+	retry := s.changesTerms() && !gang && !s.edits
 	added, surplus := s.wanted(func(i state.Instance) bool { return isAbsent(i) || retry && i.Outcome == state.Failed }), s.surplus()
 	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(stale.With(added))); err != nil {
 		return "", nil, err
 	}
-	if changed {
-		p.reruns = append(p.reruns, rerun{j.Key, true, s.spec.IfStarted})
+	if changed || retry && j.Outcomes[state.Failed] > 0 {
+		p.reruns = append(p.reruns, rerun{j.Key, changed, s.spec.IfStarted})
 	}
 	s.define()
 	s.redefineRun(added)

@@ -5,6 +5,7 @@ package engine
 // more instances, only what has not succeeded.
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -78,10 +79,16 @@ func (s *submission) unfinished() (left job.Instances) {
 		left = s.wanted(func(instance state.Instance) bool { return isAbsent(instance) || instance.Outcome != state.Succeeded })
 	} else {
 		for _, g := range s.groups {
-			first := g.instances[0].First
-			for _, span := range job.FirstInstances(g.instances.Len()).Without(s.pruned.Succeeded[g.config.Group]) {
-				left = left.With(job.Instances{{First: first + span.First, Last: first + span.Last}})
+			// Without groups the record has the numbers themselves, which indices may scatter.
+			numbers, first := g.instances, uint32(0)
+			if g.config.Group != "" {
+				numbers, first = job.FirstInstances(g.instances.Len()), g.instances[0].First
 			}
+			missing := numbers.Without(s.pruned.Succeeded[g.config.Group])
+			for i, span := range missing {
+				missing[i] = job.Span{First: first + span.First, Last: first + span.Last}
+			}
+			left = left.With(missing)
 		}
 	}
 	if s.spec.Policy.Gang && len(left) > 0 {
@@ -101,5 +108,18 @@ func (s *submission) resume() error {
 			s.must(state.SetInstances{Job: s.job.ID, Instances: done, Config: g.Config}, state.CloseInstances{Job: s.job.ID, Instances: done, Outcome: state.Succeeded})
 		}
 	}
+	return nil
+}
+
+// resumeCancelled lets the instances that were cancelled wait again, and leaves the others as they are.
+func (s *submission) resumeCancelled() error {
+	cancelled := s.wanted(func(instance state.Instance) bool { return instance.Outcome == state.Cancelled })
+	if s.job.Outcome != state.Open {
+		return s.start(cancelled)
+	}
+	if err := cmp.Or(s.admitQueue(true), s.admitInstances(cancelled)); err != nil {
+		return err
+	}
+	s.open(cancelled)
 	return nil
 }

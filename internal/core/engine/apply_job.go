@@ -47,7 +47,13 @@ func (s *submission) apply(caller access.Caller, p *pipeline) (Outcome, error) {
 	case j != nil && j.Kind == job.Batch && s.spec.Kind == job.Batch && j.Outcome != state.Open:
 		outcome.Action, outcome.Warnings, err = s.changeEnded(p)
 	case j == nil || j.Outcome != state.Open:
+		if j != nil && s.spec.Kind == job.Service {
+			p.noteRun(s, false)
+		}
 		outcome.Action, err = Created, s.start(s.instances())
+	case j.Kind == job.Service && j.AwaitsJobs && j.ActiveUpdate() == nil && !s.matches(j.Definition):
+		// It has nothing to update, and must not start on the version that is replaced.
+		outcome.Action, err = Updated, s.start(s.instances())
 	case j.Kind == job.Service:
 		outcome.Action, err = s.changeService(caller)
 	case j.Kind == job.Batch:
@@ -79,8 +85,11 @@ func (s *submission) start(instances job.Instances) error {
 	if s.define(); s.err != nil {
 		return s.err
 	}
-	if awaits := s.spec.Kind == job.Batch && len(s.spec.Policy.After) > 0; existed || awaits {
+	if awaits := s.spec.Kind != job.Cron && len(s.spec.Policy.After) > 0; existed || awaits {
 		s.must(state.StartRun{Job: s.job.ID, AwaitsJobs: awaits})
+	}
+	if s.spec.Hold {
+		s.must(state.SetHeld{Job: s.job.ID, Instances: instances, Held: true, Whole: true})
 	}
 	if existed {
 		s.remove(s.surplus())

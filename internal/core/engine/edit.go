@@ -19,7 +19,7 @@ type Edit struct {
 }
 
 // Edit changes a job as applying its document with that change would. Unlike
-// that, it needs no document, keeps the job's user, and never starts a job again.
+// that, it needs no document, keeps the job's user, and never runs again what has ended.
 func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []string, err error) {
 	err = e.onJob(caller, key, func(j *state.Job) error {
 		if j.Outcome != state.Open {
@@ -62,6 +62,7 @@ func (e *Engine) Edit(caller access.Caller, key job.Key, edit Edit) (warnings []
 				return err
 			}
 		}
+		s.edits = true
 		outcome, err := s.apply(caller, &pipeline{Engine: e})
 		warnings = outcome.Warnings
 		return err

@@ -27,9 +27,14 @@ func (e *Engine) setHeld(caller access.Caller, key job.Key, named job.Instances,
 			return refusal.New(refusal.Conflict, "job %s has ended (%s), so it has nothing to hold or release", key, j.Outcome)
 		}
 		instances, err := e.openAmong(j, named)
-		if err == nil {
-			e.must(state.SetHeld{Job: j.ID, Instances: instances, Held: held, Whole: len(named) == 0 || j.Policy.Gang})
+		if err != nil {
+			return err
 		}
-		return err
+		e.must(state.SetHeld{Job: j.ID, Instances: instances, Held: held, Whole: len(named) == 0 || j.Policy.Gang})
+		if held {
+			// At once, since the controller takes some turns over a very large job.
+			e.must(state.Throttle{Job: j.ID, Instances: instances, Reason: job.ReasonHeld})
+		}
+		return nil
 	})
 }

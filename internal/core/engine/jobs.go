@@ -105,9 +105,15 @@ func (e *Engine) restart(caller access.Caller, key job.Key, named job.Instances,
 		if err := cmp.Or(refuseDuringUpdate(j), s.admitQueue(true), s.admitInstances(again)); err != nil {
 			return err
 		}
-		e.must(state.MarkRestart{Job: j.ID, Instances: instances})
-		s.open(again)
-		return nil
+		_, err = e.change(caller, func(p *pipeline) error {
+			e.must(state.MarkRestart{Job: j.ID, Instances: instances})
+			s.open(again)
+			if j.Kind == job.Batch {
+				p.noteRun(s, false) // for those that follow it instance by instance
+			}
+			return nil
+		})
+		return err
 	})
 }
 
@@ -118,6 +124,9 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 			return refusal.New(refusal.Conflict, "job %s has ended (%s); apply it again, or use `stint job restart %s`", key, j.Outcome, key)
 		}
 		spec := e.state.Spec(j, j.Definition)
+		if spec.Indices != nil {
+			return refuseIndices(j)
+		}
 		switch spec.Instances = instances; len(spec.Groups) {
 		case 0:
 		case 1:
@@ -143,6 +152,10 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 
 func refuseGroups(j *state.Job) error {
 	return refusal.New(refusal.Conflict, "job %s has %d groups, each with a number of its own; change that in its document, and apply it", j.Key, len(j.Groups))
+}
+
+func refuseIndices(j *state.Job) error {
+	return refusal.New(refusal.Conflict, "job %s has indices in place of a number of instances; change those in its document, and apply it", j.Key)
 }
 
 func requireSchedule(j *state.Job) error {

@@ -46,3 +46,29 @@ func (e *Engine) nameLacking(j *state.Job, causes []Cause) {
 		}
 	}
 }
+
+// whyNoNode says why no node could ever take a job, which may be nil; or returns "".
+// It says nothing of a cluster without nodes, nor of a resource that none has, of
+// which the job's outcome warns.
+func (e *Engine) whyNoNode(j *state.Job) string {
+	if j == nil || j.Outcome != state.Open || j.Size() == 0 || e.state.NodeCount() == 0 || e.options.Pause != PauseNothing {
+		return ""
+	}
+	at := slices.IndexFunc(j.Groups, func(g state.Group) bool { return e.scheduler.FitsNowhere(j.ID, g.Config) })
+	if at < 0 && !j.Policy.Gang {
+		return ""
+	}
+	config := e.state.Config(j.Groups[max(at, 0)].Config)
+	if len(e.onNoNode(config.Resources.Names())) > 0 {
+		return ""
+	}
+	// The scheduler has the details only of tasks that are in line.
+	if reason, impossible := e.scheduler.Impossible(j.ID); impossible || at < 0 {
+		return strings.Replace(reason, ", so it holds nothing", "", 1)
+	}
+	where := "the default pool"
+	if config.Pool != "" {
+		where = "pool " + config.Pool
+	}
+	return fmt.Sprintf("none in %s both meets its constraints and has %s in all", where, config.Demand().Readable())
+}

@@ -145,6 +145,8 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 			return refusal.New(refusal.Conflict, "job %s is a cron job or a gang, whose instances start together; apply it with more", key)
 		case len(j.Groups) > 1:
 			return refuseGroups(j)
+		case !slices.Equal(j.Instances(), job.FirstInstances(j.Size())):
+			return refuseIndices(j)
 		case j.ActiveUpdate() != nil:
 			return refuseDuringUpdate(j)
 		case !template.Open():

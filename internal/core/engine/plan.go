@@ -96,7 +96,7 @@ func (t *Trial) Plan(caller access.Caller, documents []document.Document) (Plan,
 		}
 		plan.Changes, plan.Warnings = append(plan.Changes, change), append(plan.Warnings, outcome.Warnings...)
 	}
-	plan.Warnings = append(plan.Warnings, e.BorrowWarnings(documents)...)
+	plan.Warnings = append(plan.Warnings, e.Warnings(documents)...)
 	if err := e.playOut(&plan); err != nil {
 		return Plan{}, err
 	}

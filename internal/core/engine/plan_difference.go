@@ -79,6 +79,9 @@ func fieldsOf(s *state.State, d document.Document) fields {
 
 func (f fields) addJob(spec job.Spec) {
 	f["kind"], f["instances"] = string(spec.Kind), strconv.Itoa(spec.Instances)
+	if f["indices"] = spec.Indices.Stepped(); spec.Policy.NoRerun {
+		spec.Policy.NoRerun, f["rerun"] = false, "false"
+	}
 	f.add("", spec.Config)
 	f.add("", spec.Policy)
 	for _, g := range spec.Groups {

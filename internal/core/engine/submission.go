@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -26,6 +27,8 @@ type submission struct {
 	job    *state.Job
 	names  resource.Names
 	groups []group
+	// edits is set for an Edit, which gives no failed instance another try.
+	edits bool
 }
 
 // group is one group of a submission, with the numbers that its instances get.
@@ -92,7 +95,14 @@ func (e *Engine) fillIn(caller access.Caller, spec job.Spec, asked, then state.A
 			spec.Config.Pool = had.Pool
 		}
 	}
-	return e.submit(caller.User, spec, leaf, asked)
+	// The defaults that it has had are kept, unless their time limit is one that the queue now refuses.
+	if asked.Defaults = then.Defaults; stays {
+		if s, err := e.submit(caller.User, withDefaults(spec, asked.Defaults), leaf, asked); err == nil {
+			return s, nil
+		}
+	}
+	asked.Defaults = defaultsOf(leaf)
+	return e.submit(caller.User, withDefaults(spec, asked.Defaults), leaf, asked)
 }
 
 // resubmit returns the submission of a definition that a job already has.
@@ -138,7 +148,7 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked sta
 	if s.number(members); s.instances().Len() != spec.Instances {
 		return nil, refusal.Field("groups", "one group cannot grow into the instances that another gives up at the same time; shrink the one, then grow the other")
 	}
-	return s, s.admitReservation()
+	return s, cmp.Or(s.admitReservation(), s.admitTimeLimit())
 }
 
 // number gives the groups their instances, in order from 0. But while a batch job
@@ -147,7 +157,9 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked sta
 // as a whole, and its members count on numbers without gaps.
 func (s *submission) number(members []job.Members) {
 	if len(members) == 1 {
-		s.groups[0].instances = job.FirstInstances(members[0].Count)
+		if s.groups[0].instances = s.spec.Indices; s.spec.Indices == nil {
+			s.groups[0].instances = job.FirstInstances(members[0].Count)
+		}
 		return
 	}
 	free := job.FirstInstances(job.MaxInstances)

@@ -49,7 +49,7 @@ const (
 // Foretellable reports whether Foretell could find a start for an explanation.
 func Foretellable(why *Explanation) bool {
 	return slices.ContainsFunc(why.Causes, func(c Cause) bool {
-		return c.Kind != sched.NoNodes && c.Kind != sched.Impossible && c.Kind != sched.Quota && c.Kind != sched.Starting
+		return c.Kind != sched.NoNodes && c.Kind != sched.Impossible && c.Kind != sched.Quota && c.Kind != sched.Held && c.Kind != sched.Starting
 	})
 }
 

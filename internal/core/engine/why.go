@@ -23,9 +23,6 @@ type (
 	NodeCount   = sched.NodeCount
 )
 
-// maxInstancesRead bounds the search for an instance that shows why others like it wait.
-const maxInstancesRead = 20_000
-
 // Why says what a job's tasks wait for, or else how the job stands. It changes nothing.
 // Its expected start is only a quick answer, which Trial.Foretell improves on.
 func (e *Engine) Why(key job.Key) (Explanation, error) {
@@ -36,11 +33,9 @@ func (e *Engine) Why(key job.Key) (Explanation, error) {
 	why := Explanation{Job: key, Placed: j.PlacedTasks()}
 	why.Causes, why.ExpectedStart = e.scheduler.Why(j.ID)
 	e.nameLacking(j, why.Causes)
-	if j.AwaitsJobs {
-		why.Causes = append(why.Causes, e.explainDependency(j))
-	} else if j.Tasks[job.Throttled] > 0 {
-		cause, until := e.explainBackOff(j)
-		why.Causes, why.ExpectedStart = append(why.Causes, cause), min(until, cmp.Or(why.ExpectedStart, until))
+	throttles, until := e.explainThrottles(j)
+	if why.Causes = append(why.Causes, throttles...); until != 0 {
+		why.ExpectedStart = min(until, cmp.Or(why.ExpectedStart, until))
 	}
 	if cause, short := e.explainQuota(j); short {
 		why.Causes = append(why.Causes, cause)
@@ -65,44 +60,6 @@ func (e *Engine) Impossible(id state.JobID) (reason string, impossible bool) {
 
 // Holds lists the room and headroom that is held for waiting work. It changes nothing.
 func (e *Engine) Holds() []sched.Holding { return e.scheduler.Holds() }
-
-func (e *Engine) explainDependency(j *state.Job) Cause {
-	var open []string
-	for _, d := range j.Policy.After {
-		key := d.Key
-		if before := e.state.JobByKey(key); before != nil && !before.Ended {
-			open = append(open, key.String())
-		}
-	}
-	return Cause{
-		Kind: sched.Dependency, Tasks: int(j.Tasks[job.Throttled]),
-		Message: "it comes after " + strings.Join(open, " and ") + ", which must succeed first",
-		Remedy:  fmt.Sprintf("wait, or see what holds that up with `stint why %s`", cmp.Or(open...)),
-	}
-}
-
-// explainBackOff also returns when the first back-off ends, or 0.
-func (e *Engine) explainBackOff(j *state.Job) (cause Cause, until state.Time) {
-	cause = Cause{
-		Kind: sched.BackOff, Tasks: int(j.Tasks[job.Throttled]), Message: "its tasks keep ending soon after they start, so restarts are delayed",
-		Remedy: fmt.Sprintf("see what goes wrong with `stint logs %s`; `stint job restart %s` tries again at once", j.Key, j.Key),
-	}
-	var last string
-	for number, instance := range e.state.Instances(j.ID, 0) {
-		if number >= maxInstancesRead {
-			break
-		}
-		if task, _ := e.state.Task(instance.Task); task.State == job.Throttled && (until == 0 || instance.NotBefore < until) {
-			until = instance.NotBefore
-			last = fmt.Sprintf("; instance %d tries again in %s", number, until.Sub(e.Now()).Round(time.Second))
-			if previous, ok := e.state.Task(task.Previous); ok {
-				last += "; the task before it: " + control.DescribeEnd(e.state, previous)
-			}
-		}
-	}
-	cause.Message += last
-	return cause, until
-}
 
 // explainQuota covers instances that get no task until the role has quota for it.
 func (e *Engine) explainQuota(j *state.Job) (Cause, bool) {
@@ -136,6 +93,8 @@ func (e *Engine) describeJob(j *state.Job) string {
 		return fmt.Sprintf("it ends as %s once its tasks have stopped: %s", j.Outcome, placed)
 	case control.GivenUp(e.state, j) != "":
 		return fmt.Sprintf("%s; `stint job restart %s` tries again", control.GivenUp(e.state, j), j.Key)
+	case control.UpdateWaits(j):
+		return fmt.Sprintf("update %d has not begun: %s", u.Number, e.explainDependency(j).Message)
 	case u != nil:
 		return fmt.Sprintf("no task waits: %s; update %d is %s", cmp.Or(placed, "none runs"), u.Number, u.State)
 	case placed != "":
@@ -148,15 +107,21 @@ func (e *Engine) describeJob(j *state.Job) string {
 	return "it has no instances"
 }
 
-// BorrowWarnings says where documents that have just been applied leave
-// production work on borrowed capacity, from which other queues may evict it.
-func (e *Engine) BorrowWarnings(documents []document.Document) (warnings []string) {
+// Warnings says where documents that have just been applied leave work that no
+// node could take, or production work on borrowed capacity, from which other
+// queues may evict it.
+func (e *Engine) Warnings(documents []document.Document) (warnings []string) {
 	const remedy = "other queues may preempt it; raise the queue's capacity, or ask for less"
 	for _, d := range documents {
 		if d.Queues != nil {
 			for _, b := range e.scheduler.QueueBorrowing() {
 				warnings = append(warnings, fmt.Sprintf("production work in queue %s runs on borrowed capacity, above the guarantee in %s, so %s",
 					b.Queue, sched.DescribeShortfalls(b.Shortfalls, "guarantee"), remedy))
+			}
+		}
+		if d.Job != nil {
+			if reason := e.whyNoNode(e.state.JobByKey(d.Job.Key)); reason != "" {
+				warnings = append(warnings, fmt.Sprintf("no node could take %s, so it will wait until one can: %s", d.Job.Key, reason))
 			}
 		}
 		if d.Job == nil || d.Job.Config.Tier != job.Production {

@@ -46,6 +46,15 @@ type Dependency struct {
 // IsPlain reports whether its key says it all.
 func (d Dependency) IsPlain() bool { return d == Dependency{Key: d.Key} }
 
+// ByInstance reports whether each instance waits for its own counterpart.
+func (d Dependency) ByInstance() bool { return d.When == OnInstance }
+
+// Awaited returns the instances that a valid dependency names, or nil.
+func (d Dependency) Awaited() Instances {
+	some, _ := ParseInstances(d.Instances) // it fails only for none
+	return some
+}
+
 func (d Dependency) String() string {
 	text := d.Key.String()
 	if d.Instances != "" {
@@ -57,10 +66,15 @@ func (d Dependency) String() string {
 	return text
 }
 
-// maxAwaitedBytes bounds the list of instances in one dependency.
-const maxAwaitedBytes = 64
+// These bound what it costs to judge a job's dependencies.
+const (
+	maxAwaitedBytes = 64
+	maxAwaited      = 10_000
+	maxByInstance   = 16
+)
 
 func (s *Spec) validateAfter() error {
+	awaited, byInstance := 0, 0
 	if err := checkCount("after", len(s.Policy.After), MaxDependencies); err != nil {
 		return err
 	}
@@ -69,7 +83,12 @@ func (s *Spec) validateAfter() error {
 		if err := d.Validate(); err != nil {
 			return refusal.Field(field, "%v", err)
 		}
+		if d.ByInstance() {
+			byInstance++
+		}
 		switch {
+		case byInstance > maxByInstance:
+			return refusal.Field(field+".when", "a job can follow at most %d others instance by instance; use success for the rest", maxByInstance)
 		case d.Key == s.Key:
 			return refusal.Field(field, "job %s cannot come after itself, which is a cycle; remove it from the list", d.Key)
 		case !slices.Contains(WhenNames(), d.When.String()):
@@ -83,8 +102,12 @@ func (s *Spec) validateAfter() error {
 		case len(d.Instances) > maxAwaitedBytes:
 			return refusal.Field(field+".instances", "the list of instances is %d bytes long; shorten it to %d, or name the job several times", len(d.Instances), maxAwaitedBytes)
 		}
-		if _, err := ParseInstances(d.Instances); err != nil {
+		some, err := ParseInstances(d.Instances)
+		if err != nil {
 			return refusal.Field(field+".instances", "%v", err)
+		}
+		if awaited += some.Len(); awaited > maxAwaited {
+			return refusal.Field(field+".instances", "after names more than %d single instances; wait for whole jobs instead", maxAwaited)
 		}
 	}
 	return nil

@@ -157,6 +157,26 @@ func (s *Instances) Append(n uint32) {
 	*s = append(*s, Span{n, n})
 }
 
+// Insert adds an instance to a set that nothing else shares. Its spans may come to touch.
+func (s *Instances) Insert(n uint32) {
+	switch i, _ := slices.BinarySearchFunc(*s, n, func(span Span, n uint32) int { return cmp.Compare(span.Last, n) }); {
+	case i == len(*s):
+		s.Append(n)
+	case (*s)[i].First > n:
+		*s = slices.Insert(*s, i, Span{n, n})
+	}
+}
+
+// TakeLowest removes and returns the lowest of a set that is not empty, and that nothing else shares.
+func (s *Instances) TakeLowest() uint32 {
+	first := &(*s)[0]
+	n := first.First
+	if first.First++; n == first.Last {
+		*s = (*s)[1:]
+	}
+	return n
+}
+
 // Contains reports whether the set holds an instance.
 func (s Instances) Contains(n uint32) bool {
 	i, _ := slices.BinarySearchFunc(s, n, func(span Span, n uint32) int { return cmp.Compare(span.Last, n) })

@@ -33,7 +33,9 @@ func (t *Template) StopDelay() time.Duration {
 }
 
 // StopTime returns the longest that a task runs on after it is told to stop.
-func (t *Template) StopTime() time.Duration { return t.StopDelay() + t.KillGrace }
+func (t *Template) StopTime() time.Duration {
+	return t.Checkpoint.Notice() + t.StopDelay() + t.KillGrace
+}
 
 // StopTarget returns which processes are asked to end. A server winds its
 // workers down itself, but a batch script would leave them running.

@@ -114,6 +114,9 @@ func (s *Scheduler) isVoid(key state.InstanceKey) bool {
 		return a.Config != next || isOutOfReach(s.cluster.Allocation(key))
 	}
 	task, _ := s.state.ActiveTask(key)
+	if task.State == job.Throttled {
+		return task.Reason != job.ReasonBackOff // nothing bounds its wait
+	}
 	return task.State.Placed() && !task.State.Stopping() && (task.Config == a.Config || !s.isForRollback(a))
 }
 

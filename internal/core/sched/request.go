@@ -95,8 +95,8 @@ func (r *request) split() bool {
 }
 
 func (r *request) compare(other *request) int {
-	if r.rank != other.rank {
-		return cmp.Compare(r.rank, other.rank)
+	if order := cmp.Or(cmp.Compare(r.config.Nice, other.config.Nice), cmp.Compare(r.rank, other.rank)); order != 0 {
+		return order
 	}
 	a, b := &r.key, &other.key
 	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), cmp.Compare(b.seniority, a.seniority),

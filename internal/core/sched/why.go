@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -75,6 +76,18 @@ func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) 
 		}
 	}
 	return "", false
+}
+
+// FitsNowhere reports whether no node could take one task of a job's
+// configuration, even if it were empty. The task need not be in line.
+func (s *Scheduler) FitsNowhere(id state.JobID, config state.ConfigID) bool {
+	s.Sync()
+	c := s.cluster.Use(config, s.state.Job(id).Kind == job.Service, 0)
+	if c == nil {
+		return false
+	}
+	defer s.cluster.Release(c)
+	return !c.Shape.FitsAnEmptyNode()
 }
 
 func (s *Scheduler) explainBrokenGang(r *request) Cause {

@@ -15,7 +15,7 @@ type PrunedJob struct {
 	EndedAt     Time            `cbor:"3,keyasint,omitempty"`
 	Fingerprint job.Fingerprint `cbor:"4,keyasint"`
 	// Succeeded has, for each group by name, how its successes lie among its own
-	// instances counted from 0. Where they are too scattered it has only the first.
+	// instances counted from 0, or by their indices. Where they are too scattered it has only the first.
 	Succeeded map[string]job.Instances `cbor:"5,keyasint,omitempty"`
 	// ID and Numbers are as in Job.
 	ID      JobID  `cbor:"80,keyasint,omitempty"`

@@ -47,6 +47,10 @@ func (t Task) Key() InstanceKey { return KeyOf(t.Job, t.Instance) }
 // It is STARTING again meanwhile, so it is out of discovery and counts as down.
 func (t Task) Unhealthy() bool { return t.State == job.Starting && t.Reason == job.ReasonUnhealthy }
 
+// Evicted reports whether the task is being stopped to give up its room or its
+// node, and so is due the warning that its checkpoint asks for.
+func (t Task) Evicted() bool { return t.State == job.Preempting || t.State == job.Draining }
+
 // HoldsNode reports whether the task takes room on its node.
 func (t Task) HoldsNode() bool { return t.State.Placed() || t.Lingering }
 

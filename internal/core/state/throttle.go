@@ -24,7 +24,7 @@ func (c Throttle) apply(s *State) error {
 		return fmt.Errorf("tasks cannot be throttled for reason %d", c.Reason)
 	}
 	for number := range c.Instances.All() {
-		if task, _ := s.ActiveTask(KeyOf(c.Job, number)); task.State.Waiting() {
+		if task, _ := s.ActiveTask(KeyOf(c.Job, number)); task.State.Waiting() && task.Reason != c.Reason {
 			s.move(Transition{Task: task.ID, To: job.Throttled, Reason: c.Reason})
 		}
 	}

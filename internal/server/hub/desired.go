@@ -109,7 +109,9 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 		switch task, known := view.Task(id); {
 		case s.feeds.holds(view, task):
 		case mustStop(task):
-			message.Stop = append(message.Stop, uint64(id))
+			if message.Stop = append(message.Stop, uint64(id)); task.Evicted() && view.Config(task.Config).Checkpoint != nil {
+				message.Warn = append(message.Warn, uint64(id))
+			}
 		case !known || task.State.Ended():
 			message.Drop = append(message.Drop, uint64(id))
 		case task.State == job.Assigned:
@@ -125,7 +127,7 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 				size += templateSize(template)
 			}
 			message.Launches = append(message.Launches, &stintv1.AgentLaunch{
-				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs, Token: s.hub.tokenOf(view, task),
+				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs, Restarts: uint32(view.Instance(task.Key()).Restarts), Token: s.hub.tokenOf(view, task),
 				Rank: uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
 			})
 		default:

@@ -45,10 +45,10 @@ const (
 
 var (
 	jobVerbs = []workload.JobVerb{
-		workload.Kill, workload.Restart, workload.Scale, workload.RunCron,
+		workload.Kill, workload.Restart, workload.Scale, workload.RunCron, workload.Hold, workload.Release,
 		workload.Pause, workload.Resume, workload.Abort, workload.RollBack, workload.Pulse,
 	}
-	commandVerbs = []workload.NodeVerb{workload.Schedule, workload.Drain, workload.Return, workload.Remove}
+	commandVerbs = []workload.NodeVerb{workload.Schedule, workload.Cordon, workload.Drain, workload.Return, workload.Remove}
 	changeVerbs  = []workload.NodeVerb{workload.Down, workload.Crash, workload.Up, workload.Broken, workload.Revocable}
 )
 
@@ -64,7 +64,7 @@ var verbsOf = map[string][]string{
 	"all":            {string(workload.Restart)},
 	"for":            {verbUnhealthy},
 	"attributes":     {string(workload.Up)},
-	"instances":      {string(workload.Kill), string(workload.Restart), verbUnhealthy},
+	"instances":      {string(workload.Kill), string(workload.Restart), string(workload.Hold), string(workload.Release), verbUnhealthy},
 	"to":             {string(workload.Scale)},
 	"timeout":        {string(workload.Drain)},
 	"resources":      {string(workload.Up), string(workload.Revocable)},

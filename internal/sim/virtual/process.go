@@ -33,6 +33,8 @@ type order struct {
 	want             want
 	conduct          workload.Conduct
 	timeLimit, lease time.Duration
+	// notice is how long a task that is to stop goes on first, to write its checkpoint.
+	notice time.Duration
 }
 
 func (c *Cluster) orderFor(view *state.State, id state.TaskID) order {
@@ -40,7 +42,9 @@ func (c *Cluster) orderFor(view *state.State, id state.TaskID) order {
 	o := order{task: id, instance: task.Key()}
 	switch {
 	case task.State.Stopping() || task.Lingering:
-		o.want = stop
+		if o.want = stop; task.Evicted() {
+			o.notice = view.Config(task.Config).Checkpoint.Notice()
+		}
 	case task.State.Placed():
 		config := view.Config(task.Config)
 		o.want, o.conduct, o.timeLimit = run, c.config.Conduct(view, task), config.TimeLimit
@@ -85,6 +89,8 @@ func (a *agent) obey(o order) {
 	case p != nil && o.want == run && o.timeLimit != p.timeLimit:
 		p.timeLimit = o.timeLimit
 		p.watchTimeLimit()
+	case p != nil && o.want == stop && o.notice > 0:
+		a.cluster.clock.after(o.notice, p.stop)
 	case p != nil && o.want == stop:
 		p.stop()
 	case p != nil && o.want == forget:

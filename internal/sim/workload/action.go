@@ -97,13 +97,15 @@ const (
 	Abort    JobVerb = "abort"
 	RollBack JobVerb = "rollback"
 	Pulse    JobVerb = "pulse"
+	Hold     JobVerb = "hold"
+	Release  JobVerb = "release"
 )
 
 // JobCommand acts on a job or its update.
 type JobCommand struct {
 	Verb JobVerb
 	Job  job.Key
-	// Instances narrows a kill or a restart.
+	// Instances narrows a kill, a restart, a hold or a release.
 	Instances job.Instances
 	// All restarts the instances that succeeded too.
 	All bool
@@ -119,6 +121,7 @@ type NodeVerb string
 // What operators do to nodes, as scenarios spell it.
 const (
 	Schedule NodeVerb = "maintenance"
+	Cordon   NodeVerb = "cordon"
 	Drain    NodeVerb = "drain"
 	Return   NodeVerb = "return"
 	Remove   NodeVerb = "nodeRemove"
