@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +34,11 @@ func newJobStatusCommand(app *app) *cobra.Command {
 			}
 			j := found.Job
 			if app.format == formatJSON {
-				return app.print(plainWith{j, map[string]any{"spec": plain{found.Spec}, "redacted": found.Redacted}}, nil)
+				more := map[string]any{"spec": plain{found.Spec}, "redacted": found.Redacted}
+				if len(found.ImageDigests) > 0 {
+					more["imageDigests"] = found.ImageDigests
+				}
+				return app.print(plainWith{j, more}, nil)
 			}
 			tasks, more, err := tellingTasks(ctx, c, j)
 			if err != nil {
@@ -39,14 +46,27 @@ func newJobStatusCommand(app *app) *cobra.Command {
 			}
 			waiting := whyWaiting(ctx, c, j)
 			return app.print(nil, func(w io.Writer) {
-				writeJob(w, j, found.Spec, waiting)
+				writeJob(w, found, waiting)
 				writeSomeTasks(w, tasks, more, "stint task list "+j.Job)
 			})
 		}),
 	}
 }
 
-func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string) {
+// imagesText names a job's images, with their digests once those are known.
+func imagesText(found *stintv1.GetJobResponse) string {
+	var images []string
+	for _, image := range slices.Sorted(maps.Keys(found.ImageDigests)) {
+		if digest := found.ImageDigests[image]; !strings.HasSuffix(image, digest) {
+			image += "@" + digest
+		}
+		images = append(images, image)
+	}
+	return cmp.Or(strings.Join(images, ", "), found.Spec.GetImage())
+}
+
+func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
+	j, spec := found.Job, found.Spec
 	update := ""
 	if j.Update != 0 {
 		update = fmt.Sprintf("under way; see `stint update status %s`", j.Job)
@@ -66,7 +86,7 @@ func writeJob(w io.Writer, j *stintv1.Job, spec *stintv1.JobSpec, waiting string
 		"Queue", fmt.Sprintf("%s, %s, priority %d", j.Queue, j.Tier, j.Priority),
 		"Each task", each,
 		"Groups", strings.Join(groups, "; "),
-		"Image", spec.GetImage(),
+		"Image", imagesText(found),
 		"Submitted", joinText(" by ", fullTime(j.Created), j.User),
 		"Ended", fullTime(j.Ended),
 	)

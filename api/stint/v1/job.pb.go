@@ -572,7 +572,10 @@ type GetJobResponse struct {
 	Spec  *JobSpec               `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The caller is outside the job's role, so the specification lacks its
 	// commands, environment, files, downloads, secrets and annotations.
-	Redacted      bool `protobuf:"varint,3,opt,name=redacted,proto3" json:"redacted,omitempty"`
+	Redacted bool `protobuf:"varint,3,opt,name=redacted,proto3" json:"redacted,omitempty"`
+	// For each image of its present version that a node has looked up, the digest that
+	// all its tasks run. Empty if redacted, and once the job has ended.
+	ImageDigests  map[string]string `protobuf:"bytes,30,rep,name=image_digests,json=imageDigests,proto3" json:"image_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +629,13 @@ func (x *GetJobResponse) GetRedacted() bool {
 		return x.Redacted
 	}
 	return false
+}
+
+func (x *GetJobResponse) GetImageDigests() map[string]string {
+	if x != nil {
+		return x.ImageDigests
+	}
+	return nil
 }
 
 type WatchJobRequest struct {
@@ -2475,11 +2485,15 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"9\n" +
 	"\rGetJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"t\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"\x86\x02\n" +
 	"\x0eGetJobResponse\x12\x1f\n" +
 	"\x03job\x18\x01 \x01(\v2\r.stint.v1.JobR\x03job\x12%\n" +
 	"\x04spec\x18\x02 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x1a\n" +
-	"\bredacted\x18\x03 \x01(\bR\bredacted\"#\n" +
+	"\bredacted\x18\x03 \x01(\bR\bredacted\x12O\n" +
+	"\rimage_digests\x18\x1e \x03(\v2*.stint.v1.GetJobResponse.ImageDigestsEntryR\fimageDigests\x1a?\n" +
+	"\x11ImageDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
 	"\x0fWatchJobRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\"3\n" +
 	"\x10WatchJobResponse\x12\x1f\n" +
@@ -2644,7 +2658,7 @@ func file_stint_v1_job_proto_rawDescGZIP() []byte {
 	return file_stint_v1_job_proto_rawDescData
 }
 
-var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_stint_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_stint_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                     // 0: stint.v1.Job
 	(*JobGroup)(nil),                // 1: stint.v1.JobGroup
@@ -2686,71 +2700,73 @@ var file_stint_v1_job_proto_goTypes = []any{
 	nil,                             // 37: stint.v1.Job.ResourcesEntry
 	nil,                             // 38: stint.v1.Job.EndedTasksEntry
 	nil,                             // 39: stint.v1.JobGroup.ResourcesEntry
-	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
-	(*JobSpec)(nil),                 // 41: stint.v1.JobSpec
-	(*durationpb.Duration)(nil),     // 42: google.protobuf.Duration
-	(*SummarizeJobsRequest)(nil),    // 43: stint.v1.SummarizeJobsRequest
-	(*SummarizeJobsResponse)(nil),   // 44: stint.v1.SummarizeJobsResponse
+	nil,                             // 40: stint.v1.GetJobResponse.ImageDigestsEntry
+	(*timestamppb.Timestamp)(nil),   // 41: google.protobuf.Timestamp
+	(*JobSpec)(nil),                 // 42: stint.v1.JobSpec
+	(*durationpb.Duration)(nil),     // 43: google.protobuf.Duration
+	(*SummarizeJobsRequest)(nil),    // 44: stint.v1.SummarizeJobsRequest
+	(*SummarizeJobsResponse)(nil),   // 45: stint.v1.SummarizeJobsResponse
 }
 var file_stint_v1_job_proto_depIdxs = []int32{
 	36, // 0: stint.v1.Job.tasks:type_name -> stint.v1.Job.TasksEntry
 	37, // 1: stint.v1.Job.resources:type_name -> stint.v1.Job.ResourcesEntry
-	40, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
-	40, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	41, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
+	41, // 2: stint.v1.Job.created:type_name -> google.protobuf.Timestamp
+	41, // 3: stint.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	42, // 4: stint.v1.Job.spec:type_name -> stint.v1.JobSpec
 	38, // 5: stint.v1.Job.ended_tasks:type_name -> stint.v1.Job.EndedTasksEntry
 	1,  // 6: stint.v1.Job.groups:type_name -> stint.v1.JobGroup
 	39, // 7: stint.v1.JobGroup.resources:type_name -> stint.v1.JobGroup.ResourcesEntry
 	0,  // 8: stint.v1.ListJobsResponse.jobs:type_name -> stint.v1.Job
 	0,  // 9: stint.v1.GetJobResponse.job:type_name -> stint.v1.Job
-	41, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
-	0,  // 11: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
-	10, // 12: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
-	13, // 13: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
-	14, // 14: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
-	40, // 15: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	40, // 16: stint.v1.Explanation.earliest_start:type_name -> google.protobuf.Timestamp
-	40, // 17: stint.v1.Explanation.latest_start:type_name -> google.protobuf.Timestamp
-	15, // 18: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
-	16, // 19: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
-	42, // 20: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
-	40, // 21: stint.v1.EditJobRequest.begin:type_name -> google.protobuf.Timestamp
-	41, // 22: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
-	2,  // 23: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
-	43, // 24: stint.v1.JobService.SummarizeJobs:input_type -> stint.v1.SummarizeJobsRequest
-	4,  // 25: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
-	6,  // 26: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
-	8,  // 27: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
-	11, // 28: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
-	18, // 29: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
-	20, // 30: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
-	22, // 31: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
-	24, // 32: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
-	26, // 33: stint.v1.JobService.HoldJob:input_type -> stint.v1.HoldJobRequest
-	28, // 34: stint.v1.JobService.ReleaseJob:input_type -> stint.v1.ReleaseJobRequest
-	30, // 35: stint.v1.JobService.SignalJob:input_type -> stint.v1.SignalJobRequest
-	32, // 36: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
-	34, // 37: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
-	3,  // 38: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
-	44, // 39: stint.v1.JobService.SummarizeJobs:output_type -> stint.v1.SummarizeJobsResponse
-	5,  // 40: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
-	7,  // 41: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
-	9,  // 42: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
-	12, // 43: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
-	19, // 44: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
-	21, // 45: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
-	23, // 46: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
-	25, // 47: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
-	27, // 48: stint.v1.JobService.HoldJob:output_type -> stint.v1.HoldJobResponse
-	29, // 49: stint.v1.JobService.ReleaseJob:output_type -> stint.v1.ReleaseJobResponse
-	31, // 50: stint.v1.JobService.SignalJob:output_type -> stint.v1.SignalJobResponse
-	33, // 51: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
-	35, // 52: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
-	38, // [38:53] is the sub-list for method output_type
-	23, // [23:38] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	42, // 10: stint.v1.GetJobResponse.spec:type_name -> stint.v1.JobSpec
+	40, // 11: stint.v1.GetJobResponse.image_digests:type_name -> stint.v1.GetJobResponse.ImageDigestsEntry
+	0,  // 12: stint.v1.WatchJobResponse.job:type_name -> stint.v1.Job
+	10, // 13: stint.v1.GetInstanceGridResponse.spans:type_name -> stint.v1.InstanceSpan
+	13, // 14: stint.v1.ExplainJobResponse.explanation:type_name -> stint.v1.Explanation
+	14, // 15: stint.v1.Explanation.causes:type_name -> stint.v1.Cause
+	41, // 16: stint.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	41, // 17: stint.v1.Explanation.earliest_start:type_name -> google.protobuf.Timestamp
+	41, // 18: stint.v1.Explanation.latest_start:type_name -> google.protobuf.Timestamp
+	15, // 19: stint.v1.Cause.shortfalls:type_name -> stint.v1.Shortfall
+	16, // 20: stint.v1.Cause.nodes:type_name -> stint.v1.NodeCount
+	43, // 21: stint.v1.EditJobRequest.time_limit:type_name -> google.protobuf.Duration
+	41, // 22: stint.v1.EditJobRequest.begin:type_name -> google.protobuf.Timestamp
+	42, // 23: stint.v1.CreateJobRequest.spec:type_name -> stint.v1.JobSpec
+	2,  // 24: stint.v1.JobService.ListJobs:input_type -> stint.v1.ListJobsRequest
+	44, // 25: stint.v1.JobService.SummarizeJobs:input_type -> stint.v1.SummarizeJobsRequest
+	4,  // 26: stint.v1.JobService.GetJob:input_type -> stint.v1.GetJobRequest
+	6,  // 27: stint.v1.JobService.WatchJob:input_type -> stint.v1.WatchJobRequest
+	8,  // 28: stint.v1.JobService.GetInstanceGrid:input_type -> stint.v1.GetInstanceGridRequest
+	11, // 29: stint.v1.JobService.ExplainJob:input_type -> stint.v1.ExplainJobRequest
+	18, // 30: stint.v1.JobService.KillJob:input_type -> stint.v1.KillJobRequest
+	20, // 31: stint.v1.JobService.RestartJob:input_type -> stint.v1.RestartJobRequest
+	22, // 32: stint.v1.JobService.ScaleJob:input_type -> stint.v1.ScaleJobRequest
+	24, // 33: stint.v1.JobService.EditJob:input_type -> stint.v1.EditJobRequest
+	26, // 34: stint.v1.JobService.HoldJob:input_type -> stint.v1.HoldJobRequest
+	28, // 35: stint.v1.JobService.ReleaseJob:input_type -> stint.v1.ReleaseJobRequest
+	30, // 36: stint.v1.JobService.SignalJob:input_type -> stint.v1.SignalJobRequest
+	32, // 37: stint.v1.JobService.CreateJob:input_type -> stint.v1.CreateJobRequest
+	34, // 38: stint.v1.JobService.AddInstances:input_type -> stint.v1.AddInstancesRequest
+	3,  // 39: stint.v1.JobService.ListJobs:output_type -> stint.v1.ListJobsResponse
+	45, // 40: stint.v1.JobService.SummarizeJobs:output_type -> stint.v1.SummarizeJobsResponse
+	5,  // 41: stint.v1.JobService.GetJob:output_type -> stint.v1.GetJobResponse
+	7,  // 42: stint.v1.JobService.WatchJob:output_type -> stint.v1.WatchJobResponse
+	9,  // 43: stint.v1.JobService.GetInstanceGrid:output_type -> stint.v1.GetInstanceGridResponse
+	12, // 44: stint.v1.JobService.ExplainJob:output_type -> stint.v1.ExplainJobResponse
+	19, // 45: stint.v1.JobService.KillJob:output_type -> stint.v1.KillJobResponse
+	21, // 46: stint.v1.JobService.RestartJob:output_type -> stint.v1.RestartJobResponse
+	23, // 47: stint.v1.JobService.ScaleJob:output_type -> stint.v1.ScaleJobResponse
+	25, // 48: stint.v1.JobService.EditJob:output_type -> stint.v1.EditJobResponse
+	27, // 49: stint.v1.JobService.HoldJob:output_type -> stint.v1.HoldJobResponse
+	29, // 50: stint.v1.JobService.ReleaseJob:output_type -> stint.v1.ReleaseJobResponse
+	31, // 51: stint.v1.JobService.SignalJob:output_type -> stint.v1.SignalJobResponse
+	33, // 52: stint.v1.JobService.CreateJob:output_type -> stint.v1.CreateJobResponse
+	35, // 53: stint.v1.JobService.AddInstances:output_type -> stint.v1.AddInstancesResponse
+	39, // [39:54] is the sub-list for method output_type
+	24, // [24:39] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_job_proto_init() }
@@ -2769,7 +2785,7 @@ func file_stint_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_job_proto_rawDesc), len(file_stint_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

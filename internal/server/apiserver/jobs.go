@@ -18,6 +18,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/format/wire"
+	"github.com/stint-scheduler/stint/internal/server/hub"
 )
 
 var (
@@ -190,7 +191,11 @@ func (s *Server) GetJob(ctx context.Context, request *stintv1.GetJobRequest) (*s
 		return nil, err
 	}
 	spec, redacted := r.spec(j, j.Definition)
-	return &stintv1.GetJobResponse{Job: r.job(j), Spec: spec, Redacted: redacted}, nil
+	response := &stintv1.GetJobResponse{Job: r.job(j), Spec: spec, Redacted: redacted}
+	if !redacted {
+		response.ImageDigests = hub.ImageDigests(r.view, j)
+	}
+	return response, nil
 }
 
 func (s *Server) WatchJob(ctx context.Context, request *stintv1.WatchJobRequest, stream stintv1connect.JobServiceWatchJobServerStream) error {

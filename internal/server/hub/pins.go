@@ -77,6 +77,19 @@ func pinOf(view *state.State, task state.Task) (pins []pin, own pin) {
 	return pins, own
 }
 
+// ImageDigests returns the digests that the images of a job's present version are pinned to.
+func ImageDigests(view *state.State, j *state.Job) map[string]string {
+	digests := map[string]string{}
+	for _, g := range j.Definition.Groups {
+		if image := view.Config(g.Config).Image; image != "" {
+			if _, own := pinOf(view, state.Task{Job: j.ID, Config: g.Config}); own.Digest != "" {
+				digests[image] = own.Digest
+			}
+		}
+	}
+	return digests
+}
+
 // pin answers an agent's proposals, once the answers are in the log.
 func (s *session) pin(proposals []*stintv1.AgentPin) error {
 	if slices.ContainsFunc(proposals, func(p *stintv1.AgentPin) bool { return !digestForm.MatchString(p.GetDigest()) }) {

@@ -21,6 +21,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/agent"
 	"github.com/stint-scheduler/stint/internal/node/runner/image/imagetest"
+	"github.com/stint-scheduler/stint/internal/server/hub"
 	"github.com/stint-scheduler/stint/internal/server/secret"
 )
 
@@ -256,6 +257,10 @@ func TestTheFirstDigestOfATagHoldsForAVersion(t *testing.T) {
 	equal(t, "before any node has looked", launched(), "")
 	equal(t, "the first to look", propose(1, first), first)
 	equal(t, "one that looks after the tag has moved", propose(2, second), first)
+	c.await("the digest to show with the job", func(view *state.State) bool {
+		task, _ := view.Task(1)
+		return hub.ImageDigests(view, view.Job(task.Job))["app:latest"] == first
+	})
 	spec.Instances, spec.Config.TimeLimit = 3, time.Hour
 	equal(t, "after a scale and an edit in place", launched(), first)
 	spec.Instances, spec.Config.Env, spec.IfStarted = 4, map[string]string{"RELEASE": "2"}, job.KeepStarted
