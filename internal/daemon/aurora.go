@@ -9,5 +9,5 @@ import (
 )
 
 func (s *Server) serveAurora(mux *http.ServeMux, api *apiserver.Server) {
-	mux.Handle(aurora.Route, apiserver.Guard(s.cluster.OnLeader(aurora.New(gateway.NewAPI(api.Services())))))
+	mux.Handle(aurora.Route, apiserver.Guard(s.cluster.OnLeaderOr(aurora.New(gateway.NewAPI(api.Services())), aurora.InDoubt)))
 }

@@ -36,11 +36,11 @@ func (s *Server) serverHosts() []string {
 
 // believedView is nil until the server has been in touch with a leader. From then
 // on it answers even without one, since tasks run on; but not from a state that
-// is stuck while the cluster goes on.
+// is stuck or cut off while the cluster goes on.
 func (s *Server) believedView() *state.State {
 	select {
 	case <-s.cluster.Ready():
-		if r := s.cluster.Replica(); r.Stuck() == nil {
+		if r := s.cluster.Replica(); r.Stuck() == nil && !s.cluster.CutOff() {
 			return r.View()
 		}
 	default:

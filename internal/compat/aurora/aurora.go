@@ -90,6 +90,25 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if exception, ok := errors.AsType[thrift.TApplicationException](err); ok {
 		header.Type, reply = thrift.EXCEPTION, exception
 	}
+	send(w, protocol, header, reply)
+}
+
+// InDoubt answers a call that was passed on to the leader and may have been carried
+// out there. Aurora's clients would repeat it after a failure of HTTP.
+func InDoubt(w http.ResponseWriter, r *http.Request, start []byte, cause error) {
+	protocol, _ := protocolOf(r.Header.Values("Content-Type"), start)
+	header := protocol.Peek(start)
+	response := &schema.Response{
+		ResponseCode: schema.Error, ServerInfo: &schema.ServerInfo{ClusterName: "stint"},
+		Details: []schema.ResponseDetail{{Message: wire.Text(cause.Error())}},
+	}
+	if header.Type = thrift.REPLY; strings.HasPrefix(header.Method, "get") {
+		response.ResponseCode = schema.ErrorTransient
+	}
+	send(w, protocol, header, schema.Reply{Success: response})
+}
+
+func send(w http.ResponseWriter, protocol schema.Protocol, header schema.Header, reply any) {
 	header.Method = fmt.Sprintf("%.100s", wire.Text(header.Method))
 	w.Header().Set("Content-Type", string(protocol))
 	_ = protocol.Send(header, reply, func(chunk []byte) error { return gateway.Write(w, chunk) })

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
@@ -153,6 +154,24 @@ func TestAChangeOfUnknownOutcomeIsNotWorthARetry(t *testing.T) {
 	})
 	c.Expect(c.Call("snapshot", schema.NoArgs{}), schema.Error, "may or may not")
 	c.Expect(c.Call("listBackups", schema.NoArgs{}), schema.ErrorTransient, "does not lead")
+}
+
+func TestAChangeWhoseForwardingBrokeIsNotWorthARetry(t *testing.T) {
+	t.Parallel()
+	for method, code := range map[string]schema.ResponseCode{"addInstances": schema.Error, "getJobs": schema.ErrorTransient} {
+		for _, protocol := range []schema.Protocol{schema.JSON, schema.Binary} {
+			w := httptest.NewRecorder()
+			InDoubt(w, httptest.NewRequest(http.MethodPost, Route, nil), auroratest.Encode(protocol, method, schema.NoArgs{}), io.ErrUnexpectedEOF)
+			var reply schema.Reply
+			message, err := protocol.Open(w.Body.Bytes())
+			if err == nil {
+				err = message.Read(&reply)
+			}
+			if err != nil || w.Code != http.StatusOK || message.Method != method || reply.Success.ResponseCode != code {
+				t.Errorf("%s in %s got %d, %q (%v)", method, protocol, w.Code, w.Body, err)
+			}
+		}
+	}
 }
 
 // deposed is a leader that loses its majority during a call.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,17 @@ func limitBodyTime(limit time.Duration, next http.Handler) http.Handler {
 // OnLeader returns a handler that passes requests to local while this server
 // leads, and to the leader otherwise.
 func (s *Server) OnLeader(local http.Handler) http.Handler {
+	return s.OnLeaderOr(local, func(w http.ResponseWriter, r *http.Request, _ []byte, cause error) {
+		refuse(w, r, connect.CodeUnavailable, cause.Error())
+	})
+}
+
+// InDoubt answers a request that may have reached the leader, and whose answer
+// did not come back. start is the beginning of its body.
+type InDoubt func(w http.ResponseWriter, r *http.Request, start []byte, cause error)
+
+// OnLeaderOr is OnLeader for a protocol whose clients must not be told to try again.
+func (s *Server) OnLeaderOr(local http.Handler, inDoubt InDoubt) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		client := r.Header.Get(forwardedFor)
 		peer, _ := pki.PeerFrom(r.Context())
@@ -66,7 +78,7 @@ func (s *Server) OnLeader(local http.Handler) http.Handler {
 			case forwarded:
 				refuse(w, r, connect.CodeUnavailable, replica.ErrNotLeader.Error())
 				return
-			case s.forward(w, r, leader):
+			case s.forward(w, r, leader, inDoubt):
 				return
 			}
 			if patience == nil {
@@ -102,7 +114,7 @@ func noLeader(status replica.Status) string {
 
 // forward relays a request. It reports false if the leader could not be
 // reached, and neither the request nor w has been touched.
-func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader replica.Member) (handled bool) {
+func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader replica.Member, inDoubt InDoubt) (handled bool) {
 	// A leader that has frozen would hold the request for ever.
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -130,7 +142,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader replica.
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if handled = r.ContentLength == 0 && r.Method != http.MethodGet || !body.withdraw(); handled {
-				refuse(w, r, connect.CodeUnavailable, fmt.Sprintf("lost touch with the leader, %s, so the request may or may not take effect: %v", leader.Name, err))
+				inDoubt(w, r, body.begun(), fmt.Errorf("lost touch with the leader, %s, so the request may or may not take effect: %w", leader.Name, err))
 			}
 		},
 	}
@@ -142,6 +154,17 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader replica.
 type watchedBody struct {
 	source io.ReadCloser
 	state  atomic.Int32
+	// start has the first startBytes that were read.
+	start atomic.Pointer[[]byte]
+}
+
+const startBytes = 128
+
+func (b *watchedBody) begun() []byte {
+	if start := b.start.Load(); start != nil {
+		return *start
+	}
+	return nil
 }
 
 const (
@@ -154,7 +177,11 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	if b.state.CompareAndSwap(bodyUnread, bodyRead); b.state.Load() == bodyWithdrawn {
 		return 0, errors.New("the request went elsewhere")
 	}
-	return b.source.Read(p)
+	n, err := b.source.Read(p)
+	if start := b.begun(); len(start) < startBytes {
+		b.start.Store(new(slices.Concat(start, p[:min(n, startBytes-len(start))])))
+	}
+	return n, err
 }
 
 // Close interrupts a Read, but leaves an unread body open for another try.

@@ -117,6 +117,9 @@ func (s peerService) RenewCertificate(ctx context.Context, _ *stintv1.RenewCerti
 }
 
 func (s peerService) FindLeader(ctx context.Context, request *stintv1.FindLeaderRequest) (*stintv1.FindLeaderResponse, error) {
+	if peer, _ := pki.PeerFrom(ctx); peer.Kind == pki.Node {
+		s.sought.Store(new(time.Now()))
+	}
 	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
 	status, _ := s.replica.Await(ctx, func(now replica.Status) bool {

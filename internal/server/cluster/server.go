@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -65,6 +66,8 @@ type Server struct {
 	// and the revocation of its key.
 	changingMembers sync.Mutex
 	connections     sync.Map // of *tls.Conn to pki.Identity, for daemons
+	// sought is when a node last asked for the leader, if any has.
+	sought atomic.Pointer[time.Time]
 }
 
 var errStopped = errors.New("the server has stopped")

@@ -70,6 +70,34 @@ func TestAnyServerTakesAnyRequestThroughFailover(t *testing.T) {
 	})
 }
 
+func TestAServerWithoutALeaderIsCutOffUnlessTheNodesHaveNoneEither(t *testing.T) {
+	t.Parallel()
+	all := startServers(t, 2)
+	leader := all.leader(t)
+	node, err := leader.joinNode(t, t.TempDir(), "n1", all.token(t, pki.Node, time.Hour))
+	check(t, err)
+	_, err = node.Leader(t.Context()) // it learns of both
+	check(t, err)
+	left := all.without(leader)[0]
+	if left.CutOff() || leader.CutOff() {
+		t.Error("a server of a working cluster is cut off")
+	}
+	check(t, leader.close())
+	left.sought.Store(nil)
+	eventually(t, func() error {
+		if !left.CutOff() {
+			return errors.New("it is not cut off")
+		}
+		return nil
+	})
+	eventually(t, func() error {
+		if _, err := node.Leader(t.Context()); left.CutOff() {
+			return errors.Join(errors.New("it is cut off, though a node asks it"), err)
+		}
+		return nil
+	})
+}
+
 func TestAFollowerCutsOffABodyThatStalls(t *testing.T) {
 	t.Parallel()
 	all := startServers(t, 2)

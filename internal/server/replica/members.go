@@ -52,6 +52,14 @@ func (r *Replica) Leading() bool {
 	return err == nil
 }
 
+// OutOfTouch returns how long it is since this server led, or heard from one that did.
+func (r *Replica) OutOfTouch() time.Duration {
+	if r.raft.State() == raft.Leader {
+		return 0
+	}
+	return time.Since(r.raft.LastContact())
+}
+
 // Stuck is Status().Stuck, at less cost.
 func (r *Replica) Stuck() error { return load(&r.machine.stuck) }
 
@@ -120,6 +128,9 @@ func (r *Replica) RemoveMember(ctx context.Context, name string) error {
 func (r *Replica) StepDown(ctx context.Context) error {
 	return r.reconfigure(ctx, r.raft.LeadershipTransfer())
 }
+
+// ElectionTimeout is the silence after which the server stands for election.
+func (r *Replica) ElectionTimeout() time.Duration { return r.config.ElectionTimeout }
 
 func (r *Replica) changeTimeout() time.Duration { return 10 * r.config.ElectionTimeout }
 
