@@ -133,6 +133,9 @@ func (a *Agent) Notes() []string {
 	if len(n.offered) > 0 && !a.runner.ControlsDevices() {
 		notes = append(notes, "tasks can open GPUs that are not theirs: the device controller needs cgroups and a root agent")
 	}
+	if err := a.runner.Unprotected(); err != nil && !a.policy.ownUser {
+		notes = append(notes, fmt.Sprintf("agent and keeper are not the last to be killed for memory: %v; give the agent CAP_SYS_RESOURCE", err))
+	}
 	if _, err := machine.Listeners(); err != nil && !a.policy.ownUser {
 		notes = append(notes, fmt.Sprintf("tasks can take each other's ports unnoticed: %v; load the kernel's tcp_diag", err))
 	}

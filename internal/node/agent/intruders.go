@@ -1,22 +1,23 @@
 package agent
 
-// Tasks share the node's network, so any can bind any port. One that binds
-// another role's before its owner does would pass that task's health check and
-// get its traffic. So the agent looks at who listens: no check passes while a
-// stranger does, and a task whose port has been taken is replaced by one with
-// other ports. The stranger is left alone: it may only have a fixed port.
+// Tasks share the node's network. The keeper keeps them from binding each other's
+// ports, but not a process outside the cluster, and not on every kernel. One
+// that has a task's port would pass its health check and get its traffic. So the
+// agent looks at who listens: no check passes while a stranger does, and a task
+// whose port has been taken is replaced. The stranger is left alone.
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/agent/machine"
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 )
 
 // intruderInterval is the time between looks that no health check asks for.
@@ -38,11 +39,6 @@ type listener struct {
 	friendly bool
 }
 
-func (t *task) role() string {
-	role, _, _ := strings.Cut(t.Job, "/")
-	return role
-}
-
 // guardPorts looks for intruders for as long as tasks have ports.
 func (a *Agent) guardPorts(ctx context.Context) {
 	for !a.policy.ownUser && sleep(ctx, intruderInterval) {
@@ -55,8 +51,8 @@ func (a *Agent) checkPorts(t *task, since time.Time) error {
 	if a.policy.ownUser || len(t.Ports) == 0 {
 		return nil
 	}
-	if port, taken := a.lookAtPorts(since)[t]; taken {
-		return fmt.Errorf("port %d is %w", port, errPortInUse)
+	if number, taken := a.lookAtPorts(since)[t]; taken {
+		return fmt.Errorf("port %d is %w", number, port.ErrInUse)
 	}
 	return nil
 }
@@ -79,6 +75,11 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 	if err != nil {
 		return nil // the node's notes say so
 	}
+	// A node whose address is a name may be reached at any.
+	advertised, _ := netip.ParseAddr(a.node.Load().address)
+	reached := func(l *listener) bool {
+		return !advertised.IsValid() || l.Address.IsUnspecified() || l.Address == advertised
+	}
 	sockets, served := map[uint32]*listener{}, map[machine.Listener]bool{}
 	for _, socket := range found {
 		if owner := owners[socket.Port]; owner != nil {
@@ -97,10 +98,10 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 		switch {
 		case l.friendly || l.UDP && !lasting:
 			continue
-		case served[machine.Listener{Port: l.Port}] || served[machine.Listener{Port: l.Port, UDP: l.UDP}]:
-			continue // it has another address or protocol than the owner, which has what it needs
+		case served[machine.Listener{Port: l.Port}] && l.UDP, served[machine.Listener{Port: l.Port, UDP: l.UDP}] && !reached(l):
+			continue // the owner has what it needs, and its callers do not come here
 		case lasting:
-			a.runner.Stop(owner.ID, owner.Config.KillGrace, job.ReasonStartFailed, portTaken(l.Port).Error())
+			a.runner.Stop(owner.ID, owner.Config.KillGrace, job.ReasonStartFailed, port.Taken(l.Port).Error())
 		}
 		g.strangers[owner] = l.Port
 	}
@@ -114,8 +115,8 @@ func (a *Agent) portOwners() (running []*task, owners map[uint32]*task) {
 	for _, t := range a.tasks {
 		if t.phase == started {
 			running = append(running, t)
-			for _, port := range t.Ports {
-				owners[port] = t
+			for _, number := range t.Ports {
+				owners[number] = t
 			}
 		}
 	}
@@ -129,7 +130,7 @@ func (a *Agent) isFriendly(socket machine.Listener, owner *task, running []*task
 	}
 	// A container's processes may have other numbers than its account.
 	holds := func(t *task) bool {
-		return t.Config.Image != "" && t.role() == owner.role() && a.runner.HoldsSocket(t.ID, socket.Inode)
+		return t.Config.Image != "" && t.Role() == owner.Role() && a.runner.HoldsSocket(t.ID, socket.Inode)
 	}
 	return holds(owner) || slices.ContainsFunc(running, holds)
 }

@@ -66,6 +66,19 @@ func TestATaskThatServesItsPortIsNotDisturbedByAStrangerOnAnotherAddress(t *test
 	equal(t, "tasks with strangers", len(r.agent.lookAtPorts(time.Now())), 0)
 }
 
+func TestAStrangerAtTheAdvertisedAddressIsFoundThoughTheOwnerListensElsewhere(t *testing.T) {
+	r, s, port := portRig(t)
+	must(t, os.WriteFile(r.sandboxFile(1, "go"), nil, 0o644))
+	s.await(1, job.Running, job.NoReason)
+	stranger, err := net.Listen("tcp", fmt.Sprint("127.0.0.2:", port))
+	must(t, err)
+	defer stranger.Close()
+	moved := *r.agent.node.Load()
+	moved.address = "127.0.0.2"
+	r.agent.node.Store(&moved)
+	equal(t, "tasks with strangers", len(r.agent.lookAtPorts(time.Now())), 1)
+}
+
 func TestATaskWhosePortIsTakenFromOutsideIsLostAndPassesNoCheck(t *testing.T) {
 	_, s, port := portRig(t)
 	outsider, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))

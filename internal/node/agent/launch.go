@@ -14,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 )
 
 // template is what some tasks of one job share.
@@ -122,8 +123,8 @@ func startFailure(err error, stopping bool) report {
 		outcome.state, outcome.reason, outcome.message = job.Killed, job.ReasonKilled, ""
 	case errors.Is(err, runner.ErrStarted):
 		outcome.state, outcome.reason = job.Lost, job.ReasonMissing
-	case errors.Is(err, errPortInUse):
-		outcome.state = job.Lost // its replacement gets other ports, so the node is not at fault
+	case errors.Is(err, port.ErrInUse), errors.Is(err, errStraysHaveIt):
+		outcome.state = job.Lost // its replacement gets other room, so the node is not at fault
 	case errors.Is(err, runner.ErrNodeFault):
 		outcome.state, outcome.reason = job.Lost, job.ReasonNodeFault
 	}
@@ -133,6 +134,8 @@ func startFailure(err error, stopping bool) report {
 func (a *Agent) start(ctx context.Context, l launch) error {
 	if l.err != nil {
 		return l.err
+	} else if a.straysHaveRoomOf(l) {
+		return errStraysHaveIt
 	} else if l.Config.API != "" && l.token == "" {
 		return errors.New("the server sent no token for the task")
 	}
@@ -146,7 +149,7 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 		return err
 	}
 	start := runner.Launch{
-		Assignment: l.Assignment, Env: env, Account: account, Devices: node.devices(),
+		Assignment: l.Assignment, Env: env, Account: account, Devices: node.devices(), Gang: len(l.GetPeers()) > 0,
 		Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret])), Digest: l.GetImageDigest(),
 		Pin: func(ctx context.Context, digest string) (string, error) { return a.askPin(ctx, l.id, digest) },
 	}

@@ -98,6 +98,9 @@ func (s *session) welcome(message *stintv1.SessionResponse) error {
 	if restored || s.identity.Cluster == "" {
 		if err := s.join(welcome, keep); err != nil {
 			return err
+		} else if s.offered != s.offer().String() {
+			s.term = message.GetTerm()
+			return errStraysChanged // before the leader places any more in their room
 		}
 	}
 	s.welcomed, s.term, s.leaderTerm, s.epoch = true, message.GetTerm(), message.GetTerm(), message.GetEpoch()

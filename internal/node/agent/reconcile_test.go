@@ -10,6 +10,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
 const untilTold = "until [ -e go ]; do sleep 0.02; done; "
@@ -160,18 +161,31 @@ func TestTasksNewerThanARestoredBackupWaitForTheOperator(t *testing.T) {
 	r := newRig(t)
 	s := r.connect()
 	s.run(1, shell("exec sleep 100"))
-	s.run(2, shell("exec sleep 100"))
-	restored := func(keep ...uint64) *script {
+	whole, newer := r.agent.node.Load().resources.Quantities()[resource.Mem], shell("exec sleep 100")
+	newer.Resources = resource.Quantities{resource.Mem: 100 * resource.One}
+	s.run(2, newer)
+	restart := func() {
 		r.halt()
 		r.start()
+	}
+	restored := func(offered resource.Amount, keep ...uint64) *script {
 		s := r.accept()
+		resources, err := resource.ParseResources(s.hello.GetResources(), "")
+		must(t, err)
+		equal(t, "the memory offered", resources.Quantities()[resource.Mem], offered)
 		s.term = 1
 		s.send(&stintv1.SessionResponse{Welcome: &stintv1.AgentWelcome{ClusterId: "ours", Restore: "second", Keep: keep}})
-		s.step("the welcome to be taken")
 		return s
 	}
-	restored(1)
-	s = restored()
+	restart()
+	restored(whole, 1)
+	restored(whole-100*resource.One, 1).step("the welcome to be taken")
+	restart()
+	s = restored(whole - 100*resource.One)
+	s.step("the welcome to be taken")
+	newer.Resources = resource.Quantities{resource.Mem: whole}
+	s.send(launchOf(t, 3, newer))
+	contains(t, s.await(3, job.Lost, job.ReasonStartFailed).GetMessage(), "stint node strays")
 	s.await(1, job.Killed, job.ReasonKilled)
 	equal(t, "the stray runs on", r.undisturbed(2), true)
 

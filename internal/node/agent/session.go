@@ -60,6 +60,8 @@ type session struct {
 	client stintv1connect.AgentServiceClient
 	stream stintv1connect.AgentServiceSessionClientStream
 
+	// offered is the resources of its hello.
+	offered           string
 	welcomed          bool
 	leaderTerm, epoch uint64
 	// uncommitted are the reports sent and not yet acknowledged.
@@ -141,9 +143,10 @@ func (s *session) hello() *stintv1.AgentHello {
 	node, notes := s.node.Load(), s.Notes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.offered = s.offer().String()
 	hello := &stintv1.AgentHello{
 		Protocol: protocol.Version, Node: s.config.Name, ClusterId: s.identity.Cluster, Address: node.address,
-		Resources: node.resources.String(), Attributes: node.attributes, Pool: s.config.Pool, Notes: notes,
+		Resources: s.offered, Attributes: node.attributes, Pool: s.config.Pool, Notes: notes,
 		RevocableMem: s.config.RevocableMem,
 	}
 	s.outbox = nil
@@ -213,6 +216,9 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	}
 	now, beat := time.Now(), &s.heartbeat
 	if !beat.awaited && (s.lease.wanted || !now.Before(beat.due)) {
+		if len(s.uncommitted) == 0 && s.offered != s.offer().String() {
+			s.endSession(errStraysChanged)
+		}
 		interval, leased := s.pace()
 		beat.number, beat.sent, beat.due, beat.awaited = beat.number+1, now, now.Add(interval), true
 		beat.interval = interval

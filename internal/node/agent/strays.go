@@ -1,10 +1,14 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -26,6 +30,66 @@ func (a *Agent) join(welcome *stintv1.AgentWelcome, keep map[state.TaskID]bool) 
 	}
 	a.identity = joined
 	return nil
+}
+
+var (
+	errStraysChanged = errors.New("what the node's strays take has changed")
+	errStraysHaveIt  = errors.New("its room on the node is taken by tasks that are newer than the restored backup; see `stint node strays`")
+)
+
+// offer returns the node's resources less what strays take, which the cluster
+// cannot count. The caller holds the lock.
+func (a *Agent) offer() resource.Resources {
+	offered := slices.Clone(a.node.Load().resources)
+	for _, id := range a.identity.Strays {
+		t := a.tasks[id]
+		if t == nil || t.phase == ended {
+			continue
+		}
+		demand := maps.Clone(t.Config.Demand())
+		if t.Config.Tier == job.Revocable {
+			demand[resource.CPUs], demand[resource.Mem] = 0, 0
+		}
+		if len(t.GPUs) > 0 {
+			// GPUs are offered by their count, so only those below its first are left.
+			demand[resource.GPUs] = max(offered.Quantities()[resource.GPUs]-resource.Amount(slices.Min(t.GPUs))*resource.One, 0)
+		}
+		for i := range offered {
+			r := &offered[i]
+			taken := min(r.Scalar, demand[r.Name])
+			if r.Scalar, demand[r.Name] = r.Scalar-taken, demand[r.Name]-taken; r.Name == resource.Ports {
+				for _, number := range t.Ports {
+					r.Ranges = r.Ranges.Sub(resource.NewRanges(resource.Range{Begin: uint64(number), End: uint64(number)}))
+				}
+			}
+		}
+	}
+	return offered
+}
+
+// straysHaveRoomOf reports whether a task that has yet to start would take what
+// a stray has, as one can that was placed before the cluster had the node's offer.
+func (a *Agent) straysHaveRoomOf(l launch) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.identity.Strays) == 0 {
+		return false
+	}
+	var beside bool
+	var memory resource.Amount
+	for _, t := range a.tasks {
+		if t.phase == ended {
+			continue
+		} else if t.Config.Tier != job.Revocable {
+			memory += t.Config.Resources[resource.Mem]
+		}
+		if a.isStray(t) {
+			if beside = true; slices.ContainsFunc(t.GPUs, func(gpu int) bool { return slices.Contains(l.GPUs, gpu) }) {
+				return true
+			}
+		}
+	}
+	return beside && l.Config.Resources[resource.Mem] > 0 && memory > a.node.Load().resources.Quantities()[resource.Mem]
 }
 
 func (a *Agent) isStray(t *task) bool { return slices.Contains(a.identity.Strays, t.id) }

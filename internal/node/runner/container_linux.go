@@ -21,7 +21,6 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/bundle"
-	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/image"
 	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
@@ -76,7 +75,8 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 		return nil, errors.New("cannot run an image on this node: containers need an agent that is root and has cgroups")
 	}
 	launch := &protocol.Container{Runtime: runtime}
-	container := bundle.Container{Root: r.dir.Root(), CgroupsPath: cgroups.RuntimePath(task.ID, cgroup.LimitsOf(&task.Config))}
+	limits := (&protocol.Launch{Assignment: task.Assignment}).Limits()
+	container := bundle.Container{Root: r.dir.Root(), CgroupsPath: cgroups.RuntimePath(task.ID, limits)}
 	if err := r.addBinds(task, launch, &container); err != nil {
 		return nil, err
 	}
@@ -97,6 +97,7 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	if task.Plan.Main() >= 0 {
 		launch.StopSignal = signalNumber(pulled.StopSignal)
 	}
+	launch.Owner, launch.Binds = owner, containerBinds(task, user, pulled.Exposed)
 	if err := setProgram(&container, launch, task, pulled); err != nil {
 		return nil, err
 	}
@@ -105,6 +106,9 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	}
 	if err := r.writeBundle(task, container); err != nil {
 		return nil, nodeFault(err)
+	}
+	for _, path := range launch.Lent() {
+		owner.Lend(path, task.Job)
 	}
 	return launch, nil
 }
@@ -152,17 +156,25 @@ func setProgram(container *bundle.Container, launch *protocol.Container, task La
 	return nil
 }
 
-// signalNumber reads a STOPSIGNAL, such as SIGQUIT, QUIT or 3. It returns 0 for none.
+// signalNumber reads a STOPSIGNAL, such as SIGQUIT, QUIT, 3 or SIGRTMIN+3. It returns 0 for none.
 func signalNumber(name string) int {
 	if number, err := strconv.Atoi(name); err == nil && number > 0 && number <= 64 {
 		return number
 	}
-	return int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
+	name = strings.TrimPrefix(strings.ToUpper(name), "SIG")
+	if offset, ok := strings.CutPrefix(name, "RTMIN+"); ok {
+		const firstRealTime = 34 // as the C library counts
+		if number, err := strconv.Atoi(offset); err == nil && number >= 0 && number <= 64-firstRealTime {
+			return firstRealTime + number
+		}
+	}
+	return int(unix.SignalNum("SIG" + name))
 }
 
 // openUp closes a container's directory to all on the node. It then lets each of
-// the container's users read the sandbox, but for its secrets, and write to the
-// task's output, as they expect to after a change of user.
+// the container's users read the sandbox and write to the task's output. An image
+// that starts as root may go on as any of them, so there they all get its secrets
+// and may write to the sandbox too.
 func (r *Runner) openUp(task Launch, ids idmap.Map) error {
 	err := os.Chmod(r.dir.Task(task.ID), private)
 	for _, stream := range task.Logs() {
@@ -186,7 +198,14 @@ func (r *Runner) openUp(task Launch, ids idmap.Map) error {
 			return err
 		} else if slices.ContainsFunc(task.Config.Secrets, func(s job.Secret) bool { return s.Path != "" && filepath.Clean(s.Path) == path }) ||
 			slices.ContainsFunc(task.Config.Files, func(f job.File) bool { return filepath.Clean(f.Path) == path && len(f.TemplateSecrets()) > 0 }) {
-			return nil
+			if ids.User != 0 {
+				return nil
+			}
+			// It is not root's, since ssh refuses a key of its own that others can read.
+			nobody, group := ids.OnNode(idmap.Nobody, idmap.Nobody)
+			return errors.Join(sandbox.Lchown(path, nobody, group), sandbox.Chmod(path, 0o444))
+		} else if path == "." && ids.User == 0 {
+			return sandbox.Chmod(path, 0o777)
 		}
 		own := info.Mode().Perm() & 0o500
 		return sandbox.Chmod(path, info.Mode().Perm()|own>>3|own>>6)

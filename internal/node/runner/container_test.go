@@ -83,12 +83,15 @@ func TestContainersOwnUserIsTheAccountAndItsOthersAreNobodys(t *testing.T) {
 	shared := searchableDir(t)
 	must(t, errors.Join(os.WriteFile(shared+"/group", []byte("group's\n"), 0o040), os.Chown(shared+"/group", 0, 61003), os.WriteFile(shared+"/root", nil, 0o600)))
 	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: shared}}}})
-	task := n.shell("root", "touch given /app/new && chown 999:999 given && cat /shared/group && ! cat /shared/root")
+	const give = "touch given && chown 999:999 given && echo given; "
+	task := n.shell("root", "touch /app/new && cat /shared/group && ! cat /shared/root && "+give+untilGo)
 	task.Config.Mounts = []job.Mount{{Source: shared, Target: "/shared"}}
-	wantEqual(t, n.output(task), "group's\n")
-	other := n.shell("other", "touch given && chown 999:999 given")
+	n.start(task)
+	n.awaitOutput("root", "group's\ngiven")
+	other := n.shell("other", give+untilGo)
 	other.Account = neighbour
-	n.output(other)
+	n.start(other)
+	n.awaitOutput("other", "given")
 	if mine, theirs := n.owner("root", "given"), n.owner("other", "given"); mine == theirs || strings.HasPrefix(mine, "999") {
 		t.Errorf("the two accounts' user 999 are %s and %s on the node", mine, theirs)
 	}
@@ -97,6 +100,49 @@ func TestContainersOwnUserIsTheAccountAndItsOthersAreNobodys(t *testing.T) {
 	task.Config.Image = n.registry.Push("user:1", v1.Config{User: "1000", Volumes: map[string]struct{}{"/data": {}}}, n.layer)
 	wantEqual(t, n.output(task), "1000\nuser\nCapEff:\t0000000000000000\n")
 	wantEqual(t, n.owner("stated", "mine"), "61001:61002")
+}
+
+func TestWhatAnEntryPointGivesToTheImagesUserIsTheRolesAfterwards(t *testing.T) {
+	data := searchableDir(t)
+	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: data, Writable: true}}}})
+	must(t, errors.Join(os.Chown(data, int(tenant.UID), 0), os.Chmod(data, private)))
+	image := n.registry.Push("drops:1", v1.Config{}, n.layer, imagetest.Archive(t,
+		imagetest.File("etc/passwd", "root:x:0:0::/:/bin/sh\napp:x:999:999::/:/bin/sh\n"), imagetest.File("etc/group", "root:x:0:\napp:x:999:\n")))
+	dropping := func(id, script string) Launch {
+		task := n.shell(id, "chown app:app /data && exec su -p app -c 'umask 077; cd /sandbox && "+script+"'")
+		task.Job, task.Config.Image, task.Config.Mounts = "shop/prod/db", image, []job.Mount{{Source: data, Target: "/data", Writable: true}}
+		return task
+	}
+	first := dropping("first", "mkdir /data/base && cat key >/data/base/row && touch own && ln -s / /data/link")
+	first.Config.Secrets = []job.Secret{{Name: "key", Path: "key"}}
+	sandbox, err := n.Prepare("first", tenant)
+	must(t, err)
+	must(t, sandbox.WriteSecrets(map[string][]byte{"key": []byte("s3")}))
+	n.output(first)
+	plain := func(id string) Launch {
+		task := shell(id, "cat "+data+"/base/row")
+		task.Account = tenant
+		return task
+	}
+	wantEqual(t, n.output(plain("plain")), "s3")
+
+	// The job finds its files as it left them, and keeps them while any of its tasks runs.
+	n.start(dropping("stays", "echo up; "+untilGo+"; cat /data/base/row"))
+	n.awaitOutput("stays", "up")
+	wantEqual(t, n.output(dropping("second", "cat /data/base/row")), "s3")
+	n.release("stays")
+	n.wantExit("stays", job.ReasonExited, 0)
+	wantEqual(t, n.output(plain("last")), "s3")
+}
+
+func TestAMountIsNotHiddenByOneAboveIt(t *testing.T) {
+	outer, inner := searchableDir(t), searchableDir(t)
+	must(t, errors.Join(os.Chmod(inner, 0o777), os.Mkdir(outer+"/out", 0o755)))
+	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: outer}, {Path: inner, Writable: true}}}})
+	task := n.shell("a", "touch /data/out/result")
+	task.Config.Mounts = []job.Mount{{Source: inner, Target: "/data/out", Writable: true}, {Source: outer, Target: "/data"}}
+	n.output(task)
+	wantEqual(t, exists(inner+"/result"), true)
 }
 
 func TestContainerIsStoppedByItsImagesSignal(t *testing.T) {

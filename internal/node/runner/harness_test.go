@@ -68,7 +68,7 @@ func newNode(t testing.TB, options Options) *node {
 		reaper, _ := proc.Read(process.Parent)
 		must(t, n.Close())
 		eventually(t, "the empty keeper and its reaper exit", func() bool { return !keeper.Alive() && !reaper.Alive() })
-		if log, _ := os.ReadFile(n.keeperLog()); bytes.Count(log, []byte("\n")) > bytes.Count(log, []byte("the keeper died with code 137")) {
+		if log, _ := os.ReadFile(n.keeperLog()); bytes.Count(log, []byte("\n")) > bytes.Count(log, []byte("the keeper died with code 137"))+bytes.Count(log, []byte("waking it")) {
 			t.Errorf("the keeper complained:\n%s", log)
 		}
 	})

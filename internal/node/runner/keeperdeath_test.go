@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/progress"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
 
 // awaitHeld waits until a keeper's reaper has opened a task's FIFOs.
@@ -83,19 +85,66 @@ func TestTasksAreFoundAgainAfterKeeperAndReaperDie(t *testing.T) {
 	})
 }
 
-func TestLeasedTaskDoesNotOutliveItsKeeper(t *testing.T) {
+func leased(id, script string, lease time.Duration) Launch {
+	task := shell(id, script)
+	task.Config.AtMostOnce, task.Config.LostAfter = true, lease
+	return task
+}
+
+// awaitFuse waits until a keeper and its reaper hold a task's fuse.
+func (n *node) awaitFuse(keeper proc.ID) {
+	process, _ := proc.Read(keeper.PID)
+	holds := func(pid int) bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+			name, _ := os.Readlink(descriptor)
+			info, _ := os.ReadFile(strings.Replace(descriptor, "/fd/", "/fdinfo/", 1))
+			return filepath.Dir(name) == n.dir.Leases() && strings.Contains(string(info), "24001\n") // O_ASYNC, O_NONBLOCK and O_WRONLY
+		})
+	}
+	eventually(n.t, "both hold a fuse", func() bool { return holds(process.Parent) && holds(keeper.PID) })
+}
+
+func TestLeasedTaskOutlivesItsKeeperButNotTheReaperToo(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
-	task := shell("a", daemonize+"exec sleep 600")
-	task.Config.AtMostOnce, task.Config.LostAfter = true, time.Hour
 	n.RenewLeases(time.Now())
-	main, orphan, keeper := identify(t, n.start(task).PID), n.process("a", "orphan"), n.keeper()
+	n.start(leased("done", untilGo, time.Hour))
+	keeper := n.keeper()
 	must(t, n.Close())
+	n.awaitFuse(keeper)
 	n.killKeeper(keeper)
+	n.open()
+	n.release("done")
+	n.wantExit("done", job.ReasonExited, 0)
+
+	n = newNode(t, Options{NoCgroups: true})
+	n.RenewLeases(time.Now())
+	main := identify(t, n.start(leased("a", daemonize+"exec sleep 600", time.Hour)).PID)
+	orphan, keeper := n.process("a", "orphan"), n.keeper()
+	must(t, n.Close())
+	n.awaitFuse(keeper)
+	n.killBoth(keeper)
 	eventually(t, "the main process dies too", func() bool { return !main.Alive() })
 	n.open()
 	wantEqual(t, n.exit("a").Reason, job.ReasonLeaseExpired)
 	wantEqual(t, orphan.Alive(), false)
+}
+
+func TestTheReaperEndsOnlyTheTasksWhoseLeaseAStalledKeeperLetsPass(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	n.RenewLeases(time.Now())
+	short := identify(t, n.start(leased("short", "exec sleep 600", time.Hour)).PID)
+	n.start(leased("long", untilGo, time.Hour))
+	keeper := n.keeper()
+	keeper.Freeze()
+	// As the keeper would have for a lease that is now over, with its grace.
+	must(t, reaper.NewLeases(n.dir.Leases()).Add(short, time.Nanosecond))
+	eventually(t, "the reaper kills the task", func() bool { return !short.Alive() })
+	keeper.Signal(syscall.SIGCONT)
+	n.release("long")
+	n.wantExit("long", job.ReasonExited, 0)
 }
 
 func TestKeeperDyingAmidStartsRunsNoTaskTwiceAndLosesNoneThatRan(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
@@ -150,11 +151,7 @@ func (r *Runner) observe(status protocol.Status) {
 	exit := status.Exit
 	if !e.known && status.Start == nil && exit != nil && (exit.Reason == job.ReasonStartFailed || exit.Reason == job.ReasonNodeFault) {
 		e.status, e.launch = status, nil
-		if exit.Reason == job.ReasonNodeFault {
-			e.verdict <- nodeFault(errors.New(exit.Message))
-		} else {
-			e.verdict <- errors.New(exit.Message)
-		}
+		e.verdict <- e.startFailure(exit)
 		return
 	}
 	if was := e.status; status.Start != nil &&
@@ -167,11 +164,27 @@ func (r *Runner) observe(status protocol.Status) {
 		r.pending.Add(e.public())
 		close(e.ended)
 		r.dismissPredecessor()
+		if e.old {
+			r.requests.Add(protocol.Request{MemoryBytes: r.keepersMemory()})
+		}
 	}
 	if !e.known && (status.Start != nil || exit != nil) {
 		e.known, e.launch = true, nil
 		e.verdict <- nil
 	}
+}
+
+// startFailure makes an error again of what the keeper has put into words.
+func (e *entry) startFailure(exit *protocol.Exit) error {
+	for _, number := range e.assignment.Ports {
+		if err := port.Taken(number); err.Error() == exit.Message {
+			return err
+		}
+	}
+	if exit.Reason == job.ReasonNodeFault {
+		return nodeFault(errors.New(exit.Message))
+	}
+	return errors.New(exit.Message)
 }
 
 // Stop begins to end a task: its stop delay, its stop signal, and SIGKILL after
@@ -217,6 +230,7 @@ func (r *Runner) RenewLeases(from time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.leasesFrom = max(r.leasesFrom, now-time.Since(from))
+	r.storeRenewal(r.leasesFrom)
 	r.requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})
 	if r.old.requests != nil {
 		r.old.requests.Add(protocol.Request{LeasesFrom: r.leasesFrom})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,6 +135,47 @@ func TestEveryTaskHasALimitOnProcesses(t *testing.T) {
 	if limits[0] < 100 || !slices.IsSorted(limits) || len(slices.Compact(slices.Clone(limits))) != len(limits) {
 		t.Errorf("the limits of a task, a greedy one, all tasks and the kernel are %d", limits)
 	}
+}
+
+func TestARoleCannotUseUpTheNodesProcesses(t *testing.T) {
+	t.Parallel()
+	n := newCgroupNode(t, Options{})
+	of := func(role string, task Launch) Launch {
+		task.Job, task.Config.MaxProcesses = role+"/dev/x", 1<<22
+		return task
+	}
+	number := func(dir, file string) int {
+		text, _ := os.ReadFile(filepath.Join(dir, file))
+		value, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+		return value
+	}
+	branch := func(id string) string { return filepath.Dir(n.group(id).Dirs["pids"]) }
+	revocable := withMem(program("c", "sleep", "600"), 64)
+	revocable.Config.Tier = job.Revocable
+	for _, task := range []Launch{program("a", "sleep", "600"), withMem(program("b", "sleep", "600"), 64), revocable, program("d", "sleep", "600")} {
+		n.start(of("ann", task))
+	}
+	wantEqual(t, branch("a"), branch("d"))
+	all, anns := number(n.cgroups.Root.Dirs["pids"], "pids.max"), 0
+	for _, id := range []string{"a", "b", "c"} {
+		anns += number(branch(id), "pids.max")
+	}
+	if anns < all/2 || anns > all*2/3 {
+		t.Errorf("one role may have %d of %d processes", anns, all)
+	}
+	weight := func(dir string) int { return number(dir, "cpu.shares") + number(dir, "cpu.weight") }
+	eventually(t, "a role weighs as much as its tasks", func() bool {
+		return runtime.NumCPU() > 100 || weight(filepath.Dir(n.group("a").Dirs["cpu"])) == 2*weight(n.group("a").Dirs["cpu"])
+	})
+
+	// A role that has reached its limit fails by its own fault, and alone.
+	n = newCgroupNode(t, Options{})
+	n.start(of("ann", program("a", "sleep", "600")))
+	must(t, os.WriteFile(branch("a")+"/pids.max", []byte("1"), 0))
+	err := n.Start(t.Context(), of("ann", program("over", "true")))
+	wantError(t, err, "its role has all the processes")
+	wantEqual(t, errors.Is(err, ErrNodeFault), false)
+	n.output(of("bob", program("other", "true")))
 }
 
 func TestProcessLimitStopsForks(t *testing.T) {

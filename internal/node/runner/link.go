@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
 	"github.com/stint-scheduler/stint/internal/node/runner/keeper"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
@@ -81,7 +82,7 @@ func (r *Runner) connect() (*protocol.Conn, protocol.Welcome, error) {
 
 func (r *Runner) greet(dial func(protocol.Hello, ...*os.File) (*protocol.Conn, error), deadline time.Time) (conn *protocol.Conn, welcome protocol.Welcome, err error) {
 	r.mu.Lock()
-	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom, MemoryBytes: r.options.MemoryBytes}
+	hello := protocol.Hello{Build: r.build, LeasesFrom: r.leasesFrom, MemoryBytes: r.keepersMemory()}
 	r.mu.Unlock()
 	if conn, err = dial(hello); err != nil {
 		return nil, welcome, err
@@ -93,6 +94,18 @@ func (r *Runner) greet(dial func(protocol.Hello, ...*os.File) (*protocol.Conn, e
 	}
 	_ = conn.SetReadDeadline(time.Time{})
 	return conn, welcome, nil
+}
+
+// keepersMemory returns what the node offers, less what a predecessor's tasks
+// have reserved, of which the keeper knows nothing. It needs the lock.
+func (r *Runner) keepersMemory() int64 {
+	left := r.options.MemoryBytes
+	for _, e := range r.tasks {
+		if config := &e.assignment.Config; left > 0 && e.old && e.status.Exit == nil && config.Tier != job.Revocable {
+			left = max(left-config.Resources[resource.Mem].Bytes(), 1)
+		}
+	}
+	return left
 }
 
 func (r *Runner) keeperLog() string { return filepath.Join(r.dir.Keeper(), "log") }
@@ -126,7 +139,7 @@ func (r *Runner) launchKeeper() error {
 	cmd := &exec.Cmd{
 		Path: Self, // works even if the binary has been deleted or replaced
 		Args: []string{"stint", reaper.Command, keeper.Command, string(r.dir), r.build, isolation},
-		Env:  append(reaper.Dirs{Journals: r.dir.Keeper(), Records: r.dir.Records(), Tasks: r.dir.Tasks()}.Env(), "GOMAXPROCS=1"),
+		Env:  append(reaper.Dirs{Journals: r.dir.Keeper(), Records: r.dir.Records(), Tasks: r.dir.Tasks(), Leases: r.dir.Leases()}.Env(), "GOMAXPROCS=1"),
 		Dir:  "/", Stdout: log, Stderr: log,
 		ExtraFiles:  []*os.File{reaper.LockFD - 3: lock, reaper.SocketFD - 3: socket},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},

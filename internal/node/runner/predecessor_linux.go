@@ -168,6 +168,7 @@ func (r *Runner) inherit() {
 			r.handOver(e)
 		}
 	}
+	r.requests.Add(protocol.Request{MemoryBytes: r.keepersMemory()})
 }
 
 // takeOverSoon freezes the predecessor at its next idle moment. It needs the lock.

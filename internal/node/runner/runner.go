@@ -31,6 +31,8 @@ type Runner struct {
 	build   string
 	lock    *os.File
 	images  images
+	// unprotected is why the process could not be made lastToDie.
+	unprotected error
 
 	pending *backlog.Backlog[Status]
 	changes chan Status
@@ -75,7 +77,8 @@ func Open(options Options) (*Runner, error) {
 		tasks:   map[string]*entry{}, prepared: map[string]bool{},
 	}
 	// Reaper and keeper inherit this. Only root may ask for it.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte(lastToDie), 0)
+	r.unprotected = os.WriteFile("/proc/self/oom_score_adj", []byte(lastToDie), 0)
+	r.storeRenewal(0) // so that its file is there before the disk is full
 	if err := r.meetPredecessor(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -110,7 +113,7 @@ func makeDirs(path string) (protocol.Dir, error) {
 		return "", err
 	}
 	dir := protocol.Dir(path)
-	for path, mode := range map[string]os.FileMode{dir.Keeper(): private, dir.Records(): private, dir.Tasks(): searchable, path: searchable} {
+	for path, mode := range map[string]os.FileMode{dir.Keeper(): private, dir.Leases(): private, dir.Records(): private, dir.Tasks(): searchable, path: searchable} {
 		if err := errors.Join(os.MkdirAll(path, mode), os.Chmod(path, mode)); err != nil {
 			return "", err
 		}
@@ -159,6 +162,9 @@ func (r *Runner) Unenforced() []string {
 	defer r.mu.Unlock()
 	return slices.Concat(r.cgroups.Unenforced, r.unenforced)
 }
+
+// Unprotected returns why agent and keeper are not the last that the kernel kills for memory, or nil.
+func (r *Runner) Unprotected() error { return r.unprotected }
 
 // ControlsDevices reports whether a task is kept from the GPUs that are not its own.
 func (r *Runner) ControlsDevices() bool {

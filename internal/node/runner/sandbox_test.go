@@ -82,19 +82,21 @@ func TestAnAccountHasItsOwnTemporaryDirectoryAndSeesOnlyItsOwnProcesses(t *testi
 	wantEqual(t, n.output(shell("next", "readlink /proc/self/ns/mnt")), mounts+"\n")
 }
 
-func TestSharedMemoryIsAJobsOwnAndGoesWithItsLastTask(t *testing.T) {
+func TestSharedMemoryIsATasksOrAGangsOwnAndGoesWithItsLastTask(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
 	n := newCgroupNode(t, Options{})
 	of := func(key, id, script string) Launch {
 		task := shell(id, script)
-		task.Job, task.Account = key, tenant
+		task.Job, task.Account, task.Gang = key, tenant, key == "ml/dev/mpi"
 		return task
 	}
 	n.start(of("ml/dev/mpi", "first", "touch /dev/shm/segment; echo made; "+untilGo))
 	n.awaitOutput("first", "made")
 	wantEqual(t, n.output(of("ml/dev/mpi", "second", "ls /dev/shm")), "segment\n")
-	wantEqual(t, n.output(of("ml/dev/other", "other", "ls /dev/shm")), "")
+	n.start(of("ml/dev/array", "stays", untilGo))
+	wantEqual(t, n.output(of("ml/dev/array", "leaves", "ls /dev/shm; touch /dev/shm/left")), "")
+	wantEqual(t, n.exec("stays", "ls /dev/shm", 0), "")
 	n.release("first")
 	n.exit("first")
 	wantEqual(t, n.output(of("ml/dev/mpi", "again", "ls /dev/shm")), "")

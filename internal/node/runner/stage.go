@@ -58,6 +58,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 		if launch.View, err = r.makeView(task.ID, user); err != nil {
 			return nil, nodeFault(err)
 		}
+		launch.View.Gang, launch.View.Binds = task.Gang, plainBinds(task, user)
 		env = append(env, "TMPDIR="+r.dir.Temp(task.ID))
 	}
 	launch.Env, launch.User, launch.Denied = protocol.MergeEnv(env, task.Env), user, task.denied()

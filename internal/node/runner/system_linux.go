@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
 
 // buildID changes when the binary does, or what the keeper is started with.
@@ -25,6 +27,13 @@ func buildID(options Options) (string, error) {
 }
 
 func uptime() time.Duration { return proc.Uptime() }
+
+// storeRenewal is for a keeper that is not listening, and for the reaper.
+func (r *Runner) storeRenewal(from time.Duration) {
+	if err := reaper.NewLeases(r.dir.Leases()).Renew(from); err != nil {
+		slog.Error("cannot store the renewal of leases", "error", err)
+	}
+}
 
 func controlsDevices(tree cgroup.Tree) bool { return tree.ControlsDevices() }
 

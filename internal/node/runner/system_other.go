@@ -28,6 +28,8 @@ func (*Runner) stageContainer(context.Context, Launch, *protocol.User) (*protoco
 
 func uptime() time.Duration { return 0 }
 
+func (*Runner) storeRenewal(time.Duration) {}
+
 func controlsDevices(cgroup.Tree) bool { return false }
 
 // Usage measures every running task, by id.

@@ -59,6 +59,8 @@ type Launch struct {
 	Env []string
 	// Account is whom to run as; nil is the agent's own user.
 	Account *Account
+	// Gang says that it is a member of one, and shares memory with the others on its node.
+	Gang bool
 	// Devices are the files of all the node's GPUs, by their numbers.
 	Devices []string
 	// Credentials is user:password for the registry of the task's image, or empty.

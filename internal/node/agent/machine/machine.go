@@ -3,6 +3,7 @@ package machine
 
 import (
 	"net"
+	"net/netip"
 	"os"
 	"runtime"
 
@@ -67,8 +68,9 @@ func Address() string {
 
 // Listener is a socket that waits for peers on a port.
 type Listener struct {
-	Port uint32
-	UDP  bool
+	Address netip.Addr
+	Port    uint32
+	UDP     bool
 	// UID is the account that made it, and Inode names it.
 	UID, Inode uint32
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,9 @@ type (
 	diagSocket struct {
 		_          [4]byte
 		Port       [2]byte
-		_          [58]byte
+		_          [2]byte
+		Address    [16]byte
+		_          [40]byte
 		UID, Inode uint32
 	}
 )
@@ -40,7 +43,13 @@ func Listeners() (all []Listener, err error) {
 			request := diagRequest{Family: family, Protocol: protocol, States: 1 << state}
 			request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
 			err := dump(socket, request, buffer, func(s diagSocket) {
-				all = append(all, Listener{Port: uint32(binary.BigEndian.Uint16(s.Port[:])), UDP: protocol == unix.IPPROTO_UDP, UID: s.UID, Inode: s.Inode})
+				address := netip.AddrFrom16(s.Address).Unmap()
+				if family == unix.AF_INET {
+					address = netip.AddrFrom4([4]byte(s.Address[:]))
+				}
+				all = append(all, Listener{
+					Address: address, Port: uint32(binary.BigEndian.Uint16(s.Port[:])), UDP: protocol == unix.IPPROTO_UDP, UID: s.UID, Inode: s.Inode,
+				})
 			})
 			// A kernel may lack IPv6, or the module for UDP.
 			if err != nil && (!errors.Is(err, unix.ENOENT) || protocol == unix.IPPROTO_TCP && family == unix.AF_INET) {

@@ -4,6 +4,8 @@
 package bundle
 
 import (
+	"cmp"
+	"path"
 	"slices"
 
 	"github.com/moby/profiles/seccomp"
@@ -25,7 +27,7 @@ type Container struct {
 	// the image, and NodeGroups the account's.
 	IDs                idmap.Map
 	Groups, NodeGroups []uint32
-	// Binds are the node's files that it sees, the sandbox first.
+	// Binds are the node's files that it sees.
 	Binds []Bind
 }
 
@@ -99,7 +101,9 @@ func (c Container) mounts() []specs.Mount {
 		// Language runtimes size themselves by the limits that they find here.
 		virtual("cgroup", "/sys/fs/cgroup", "nodev", "noexec", "ro"),
 	}
-	for _, bind := range c.Binds {
+	// One that lay beneath a later one would be hidden, and what is written there would go elsewhere.
+	outerFirst := func(a, b Bind) int { return cmp.Compare(len(path.Clean(a.Target)), len(path.Clean(b.Target))) }
+	for _, bind := range slices.SortedStableFunc(slices.Values(c.Binds), outerFirst) {
 		mounts = append(mounts, specs.Mount{Type: "bind", Source: bind.Source, Destination: bind.Target, Options: []string{"rbind"}})
 	}
 	return mounts

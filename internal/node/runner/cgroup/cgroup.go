@@ -33,6 +33,11 @@ type Group struct {
 	Others []string `cbor:"3,keyasint,omitempty"`
 	// Pooled says that it lies in its tree's Pool, not directly in the tree.
 	Pooled bool `cbor:"4,keyasint,omitempty"`
+	// Network is its directory in the v2 hierarchy, which alone can govern binds.
+	// It is empty where there is none, or no right to do that.
+	Network string `cbor:"30,keyasint,omitempty"`
+	// Branch names the group within its tree that it shares with its role's other tasks, if any.
+	Branch string `cbor:"31,keyasint,omitempty"`
 }
 
 // IsZero reports whether g stands for no group.
@@ -48,8 +53,25 @@ func (t Tree) Pool() Group { return t.child(poolName, false) }
 // Group returns the group of a task with those limits, without creating it.
 func (t Tree) Group(task string, limits Limits, container bool) Group {
 	g := t.child(t.groupName(task, limits), container)
-	g.Pooled = t.pools(limits)
+	g.Pooled, g.Branch = t.pools(limits), t.branchName(limits)
 	return g
+}
+
+// Branch returns the group that a task's Branch names.
+func (t Tree) Branch(name string) Group { return t.child(name, false) }
+
+// branchName returns the parent of a task's group, by which its role is bounded.
+// A role has up to three, since a parent's weight and memory are its children's too.
+func (t Tree) branchName(limits Limits) string {
+	switch {
+	case limits.Role == "" || t.Root.Dirs["pids"] == "":
+		return ""
+	case t.pools(limits):
+		return poolName + "/role-" + limits.Role
+	case limits.Revocable:
+		return "revocable-" + limits.Role
+	}
+	return "role-" + limits.Role
 }
 
 func (t Tree) pools(limits Limits) bool {
@@ -60,6 +82,9 @@ func (t Tree) child(name string, container bool) Group {
 	var g Group
 	if t.Root.Unified != "" {
 		g.Unified = path.Join(t.Root.Unified, name)
+	}
+	if t.Root.Network != "" {
+		g.Network = path.Join(t.Root.Network, name)
 	}
 	g.Dirs = make(map[string]string, len(t.Root.Dirs))
 	for controller, dir := range t.Root.Dirs {
@@ -80,7 +105,9 @@ func (t Tree) RuntimePath(task string, limits Limits) string {
 
 // groupName keeps a task's id from colliding with a controller's files.
 func (t Tree) groupName(task string, limits Limits) string {
-	if t.pools(limits) {
+	if branch := t.branchName(limits); branch != "" {
+		return branch + "/task-" + task
+	} else if t.pools(limits) {
 		return poolName + "/task-" + task
 	}
 	return "task-" + task
@@ -93,6 +120,26 @@ type Limits struct {
 	Revocable   bool  `cbor:"3,keyasint,omitempty"`
 	MemoryBytes int64 `cbor:"4,keyasint,omitempty"`
 	Processes   int   `cbor:"5,keyasint,omitempty"`
+	// Role, if set, is whose share of the node's processes it takes from.
+	Role string `cbor:"30,keyasint,omitempty"`
+}
+
+// Binds is what becomes of a task's binds, beyond its account's rights.
+type Binds struct {
+	// Granted are privileged ports that it may bind.
+	Granted []uint32 `cbor:"1,keyasint,omitempty"`
+	// Aliases turn a bind of one port into that of another, and with Loopback
+	// also a connection to that port of localhost.
+	Aliases  []Alias `cbor:"2,keyasint,omitempty"`
+	Loopback bool    `cbor:"3,keyasint,omitempty"`
+	// AnyBelow lets the kernel choose a free port in place of any other below it.
+	AnyBelow uint32 `cbor:"4,keyasint,omitempty"`
+}
+
+// Alias is a port that a program names, and the unprivileged one that it gets.
+type Alias struct {
+	From uint32 `cbor:"1,keyasint"`
+	To   uint32 `cbor:"2,keyasint"`
 }
 
 // LimitsOf returns the limits that a task's configuration asks for.

@@ -8,8 +8,11 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,8 +29,16 @@ func (g Group) dirs() []string {
 	return slices.Compact(slices.Sorted(maps.Values(g.Dirs)))
 }
 
+// allDirs adds the directory that a hybrid machine has beside those of v1.
+func (g Group) allDirs() []string {
+	if g.Unified == "" && g.Network != "" {
+		return append(g.dirs(), g.Network)
+	}
+	return g.dirs()
+}
+
 func (g Group) makeDirs() error {
-	for _, dir := range g.dirs() {
+	for _, dir := range g.allDirs() {
 		if err := makeDir(dir); err != nil {
 			return fmt.Errorf("create cgroup %s: %w", dir, err)
 		}
@@ -70,7 +81,7 @@ func (g Group) LimitPool(bytes int64) error {
 	return cgroups.WriteFile(g.Dirs["memory"], file, strconv.FormatInt(bytes+g.leftover(), 10))
 }
 
-// leftover returns the shared memory of a group that is in none of its children.
+// leftover returns the shared memory of a group that is in none of its tasks.
 func (g Group) leftover() int64 {
 	dir, key := g.Dirs["memory"], "total_shmem"
 	if g.Unified != "" {
@@ -80,18 +91,21 @@ func (g Group) leftover() int64 {
 	if left == 0 {
 		return 0
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			left -= readKey(path.Join(dir, entry.Name()), "memory.stat", key)
+	_ = filepath.WalkDir(dir, func(child string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || !strings.HasPrefix(entry.Name(), "task-") {
+			return nil //nolint:nilerr // a task may end meanwhile
 		}
-	}
+		left -= readKey(child, "memory.stat", key)
+		return fs.SkipDir
+	})
 	return max(left, 0)
 }
 
-// WeighPool gives a Pool the weight that its tasks would have side by side.
-func (g Group) WeighPool(milliCPUs int64) error {
-	return g.set(Limits{MilliCPUs: max(milliCPUs, 1)}, "cpu")
+// Weigh gives a Pool or a Branch the weight that its tasks would have side by side.
+func (g Group) Weigh(milliCPUs int64, revocable bool) error {
+	const mostCPUs = 100 // that a weight can stand for
+	scale := int64(runtime.NumCPU()+mostCPUs-1) / mostCPUs
+	return g.set(Limits{MilliCPUs: max(milliCPUs/scale, 1), Revocable: revocable}, "cpu")
 }
 
 func (g Group) set(limits Limits, controllers ...string) error {
@@ -114,13 +128,15 @@ func (g Group) set(limits Limits, controllers ...string) error {
 // v1 that thread joins the group for the length of the call, and it is the first
 // thread's group that is charged for the caller's memory.
 func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
-	if g.Unified != "" {
-		dir, err := os.Open(g.Unified)
+	if unified := cmp.Or(g.Unified, g.Network); unified != "" {
+		dir, err := os.Open(unified)
 		if err != nil {
 			return err
 		}
 		defer dir.Close()
 		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
+	}
+	if g.Unified != "" {
 		fork()
 		return nil
 	}
@@ -131,6 +147,9 @@ func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
 		}
 		home := path.Dir(path.Dir(dir))
 		if g.Pooled {
+			home = path.Dir(home)
+		}
+		if g.Branch != "" {
 			home = path.Dir(home)
 		}
 		defer func() { _ = cgroups.WriteFile(home, "tasks", thisThread) }()
@@ -198,7 +217,7 @@ func (g Group) Usage() Usage {
 // Remove deletes the group, which must hold no processes.
 func (g Group) Remove() error {
 	var errs []error
-	for _, dir := range append(g.dirs(), g.Others...) {
+	for _, dir := range append(g.allDirs(), g.Others...) {
 		if err := cgroups.RemovePath(dir); !errors.Is(err, unix.EROFS) {
 			errs = append(errs, err)
 		}

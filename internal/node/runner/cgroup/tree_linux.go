@@ -58,17 +58,22 @@ func OpenTree(name string) Tree {
 }
 
 func (t Tree) makePool() error {
-	pool := t.Pool()
-	if pool.Dirs["memory"] == "" {
-		return nil
-	} else if err := pool.makeDirs(); err != nil {
-		return err
-	} else if pool.Unified == "" {
-		_ = cgroups.WriteFile(pool.Dirs["memory"], "memory.use_hierarchy", "1") // which it is anyway from Linux 5.11
+	if t.Root.Dirs["memory"] == "" {
 		return nil
 	}
-	for controller := range pool.Dirs {
-		if err := handDown(pool.Unified, controller); err != nil {
+	return t.Pool().MakeParent()
+}
+
+// MakeParent makes a group that is to hold other groups.
+func (g Group) MakeParent() error {
+	if err := g.makeDirs(); err != nil {
+		return err
+	} else if g.Unified == "" {
+		_ = cgroups.WriteFile(g.Dirs["memory"], "memory.use_hierarchy", "1") // which it is anyway from Linux 5.11
+		return nil
+	}
+	for controller := range g.Dirs {
+		if err := handDown(g.Unified, controller); err != nil {
 			return err
 		}
 	}
@@ -85,6 +90,37 @@ func ProcessLimit(stated int) int {
 		return kernelProcesses() * defaultShare / 100
 	}
 	return min(stated, kernelProcesses()*largestShare/100)
+}
+
+// roleShare is the percentage that a role may have of the tree's processes that
+// other roles do not have. Alone, that is enough for one task of the largest share.
+const roleShare = 60
+
+// ShareProcesses limits the Branches of each role that has tasks. Those of one
+// role divide what it has yet to use, so their limits never add up to more than its own.
+func ShareProcesses(roles map[string][]Group) (err error) {
+	used, byRole, all := map[string]int64{}, map[string]int64{}, int64(0)
+	for role, branches := range roles {
+		for _, branch := range branches {
+			dir := branch.Dirs["pids"]
+			used[dir] = readNumber(dir, "pids.current")
+			byRole[role], all = byRole[role]+used[dir], all+used[dir]
+		}
+	}
+	for role, branches := range roles {
+		limit := (int64(kernelProcesses())*treeShare/100 - (all - byRole[role])) * roleShare / 100
+		for _, branch := range branches {
+			own := used[branch.Dirs["pids"]] + (limit-byRole[role])/int64(len(branches))
+			err = errors.Join(err, branch.set(Limits{Processes: int(max(own, 1))}, "pids"))
+		}
+	}
+	return err
+}
+
+// RoleIsFull reports whether a task's role has no process to spare for its start.
+func (g Group) RoleIsFull() bool {
+	branch := path.Dir(g.Dirs["pids"])
+	return g.Branch != "" && readNumber(branch, "pids.current")+1 >= readNumber(branch, "pids.max")
 }
 
 var kernelProcesses = sync.OnceValue(func() int {
@@ -139,7 +175,11 @@ func openV1(name string, own map[string]string) (Tree, error) {
 		return Tree{}, cause
 	}
 	if cgroups.IsCgroup2HybridMode() {
-		tree.Root.Others = append(tree.Root.Others, path.Join(unifiedMount, "unified", own[""], name))
+		dir := path.Join(unifiedMount, "unified", own[""], name)
+		tree.Root.Others = append(tree.Root.Others, dir)
+		if os.Geteuid() == 0 && canCloneIntoGroup() && makeDir(dir) == nil {
+			tree.Root.Network = dir
+		}
 	}
 	return tree, nil
 }

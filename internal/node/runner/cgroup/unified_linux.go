@@ -49,6 +49,9 @@ func openV2(name string, own map[string]string) (Tree, error) {
 		return Tree{}, fmt.Errorf("cannot create cgroups in %s (%w); %s", parent, err, delegationAdvice)
 	}
 	tree := Tree{Path: path.Join(base, name), Root: Group{Unified: dir, Dirs: map[string]string{}}}
+	if os.Geteuid() == 0 {
+		tree.Root.Network = dir
+	}
 	if err := vacate(parent); err != nil {
 		return tree, err
 	}

@@ -23,7 +23,8 @@ const (
 	// The blocks lie above the ranges of /etc/subuid and of systemd's containers,
 	// and below 2³¹, which some programs take for negative.
 	firstBlock, blocks = 0x7000_0000, 4094
-	nobody             = 65534
+	// Nobody is the user and the group that own nothing.
+	Nobody = 65534
 	// From firstGroup on are the numbers, inside, of further groups of the node.
 	firstGroup = firstBlock + blocks*blockSize
 	// mostGroups keeps a map within the page that the kernel takes.
@@ -33,9 +34,10 @@ const (
 // Owner is whom a container belongs to on the node. The zero Owner is root, whose
 // containers have the node's own numbers.
 type Owner struct {
-	UID, GID uint32
+	UID uint32 `cbor:"1,keyasint"`
+	GID uint32 `cbor:"2,keyasint"`
 	// Block is the first of its further numbers.
-	Block uint32
+	Block uint32 `cbor:"3,keyasint"`
 }
 
 // Claim returns an account's block, which it keeps for as long as the directory
@@ -77,7 +79,7 @@ func (m Map) shift(id, own, account uint32) int {
 	case id == own:
 		return int(account)
 	case id >= blockSize:
-		id = nobody
+		id = Nobody
 	}
 	return int(m.Block + id)
 }

@@ -27,6 +27,8 @@ type Image struct {
 	WorkingDir string   `json:"workingDir,omitempty"`
 	StopSignal string   `json:"stopSignal,omitempty"`
 	User       User     `json:"user"`
+	// Exposed are the ports that it says it listens on, in order.
+	Exposed []uint32 `json:"exposed,omitempty"`
 	// Digest is what its reference named: its manifest, or the index that has it.
 	Digest string `json:"digest"`
 }

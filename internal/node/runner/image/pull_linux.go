@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -202,6 +203,14 @@ func download(source v1.Image, t *tree, owner idmap.Owner) (Image, error) {
 		return Image{}, err
 	}
 	image := Image{Entrypoint: config.Entrypoint, Cmd: config.Cmd, Env: config.Env, WorkingDir: config.WorkingDir, StopSignal: config.StopSignal, User: user}
+	for port := range config.ExposedPorts {
+		port, _, _ = strings.Cut(port, "/") // as in 80/tcp
+		if number, err := strconv.ParseUint(port, 10, 16); err == nil && number > 0 {
+			image.Exposed = append(image.Exposed, uint32(number))
+		}
+	}
+	slices.Sort(image.Exposed)
+	image.Exposed = slices.Compact(image.Exposed)
 	return image, t.shift(idmap.Map{Owner: owner, User: user.UID, Group: user.GID})
 }
 

@@ -130,13 +130,8 @@ func (e estate) firstProcess(mark proc.Mark) proc.ID {
 // follow waits for a process that is not the keeper's child.
 func (k *keeper) follow(t *task, i int, process proc.ID, left estate) {
 	k.noteMain(t, i)
-	mark, leased := t.Mark, t.Launch.Lease() > 0 && t.Launch.Container == nil
-	exited := func(code int) {
-		if leased && code == 128+int(unix.SIGKILL) && t.Ending == nil {
-			code = protocol.UnknownCode // it died with its keeper
-		}
-		k.exited(t, i, code)
-	}
+	mark, leased := t.Mark, t.Launch.Lease() > 0
+	exited := func(code int) { k.exited(t, i, code) }
 	// Now, before this keeper's journal is written over.
 	if code, ok := notedCode(left.exits(), process, mark); ok {
 		exited(code)
@@ -147,6 +142,8 @@ func (k *keeper) follow(t *task, i int, process proc.ID, left estate) {
 		code, ok := process.DeadCode()
 		if !ok {
 			code, _ = notedCode(k.children.journal.Exits(), process, mark)
+		} else if dead, err := proc.Read(process.PID); leased && code == 128+int(unix.SIGKILL) && (err != nil || dead.Parent != os.Getppid()) {
+			code, _ = notedCode(k.children.journal.Exits(), process, mark) // unknown, if it died with keeper and reaper
 		}
 		return code
 	}

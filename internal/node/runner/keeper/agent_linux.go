@@ -101,6 +101,10 @@ func (k *keeper) welcome(a *agent, hello protocol.Hello) {
 	if k.viewErr != nil && os.Geteuid() == 0 {
 		welcome.Unenforced = []string{fmt.Sprintf("tasks share /tmp and see each other's processes: %v; that needs Linux 5.8 and the right to mount", k.viewErr)}
 	}
+	if root := k.cgroups.Root; !root.IsZero() && root.Network == "" && os.Geteuid() == 0 {
+		welcome.Unenforced = append(welcome.Unenforced,
+			"tasks cannot bind ports below 1024, and are not kept from each other's: that needs Linux 5.12, with cgroup v2 mounted at least beside v1")
+	}
 	k.pool.node = hello.MemoryBytes
 	var err error
 	if welcome.Tasks, err = k.inventory(); err != nil {
@@ -140,6 +144,9 @@ func (k *keeper) inventory() ([]protocol.Status, error) {
 
 func (k *keeper) handle(request protocol.Request) {
 	k.leasesFrom = max(k.leasesFrom, request.LeasesFrom)
+	if request.MemoryBytes > 0 {
+		k.pool.node = request.MemoryBytes
+	}
 	if request.Start != nil {
 		k.start(*request.Start)
 	}

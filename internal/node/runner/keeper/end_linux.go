@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -23,17 +22,6 @@ const (
 	// an ending task is looked at again after a time that grows between these.
 	leastPatience, mostPatience = 10 * time.Millisecond, time.Second
 )
-
-var errLeaseExpired = errors.New("its lease ran out while the node was cut off from the servers")
-
-func (k *keeper) leaseLeft(t *task) time.Duration {
-	if t.Launch.Lease() == 0 {
-		return never
-	} else if k.leasesFrom == 0 {
-		return 0
-	}
-	return t.Launch.Lease() - (proc.Uptime() - k.leasesFrom)
-}
 
 func (t *task) timeLeft() time.Duration {
 	if t.Launch.Config.TimeLimit == 0 || t.Start == nil {
@@ -82,8 +70,10 @@ func (k *keeper) conclude(t *task, code int) {
 	}
 	t.Code, t.unnoted, k.due[t] = &code, true, struct{}{}
 	switch grace := t.Launch.Config.KillGrace; {
+	case code == 128+int(unix.SIGKILL) && k.leaseLeft(t) <= 0: // by the reaper
+		k.end(t, job.ReasonLeaseExpired, errLeaseExpired.Error(), 0)
 	case code == protocol.UnknownCode && t.Launch.Lease() > 0:
-		k.end(t, job.ReasonLeaseExpired, "the keeper that held its lease died", 0)
+		k.end(t, job.ReasonLeaseExpired, "the keeper and the reaper that held its lease both died", 0)
 	case code == protocol.UnknownCode:
 		k.end(t, job.ReasonMissing, "its exit code was lost with the keeper that started it", grace)
 	case t.Ending == nil:
@@ -102,6 +92,7 @@ func (k *keeper) advance(t *task, census *census) {
 		return
 	}
 	k.judge(t)
+	k.addFuses(t)
 	config, wait := &t.Launch.Config, k.leaseLeft(t)
 	if wait <= 0 {
 		k.end(t, job.ReasonLeaseExpired, errLeaseExpired.Error(), min(config.KillGrace, protocol.LeaseGrace))
@@ -249,6 +240,7 @@ func (k *keeper) finish(t *task) {
 		t.timer.Stop()
 	}
 	exit := &protocol.Exit{Reason: t.Ending.Reason, Message: t.Ending.Message, Code: *t.Code, UnixMilli: time.Now().UnixMilli()}
+	lent := k.lastToBorrow(t)
 	go func() {
 		t.output.drain()
 		// The counter tells even when it was a child that the kernel chose.
@@ -269,6 +261,9 @@ func (k *keeper) finish(t *task) {
 		}
 		if err := k.dir.DeleteSecrets(t.Launch.ID); err != nil {
 			slog.Error("cannot delete a task's secret files", "task", t.Launch.ID, "error", err)
+		}
+		for _, path := range lent {
+			t.Launch.Container.Owner.Reclaim(path, t.Launch.Job)
 		}
 		k.append(t.Launch.ID, protocol.Record{Exit: exit})
 		k.post(func() {

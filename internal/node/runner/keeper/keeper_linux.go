@@ -35,13 +35,15 @@ func init() {
 }
 
 type keeper struct {
-	dir     protocol.Dir
-	build   string
-	boot    string
-	cgroups cgroup.Tree
-	pool    pool
-	shm     shm
-	logs    *logfile.Disk
+	dir      protocol.Dir
+	build    string
+	boot     string
+	cgroups  cgroup.Tree
+	pool     pool
+	branches branches
+	ports    ports
+	shm      shm
+	logs     *logfile.Disk
 	// viewErr, if set, is why tasks cannot be given a View.
 	viewErr error
 
@@ -55,6 +57,9 @@ type keeper struct {
 	commands map[*command]struct{}
 	// leasesFrom is the uptime from which leases count.
 	leasesFrom time.Duration
+	leases     *reaper.Leases
+	// holdDue is set while the keeper is about to take hold of new fuses.
+	holdDue bool
 
 	agent *agent
 	// parting is the last agent's connection, held open until the keeper exits.
@@ -88,7 +93,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	k.children = newChildren(journal)
+	k.children, k.leases = newChildren(journal), reaper.NewLeases(k.dir.Leases())
 	k.viewErr = tryView()
 	k.logs = logfile.NewDisk(func() (size, free int64) { return logfile.Space(k.dir.Tasks()) })
 	name := fmt.Sprintf("stint-%.6x", sha256.Sum256([]byte(k.dir.Lock())))
@@ -96,6 +101,8 @@ func run(args []string) error {
 	if args[2] == "cgroups" {
 		k.cgroups = cgroup.OpenTree(name)
 	}
+	k.branches.active = map[string]*branch{}
+	k.ports = ports{guard: cgroup.PortGuard{Tree: k.cgroups}, owners: map[uint32]*task{}}
 	if k.cgroups.Root.Dirs["memory"] != "" {
 		// RDMA and GPUs pin memory, and a task's cgroup bounds that. It takes root.
 		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY})
@@ -138,6 +145,8 @@ func (k *keeper) loop() {
 		case <-pulses:
 			_, _ = unix.Write(reaper.PulseFD, []byte{0})
 			k.fitPool(true)
+			k.fitBranches(true)
+			k.leases.Hold()
 		}
 		census := census{children: &k.children}
 		for t := range k.due {

@@ -45,6 +45,11 @@ func (k *keeper) add(t *task) {
 	}
 	k.tasks[t.Launch.ID] = t
 	k.pool.post(t.share, 1)
+	if k.cgroups.Root.Dirs["pids"] != "" && t.Boot == k.boot {
+		t.branch = t.Group.Branch
+	}
+	k.postToBranch(t, 1)
+	k.ports.claim(t)
 	k.shm.enter(&t.Launch)
 	k.logs.Share(t.Launch.Role()).Reserve(t.Launch.Config.Resources[resource.Disk].Bytes())
 }
@@ -52,6 +57,8 @@ func (k *keeper) add(t *task) {
 func (k *keeper) remove(t *task) {
 	delete(k.tasks, t.Launch.ID)
 	k.pool.post(t.share, -1)
+	k.postToBranch(t, -1)
+	k.ports.release(t)
 	k.shm.leave(&t.Launch, k.spawner)
 	k.logs.Share(t.Launch.Role()).Reserve(-t.Launch.Config.Resources[resource.Disk].Bytes())
 	k.fitPool(false)
@@ -71,9 +78,9 @@ func (k *keeper) fitPool(exact bool) {
 	if p.members == 0 {
 		return
 	}
-	if weight := p.weight; weight != p.weighed && (exact || weight > 2*p.weighed || 2*weight < p.weighed) {
+	if weight := p.weight; needsWeighing(weight, p.weighed, exact) {
 		p.weighed = weight
-		k.spawner.do(func() { _ = group().WeighPool(weight) })
+		k.spawner.do(func() { _ = group().Weigh(weight, false) })
 	}
 	limit := p.unreserved()
 	if p.node == 0 || limit == p.limit && !exact {

@@ -35,7 +35,6 @@ func (k *keeper) spawnOf(r *protocol.Record, i int, stdio [3]*os.File) spawn {
 		}
 		return k.inside(launch, r.Group, r.Mark, s, options...)
 	}
-	s.diesWithKeeper = launch.Lease() > 0 // without a keeper nothing would enforce the lease
 	return k.inside(launch, r.Group, r.Mark, s)
 }
 
@@ -57,12 +56,11 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		_ = os.Remove(filepath.Join(k.dir.Bundle(t.Launch.ID), pidFile)) // it names the last run
 	}
 	k.noteRun(t, i) // first, so that no other keeper starts it too
-	record, expected, exited := t.Record, k.children.expect(), make(chan struct{})
+	record, expected := t.Record, k.children.expect()
 	forked := func(process proc.ID, err error) {
 		defer expected.done()
 		t.forking, t.warned, k.due[t] = false, false, struct{}{}
 		if err != nil {
-			close(exited)
 			t.output.say("process %q cannot start: %v", t.Launch.Plan.Processes[i].Name, err)
 			k.exited(t, i, codeCannotRun)
 			return
@@ -70,10 +68,7 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 		t.Runs[i].Leader = process
 		k.noteRun(t, i)
 		k.noteMain(t, i)
-		expected.watch(process.PID, func(code int) {
-			close(exited)
-			k.exited(t, i, code)
-		})
+		expected.watch(process.PID, func(code int) { k.exited(t, i, code) })
 	}
 	// Not on the spawner: the fork waits its turn for the CPU in the task's cgroup.
 	go func() {
@@ -93,9 +88,6 @@ func (k *keeper) startNext(t *task, phase job.Phase) time.Duration {
 				forked(process, err)
 			}
 		})
-		if s.diesWithKeeper {
-			<-exited // the end of this thread would kill it too
-		}
 	}()
 	return never
 }

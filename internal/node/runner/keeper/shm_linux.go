@@ -15,32 +15,39 @@ import (
 
 const sharedMemory = "/dev/shm"
 
-// shm gives the tasks with a View a /dev/shm of their job's own, which goes with
-// the last of them, so that no memory stays taken. It is the job's and not the
-// task's because MPI's ranks on one node talk through it.
+// shm gives each task with a View a /dev/shm that goes with it, so that no memory
+// stays taken. A gang's members share one, until the last of them ends, because
+// MPI's ranks on one node talk through it.
 type shm struct {
-	// root, in the node's own /dev/shm, has a directory for each job.
+	// root, in the node's own /dev/shm, has a directory for each task or gang.
 	root  string
 	tasks map[string]int
 }
 
+func shmOwner(launch *protocol.Launch) string {
+	if launch.View != nil && launch.View.Gang {
+		return launch.Job
+	}
+	return launch.ID
+}
+
 func (s shm) dir(launch *protocol.Launch) string {
-	return filepath.Join(s.root, fmt.Sprintf("%.12x", sha256.Sum256([]byte(launch.Job))))
+	return filepath.Join(s.root, fmt.Sprintf("%.12x", sha256.Sum256([]byte(shmOwner(launch)))))
 }
 
 func (s shm) enter(launch *protocol.Launch) {
 	if launch.View != nil {
-		s.tasks[launch.Job]++
+		s.tasks[shmOwner(launch)]++
 	}
 }
 
 func (s shm) leave(launch *protocol.Launch, spawner *spawner) {
 	if launch.View == nil {
 		return
-	} else if s.tasks[launch.Job]--; s.tasks[launch.Job] > 0 {
+	} else if s.tasks[shmOwner(launch)]--; s.tasks[shmOwner(launch)] > 0 {
 		return
 	}
-	delete(s.tasks, launch.Job)
+	delete(s.tasks, shmOwner(launch))
 	dir, spent := s.dir(launch), filepath.Join(s.root, "spent-"+launch.ID)
 	// On the spawner, and so before the job's next task starts.
 	spawner.do(func() {
@@ -50,7 +57,7 @@ func (s shm) leave(launch *protocol.Launch, spawner *spawner) {
 	})
 }
 
-// mountShm shows a job's directory, which it makes if need be, as /dev/shm.
+// mountShm shows a directory, which it makes if need be, as /dev/shm.
 func mountShm(dir string) error {
 	root := filepath.Dir(dir)
 	if err := os.Mkdir(root, 0o700); errors.Is(err, fs.ErrNotExist) {

@@ -18,8 +18,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-// spawner starts tasks in turn, on a thread that is not the first and that lasts
-// as long as the keeper: it is the end of the thread that sends a Pdeathsig.
+// spawner starts tasks in turn, on a thread that is not the first.
 type spawner struct{ jobs *backlog.Backlog[func()] }
 
 func newSpawner() *spawner {
@@ -66,8 +65,7 @@ type spawn struct {
 	view     view
 	oomScore int
 	// bequeath, if set, gives it a mark.
-	bequeath       func(fork func())
-	diesWithKeeper bool
+	bequeath func(fork func())
 }
 
 // fork starts the process. The caller must be locked to a thread other than the first.
@@ -87,9 +85,6 @@ func (s spawn) forkInView() (proc.ID, error) {
 	}
 	if user := s.program.User; user != nil {
 		attr.Sys.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
-	}
-	if s.diesWithKeeper {
-		attr.Sys.Pdeathsig = syscall.SIGKILL
 	}
 	if s.bequeath == nil {
 		s.bequeath = proc.Mark(0).Bequeath
@@ -159,6 +154,8 @@ func (s spawn) explain(path string, err error) error {
 		if dir := s.closedAncestor(); dir != "" {
 			return fmt.Errorf("user %d cannot reach the sandbox through %s; run `chmod o+x` on that, or move the data directory", s.program.User.UID, dir)
 		}
+	case errors.Is(err, syscall.EAGAIN) && s.group.RoleIsFull():
+		return jobFault{errors.New("cannot start a process: its role has all the processes and threads that one role may have on this node")}
 	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EIO):
 		return fmt.Errorf("cannot start a process: %w", err)
 	}

@@ -30,7 +30,11 @@ func (k *keeper) start(launch protocol.Launch) {
 	t := &task{launching: true, Record: protocol.Record{
 		Launch: launch, Boot: k.boot, Group: k.cgroups.Group(launch.ID, launch.Limits(), launch.Container != nil), Mark: proc.NewMark(),
 	}}
+	if launch.User == nil && launch.Container == nil {
+		t.Group.Network = "" // it has the keeper's own rights
+	}
 	k.add(t)
+	k.fitBranches(false)
 	k.fitPool(false) // on the spawner, and so before the task starts
 	record, expired := t.Record, k.leaseLeft(t) <= 0
 	expected := k.children.expect()
@@ -84,6 +88,9 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	output, err := k.carryOutput(launch)
 	if err != nil {
 		return nil, proc.ID{}, err
+	}
+	if err := preparePorts(r, output); err != nil {
+		return output, proc.ID{}, err
 	}
 	i, leading := first(r), job.Process{}
 	if i >= 0 {

@@ -15,6 +15,8 @@ type task struct {
 	timer  *time.Timer
 	// share is what it has added to the keeper's pool.
 	share share
+	// branch is the one that it is counted in.
+	branch string
 	// parts counts those of its record on disk.
 	parts int
 	// launching and finishing are set while another goroutine works on the task.

@@ -14,7 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
 
-// view is a protocol.View with the task's temporary directory and its job's shared memory.
+// view is a protocol.View with the task's temporary directory and shared memory.
 type view struct {
 	*protocol.View
 	temp, shm string
@@ -55,7 +55,7 @@ func tryView() error {
 }
 
 // during calls fork with the view in place for this thread, which must be
-// locked. The thread must then go on, or its end would be a Pdeathsig.
+// locked.
 func (v view) during(fork func()) error {
 	if v.View == nil {
 		fork()

@@ -28,6 +28,9 @@ func (d Dir) Keeper() string { return d.join("keeper") }
 // Lock is held for as long as there is a keeper.
 func (d Dir) Lock() string { return d.join("keeper", "lock-2") }
 
+// Leases is the private directory of a reaper.Leases.
+func (d Dir) Leases() string { return d.join("leases") }
+
 // Records is the private directory of the records.
 func (d Dir) Records() string { return d.join("records-2") }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
+	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 )
 
@@ -57,6 +58,8 @@ type Request struct {
 	Edit       *Edit         `cbor:"4,keyasint,omitempty"`
 	// Adopt names a task whose record has appeared since the Welcome.
 	Adopt string `cbor:"5,keyasint,omitempty"`
+	// MemoryBytes, if set, replaces that of the Hello.
+	MemoryBytes int64 `cbor:"30,keyasint,omitempty"`
 }
 
 // Assignment is a task as the cluster gave it to the node. It is stored with the
@@ -132,16 +135,20 @@ type Launch struct {
 var TempDirs = []string{"/tmp", "/var/tmp"}
 
 // View is what a task that is no container sees of the node: only its own
-// account's processes, its own Temp in place of each of the TempDirs, and its
-// job's own /dev/shm.
+// account's processes, its own Temp in place of each of the TempDirs, and a
+// /dev/shm of its own.
 type View struct {
 	// Kept are entries of the TempDirs that it needs, and sees all the same.
 	Kept []string `cbor:"1,keyasint,omitempty"`
+	// Gang shares its /dev/shm with its job's other tasks.
+	Gang  bool         `cbor:"30,keyasint,omitempty"`
+	Binds cgroup.Binds `cbor:"31,keyasint,omitzero"`
 }
 
 // Limits returns what the task's cgroup holds it to.
 func (l *Launch) Limits() cgroup.Limits {
 	limits := cgroup.LimitsOf(&l.Config)
+	limits.Role = l.Role()
 	if limits.MemoryBytes > 0 {
 		limits.MemoryBytes += l.Plan.HelperBytes
 	}
@@ -188,6 +195,22 @@ type Container struct {
 	StopSignal int `cbor:"6,keyasint,omitempty"`
 	// MainDir, if set, is where the main process of an anchored container starts.
 	MainDir string `cbor:"40,keyasint,omitempty"`
+	// Owner is zero for a container without a user namespace.
+	Owner idmap.Owner  `cbor:"30,keyasint,omitzero"`
+	Binds cgroup.Binds `cbor:"31,keyasint,omitzero"`
+}
+
+// Lent returns the paths whose files a container can give to its other users.
+func (c *Container) Lent() (paths []string) {
+	if c == nil || c.Owner.Block == 0 || c.Root.UID != c.Owner.UID {
+		return nil // it does not start as root, or its users are the node's
+	}
+	for _, pin := range c.Pins {
+		if pin.Writable {
+			paths = append(paths, pin.Source)
+		}
+	}
+	return paths
 }
 
 // Pin is a path without links, which the keeper binds to a Dir's Pin with all

@@ -48,6 +48,9 @@ func (d Dir) DeleteSecrets(id string) error {
 	}
 	defer sandbox.Close()
 	for i, path := range strings.Split(string(list), "\x00") {
+		if info, err := os.Lstat(d.SecretLink(id, i)); err == nil && info.Mode().IsRegular() {
+			_ = os.Chmod(d.SecretLink(id, i), 0o600) // the task may have made it read-only
+		}
 		if file, err := os.OpenFile(d.SecretLink(id, i), os.O_WRONLY|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
 			_ = file.Close()
 		}

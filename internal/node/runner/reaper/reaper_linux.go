@@ -83,7 +83,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	r := &reaper{pipes: pipes{dirs: dirs}, journal: journal, interval: PulseInterval, start: func(pulse int) (int, error) {
+	r := &reaper{pipes: pipes{dirs: dirs}, leases: NewLeases(os.Getenv("LEASES")), journal: journal, interval: PulseInterval, start: func(pulse int) (int, error) {
 		return syscall.ForkExec("/proc/self/exe", append([]string{"stint"}, args...), &syscall.ProcAttr{
 			// A fork holds a processor until the exec, so one would be too few.
 			Env:   []string{"GOMAXPROCS=4"},
@@ -97,6 +97,7 @@ func run(args []string) error {
 type reaper struct {
 	journal  *Journal
 	pipes    pipes
+	leases   *Leases
 	interval time.Duration
 	// start starts a keeper that writes its pulse to the descriptor.
 	start func(pulse int) (pid int, err error)
@@ -129,8 +130,11 @@ func (r *reaper) run() error {
 		case <-ticks:
 			n, _ := unix.Read(pulse[0], make([]byte, 64))
 			r.feel(n > 0)
+			r.leases.Hold()
+			r.leases.Enforce()
 			r.pipes.hold()
 		case <-exits:
+			r.leases.Hold() // the keeper also sends this signal when it has added one
 			switch code, exited := r.reap(); {
 			case exited && code <= 1: // a panic is 2
 				return nil
@@ -171,7 +175,7 @@ func (r *reaper) feel(pulse bool) {
 			_ = unix.Kill(r.keeper, unix.SIGCONT)
 		}
 	case pulsesUntilKilled:
-		// Another would wait for the same disk, and tasks with leases would die for nothing.
+		// Another would wait for the same disk.
 		if process, _ := proc.Read(r.keeper); process.Blocked {
 			complain("the keeper has waited in the kernel for %v; check the node's disk", pulsesUntilKilled*r.interval)
 			r.missed = 0

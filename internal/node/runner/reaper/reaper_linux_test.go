@@ -22,7 +22,7 @@ func supervise(t *testing.T, scripts ...string) *Journal {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &reaper{journal: journal, interval: 150 * time.Millisecond, start: func(pulse int) (int, error) {
+	r := &reaper{journal: journal, leases: NewLeases("leases"), interval: 150 * time.Millisecond, start: func(pulse int) (int, error) {
 		if len(scripts) == 0 {
 			t.Fatal("a keeper was replaced that should not have been")
 		}
