@@ -334,6 +334,20 @@ func TestContainerThatCannotStartSaysWhy(t *testing.T) {
 	wantEqual(t, len(n.Tasks()), 0)
 }
 
+func TestImagesInUseKeepNoOtherAccountFromRunningOne(t *testing.T) {
+	n := newContainerNode(t, Options{})
+	size := len(n.layer)
+	n.options.Containers.CacheBytes = int64(size) * 5
+	n.restart()
+	large := n.shell("large", untilGo)
+	large.Config.Image = n.registry.Push("large:1", v1.Config{}, n.layer, imagetest.Archive(t, imagetest.File("padding", strings.Repeat("x", size*7/2))))
+	n.start(large)
+	wantError(t, n.Start(t.Context(), n.shell("own", "true")), "taken by images in use")
+	other := n.shell("other", "true")
+	other.Account = neighbour
+	n.output(other)
+}
+
 func TestImageOfARunningContainerIsNotEvicted(t *testing.T) {
 	n := newContainerNode(t, Options{})
 	n.options.Containers.CacheBytes = int64(len(n.layer)) * 3 / 2

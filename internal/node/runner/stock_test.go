@@ -61,7 +61,7 @@ func TestStockImagesRunAsTheyExpect(t *testing.T) {
 		"nginx": {
 			paths: []string{"/usr/sbin/nginx"}, stopSignal: "SIGQUIT",
 			script: `mkdir -p /var/lib/nginx /run; echo "user app; daemon off; events {} http { access_log /dev/stdout;
-				server { listen 127.0.0.1:$PORT; root /sandbox/www; } }" >/etc/nginx.conf; exec /usr/sbin/nginx -e /dev/stderr -c /etc/nginx.conf`,
+				server { listen 127.0.0.1:80; root /sandbox/www; } }" >/etc/nginx.conf; exec /usr/sbin/nginx -e /dev/stderr -c /etc/nginx.conf`,
 			probe: "wget -qO- http://127.0.0.1:$PORT/; ps -o user,args | grep '[w]orker'", answer: "page app nginx: worker process",
 		},
 		"postgres": {
@@ -82,6 +82,7 @@ func TestStockImagesRunAsTheyExpect(t *testing.T) {
 				imagetest.File("etc/group", "root:x:0:\napp:x:999:\n"))
 			task := program("a")
 			task.Account, task.Env = tenant, []string{"PORT=" + port}
+			task.Ports = []uint32{uint32(free.Addr().(*net.TCPAddr).Port)}
 			task.Config.Image = n.registry.Push(name+":1", v1.Config{
 				Entrypoint: sh(c.script), WorkingDir: "/data", Volumes: map[string]struct{}{"/data": {}}, StopSignal: c.stopSignal,
 			}, n.layer, users, debianLayer(t, append(c.paths, "/usr/bin/setpriv")...))

@@ -37,6 +37,8 @@ type Image struct {
 type manifest struct {
 	Version int   `json:"version"`
 	Bytes   int64 `json:"bytes"`
+	// Account is the number of the one that it was unpacked for.
+	Account uint32 `json:"account,omitempty"`
 	Image
 }
 
@@ -104,11 +106,11 @@ type filler func(root string, room func(bytes int64) error) (Image, error)
 
 // obtain returns the key's entry, held and ready. Of several callers that find
 // it missing, one fills it and the others wait.
-func (c *Cache) obtain(ctx context.Context, key string, fill filler) (_ *entry, err error) {
+func (c *Cache) obtain(ctx context.Context, key string, account uint32, fill filler) (_ *entry, err error) {
 	c.mu.Lock()
 	e := c.entries[key]
 	if e == nil && fill != nil {
-		e = &entry{key: key, turn: make(chan struct{}, 1)}
+		e = &entry{key: key, manifest: manifest{Account: account}, turn: make(chan struct{}, 1)}
 		c.entries[key] = e
 	} else if e == nil {
 		c.mu.Unlock()
@@ -138,7 +140,7 @@ func (c *Cache) obtain(ctx context.Context, key string, fill filler) (_ *entry, 
 		_ = os.RemoveAll(c.path(e))
 		c.mu.Lock()
 		c.bytes -= e.manifest.Bytes
-		e.manifest = manifest{}
+		e.manifest = manifest{Account: account}
 		c.mu.Unlock()
 		return nil, err
 	}
@@ -192,7 +194,9 @@ func (c *Cache) grow(e *entry, bytes int64) error {
 				oldest = other
 			}
 		}
-		if oldest == nil {
+		if oldest == nil && c.heldBy(e.manifest.Account)+bytes <= c.limit/assuredPart {
+			break
+		} else if oldest == nil {
 			return fmt.Errorf("%w: its %d MiB are taken by images in use", ErrFull, c.limit>>20)
 		}
 		_ = os.Remove(c.path(oldest, "image.json")) // first, in case of a crash
@@ -206,6 +210,20 @@ func (c *Cache) grow(e *entry, bytes int64) error {
 	c.bytes += bytes
 	e.manifest.Bytes += bytes
 	return nil
+}
+
+// assuredPart is the part of the limit that an account gets even beyond it, so
+// that no other's images keep it from running any.
+const assuredPart = 4
+
+// heldBy needs the lock.
+func (c *Cache) heldBy(account uint32) (bytes int64) {
+	for _, e := range c.entries {
+		if e.manifest.Account == account {
+			bytes += e.manifest.Bytes
+		}
+	}
+	return bytes
 }
 
 // ErrFull means that the image would fit if others were not in use.

@@ -110,7 +110,7 @@ func (c *Cache) resolve(ctx context.Context, request Request) (*entry, error) {
 		c.grant(e, grant)
 		c.grant(e, grantOf(ref.Context().Digest(e.manifest.Digest)))
 	case isOutage(err) && ctx.Err() == nil:
-		if e, cacheErr := c.obtain(ctx, c.granted(grant), nil); cacheErr == nil {
+		if e, cacheErr := c.obtain(ctx, c.granted(grant), request.Owner.UID, nil); cacheErr == nil {
 			return e, nil
 		}
 	case errors.As(err, new(*transport.Error)):
@@ -143,7 +143,7 @@ func (c *Cache) fetch(ctx context.Context, request Request, ref name.Reference, 
 	} else if isOutage(err) {
 		return nil, err
 	} else if err == nil {
-		if e, err := c.obtain(ctx, key(head.Digest), nil); !errors.Is(err, errNotCached) {
+		if e, err := c.obtain(ctx, key(head.Digest), request.Owner.UID, nil); !errors.Is(err, errNotCached) {
 			return e, err
 		}
 	}
@@ -151,7 +151,7 @@ func (c *Cache) fetch(ctx context.Context, request Request, ref name.Reference, 
 	if err != nil {
 		return nil, err
 	}
-	return c.obtain(ctx, key(descriptor.Digest), func(root string, room func(int64) error) (Image, error) {
+	return c.obtain(ctx, key(descriptor.Digest), request.Owner.UID, func(root string, room func(int64) error) (Image, error) {
 		source, err := descriptor.Image()
 		if err != nil {
 			return Image{}, err
