@@ -93,7 +93,7 @@ func runStandIn(ctx context.Context, number int, joining cluster.Joining, connec
 	if err != nil {
 		return err
 	}
-	for a := (&standIn{number, link, map[uint64]job.State{}}); ctx.Err() == nil; release = connecting.take() {
+	for a := (&standIn{number: number, link: link, tasks: map[uint64]job.State{}}); ctx.Err() == nil; release = connecting.take() {
 		slog.Info("session ended", "node", joining.Name, "cause", a.session(ctx, release))
 		release()
 		time.Sleep(rand.N(time.Second))
@@ -107,6 +107,7 @@ type standIn struct {
 	number int
 	link   *cluster.Link
 	tasks  map[uint64]job.State
+	follower
 }
 
 func (a *standIn) hello() *stintv1.AgentHello {
@@ -149,6 +150,9 @@ func (a *standIn) session(ctx context.Context, welcomed func()) error {
 		if message.GetWelcome() != nil {
 			welcomed()
 			go beat(ctx, send)
+		}
+		if follow := a.hear(message); follow != nil {
+			send(&stintv1.SessionRequest{Follow: follow})
 		}
 		unsent = append(unsent, a.obey(message)...)
 		if committing = committing && !message.GetReportsCommitted(); !committing && unsent != nil {

@@ -8,9 +8,10 @@ tier: production
 instances: 2
 resources: {cpus: 0.1, mem: 64MiB}
 ports: [http]
-command: exec "$STINT_BIN" serve --listen "127.0.0.1:$STINT_PORT_HTTP" www
+command: exec "$STINT_BIN" serve --listen "$STINT_ADDRESS:$STINT_PORT_HTTP" www
 files:
   - {path: www/index.html, content: "<h1>The shop is open</h1>\n"}
   - {path: www/healthz, content: "ok\n"}
 health: {http: /healthz, port: http, grace: 5s, interval: 1s}
+availability: {maxDown: 0}
 update: {batch: 1, watch: 3s, deadline: 1m}

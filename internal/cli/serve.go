@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func newServeCommand(app *app) *cobra.Command {
 		Long: `Serve a directory over HTTP, to anyone who can reach the address. It lets the
 examples run a real service on a machine that has no other web server. Links that
 lead out of the directory are not followed.`,
-		Example: `  "$STINT_BIN" serve --listen "127.0.0.1:$STINT_PORT_HTTP" www   # as a job's command`,
+		Example: `  "$STINT_BIN" serve --listen "$STINT_ADDRESS:$STINT_PORT_HTTP" www   # as a job's command`,
 		Args:    arguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := interruptible(cmd.Context())
@@ -31,6 +32,10 @@ lead out of the directory are not followed.`,
 				return err
 			}
 			defer root.Close()
+			// "$STINT_ADDRESS:$PORT" leaves an IPv6 address without its brackets.
+			if i := strings.LastIndexByte(address, ':'); i > 0 && address[0] != '[' {
+				address = net.JoinHostPort(address[:i], address[i+1:])
+			}
 			listener, err := net.Listen("tcp", address)
 			if err != nil {
 				return err

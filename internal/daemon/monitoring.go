@@ -16,7 +16,7 @@ const maxProfileSeconds = 300
 
 // monitor adds the routes that are about this very server, and so never go to the leader.
 func (s *Server) monitor(mux *http.ServeMux, api *apiserver.Server) {
-	scraped := metrics.Handler(metrics.Config{Replica: s.cluster.Replica(), Release: s.config.Release, Webhooks: api.Webhooks})
+	scraped := metrics.Handler(metrics.Config{Replica: s.cluster.Replica(), Release: s.config.Release, Webhooks: api.Webhooks, Usage: s.hub.Usage})
 	mux.Handle(apiserver.MetricsRoute, api.Plain(apiserver.MetricsRoute, func(w http.ResponseWriter, r *http.Request) error {
 		scraped.ServeHTTP(w, r)
 		return nil

@@ -1265,9 +1265,11 @@ type AgentEndpoints struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Forget those that came before.
-	First         bool             `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
-	Removed       []uint64         `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
-	Added         []*AgentEndpoint `protobuf:"bytes,4,rep,name=added,proto3" json:"added,omitempty"`
+	First   bool             `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	Removed []uint64         `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	Added   []*AgentEndpoint `protobuf:"bytes,4,rep,name=added,proto3" json:"added,omitempty"`
+	// The next one for this job belongs to the same change.
+	More          bool `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1328,6 +1330,13 @@ func (x *AgentEndpoints) GetAdded() []*AgentEndpoint {
 		return x.Added
 	}
 	return nil
+}
+
+func (x *AgentEndpoints) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
 }
 
 // AgentEndpoint is one port of a healthy task.
@@ -2655,12 +2664,13 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
 	"\vAgentFollow\x12\x12\n" +
 	"\x04jobs\x18\x01 \x03(\tR\x04jobs\x12\x18\n" +
-	"\aunknown\x18\x02 \x03(\tR\aunknown\"\x81\x01\n" +
+	"\aunknown\x18\x02 \x03(\tR\aunknown\"\x95\x01\n" +
 	"\x0eAgentEndpoints\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\bR\x05first\x12\x18\n" +
 	"\aremoved\x18\x03 \x03(\x04R\aremoved\x12-\n" +
-	"\x05added\x18\x04 \x03(\v2\x17.stint.v1.AgentEndpointR\x05added\"\x84\x01\n" +
+	"\x05added\x18\x04 \x03(\v2\x17.stint.v1.AgentEndpointR\x05added\x12\x12\n" +
+	"\x04more\x18\x05 \x01(\bR\x04more\"\x84\x01\n" +
 	"\rAgentEndpoint\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x12\n" +

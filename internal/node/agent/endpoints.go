@@ -21,6 +21,8 @@ type directory struct {
 type listing struct {
 	// tasks is nil until the leader has answered.
 	tasks map[uint64][]*stintv1.AgentEndpoint
+	// partial is set between the pieces of one change.
+	partial bool
 	// byPort is shared by all readers, and never changed.
 	byPort  map[string][]render.Endpoint
 	readers map[signal]struct{}
@@ -35,7 +37,7 @@ func (d *directory) read(reader signal, job, port string) (endpoints []render.En
 		d.jobs[job] = l
 		d.version++
 	}
-	if l.readers[reader] = struct{}{}; l.tasks == nil {
+	if l.readers[reader] = struct{}{}; l.tasks == nil || l.partial {
 		return nil, false
 	}
 	if endpoints, listed := l.byPort[port]; listed {
@@ -81,7 +83,7 @@ func (d *directory) apply(change *stintv1.AgentEndpoints) {
 	for _, e := range change.GetAdded() {
 		l.tasks[e.GetTask()] = append(l.tasks[e.GetTask()], e)
 	}
-	l.byPort = map[string][]render.Endpoint{}
+	l.byPort, l.partial = map[string][]render.Endpoint{}, change.GetMore()
 	for reader := range l.readers {
 		reader.raise()
 	}

@@ -269,7 +269,7 @@ func (ts *templates) follow(ctx context.Context) {
 	for asked := time.Now(); ctx.Err() == nil; {
 		began := time.Now()
 		fault := ts.rewrite()
-		pause := min(max(renderDuty*time.Since(began), leastRenderPause), mostRenderPause)
+		pause := renderPause(time.Since(began))
 		fault = cmp.Or(fault, ts.notify())
 		ts.mu.Lock()
 		ts.remark(ts.task, func(r *remarks) {
@@ -298,6 +298,13 @@ func (ts *templates) follow(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func renderPause(took time.Duration) time.Duration {
+	if took > mostRenderPause {
+		return renderDuty * took // no proxy's configuration is so slow, and the agent's time is not the task's
+	}
+	return min(max(renderDuty*took, leastRenderPause), mostRenderPause)
 }
 
 // rewrite replaces the files whose text has changed. One that fails holds up no other.

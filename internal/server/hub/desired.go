@@ -72,6 +72,9 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	s.mu.Lock()
 	p, closed := s.pending, s.cause != nil
 	s.pending = pending{}
+	if p.endpoints, s.pending.endpoints = splitEndpoints(p.endpoints); s.pending.endpoints != nil {
+		s.raise()
+	}
 	s.mu.Unlock()
 	if closed {
 		return nil

@@ -28,6 +28,8 @@ const (
 	mostFeedPause = time.Second
 	// followerPatience is how long a new leader holds stops for nodes to connect.
 	followerPatience = 5 * time.Second
+	// A change goes in pieces of pieceEndpoints, of which a message takes about as many.
+	pieceEndpoints = 10_000
 )
 
 // feeds is what one term of leadership tells nodes about endpoints.
@@ -47,8 +49,8 @@ type feed struct {
 	key       job.Key
 	followers map[*session]struct{}
 	sent      map[state.TaskID][]*stintv1.AgentEndpoint
-	// whole is sent as one message, or nil.
-	whole *stintv1.AgentEndpoints
+	// whole is sent as a new follower gets it, or nil.
+	whole []*stintv1.AgentEndpoints
 	// touched are the tasks that may have changed. While there are any, a timer runs.
 	touched []state.TaskID
 	next    time.Time
@@ -156,9 +158,9 @@ func (f *feeds) unfollow(s *session, feed *feed) {
 	f.release()
 }
 
-func (f *feed) everything() *stintv1.AgentEndpoints {
+func (f *feed) everything() []*stintv1.AgentEndpoints {
 	if f.whole == nil {
-		f.whole = &stintv1.AgentEndpoints{Job: f.key.String(), First: true, Added: slices.Concat(slices.Collect(maps.Values(f.sent))...)}
+		f.whole = inPieces(&stintv1.AgentEndpoints{Job: f.key.String(), First: true, Added: slices.Concat(slices.Collect(maps.Values(f.sent))...)})
 	}
 	return f.whole
 }
@@ -228,8 +230,9 @@ func (f *feeds) publish(feed *feed) {
 		return
 	}
 	feed.whole, feed.next = nil, time.Now().Add(min(time.Duration(len(feed.followers))*feedPause, mostFeedPause))
+	pieces := inPieces(change)
 	for s := range feed.followers {
-		s.sendEndpoints(change)
+		s.sendEndpoints(pieces)
 	}
 	f.release()
 }
@@ -265,6 +268,27 @@ func (f *feeds) release() {
 	}
 }
 
-func (s *session) sendEndpoints(change *stintv1.AgentEndpoints) {
-	s.update(func(p *pending) { p.endpoints = append(p.endpoints, change) })
+func inPieces(change *stintv1.AgentEndpoints) []*stintv1.AgentEndpoints {
+	pieces := []*stintv1.AgentEndpoints{change}
+	for last := change; len(last.GetAdded()) > pieceEndpoints; last = pieces[len(pieces)-1] {
+		pieces = append(pieces, &stintv1.AgentEndpoints{Job: last.GetJob(), Added: last.GetAdded()[pieceEndpoints:]})
+		last.Added, last.More = last.GetAdded()[:pieceEndpoints], true
+	}
+	return pieces
+}
+
+func (s *session) sendEndpoints(pieces []*stintv1.AgentEndpoints) {
+	s.update(func(p *pending) { p.endpoints = append(p.endpoints, pieces...) })
+}
+
+// splitEndpoints returns the pieces that one message has room for, and the rest.
+func splitEndpoints(pieces []*stintv1.AgentEndpoints) (taken, rest []*stintv1.AgentEndpoints) {
+	size := 0
+	for i, piece := range pieces {
+		if size >= pieceEndpoints {
+			return pieces[:i:i], pieces[i:]
+		}
+		size += 1 + len(piece.GetAdded()) + len(piece.GetRemoved())
+	}
+	return pieces, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
-// maxSubjects bounds the roles, and the queues over all pools, that are shown.
+// maxSubjects bounds the jobs, the roles, and the queues over all pools, that are shown.
 const maxSubjects = 1000
 
 func (s *scrape) cluster() {
@@ -45,7 +45,11 @@ func busiest[T any](s *scrape, kind string, all []T, account func(T) *state.Acco
 		tasks := func(subject T) int { return account(subject).Placed + account(subject).Pending }
 		slices.SortStableFunc(all, func(a, b T) int { return cmp.Compare(tasks(b), tasks(a)) })
 	}
-	s.gauge("stint_metrics_omitted", "Queues or roles that are left out, there being too many.", float64(max(len(all)-maxSubjects, 0)), "kind", kind)
+	return firstSubjects(s, kind, all)
+}
+
+func firstSubjects[T any](s *scrape, kind string, all []T) []T {
+	s.gauge("stint_metrics_omitted", "Queues, roles or jobs that are left out, there being too many.", float64(max(len(all)-maxSubjects, 0)), "kind", kind)
 	return all[:min(len(all), maxSubjects)]
 }
 

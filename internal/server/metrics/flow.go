@@ -19,6 +19,8 @@ type flow struct {
 
 	mu          sync.Mutex
 	preemptions map[string]uint64
+	// restarts has only jobs that have not ended.
+	restarts map[state.JobID]uint64
 }
 
 func newFlow() *flow {
@@ -31,6 +33,7 @@ func newFlow() *flow {
 		committing:  histogram("stint_raft_commit_latency_seconds", "From an entry's last command until it has committed.", 15),
 		endings:     prometheus.NewCounterVec(prometheus.CounterOpts{Name: "stint_tasks_ended_total", Help: "Tasks that ended."}, []string{"state", "reason"}),
 		preemptions: map[string]uint64{},
+		restarts:    map[state.JobID]uint64{},
 	}
 }
 
@@ -43,6 +46,8 @@ func (f *flow) follow(term *replica.Term) {
 			for i := range batch.Changes {
 				if change := &batch.Changes[i]; change.Kind == state.TaskChanged && change.From != change.Task.State {
 					f.count(batch.View, change.From, change.Task, released)
+				} else if change.Kind == state.JobChanged {
+					f.forgetIfEnded(batch.View, change.Job)
 				}
 			}
 		}
@@ -63,6 +68,11 @@ func (f *flow) count(view *state.State, from job.State, task state.Task, release
 	}
 	if task.State.Ended() {
 		f.endings.WithLabelValues(task.State.String(), task.Reason.String()).Inc()
+		if from.Placed() && task.Reason != job.ReasonUpdated && view.Instance(task.Key()).Open() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.restarts[task.Job]++
+		}
 	} else if task.State == job.Preempting {
 		if config := view.Config(task.Config); config != nil {
 			f.mu.Lock()
@@ -70,6 +80,20 @@ func (f *flow) count(view *state.State, from job.State, task state.Task, release
 			f.preemptions[config.Queue]++
 		}
 	}
+}
+
+func (f *flow) forgetIfEnded(view *state.State, id state.JobID) {
+	if j := view.Job(id); j == nil || j.Ended {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.restarts, id)
+	}
+}
+
+func (f *flow) restartsOf(id state.JobID) uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.restarts[id]
 }
 
 // preemptionsIn returns the counts by queue, and forgets queues that are gone.

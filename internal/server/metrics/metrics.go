@@ -3,10 +3,11 @@
 // Gauges are read off the ledgers of a committed view when they are scraped, so
 // they cost nothing in between, and no more with more tasks. Only the leader
 // reports the cluster, so a sum over servers counts it once. No label names a
-// job, task, node or user.
+// task, node or user. Only jobs' use of cpus and memory has to be asked of the nodes.
 package metrics
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/hub"
 	"github.com/stint-scheduler/stint/internal/server/replica"
 	"github.com/stint-scheduler/stint/internal/server/webhook"
 )
@@ -26,6 +28,8 @@ type Config struct {
 	Replica  *replica.Replica
 	Release  string
 	Webhooks func(*state.State) []webhook.Status
+	// Usage measures the tasks of nodes.
+	Usage func(context.Context, []state.NodeID) []hub.NodeAnswer
 }
 
 // Handler starts to follow a replica, and returns the handler of its metrics.
@@ -35,7 +39,7 @@ func Handler(config Config) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		flow.scheduling, flow.starting, flow.committing, flow.endings, collector{config, flow},
+		flow.scheduling, flow.starting, flow.committing, flow.endings, collector{config, flow, &meter{ask: config.Usage}},
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
@@ -43,7 +47,8 @@ func Handler(config Config) http.Handler {
 // collector makes the metrics that are read at each scrape.
 type collector struct {
 	Config
-	flow *flow
+	flow  *flow
+	meter *meter
 }
 
 // Describe sends nothing, which tells the registry that the set varies.
@@ -57,6 +62,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.cluster()
 		s.queues(c.flow.preemptionsIn(s.view.Queues()))
 		s.roles()
+		s.jobs(c.flow, c.meter)
 		s.webhooks(c.Webhooks(s.view))
 	}
 }

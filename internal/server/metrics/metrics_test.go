@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/hub"
 	"github.com/stint-scheduler/stint/internal/server/metrics"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
@@ -30,7 +32,18 @@ type cluster struct {
 
 func start(t *testing.T) cluster {
 	c := servertest.Start(t)
-	return cluster{c, t, metrics.Handler(metrics.Config{Replica: c.Replica, Release: "test", Webhooks: c.Server.Webhooks})}
+	// Each task uses a quarter of a cpu and 1,000 bytes.
+	usage := func(_ context.Context, nodes []state.NodeID) (answers []hub.NodeAnswer) {
+		for _, node := range nodes {
+			answer := hub.NodeAnswer{Node: node}
+			for task := range c.Replica.View().NodeTasks(node) {
+				answer.Usage = append(answer.Usage, &stintv1.AgentUsage{Task: uint64(task.ID), MilliCpus: 250, MemoryBytes: 1000})
+			}
+			answers = append(answers, answer)
+		}
+		return answers
+	}
+	return cluster{c, t, metrics.Handler(metrics.Config{Replica: c.Replica, Release: "test", Webhooks: c.Server.Webhooks, Usage: usage})}
 }
 
 // await returns the first scrape that has each of the lines.
@@ -71,6 +84,8 @@ func busy(t *testing.T) string {
 		`stint_role_used{resource="cpus",role="ann"} 4`, `stint_role_charged{class="nonProdShared",resource="cpus",role="ann"} 5`,
 		`stint_tasks{state="RUNNING"} 4`, `stint_nodes{maintenance="IN_SERVICE",status="UP"} 1`, `stint_raft_leading 1`,
 		`stint_scheduling_latency_seconds_count 4`, `stint_start_latency_seconds_count 4`, `stint_preemptions_total{queue="root.ml"} 0`,
+		`stint_job_instances{stint_job="ann/dev/train"} 5`, `stint_job_instances_up{stint_job="ann/dev/train"} 4`, `stint_job_restarts_total{stint_job="ann/dev/train"} 0`,
+		`stint_job_cpus_used{stint_job="ann/dev/train"} 1`, `stint_job_memory_used_bytes{stint_job="ann/dev/train"} 4000`,
 	)
 	c.Do(func(e *engine.Engine) error {
 		if err := e.Do(state.SetQuota{Role: "ann", Quota: resource.Limits{"cpus": resource.One}, Limit: resource.Limits{"cpus": 9 * resource.One}}); err != nil {
@@ -81,7 +96,7 @@ func busy(t *testing.T) string {
 		return e.Do(state.MoveInstances{Job: 1, Instances: first, Placed: job.Preempting, Reason: job.ReasonPreempted})
 	})
 	c.Advance("ann/dev/train", 1, job.Preempting, engine.Report{State: job.Killed})
-	return c.await(`stint_preemptions_total{queue="root.ml"} 1`, `stint_tasks_ended_total{reason="preempted",state="KILLED"} 1`, `stint_role_quota{resource="cpus",role="ann"} 1`)
+	return c.await(`stint_job_restarts_total{stint_job="ann/dev/train"} 1`, `stint_preemptions_total{queue="root.ml"} 1`, `stint_tasks_ended_total{reason="preempted",state="KILLED"} 1`, `stint_role_quota{resource="cpus",role="ann"} 1`)
 }
 
 func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
@@ -93,7 +108,7 @@ func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
 			t.Errorf("%s names only %v", path, names)
 		}
 		for _, name := range names {
-			if !strings.Contains(scraped, "# TYPE "+name+" ") && !strings.Contains(scraped, "\n"+name+"{") {
+			if !strings.Contains(scraped, "# TYPE "+name+" ") && !strings.Contains(scraped, "\n"+name+"{") && !strings.Contains(scraped, "{"+name+"=") {
 				t.Errorf("%s names %s, which does not exist", path, name)
 			}
 		}
@@ -134,5 +149,19 @@ func TestOnlyTheBusiestRolesAreShown(t *testing.T) {
 	scraped := c.await(`stint_metrics_omitted{kind="role"} 201`, `stint_role_used{resource="cpus",role="zoe"} 1`)
 	if n := strings.Count(scraped, "\nstint_role_quota{"); n != 999 {
 		t.Errorf("%d idle roles are shown", n)
+	}
+}
+
+func TestServicesAreShownBeforeOtherJobs(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.AddNode("n1", "cpus:4;mem:4096", nil)
+	documents := []string{`{"job": {"kind": "batch", "job": "ann/dev/first", "command": {"shell": "work"}}}`}
+	for i := range 1000 {
+		documents = append(documents, fmt.Sprintf(`{"job": {"kind": "service", "job": "ann/dev/s%d", "instances": 0, "command": {"shell": "work"}}}`, i))
+	}
+	c.Submit(documents...)
+	if scraped := c.await(`stint_metrics_omitted{kind="job"} 1`); strings.Count(scraped, "\nstint_job_instances{") != 1000 || strings.Contains(scraped, "ann/dev/first") {
+		t.Errorf("other jobs than the 1,000 services are shown:\n%.2000s", scraped)
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// shellPatience is how long a container's shell may outlast its program.
+	// shellPatience is how long a filter, or a container's shell, may outlast the program.
 	shellPatience = time.Second
 	// handlerPatience is how long a program may take to set up its signal handlers.
 	handlerPatience = 10 * time.Second
@@ -33,7 +33,9 @@ type audience struct {
 
 // audienceOf finds those among a task's processes that a signal is meant for.
 func (t *task) audienceOf(processes []proc.Process, to job.Target, signal unix.Signal) (a audience) {
-	if to == job.ToAll {
+	if to == job.ToSteps {
+		return audience{programs: ofSteps(processes)}
+	} else if to == job.ToAll {
 		sidecars := t.ofRuns(processes, func(i int) bool { return t.Launch.Plan.Processes[i].Sidecar })
 		for _, process := range processes {
 			anchor := t.Launch.Anchored() && process.ID == t.Start.Main
@@ -76,6 +78,22 @@ func (a *audience) descend(process proc.ID, children map[int][]proc.ID, signal u
 			a.filters = append(a.filters, child)
 		}
 	}
+}
+
+// ofSteps returns the processes of a task's steps. Each program of a step leads a session.
+func ofSteps(processes []proc.Process) (members []proc.ID) {
+	sessions := map[int]bool{}
+	for _, process := range processes {
+		if process.Session == process.PID && (proc.ID{PID: process.Parent}).HoldsStep() {
+			sessions[process.Session] = true
+		}
+	}
+	for _, process := range processes {
+		if sessions[process.Session] {
+			members = append(members, process.ID)
+		}
+	}
+	return members
 }
 
 // allBut leaves out the processes that match, unless they all do.
@@ -121,7 +139,7 @@ func (t *task) ask(processes []proc.Process) {
 	for _, program := range a.programs {
 		t.terminate(program, signal)
 	}
-	t.Ending.Asked, t.Ending.Awaited, t.unnoted = true, slices.Concat(a.programs, a.filters), true
+	t.Ending.Asked, t.Ending.Awaited, t.filters, t.unnoted = true, a.programs, a.filters, true
 }
 
 // terminate signals a process, unless it has been asked to end already.
@@ -139,6 +157,10 @@ func (t *task) terminate(process proc.ID, signal unix.Signal) {
 // mainIsGone reports whether all that was asked to end has.
 func (t *task) mainIsGone() bool {
 	if slices.ContainsFunc(t.Ending.Awaited, proc.ID.Alive) {
+		return false
+	}
+	// A filter may have the last of the output, or wait for ever for a worker that shares the pipe.
+	if t.filtersBy = cmp.Or(t.filtersBy, proc.Uptime()+shellPatience); proc.Uptime() < t.filtersBy && slices.ContainsFunc(t.filters, proc.ID.Alive) {
 		return false
 	}
 	// The kernel drops a signal that a container's first process does not catch.

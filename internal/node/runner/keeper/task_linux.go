@@ -35,6 +35,9 @@ type task struct {
 	// but only once to each process. warned says that no round is due.
 	warned     bool
 	terminated map[proc.ID]bool
+	// filters read the output of a main process that was asked to end, and are waited for until filtersBy.
+	filters   []proc.ID
+	filtersBy time.Duration
 	// seen holds the processes found at the last look into its cgroup.
 	seen []proc.ID
 	// commands counts the further programs that run in it.

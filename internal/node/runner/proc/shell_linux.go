@@ -19,6 +19,14 @@ func (id ID) IsShell() bool {
 	return slices.Contains([]string{"sh", "dash", "bash", "ash", "ksh", "zsh"}, path.Base(string(program)))
 }
 
+// HoldsStep reports whether the process is `stint step`, the parent of a step's programs.
+func (id ID) HoldsStep() bool {
+	var buffer [unix.PathMax + 8]byte
+	line, _ := readFile(id.PID, "cmdline", buffer[:])
+	_, arguments, _ := bytes.Cut(line, []byte{0})
+	return bytes.HasPrefix(arguments, []byte("step\x00"))
+}
+
 // Catches reports whether the process has a handler for a signal.
 func (id ID) Catches(signal unix.Signal) bool { return id.inMask("SigCgt", signal) }
 

@@ -10,7 +10,7 @@ import (
 
 func main() {
 	version := os.Args[1]
-	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("STINT_PORT_HTTP"), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	log.Fatal(http.ListenAndServe(os.Getenv("STINT_ADDRESS")+":"+os.Getenv("STINT_PORT_HTTP"), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if version == "broken" {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
