@@ -88,7 +88,9 @@ func (l *Link) addresses() []string {
 func (l *Link) remember(addresses []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if slices.Equal(l.heard, addresses) {
+	// A server that has just founded or restored a cluster has its name for an address, until it has announced itself.
+	unplaced := func(address string) bool { return !strings.Contains(address, ":") }
+	if slices.Equal(l.heard, addresses) || slices.ContainsFunc(addresses, unplaced) {
 		return
 	}
 	if l.heard = addresses; l.dir == "" {
