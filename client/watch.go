@@ -57,6 +57,15 @@ func (c *Client) Events(ctx context.Context, request *stintv1.StreamEventsReques
 		})
 }
 
+// Notices yields the caller's notices in order, each once.
+func (c *Client) Notices(ctx context.Context, request *stintv1.StreamNoticesRequest) iter.Seq2[*stintv1.StreamNoticesResponse, error] {
+	return watch(ctx, c.StreamNotices, request,
+		func(next *stintv1.StreamNoticesRequest, response *stintv1.StreamNoticesResponse) *stintv1.StreamNoticesResponse {
+			next.After, next.OnlyNew = response.GetCursor(), false
+			return response
+		})
+}
+
 // Logs yields a task's output, each byte once. A response may have no data.
 func (c *Client) Logs(ctx context.Context, request *stintv1.StreamLogsRequest) iter.Seq2[*stintv1.StreamLogsResponse, error] {
 	return watch(ctx, c.StreamLogs, request,

@@ -51,6 +51,9 @@ need neither --join nor a token. Stopping a server leaves tasks running.`,
 					return usagef("%w", err)
 				}
 			}
+			if err := config.Mail.Validate(); err != nil {
+				return usagef("%w", err)
+			}
 			if flags.dev {
 				config.Backups.Every = 0
 			}
@@ -70,6 +73,9 @@ need neither --join nor a token. Stopping a server leaves tasks running.`,
 	f.Var((*durationFlag)(&config.Backups.Every), "backup-every", "the time between scheduled backups; 0 takes none")
 	f.IntVar(&config.Backups.Keep, "backup-keep", 48, "how many scheduled backups to keep")
 	f.StringVar(&config.Backups.Dir, "backup-dir", "", "where scheduled backups go (default: backups in the data directory)")
+	f.StringVar(&config.Mail.Relay, "mail-relay", "", "mail jobs' notices through the SMTP server at this `address` (default: no mail)")
+	f.StringSliceVar(&config.Mail.Domains, "mail-domain", nil, "the `domains` that mail may go to; the first completes a bare name")
+	f.StringVar(&config.Mail.From, "mail-from", "", "the sender's `address` (default: stint in the first domain)")
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "also accept bearer tokens signed by the OIDC provider at this `URL`")
 	f.StringVar(&oidc.Audience, "oidc-audience", "", "the client id that those tokens must be made out to")
 	f.StringVar(&oidc.UserClaim, "oidc-user-claim", "", `the claim that holds the user's name (default "sub")`)

@@ -83,7 +83,7 @@ func (f *follower) batch(ctx context.Context, key string) error {
 		}
 		return f.cronRunEnded(ctx, j)
 	})
-	if err != nil || j.State == jobSucceeded || j.State == jobScheduled && j.Failed == 0 {
+	if err != nil || j.State == jobSucceeded || j.State == jobScheduled && j.Failed == 0 || isNeedless(j) {
 		return err
 	}
 	if j.Failed == 0 {
@@ -115,6 +115,11 @@ const (
 	jobScheduled = "SCHEDULED"
 	jobSucceeded = "SUCCEEDED"
 )
+
+// isNeedless reports whether a job waited for a failure that did not come, which is no failure.
+func isNeedless(j *stintv1.Job) bool {
+	return j.State == "CANCELLED" && strings.HasSuffix(j.Message, "which ended as "+jobSucceeded)
+}
 
 func endedBadly(j *stintv1.Job) error {
 	return failuref("%s", joinText(": ", j.Job+" has ended as "+j.State, j.Message))
@@ -199,10 +204,10 @@ func (f *follower) glance(ctx, brief context.Context, key string) error {
 		return waiting != "" || tasksIn(j, notYetRunning) == 0, nil
 	})
 	switch {
-	case j == nil:
+	case j == nil, j.State == jobSucceeded, isNeedless(j):
 	case j.Failed > 0:
 		return f.gaveUp(ctx, j)
-	case j.Ended != nil && j.State != jobSucceeded:
+	case j.Ended != nil:
 		return endedBadly(j)
 	case j.Kind == string(job.Service) && j.Tasks[job.Throttled.String()] > 0 && f.backsOff(ctx, key):
 		f.showLastFailure(ctx, key, job.Failed, job.Finished)
@@ -222,7 +227,9 @@ func notStayingUp(key string) error {
 }
 
 func (f *follower) gaveUp(ctx context.Context, j *stintv1.Job) error {
-	f.showLastFailure(ctx, j.Job, job.Failed)
+	if f.showLastFailure(ctx, j.Job, job.Failed); strings.Contains(j.Message, "rerun is false") {
+		return endedBadly(j) // no task of it has failed
+	}
 	return failuref("%s failed: %d of %s gave up", j.Job, j.Failed, count(j.Instances, "instance"))
 }
 

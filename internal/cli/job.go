@@ -20,7 +20,8 @@ func init() { register(sectionWork, newJobCommand) }
 func newJobCommand(app *app) *cobra.Command {
 	return noun("job", "List, inspect and steer jobs",
 		newJobListCommand(app), newJobStatusCommand(app), newJobKillCommand(app),
-		newJobRestartCommand(app), newJobScaleCommand(app), newJobWaitCommand(app))
+		newJobRestartCommand(app), newJobScaleCommand(app), newJobWaitCommand(app),
+		newJobHoldCommand(app), newJobReleaseCommand(app), newJobEditCommand(app), newJobSignalCommand(app), newJobExportCommand(app))
 }
 
 func newJobListCommand(app *app) *cobra.Command {

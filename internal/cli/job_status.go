@@ -40,7 +40,7 @@ func newJobStatusCommand(app *app) *cobra.Command {
 				}
 				return app.print(plainWith{j, more}, nil)
 			}
-			tasks, more, err := tellingTasks(ctx, c, j)
+			tasks, more, err := tellingTasks(ctx, c, j, found.Spec.GetIndices())
 			if err != nil {
 				return err
 			}
@@ -80,6 +80,7 @@ func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
 		"Job", fmt.Sprintf("%s (%s, version %d)", j.Job, j.Kind, j.Version),
 		"State", joinText(": ", j.State, j.Message),
 		"Instances", joinText(": ", fmt.Sprint(j.Instances), instanceCounts(j)),
+		"Indices", spec.GetIndices(),
 		"Waiting", waiting,
 		"Update", update,
 		"Schedule", joinText(" in ", spec.GetSchedule(), spec.GetTimeZone()),
@@ -94,11 +95,11 @@ func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
 
 // tellingTasks returns each instance's newest task, with any older one that is active
 // and the one before if that went wrong. Of a large job it returns the first few, live ones if it has any.
-func tellingTasks(ctx context.Context, c *client.Client, j *stintv1.Job) (tasks []*stintv1.Task, more bool, err error) {
+func tellingTasks(ctx context.Context, c *client.Client, j *stintv1.Job, indices string) (tasks []*stintv1.Task, more bool, err error) {
 	if j.Instances > tasksInStatus {
 		return firstTasks(ctx, c, &stintv1.ListTasksRequest{Job: j.Job, Active: len(j.Tasks) > 0})
 	}
-	all, err := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: j.Job, Instances: job.FirstInstances(tasksInStatus).String()}))
+	all, err := client.Collect(c.Tasks(ctx, &stintv1.ListTasksRequest{Job: j.Job, Instances: cmp.Or(indices, job.FirstInstances(tasksInStatus).String())}))
 	set := taskSet{}
 	set.update(&stintv1.WatchTasksResponse{Tasks: all})
 	for _, history := range set.byInstance() {

@@ -17,7 +17,7 @@ func init() { register(sectionOperate, newNodeCommand) }
 
 func newNodeCommand(app *app) *cobra.Command {
 	return noun("node", "Show nodes, and take them out of service",
-		newNodeListCommand(app), newNodeStatusCommand(app), newNodeScheduleCommand(app),
+		newNodeListCommand(app), newNodeStatusCommand(app), newNodeScheduleCommand(app), newNodeCordonCommand(app),
 		newNodeDrainCommand(app), newNodeReturnCommand(app), newNodeRemoveCommand(app))
 }
 

@@ -18,6 +18,7 @@ import (
 const (
 	nodeInService = "IN_SERVICE"
 	nodeScheduled = "SCHEDULED"
+	nodeCordoned  = "CORDONED"
 	nodeDraining  = "DRAINING"
 	nodeDrained   = "DRAINED"
 )
@@ -33,9 +34,19 @@ func newNodeScheduleCommand(app *app) *cobra.Command {
 	})
 }
 
+func newNodeCordonCommand(app *app) *cobra.Command {
+	return maintenanceCommand(app, &maintenance{state: nodeCordoned}, &cobra.Command{
+		Use:     "cordon [NODE...]",
+		Short:   "Keep new tasks off nodes, and evict nothing",
+		Long:    "Keep new tasks off nodes. Those that run there stay. \"node return\" undoes it.",
+		Example: "  stint node cordon n1 n2\n  stint node cordon --attribute rack=a",
+	})
+}
+
 func newNodeReturnCommand(app *app) *cobra.Command {
 	return maintenanceCommand(app, &maintenance{state: nodeInService}, &cobra.Command{
 		Use:     "return [NODE...]",
+		Aliases: []string{"uncordon"},
 		Short:   "Put nodes back in service",
 		Example: "  stint node return n1 n2\n  stint node return --attribute rack=a",
 	})

@@ -30,6 +30,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/server/cluster"
 	"github.com/stint-scheduler/stint/internal/server/discovery"
 	"github.com/stint-scheduler/stint/internal/server/hub"
+	"github.com/stint-scheduler/stint/internal/server/mail"
 	"github.com/stint-scheduler/stint/internal/server/replica"
 )
 
@@ -43,6 +44,7 @@ type ServerConfig struct {
 	Advertise       string
 	Backups         backup.Schedule
 	OIDC            *auth.OIDC
+	Mail            mail.Config
 	ElectionTimeout time.Duration
 	Engine          engine.Options
 	Release         string
@@ -141,8 +143,9 @@ func (s *Server) serve(ctx context.Context) {
 		Log: logger,
 	})
 	s.workers.Go(func() { _ = s.hub.Run(ctx) })
+	mail.Start(r, s.config.Mail, logger)
 	api := apiserver.New(apiserver.Config{
-		Replica: r, Hub: s.hub, Logger: logger, Version: s.config.Release, OIDC: s.config.OIDC,
+		Replica: r, Hub: s.hub, Logger: logger, Version: s.config.Release, OIDC: s.config.OIDC, Mail: s.config.Mail,
 		NodeRemoved: s.cluster.RevokeNode,
 		Register: func(services *connect.Server) {
 			stintv1connect.RegisterClusterServiceHandler(services, clusterService{s})

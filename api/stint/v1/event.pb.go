@@ -318,6 +318,209 @@ func (x *StreamEventsResponse) GetMissed() uint64 {
 	return 0
 }
 
+// Notice tells a user that a job of theirs, or a cron job's run, has started or ended.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Rises from each notice to the next, with gaps.
+	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	Job    string                 `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
+	Title  string                 `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
+	// STARTED, SUCCEEDED, FAILED, KILLED or CANCELLED.
+	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_stint_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_stint_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Notice) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Notice) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Notice) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Notice) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Notice) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Notice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+type StreamNoticesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Resumes after this cursor or notice's number. Default: the oldest that is kept.
+	After uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	// Starts at the present instead, unless after is set.
+	OnlyNew bool `protobuf:"varint,2,opt,name=only_new,json=onlyNew,proto3" json:"only_new,omitempty"`
+	// Keeps the stream open for notices to come.
+	Follow        bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamNoticesRequest) Reset() {
+	*x = StreamNoticesRequest{}
+	mi := &file_stint_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamNoticesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamNoticesRequest) ProtoMessage() {}
+
+func (x *StreamNoticesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamNoticesRequest.ProtoReflect.Descriptor instead.
+func (*StreamNoticesRequest) Descriptor() ([]byte, []int) {
+	return file_stint_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StreamNoticesRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *StreamNoticesRequest) GetOnlyNew() bool {
+	if x != nil {
+		return x.OnlyNew
+	}
+	return false
+}
+
+func (x *StreamNoticesRequest) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+type StreamNoticesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Notices []*Notice              `protobuf:"bytes,1,rep,name=notices,proto3" json:"notices,omitempty"`
+	// Pass it as after to resume.
+	Cursor        uint64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamNoticesResponse) Reset() {
+	*x = StreamNoticesResponse{}
+	mi := &file_stint_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamNoticesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamNoticesResponse) ProtoMessage() {}
+
+func (x *StreamNoticesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamNoticesResponse.ProtoReflect.Descriptor instead.
+func (*StreamNoticesResponse) Descriptor() ([]byte, []int) {
+	return file_stint_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StreamNoticesResponse) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *StreamNoticesResponse) GetCursor() uint64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
 var File_stint_v1_event_proto protoreflect.FileDescriptor
 
 const file_stint_v1_event_proto_rawDesc = "" +
@@ -351,9 +554,24 @@ const file_stint_v1_event_proto_rawDesc = "" +
 	"\x14StreamEventsResponse\x12'\n" +
 	"\x06events\x18\x01 \x03(\v2\x0f.stint.v1.EventR\x06events\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x16\n" +
-	"\x06missed\x18\x03 \x01(\x04R\x06missed2d\n" +
+	"\x06missed\x18\x03 \x01(\x04R\x06missed\"\xa8\x01\n" +
+	"\x06Notice\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
+	"\x03job\x18\x03 \x01(\tR\x03job\x12\x14\n" +
+	"\x05title\x18\x04 \x01(\tR\x05title\x12\x14\n" +
+	"\x05state\x18\x05 \x01(\tR\x05state\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"_\n" +
+	"\x14StreamNoticesRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x19\n" +
+	"\bonly_new\x18\x02 \x01(\bR\aonlyNew\x12\x16\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow\"[\n" +
+	"\x15StreamNoticesResponse\x12*\n" +
+	"\anotices\x18\x01 \x03(\v2\x10.stint.v1.NoticeR\anotices\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor2\xbd\x01\n" +
 	"\fEventService\x12T\n" +
-	"\fStreamEvents\x12\x1d.stint.v1.StreamEventsRequest\x1a\x1e.stint.v1.StreamEventsResponse\"\x03\x90\x02\x010\x01B7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
+	"\fStreamEvents\x12\x1d.stint.v1.StreamEventsRequest\x1a\x1e.stint.v1.StreamEventsResponse\"\x03\x90\x02\x010\x01\x12W\n" +
+	"\rStreamNotices\x12\x1e.stint.v1.StreamNoticesRequest\x1a\x1f.stint.v1.StreamNoticesResponse\"\x03\x90\x02\x010\x01B7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
 
 var (
 	file_stint_v1_event_proto_rawDescOnce sync.Once
@@ -367,23 +585,30 @@ func file_stint_v1_event_proto_rawDescGZIP() []byte {
 	return file_stint_v1_event_proto_rawDescData
 }
 
-var file_stint_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_stint_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_stint_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: stint.v1.Event
 	(*StreamEventsRequest)(nil),   // 1: stint.v1.StreamEventsRequest
 	(*StreamEventsResponse)(nil),  // 2: stint.v1.StreamEventsResponse
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Notice)(nil),                // 3: stint.v1.Notice
+	(*StreamNoticesRequest)(nil),  // 4: stint.v1.StreamNoticesRequest
+	(*StreamNoticesResponse)(nil), // 5: stint.v1.StreamNoticesResponse
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_stint_v1_event_proto_depIdxs = []int32{
-	3, // 0: stint.v1.Event.time:type_name -> google.protobuf.Timestamp
+	6, // 0: stint.v1.Event.time:type_name -> google.protobuf.Timestamp
 	0, // 1: stint.v1.StreamEventsResponse.events:type_name -> stint.v1.Event
-	1, // 2: stint.v1.EventService.StreamEvents:input_type -> stint.v1.StreamEventsRequest
-	2, // 3: stint.v1.EventService.StreamEvents:output_type -> stint.v1.StreamEventsResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 2: stint.v1.Notice.time:type_name -> google.protobuf.Timestamp
+	3, // 3: stint.v1.StreamNoticesResponse.notices:type_name -> stint.v1.Notice
+	1, // 4: stint.v1.EventService.StreamEvents:input_type -> stint.v1.StreamEventsRequest
+	4, // 5: stint.v1.EventService.StreamNotices:input_type -> stint.v1.StreamNoticesRequest
+	2, // 6: stint.v1.EventService.StreamEvents:output_type -> stint.v1.StreamEventsResponse
+	5, // 7: stint.v1.EventService.StreamNotices:output_type -> stint.v1.StreamNoticesResponse
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_event_proto_init() }
@@ -398,7 +623,7 @@ func file_stint_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_event_proto_rawDesc), len(file_stint_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -97,7 +97,7 @@ func Judge(s *state.State, d job.Dependency, now state.Time) Verdict {
 		return judgeSome(s, d, j)
 	case j.Outcome != state.Open && (j.Ended || d.When == job.OnStart || judgeOutcome(d, j.Outcome).Never != ""):
 		return judgeOutcome(d, j.Outcome)
-	case d.When == job.OnStart && j.Tasks[job.Starting]+j.Tasks[job.Running]+j.Outcomes[state.Succeeded]+j.Outcomes[state.Failed] > 0:
+	case d.When == job.OnStart && hasStarted(j):
 		return Verdict{}
 	case d.When == job.OnStart:
 		return Verdict{Waits: "start", on: event{job: j.ID, kind: taskRuns}}
@@ -105,6 +105,10 @@ func Judge(s *state.State, d job.Dependency, now state.Time) Verdict {
 		return judgeUp(s, j, now)
 	}
 	return Verdict{Waits: goal(d.When), on: event{job: j.ID, kind: jobEnds}}
+}
+
+func hasStarted(j *state.Job) bool {
+	return j.Tasks[job.Starting]+j.Tasks[job.Running]+j.Outcomes[state.Succeeded]+j.Outcomes[state.Failed] > 0
 }
 
 func goal(when job.When) string {

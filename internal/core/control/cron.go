@@ -15,6 +15,7 @@ func (c *Controller) settleCron(id state.JobID) {
 	if f := j.OpenFiring(); f != nil && f.Status == state.FiringRunning && j.OpenInstances() == 0 {
 		outcome, message := c.outcomeOfRun(j)
 		c.do(state.SetFiring{Job: id, Status: firingOutcomes[outcome], Message: message})
+		c.tellOfEnd(c.state.Job(id), outcome, message)
 	}
 	c.fireIfDue(c.state.Job(id), func(due state.Time) { c.do(Fire(c.state, c.state.Job(id), due, false)...) })
 	j = c.state.Job(id)

@@ -179,7 +179,16 @@ func (c *Controller) restartGang(id state.JobID) {
 	if j == nil || j.OpenInstances() == 0 {
 		return
 	}
-	c.do(state.MoveInstances{Job: id, Instances: c.state.AllInstances(id), Placed: job.Restarting, Reason: job.ReasonGang, Message: "another member of its gang stopped"})
+	// A checkpoint takes all members, so if one is evicted the others are too, and get the same warning.
+	stopAs := job.Restarting
+	if c.state.Config(j.Config()).Checkpoint != nil {
+		for member := range c.state.ActiveTasks(id) {
+			if member.Evicted() {
+				stopAs = member.State
+			}
+		}
+	}
+	c.do(state.MoveInstances{Job: id, Instances: c.state.AllInstances(id), Placed: stopAs, Reason: job.ReasonGang, Message: "another member of its gang stopped"})
 	for number := range c.state.AllInstances(id).All() {
 		if instance := c.state.Instance(state.KeyOf(id, number)); instance.Config != 0 && instance.Outcome == state.Succeeded {
 			c.do(state.SetInstances{Job: id, Instances: job.OneInstance(number), Config: instance.Config, KeepFailures: true})

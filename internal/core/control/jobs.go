@@ -15,6 +15,7 @@ func (c *Controller) settleJob(id state.JobID) {
 		c.noteIfCrowded(j.Key.Role)
 	}
 	// Whatever has changed may make it count as started, or as up.
+	delete(c.awaiting[event{job: id, kind: taskRuns}], id)
 	c.announce(event{job: id, kind: taskRuns})
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
@@ -24,6 +25,10 @@ func (c *Controller) settleJob(id state.JobID) {
 		delete(c.witnesses, id)
 		if j != nil && j.Ended {
 			c.history.endJob(j, j.EndedAt)
+			// An edit of a job that has long ended is no news.
+			if j.Kind == job.Batch && j.EndedAt == c.state.Now() {
+				c.tellOfEnd(j, j.Outcome, j.Message)
+			}
 		}
 		delete(c.gates, id)
 		c.announceEnd(id)
@@ -41,6 +46,7 @@ func (c *Controller) settleJob(id state.JobID) {
 			return
 		}
 	}
+	c.tellOfStart(c.state.Job(id))
 	c.followLeaders(c.state.Job(id))
 	c.settleGate(c.state.Job(id))
 	if j.Kind == job.Cron {

@@ -72,6 +72,7 @@ const (
 	kindSetMessage
 	kindPutReservation
 	kindEndReservation
+	kindTell
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -134,6 +135,7 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindSetHeld:        decodeAs[SetHeld],
 	kindPutReservation: decodeAs[PutReservation],
 	kindEndReservation: decodeAs[EndReservation],
+	kindTell:           decodeAs[Tell],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

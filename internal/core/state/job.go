@@ -72,6 +72,8 @@ type Job struct {
 	AwaitsJobs bool `cbor:"7,keyasint,omitempty"`
 	// Held is what Instance.Held is for an instance that opens.
 	Held bool `cbor:"60,keyasint,omitempty"`
+	// Told is the last occasion of its present run that its user was told of.
+	Told job.Occasion `cbor:"61,keyasint,omitempty"`
 	// Outcome is set when the job is to end, and Ended once its last task has.
 	Outcome Outcome `cbor:"8,keyasint,omitempty"`
 	Ended   bool    `cbor:"9,keyasint,omitempty"`

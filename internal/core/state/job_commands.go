@@ -108,7 +108,7 @@ func (c StartRun) apply(s *State) error {
 			j.FiredUpTo = s.Now()
 			s.emit(Event{Kind: JobEvent, Job: j.ID, Status: "SUBMITTED"})
 		}
-		j.Submitted, j.AwaitsJobs = s.Now(), c.AwaitsJobs
+		j.Submitted, j.AwaitsJobs, j.Told = s.Now(), c.AwaitsJobs, ""
 		j.Outcome, j.Ended, j.EndedAt, j.Message = Open, false, 0, ""
 	})
 	return nil

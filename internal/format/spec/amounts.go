@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -36,6 +37,17 @@ func amounts[M ~map[string]resource.Amount](parse func(string) (M, error)) stric
 			var err error
 			*into, err = decodeByResource(n, resource.ParseAmount)
 			return err
+		},
+		Encode: func(amounts M) any {
+			m := strict.Mapping{}
+			for _, name := range slices.Sorted(maps.Keys(amounts)) {
+				if text := resource.FormatExact(name, amounts[name]); resource.IsSize(name) {
+					m = m.With(name, text)
+				} else {
+					m = m.With(name, json.Number(text))
+				}
+			}
+			return m
 		},
 		Schema: strict.Schema{
 			Words:                "resources",
@@ -109,6 +121,12 @@ func size() strict.Type[int64] {
 		}
 		return int64(amount) * mib / int64(resource.One), nil
 	})
+	t.Encode = func(bytes int64) any {
+		if bytes%mib == 0 {
+			return resource.FormatExact(resource.Disk, resource.Amount(bytes/mib)*resource.One)
+		}
+		return resource.Amount((bytes*int64(resource.One)+1023)/1024).String() + "KiB"
+	}
 	t.Show = func(bytes int64) string {
 		return resource.Format(resource.Disk, resource.Amount(bytes)*resource.One/mib)
 	}

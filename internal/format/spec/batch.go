@@ -11,17 +11,25 @@ import (
 func dependencyType() strict.Type[job.Dependency] {
 	type d = job.Dependency
 	key := strict.Scalar("job", job.ParseKey)
+	when := strict.Convert(strict.Enum(job.WhenNames()...), job.WhenNamed)
+	when.Encode = func(w job.When) any { return w.String() }
 	object := strict.Object(nil,
 		strict.NewField("job", key, func(d *d) *job.Key { return &d.Key },
 			"The job to wait for.").Required(),
-		strict.NewField("when", strict.Convert(strict.Enum(job.WhenNames()...), job.WhenNamed), func(d *d) *job.When { return &d.When },
+		strict.NewField("when", when, func(d *d) *job.When { return &d.When },
 			"What to wait for: its success, which for a service is to be up; any other end; either; its start; or, for each instance, the success of its instance of that number. Unset, it is success.").KnownAs("on", "condition"),
 		strict.NewField("instances", strict.String(), func(d *d) *string { return &d.Instances },
 			"Waits only for these of its instances, such as 4 or 0-2,7."),
 	)
 	schema := object.Schema
 	schema.Words, schema.Type = "job or mapping", []string{"string", "object"}
-	return strict.Type[d]{Schema: schema, Decode: func(n strict.Node, into *d) error {
+	encode := func(d d) any {
+		if d.IsPlain() {
+			return key.Encode(d.Key)
+		}
+		return object.Encode(d)
+	}
+	return strict.Type[d]{Schema: schema, Encode: encode, Decode: func(n strict.Node, into *d) error {
 		if n.IsMap() {
 			return object.Decode(n, into)
 		}
@@ -77,6 +85,7 @@ func finishBatch(n strict.Node, spec *job.Spec) error {
 // opposite is a flag that is kept as its negation, so that it is true by default.
 func opposite() strict.Type[bool] {
 	t := strict.Convert(strict.Bool(), func(set bool) bool { return !set })
+	t.Encode = func(kept bool) any { return !kept }
 	t.Show = func(kept bool) string { return strict.Bool().Show(!kept) }
 	return t
 }

@@ -26,6 +26,9 @@ func FuzzDocuments(f *testing.F) {
 	f.Add(`[{"kind": "batch", "job": "a/b/c", "command": ["x", 1, null]}]`)
 	f.Add("kind: queues\nqueues: [&a {name: a}, {<<: *a, name: b}]")
 	f.Add("\xff\xfek\x00:\x00 \x00=\xd8\x00\xde\r\x00\n\x00")
+	for _, text := range awkwardJobs {
+		f.Add(text)
+	}
 	f.Fuzz(checkFile)
 }
 
@@ -67,6 +70,9 @@ func checkFile(t *testing.T, text string) {
 	for _, d := range set.Documents {
 		if d.Queues != nil {
 			checkQueuesReadBack(t, *d.Queues)
+		}
+		if d.Job != nil {
+			checkJobReadsBack(t, d.Job)
 		}
 	}
 }

@@ -142,7 +142,7 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		strict.NewField("annotations", strict.Map(text), func(j *j) *map[string]string { return &j.Config.Annotations },
 			"Notes for your own tools. Stint only keeps them.").KnownAs("labels", "meta", "metadata", "tags"),
 	)
-	return strict.Type[j]{Schema: object.Schema, Decode: func(n strict.Node, into *j) error {
+	return strict.Type[j]{Schema: object.Schema, Encode: object.Encode, Decode: func(n strict.Node, into *j) error {
 		if err := object.Decode(n, into); err != nil {
 			return err
 		}

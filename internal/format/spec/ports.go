@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"slices"
+
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/format/strict"
 )
@@ -21,6 +23,12 @@ func portType() strict.Type[port] {
 	)
 	t := object
 	t.Schema.Words, t.Schema.Type = "name or mapping", []string{"string", "object"}
+	t.Encode = func(p port) any {
+		if p.number == nil && !job.IsPortNumber(p.name) {
+			return p.name
+		}
+		return object.Encode(p)
+	}
 	t.Decode = func(n strict.Node, into *port) error {
 		if n.IsMap() {
 			return object.Decode(n, into)
@@ -37,7 +45,18 @@ func portType() strict.Type[port] {
 // portsField reads ports into the two lists that at points to.
 func portsField[S any](at func(*S) (*[]string, *[]job.FixedPort), doc string) strict.Field[S] {
 	list := strict.List(portType())
-	return strict.NewField("ports", strict.Type[S]{Schema: list.Schema, Decode: func(n strict.Node, into *S) error {
+	encode := func(s S) any {
+		names, fixed := at(&s)
+		ports := make([]port, len(*names))
+		for i, name := range *names {
+			ports[i].name = name
+			if at := slices.IndexFunc(*fixed, func(p job.FixedPort) bool { return p.Name == name }); at >= 0 {
+				ports[i].number = &(*fixed)[at].Number
+			}
+		}
+		return list.Encode(ports)
+	}
+	return strict.NewField("ports", strict.Type[S]{Schema: list.Schema, Encode: encode, Decode: func(n strict.Node, into *S) error {
 		var ports []port
 		err := list.Decode(n, &ports)
 		names, fixed := at(into)

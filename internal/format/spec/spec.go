@@ -42,7 +42,9 @@ var documentTypes = sync.OnceValue(func() map[string]strict.Type[document.Docume
 })
 
 func kindField[S any](kind string) strict.Field[S] {
-	return strict.NewField("kind", strict.Enum(kind), func(*S) *string { return new(string) }, "The kind of document.").Required()
+	t := strict.Enum(kind)
+	t.Encode = func(string) any { return kind }
+	return strict.NewField("kind", t, func(*S) *string { return new(string) }, "The kind of document.").Required()
 }
 
 // Decode reads and checks one document.

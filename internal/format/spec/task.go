@@ -17,6 +17,12 @@ func commandType() strict.Type[job.Command] {
 			}
 			return text.Decode(n, &into.Shell)
 		},
+		Encode: func(c job.Command) any {
+			if len(c.Args) > 0 {
+				return list.Encode(c.Args)
+			}
+			return c.Shell
+		},
 		Schema: strict.Schema{Words: "text or list", AnyOf: list.Schema.AnyOf},
 	}
 }
@@ -127,6 +133,7 @@ func mountType() strict.Type[job.Mount] {
 func volumeType() strict.Type[job.Volume] {
 	text := strict.String()
 	disk := strict.Scalar("size", func(text string) (resource.Amount, error) { return resource.ParseAmount(resource.Disk, text) })
+	disk.Encode = func(size resource.Amount) any { return resource.FormatExact(resource.Disk, size) }
 	return strict.Object(nil,
 		strict.NewField("name", text, func(v *job.Volume) *string { return &v.Name },
 			"The volume's name. A path of the node is not a volume, but one of mounts.").Required(),

@@ -41,7 +41,8 @@ func updateType() strict.Type[job.Spec] {
 		strict.NewField("pulse", duration, func(u *u) *time.Duration { return &u.Pulse },
 			"Holds the update whenever no `stint update pulse` has come for this long."),
 	)
-	return strict.Type[job.Spec]{Schema: update.Schema, Decode: func(n strict.Node, into *job.Spec) error {
+	encode := func(s job.Spec) any { return update.Encode(u{s.Policy.Update, s.UpdateOnly}) }
+	return strict.Type[job.Spec]{Schema: update.Schema, Encode: encode, Decode: func(n strict.Node, into *job.Spec) error {
 		var read u
 		err := update.Decode(n, &read)
 		into.Policy.Update, into.UpdateOnly = read.UpdatePolicy, read.only
@@ -52,7 +53,8 @@ func updateType() strict.Type[job.Spec] {
 func instancesType() strict.Type[job.Instances] {
 	list := strict.List(strict.Scalar("", job.ParseInstances))
 	list.Schema.Words = "instances"
-	return strict.Type[job.Instances]{Schema: list.Schema, Decode: func(n strict.Node, into *job.Instances) error {
+	encode := func(set job.Instances) any { return set.Stepped() }
+	return strict.Type[job.Instances]{Schema: list.Schema, Encode: encode, Decode: func(n strict.Node, into *job.Instances) error {
 		var sets []job.Instances
 		if err := list.Decode(n, &sets); err != nil {
 			return err
@@ -87,7 +89,20 @@ func availabilityType() strict.Type[job.Availability] {
 		strict.NewField("upFor", strict.Pointer(strict.Duration()), func(a *a) **time.Duration { return &a.upFor },
 			"How long a task must have been RUNNING to count as up. Unset, it is 10s for a service, or an update's watch if that is shorter."),
 	)
-	return strict.Type[job.Availability]{Schema: object.Schema, Decode: func(n strict.Node, into *job.Availability) error {
+	encode := func(kept job.Availability) any {
+		written := a{Availability: kept}
+		if kept.MaxDown > 0 || kept.Surge > 0 {
+			written.maxDown = &kept.MaxDown
+		}
+		if kept.Surge > 1 {
+			written.surge = &kept.Surge
+		}
+		if kept.UpFor > 0 || kept.UpAtOnce {
+			written.upFor = &kept.UpFor
+		}
+		return object.Encode(written)
+	}
+	return strict.Type[job.Availability]{Schema: object.Schema, Encode: encode, Decode: func(n strict.Node, into *job.Availability) error {
 		var read a
 		if err := object.Decode(n, &read); err != nil {
 			return err
@@ -114,7 +129,13 @@ func availabilityType() strict.Type[job.Availability] {
 
 func minUpType() strict.Type[job.Availability] {
 	count, percent := strict.Int(), strict.Scalar("number or percentage", parseHundredths)
-	return strict.Type[job.Availability]{Schema: percent.Schema, Decode: func(n strict.Node, into *job.Availability) error {
+	encode := func(a job.Availability) any {
+		if a.MinUpPercent > 0 {
+			return fmt.Sprintf("%g%%", float64(a.MinUpPercent)/100)
+		}
+		return a.MinUp
+	}
+	return strict.Type[job.Availability]{Schema: percent.Schema, Encode: encode, Decode: func(n strict.Node, into *job.Availability) error {
 		t, bound := count, &into.MinUp
 		if text, _ := n.Text(); strings.HasSuffix(text, "%") {
 			t, bound = percent, &into.MinUpPercent

@@ -18,6 +18,7 @@ const (
 // Duration is a length of time, as ParseDuration reads it.
 func Duration() Type[time.Duration] {
 	t := Scalar("duration", ParseDuration)
+	t.Encode = func(d time.Duration) any { return FormatDuration(d) }
 	t.Show = func(d time.Duration) string {
 		if d == 0 {
 			return ""

@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"reflect"
 	"slices"
 )
 
@@ -11,6 +12,7 @@ type Field[S any] struct {
 	refusal  string
 	schema   Schema
 	decode   func(Node, *S) error
+	encode   func(*S) any
 	show     func(*S) string
 }
 
@@ -19,6 +21,9 @@ type Field[S any] struct {
 func NewField[S, T any](name string, t Type[T], at func(*S) *T, doc string) Field[S] {
 	field := Field[S]{name: name, schema: t.Schema, decode: func(n Node, into *S) error { return t.Decode(n, at(into)) }}
 	field.schema.Description = doc
+	if field.schema.ReadOnly = t.Encode == nil; t.Encode != nil {
+		field.encode = func(s *S) any { return t.Encode(*at(s)) }
+	}
 	if t.Show != nil {
 		field.show = func(s *S) string { return t.Show(*at(s)) }
 	}
@@ -48,7 +53,8 @@ func (f Field[S]) RefusedIf(refused bool, reason string) Field[S] {
 }
 
 // Object is a mapping with the given fields. A field that is absent or left
-// empty keeps its value from initial, which may be nil for all zeros.
+// empty keeps its value from initial, which may be nil for all zeros. Such
+// a field is not written either.
 func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
 	if initial == nil {
 		initial = func() (zero S) { return zero }
@@ -67,7 +73,19 @@ func Object[S any](initial func() S, fields ...Field[S]) Type[S] {
 		schema.Order = append(schema.Order, field.name)
 		schema.Properties[field.name] = field.schema
 	}
-	return Type[S]{Schema: schema, Decode: func(n Node, into *S) error {
+	encode := func(value S) any {
+		m := Mapping{}
+		for _, field := range fields {
+			if field.refusal != "" || field.encode == nil {
+				continue
+			}
+			if written := field.encode(&value); field.required || written != nil && !reflect.DeepEqual(written, field.encode(&defaults)) {
+				m = append(m, Pair{field.name, written})
+			}
+		}
+		return m
+	}
+	return Type[S]{Schema: schema, Encode: encode, Decode: func(n Node, into *S) error {
 		entries, err := n.Entries()
 		if err != nil {
 			return err

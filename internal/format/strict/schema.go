@@ -23,6 +23,8 @@ type Schema struct {
 	Words       string   `json:"-"`
 	DefaultText string   `json:"-"`
 	Order       []string `json:"-"`
+	// ReadOnly is set for a field that is left out when its document is written.
+	ReadOnly bool `json:"-"`
 	// Synonyms are names that people may write for the field by mistake.
 	Synonyms []string `json:"-"`
 }

@@ -3,6 +3,7 @@ package strict
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,12 +13,23 @@ import (
 type Type[T any] struct {
 	// Decode reads a node over the defaults that into holds.
 	Decode func(n Node, into *T) error
+	// Encode returns what Decode reads as the value: a string, number or bool, an
+	// []any or a Mapping; or nil for nothing. It is nil in a type that is never written.
+	Encode func(T) any
 	// Show writes a default as a user would, or returns "". It may be nil.
 	Show   func(T) string
 	Schema Schema
 }
 
-// Scalar is a single value that parse reads. The words name it in references.
+// writtenIf returns the Encode of a whole, unless its part has none.
+func writtenIf[Part, Whole any](part Type[Part], encode func(Whole) any) func(Whole) any {
+	if part.Encode == nil {
+		return nil
+	}
+	return encode
+}
+
+// Scalar is a single value that parse reads, and fmt writes. The words name it in references.
 func Scalar[T any](words string, parse func(text string) (T, error)) Type[T] {
 	return Type[T]{
 		Decode: func(n Node, into *T) error {
@@ -30,6 +42,7 @@ func Scalar[T any](words string, parse func(text string) (T, error)) Type[T] {
 			}
 			return nil
 		},
+		Encode: func(value T) any { return fmt.Sprint(value) },
 		Schema: Schema{Words: words, Type: []string{"string", "number"}},
 	}
 }
@@ -60,6 +73,7 @@ func Int() Type[int] {
 		}
 		return strconv.Itoa(n)
 	}
+	t.Encode = func(n int) any { return n }
 	t.Schema.Type = []string{"integer"}
 	return t
 }
@@ -75,7 +89,7 @@ func Bool() Type[bool] {
 		}
 		return false, fmt.Errorf("%.40q is neither true nor false", text)
 	})
-	t.Show = strconv.FormatBool
+	t.Show, t.Encode = strconv.FormatBool, func(set bool) any { return set }
 	t.Schema.Type = []string{"boolean"}
 	return t
 }
@@ -112,6 +126,13 @@ func List[T any](item Type[T]) Type[[]T] {
 			}
 			return nil
 		},
+		Encode: writtenIf(item, func(list []T) any {
+			items := make([]any, len(list))
+			for i, value := range list {
+				items[i] = item.Encode(value)
+			}
+			return items
+		}),
 		Show: func(list []T) string {
 			if len(list) != 1 || item.Show == nil {
 				return ""
@@ -143,6 +164,13 @@ func Map[T any](value Type[T]) Type[map[string]T] {
 			}
 			return nil
 		},
+		Encode: writtenIf(value, func(values map[string]T) any {
+			m := Mapping{}
+			for _, name := range slices.Sorted(maps.Keys(values)) {
+				m = append(m, Pair{name, value.Encode(values[name])})
+			}
+			return m
+		}),
 		Schema: Schema{Words: "names to " + value.Schema.Words, Type: []string{"object"}, AdditionalProperties: value.Schema},
 	}
 }
@@ -154,6 +182,12 @@ func Pointer[T any](value Type[T]) Type[*T] {
 			*into = new(T)
 			return value.Decode(n, *into)
 		},
+		Encode: writtenIf(value, func(at *T) any {
+			if at == nil {
+				return nil
+			}
+			return value.Encode(*at)
+		}),
 		Schema: value.Schema,
 	}
 }

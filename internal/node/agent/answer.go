@@ -94,6 +94,8 @@ func (s *session) answer(ctx context.Context, call *stintv1.AgentCall) {
 		var code int
 		code, err = s.exec(ctx, call.Exec, r)
 		last.Outcome.ExitCode = int32(code)
+	case *stintv1.AgentCall_Signal:
+		last.Outcome.ExitCode, err = s.signal(call.Signal)
 	case *stintv1.AgentCall_Usage:
 		last.Usage = s.usage(ctx)
 	case *stintv1.AgentCall_Strays:

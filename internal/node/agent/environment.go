@@ -37,6 +37,7 @@ func (a *Agent) environment(l launch, node *node) ([]string, error) {
 	if config.API != "" {
 		env = append(env, a.clientVariable(l))
 	}
+	set("STINT_RESTARTS", strconv.Itoa(l.restarts))
 	set("STINT_TASK", l.ID)
 	set("STINT_NODE", a.config.Name)
 	set("STINT_ADDRESS", node.address)

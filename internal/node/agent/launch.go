@@ -54,6 +54,8 @@ type launch struct {
 	id state.TaskID
 	// rank is its place in its group.
 	rank int
+	// restarts counts its instance's earlier tasks.
+	restarts int
 	// token is its own, for the API.
 	token string
 	// templates is nil unless it has some.
@@ -62,7 +64,7 @@ type launch struct {
 
 func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
 	id := state.TaskID(message.GetTask())
-	l := launch{template: shared, id: id, rank: int(message.GetRank()), token: message.GetToken(), Assignment: runner.Assignment{
+	l := launch{template: shared, id: id, rank: int(message.GetRank()), restarts: int(message.GetRestarts()), token: message.GetToken(), Assignment: runner.Assignment{
 		ID: id.String(), Job: shared.GetJob(), Instance: int(message.GetInstance()), Config: shared.config, Ports: message.GetPorts(),
 		Service: shared.GetService(),
 	}}

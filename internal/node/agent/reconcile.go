@@ -47,7 +47,7 @@ func (s *session) receive(life, ctx context.Context, message *stintv1.SessionRes
 	}
 	for _, id := range message.GetStop() {
 		if t := s.tasks[state.TaskID(id)]; t != nil {
-			s.stop(t)
+			s.stopAsTold(t, message)
 			continue
 		}
 		t := newTask(state.TaskID(id), runner.Assignment{})
@@ -109,7 +109,7 @@ func (s *session) welcome(message *stintv1.SessionResponse) error {
 		if keep[t.id] {
 			s.claimStray(t)
 		} else if !s.isStray(t) {
-			s.stop(t)
+			s.stopAsTold(t, message)
 		}
 	}
 	s.forget(s.uncommitted)

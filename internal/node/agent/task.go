@@ -44,6 +44,8 @@ type task struct {
 	timeLimit time.Duration
 	// stopping is set once the task has been told to stop.
 	stopping bool
+	// warned is set while that stop waits for its checkpoint.
+	warned bool
 	// cancel ends its preparation, and later its checks.
 	cancel context.CancelFunc
 	// prepared is closed when it leaves the preparing phase.
@@ -230,10 +232,10 @@ func exitReport(status runner.Status) report {
 
 // stop ends a task on the word of the server or the operator.
 func (a *Agent) stop(t *task) {
-	if t.stopping || t.phase == ended {
+	if t.stopping && !t.warned || t.phase == ended {
 		return
 	}
-	t.stopping = true
+	t.stopping, t.warned = true, false
 	t.cancel()
 	if t.phase == started {
 		a.runner.Stop(t.ID, t.Config.KillGrace, job.ReasonKilled, "")

@@ -191,16 +191,23 @@ func (e *entry) startFailure(exit *protocol.Exit) error {
 // the grace. The first reason stands, and a repeat can only shorten the
 // grace. It does nothing to a task that is not in Tasks.
 func (r *Runner) Stop(id string, grace time.Duration, reason job.Reason, message string) {
+	r.stop(protocol.Stop{ID: id, Grace: grace, Reason: reason, Message: message})
+}
+
+// Evict is Stop after the warning that the task's checkpoint asks for. A later Stop cuts the wait short.
+func (r *Runner) Evict(id string, grace time.Duration) {
+	r.stop(protocol.Stop{ID: id, Grace: grace, Reason: job.ReasonKilled, Warn: true})
+}
+
+func (r *Runner) stop(stop protocol.Stop) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := r.tasks[id]
+	e := r.tasks[stop.ID]
 	if e == nil || !e.known || e.status.Exit != nil {
 		return
 	}
-	stop := protocol.Stop{ID: id, Grace: grace, Reason: reason, Message: message}
-	if e.stop != nil {
-		stop = *e.stop
-		stop.Grace = min(stop.Grace, grace)
+	if first := e.stop; first != nil {
+		stop.Reason, stop.Message, stop.Grace, stop.Warn = first.Reason, first.Message, min(first.Grace, stop.Grace), first.Warn && stop.Warn
 	}
 	e.stop = &stop
 	r.ask(e, protocol.Request{Stop: e.stop})

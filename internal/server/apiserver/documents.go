@@ -70,7 +70,7 @@ func (s *Server) Apply(ctx context.Context, request *stintv1.ApplyRequest) (*sti
 				return nil, err
 			}
 		}
-		response.Warnings = append(response.Warnings, e.Warnings(documents)...)
+		response.Warnings = append(response.Warnings, s.warnings(e, documents)...)
 		response.Warnings = response.Warnings[:min(len(response.Warnings), maxWarnings)]
 		return response, nil
 	})

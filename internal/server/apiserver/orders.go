@@ -42,7 +42,7 @@ func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobReques
 		}
 		return &stintv1.CreateJobResponse{
 			Job: spec.Key.String(), Number: uint64(outcome.Job),
-			Warnings: append(outcome.Warnings, e.Warnings([]document.Document{{Job: spec}})...),
+			Warnings: append(outcome.Warnings, s.warnings(e, []document.Document{{Job: spec}})...),
 		}, callFrom(ctx).audit(e, Subject{spec.Key.String(), string(spec.Kind)})
 	})
 }
@@ -59,7 +59,7 @@ func (s *Server) StartUpdate(ctx context.Context, request *stintv1.StartUpdateRe
 		}
 		j := e.State().JobByKey(spec.Key)
 		return &stintv1.StartUpdateResponse{
-			Update: reader{e.State(), caller}.update(j, j.LastUpdate()), Warnings: e.Warnings([]document.Document{{Job: spec}}),
+			Update: reader{e.State(), caller}.update(j, j.LastUpdate()), Warnings: s.warnings(e, []document.Document{{Job: spec}}),
 		}, nil
 	})
 }

@@ -31,7 +31,8 @@ var rules = map[string]rule{
 	api.DocumentServiceApplyProcedure: documentOwners,
 	api.DocumentServicePlanProcedure:  documentOwners,
 
-	api.EventServiceStreamEventsProcedure: anyUser,
+	api.EventServiceStreamEventsProcedure:  anyUser,
+	api.EventServiceStreamNoticesProcedure: anyUser,
 
 	api.InspectServiceMeasureUseProcedure: anyUser,
 	api.InspectServiceExecProcedure:       taskRoleMembers,

@@ -57,6 +57,7 @@ var routes = map[string]struct {
 	"Apply":            {members, `{"documents": [` + service("shop/prod/new", 1, "serve") + `]}`},
 	"Plan":             {members, `{"documents": [` + service("shop/prod/new", 1, "serve") + `]}`},
 	"StreamEvents":     {everyone, `{}`},
+	"StreamNotices":    {everyone, `{}`},
 	"ListJobs":         {everyone, `{}`},
 	"GetJob":           {everyone, web},
 	"WatchJob":         {everyone, web},

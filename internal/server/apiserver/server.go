@@ -21,6 +21,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/hub"
+	"github.com/stint-scheduler/stint/internal/server/mail"
 	"github.com/stint-scheduler/stint/internal/server/replica"
 	"github.com/stint-scheduler/stint/internal/server/usage"
 	"github.com/stint-scheduler/stint/internal/server/webhook"
@@ -39,6 +40,8 @@ type Config struct {
 	Limits Limits
 	// WebhookTiming defaults to webhook.DefaultTiming.
 	WebhookTiming webhook.Timing
+	// Mail says which notices can be mailed.
+	Mail mail.Config
 	// Register adds services behind the gate. Each of their routes needs a rule.
 	Register func(*connect.Server)
 	// NodeRemoved runs in the same change as the removal of a node.

@@ -39,6 +39,9 @@ func (r reader) task(task state.Task) *stintv1.Task {
 	}
 	if task.Previous != 0 {
 		message.Previous = task.Previous.String()
+		if instance := r.view.Instance(task.Key()); instance.Task == task.ID {
+			message.Restarts = uint32(instance.Restarts)
+		}
 	}
 	if task.Previous != 0 || task.State.Ended() {
 		message.Failures = failuresBy(r.view, task)

@@ -26,6 +26,8 @@ const (
 const (
 	// EventServiceStreamEventsProcedure is the procedure name of the EventService's StreamEvents RPC.
 	EventServiceStreamEventsProcedure = "/stint.v1.EventService/StreamEvents"
+	// EventServiceStreamNoticesProcedure is the procedure name of the EventService's StreamNotices RPC.
+	EventServiceStreamNoticesProcedure = "/stint.v1.EventService/StreamNotices"
 )
 
 var (
@@ -37,6 +39,14 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	eventServiceStreamNoticesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeServer,
+			Schema:           v1.File_stint_v1_event_proto.Services().ByName("EventService").Methods().ByName("StreamNotices"),
+			Procedure:        EventServiceStreamNoticesProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 )
 
 // EventServiceClient is a client for the stint.v1.EventService service.
@@ -44,6 +54,9 @@ type EventServiceClient interface {
 	// StreamEvents sends events in order. The cluster keeps a bounded number; a
 	// reader that falls further behind is told how many it missed.
 	StreamEvents(context.Context, *v1.StreamEventsRequest) (EventServiceStreamEventsClientStream, error)
+	// StreamNotices sends the caller's own notices in order: those that their jobs
+	// ask for with notify. The cluster keeps each user's newest 1,000.
+	StreamNotices(context.Context, *v1.StreamNoticesRequest) (EventServiceStreamNoticesClientStream, error)
 }
 
 // NewEventServiceClient constructs a client for the stint.v1.EventService service. Multiple service
@@ -73,11 +86,35 @@ func (s EventServiceStreamEventsClientStream) Close() error {
 	return s.stream.Close()
 }
 
+// EventServiceStreamNoticesClientStream is the client stream for the EventService's StreamNotices
+// RPC.
+type EventServiceStreamNoticesClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s EventServiceStreamNoticesClientStream) Receive() (*v1.StreamNoticesResponse, error) {
+	var res v1.StreamNoticesResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s EventServiceStreamNoticesClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // EventServiceHandler is an implementation of the stint.v1.EventService service.
 type EventServiceHandler interface {
 	// StreamEvents sends events in order. The cluster keeps a bounded number; a
 	// reader that falls further behind is told how many it missed.
 	StreamEvents(context.Context, *v1.StreamEventsRequest, EventServiceStreamEventsServerStream) error
+	// StreamNotices sends the caller's own notices in order: those that their jobs
+	// ask for with notify. The cluster keeps each user's newest 1,000.
+	StreamNotices(context.Context, *v1.StreamNoticesRequest, EventServiceStreamNoticesServerStream) error
 }
 
 // RegisterEventServiceHandler registers svc as the stint.v1.EventService implementation on server.
@@ -85,6 +122,7 @@ func RegisterEventServiceHandler(server *connect.Server, svc EventServiceHandler
 	adapter := eventServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: eventServiceStreamEventsSpec(), Handler: adapter.streamEvents},
+		connect.Method{Spec: eventServiceStreamNoticesSpec(), Handler: adapter.streamNotices},
 	)
 }
 
@@ -104,11 +142,31 @@ func (s EventServiceStreamEventsServerStream) Send(res *v1.StreamEventsResponse)
 	return s.stream.Send(res)
 }
 
+// EventServiceStreamNoticesServerStream is the server stream for the EventService's StreamNotices
+// RPC.
+type EventServiceStreamNoticesServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s EventServiceStreamNoticesServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s EventServiceStreamNoticesServerStream) Send(res *v1.StreamNoticesResponse) error {
+	return s.stream.Send(res)
+}
+
 // UnimplementedEventServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedEventServiceHandler struct{}
 
 func (UnimplementedEventServiceHandler) StreamEvents(context.Context, *v1.StreamEventsRequest, EventServiceStreamEventsServerStream) error {
 	return connect.NewError(connect.CodeUnimplemented, "stint.v1.EventService.StreamEvents is not implemented")
+}
+
+func (UnimplementedEventServiceHandler) StreamNotices(context.Context, *v1.StreamNoticesRequest, EventServiceStreamNoticesServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "stint.v1.EventService.StreamNotices is not implemented")
 }
 
 type eventServiceClient struct {
@@ -123,6 +181,14 @@ func (c *eventServiceClient) StreamEvents(ctx context.Context, req *v1.StreamEve
 	return EventServiceStreamEventsClientStream{stream: stream}, nil
 }
 
+func (c *eventServiceClient) StreamNotices(ctx context.Context, req *v1.StreamNoticesRequest) (EventServiceStreamNoticesClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, eventServiceStreamNoticesSpec(), req)
+	if err != nil {
+		return EventServiceStreamNoticesClientStream{}, err
+	}
+	return EventServiceStreamNoticesClientStream{stream: stream}, nil
+}
+
 type eventServiceHandler struct{ svc EventServiceHandler }
 
 func (h eventServiceHandler) streamEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -131,4 +197,12 @@ func (h eventServiceHandler) streamEvents(ctx context.Context, _ connect.Spec, s
 		return err
 	}
 	return h.svc.StreamEvents(ctx, &req, EventServiceStreamEventsServerStream{stream: stream})
+}
+
+func (h eventServiceHandler) streamNotices(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.StreamNoticesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.StreamNotices(ctx, &req, EventServiceStreamNoticesServerStream{stream: stream})
 }

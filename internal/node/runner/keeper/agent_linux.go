@@ -157,7 +157,11 @@ func (k *keeper) handle(request protocol.Request) {
 		k.edit(k.tasks[edit.ID], edit)
 	}
 	if stop := request.Stop; stop != nil && k.tasks[stop.ID] != nil {
-		k.end(k.tasks[stop.ID], stop.Reason, stop.Message, stop.Grace)
+		if stop.Warn {
+			k.evict(k.tasks[stop.ID], stop)
+		} else {
+			k.end(k.tasks[stop.ID], stop.Reason, stop.Message, stop.Grace)
+		}
 	}
 }
 

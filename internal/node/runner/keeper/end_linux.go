@@ -102,7 +102,7 @@ func (k *keeper) advance(t *task, census *census) {
 		k.end(t, job.ReasonTimeLimit, fmt.Sprintf("ran longer than its time limit of %s", config.TimeLimit), config.KillGrace)
 	}
 	if t.Ending == nil {
-		k.wake(t, min(wait, t.timeLeft(), k.startNext(t, job.Work)))
+		k.wake(t, min(wait, t.timeLeft(), k.warnOfTimeLimit(t), k.startNext(t, job.Work)))
 		return
 	}
 	k.judge(t)

@@ -227,6 +227,8 @@ type Stop struct {
 	Grace   time.Duration `cbor:"2,keyasint,omitempty"`
 	Reason  job.Reason    `cbor:"3,keyasint,omitempty"`
 	Message string        `cbor:"4,keyasint,omitempty"`
+	// Warn first gives it the warning that its checkpoint asks for.
+	Warn bool `cbor:"60,keyasint,omitempty"`
 }
 
 // Signal asks for a signal to be sent to a task whose main process runs.

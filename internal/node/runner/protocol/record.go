@@ -36,6 +36,8 @@ type Record struct {
 	// Code is the task's, noted while some of its processes are left.
 	Code *int  `cbor:"8,keyasint,omitempty"`
 	Exit *Exit `cbor:"9,keyasint,omitempty"`
+	// WarnedOf is the time limit of which the task has had its checkpoint's warning.
+	WarnedOf time.Duration `cbor:"60,keyasint,omitempty"`
 	// Runs has one for each process of the plan.
 	Runs []progress.Run `cbor:"11,keyasint,omitempty"`
 
