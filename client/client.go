@@ -31,6 +31,7 @@ type Client struct {
 	stintv1connect.ReservationServiceClient
 	stintv1connect.RoleServiceClient
 	stintv1connect.SecretServiceClient
+	stintv1connect.VolumeServiceClient
 	stintv1connect.StatusServiceClient
 	stintv1connect.TaskServiceClient
 	stintv1connect.TokenServiceClient
@@ -79,6 +80,7 @@ func New(config Config, options ...Option) (*Client, error) {
 		TokenServiceClient:       stintv1connect.NewTokenServiceClient(c),
 		UpdateServiceClient:      stintv1connect.NewUpdateServiceClient(c),
 		UsageServiceClient:       stintv1connect.NewUsageServiceClient(c),
+		VolumeServiceClient:      stintv1connect.NewVolumeServiceClient(c),
 		WebhookServiceClient:     stintv1connect.NewWebhookServiceClient(c),
 		connect:                  c,
 		failover:                 failover,

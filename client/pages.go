@@ -46,6 +46,11 @@ func (c *Client) CronJobs(ctx context.Context, request *stintv1.ListCronJobsRequ
 	return pages(ctx, c.ListCronJobs, request, (*stintv1.ListCronJobsResponse).GetCronJobs)
 }
 
+// Volumes yields the volumes of every page.
+func (c *Client) Volumes(ctx context.Context, request *stintv1.ListVolumesRequest) iter.Seq2[*stintv1.Volume, error] {
+	return pages(ctx, c.ListVolumes, request, (*stintv1.ListVolumesResponse).GetVolumes)
+}
+
 // Tokens yields the tokens of every page.
 func (c *Client) Tokens(ctx context.Context, request *stintv1.ListTokensRequest) iter.Seq2[*stintv1.Token, error] {
 	return pages(ctx, c.ListTokens, request, (*stintv1.ListTokensResponse).GetTokens)

@@ -44,9 +44,9 @@ func newJobStatusCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			waiting := whyWaiting(ctx, c, j)
+			waiting, volumes := whyWaiting(ctx, c, j), volumesText(ctx, c, &stintv1.ListVolumesRequest{Within: j.Job})
 			return app.print(nil, func(w io.Writer) {
-				writeJob(w, found, waiting)
+				writeJob(w, found, waiting, volumes)
 				writeSomeTasks(w, tasks, more, "stint task list "+j.Job)
 			})
 		}),
@@ -65,7 +65,7 @@ func imagesText(found *stintv1.GetJobResponse) string {
 	return cmp.Or(strings.Join(images, ", "), found.Spec.GetImage())
 }
 
-func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
+func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting, volumes string) {
 	j, spec := found.Job, found.Spec
 	update := ""
 	if j.Update != 0 {
@@ -76,10 +76,14 @@ func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
 	for _, g := range j.Groups {
 		each, groups = "", append(groups, fmt.Sprintf("%s is %s, each with %s", g.Name, g.Instances, amountsText(g.Resources)))
 	}
+	instances := fmt.Sprint(j.Instances)
+	if spec.GetEveryNode() {
+		instances += ", one on every node"
+	}
 	writeFacts(w,
 		"Job", fmt.Sprintf("%s (%s, version %d)", j.Job, j.Kind, j.Version),
 		"State", joinText(": ", j.State, j.Message),
-		"Instances", joinText(": ", fmt.Sprint(j.Instances), instanceCounts(j)),
+		"Instances", joinText(": ", instances, instanceCounts(j)),
 		"Indices", spec.GetIndices(),
 		"Waiting", waiting,
 		"Update", update,
@@ -87,6 +91,7 @@ func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting string) {
 		"Queue", fmt.Sprintf("%s, %s, priority %d", j.Queue, j.Tier, j.Priority),
 		"Each task", each,
 		"Groups", strings.Join(groups, "; "),
+		"Volumes", volumes,
 		"Image", imagesText(found),
 		"Submitted", joinText(" by ", fullTime(j.Created), j.User),
 		"Ended", fullTime(j.Ended),

@@ -84,14 +84,14 @@ func newNodeStatusCommand(app *app) *cobra.Command {
 				return err
 			}
 			return app.print(plain{reply.Node}, func(w io.Writer) {
-				writeNode(w, reply.Node)
+				writeNode(w, reply.Node, volumesText(ctx, c, &stintv1.ListVolumesRequest{Node: args[0]}))
 				writeSomeTasks(w, tasks, more, "stint task list --node "+args[0])
 			})
 		}),
 	}
 }
 
-func writeNode(w io.Writer, n *stintv1.Node) {
+func writeNode(w io.Writer, n *stintv1.Node, volumes string) {
 	facts := []string{
 		"Node", n.Name,
 		"State", nodeState(n),
@@ -102,6 +102,7 @@ func writeNode(w io.Writer, n *stintv1.Node) {
 		"Attributes", pairs(n.Attributes),
 		"Offers", n.Resources,
 		"Revocable", amountsText(n.Revocable),
+		"Volumes", volumes,
 	}
 	for _, blocker := range n.Blockers {
 		facts = append(facts, "Blocked by", blockerText(blocker))
@@ -128,7 +129,12 @@ func newNodeRemoveCommand(app *app) *cobra.Command {
 			if _, err := c.RemoveNode(ctx, &stintv1.RemoveNodeRequest{Name: args[0]}); err != nil {
 				return err
 			}
-			return app.print(map[string]string{"removed": args[0]}, func(w io.Writer) { linef(w, "removed %s", args[0]) })
+			return app.print(map[string]string{"removed": args[0]}, func(w io.Writer) {
+				linef(w, "removed %s", args[0])
+				if volumes := volumesText(ctx, c, &stintv1.ListVolumesRequest{Node: args[0]}); volumes != "" {
+					linef(w, "their instances wait until it joins again, or `stint volume delete` gives up these volumes: %s", volumes)
+				}
+			})
 		}),
 	}
 }

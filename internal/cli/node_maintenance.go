@@ -107,6 +107,11 @@ func maintenanceCommand(app *app, m *maintenance, cmd *cobra.Command) *cobra.Com
 				for _, line := range maintenanceLines(node) {
 					linef(w, "%s", line)
 				}
+				if m.state == nodeDraining {
+					if volumes := volumesText(ctx, c, &stintv1.ListVolumesRequest{Node: node.Name}); volumes != "" {
+						linef(w, "  volumes stay on %s, so keep its disk: %s", node.Name, volumes)
+					}
+				}
 			}
 		})
 	})

@@ -40,7 +40,10 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		Long: `Create or replace a secret. The value is asked for on a terminal, or else read
 from standard input, where the line ending after a single line is dropped. With
 --file it is the file's bytes exactly. It is never an argument, which others could
-see, and no command shows it again. Running tasks keep the value that they started with.`,
+see, and no command shows it again.
+
+Each service that uses the secret gets the new value by an update, which returns to
+the old value if it fails. Other jobs get it with their next task.`,
 		Example: `  stint secret set shop/db-password
   stint secret set shop/tls-key --file key.pem`,
 		Args: cobra.MatchAll(func(_ *cobra.Command, args []string) error {
@@ -59,10 +62,11 @@ see, and no command shows it again. Running tasks keep the value that they start
 				return err
 			}
 			request := &stintv1.SetSecretRequest{Role: name.Role, Name: name.Name, Value: value}
-			if _, err := c.SetSecret(ctx, request); err != nil {
+			spread, err := c.SetSecret(ctx, request)
+			if err != nil {
 				return err
 			}
-			return app.printSecretChange(name, "set")
+			return app.printSecretSet(name, spread)
 		}),
 	}
 	cmd.Flags().StringVar(&file, "file", "", "take the value from this `file`")
@@ -102,9 +106,21 @@ func terminalOf(stream any) (int, bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-func (a *app) printSecretChange(name secret.Name, action string) error {
-	return a.print(map[string]string{"role": name.Role, "name": name.Name, "action": action}, func(w io.Writer) {
-		linef(w, "secret %s %s", name, action)
+func (a *app) printSecretSet(name secret.Name, spread *stintv1.SetSecretResponse) error {
+	facts := map[string]any{"role": name.Role, "name": name.Name, "action": "set"}
+	for field, jobs := range map[string][]string{"updating": spread.Updating, "waiting": spread.Waiting} {
+		if len(jobs) > 0 {
+			facts[field] = jobs
+		}
+	}
+	return a.print(facts, func(w io.Writer) {
+		linef(w, "secret %s set", name)
+		for _, key := range spread.Updating {
+			linef(w, "%s is being updated to the new value; see `stint update status %[1]s`", key)
+		}
+		for _, key := range spread.Waiting {
+			linef(w, "%s gets the new value once its present update has ended", key)
+		}
 	})
 }
 
@@ -130,7 +146,7 @@ func newSecretListCommand(app *app) *cobra.Command {
 func newSecretDeleteCommand(app *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "delete ROLE/NAME",
-		Short:   "Delete a secret; tasks that name it can no longer start",
+		Short:   "Delete a secret that no job uses",
 		Example: "  stint secret delete shop/db-password",
 		Args:    arguments,
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
@@ -142,7 +158,7 @@ func newSecretDeleteCommand(app *app) *cobra.Command {
 			if _, err := c.DeleteSecret(ctx, request); err != nil {
 				return err
 			}
-			return app.printSecretChange(name, "deleted")
+			return app.print(map[string]string{"role": name.Role, "name": name.Name, "action": "deleted"}, func(w io.Writer) { linef(w, "secret %s deleted", name) })
 		}),
 	}
 }

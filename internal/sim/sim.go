@@ -54,9 +54,11 @@ type run struct {
 func Run(ctx context.Context, load *workload.Workload, options Options) (*result.Result, error) {
 	r := &run{load: load, options: options, recorder: newRecorder(load), behaviours: map[version]workload.Behaviour{}}
 	events := newEventWriter(options.Events, r.recorder)
+	settings := engine.DefaultOptions()
+	settings.AssumeSecrets = true
 	r.cluster = virtual.New(virtual.Config{
 		Start:   load.Start,
-		Options: engine.DefaultOptions(),
+		Options: settings,
 		Durable: slices.ContainsFunc(load.Events, needsLog),
 		Conduct: r.conduct,
 		Observe: func(batch engine.Batch) error {

@@ -30,7 +30,8 @@ type Volume struct {
 	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// In MiB.
 	Size float64 `protobuf:"fixed64,3,opt,name=size,proto3" json:"size,omitempty"`
-	// IN_USE, IDLE, UNREACHABLE (its node is not up), MISSING (its node does not have it) or DELETING.
+	// IN_USE, IDLE, UNREACHABLE (its node is not up), MISSING (its node does not have it),
+	// COPY (no task gets it, as another has its name) or DELETING.
 	Status string `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
 	// The task that uses it, if any.
 	Task string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`

@@ -144,7 +144,7 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 			continue
 		}
 		// Batch work serves nobody, so unless it states an availability its restart need not wait.
-		if !finishes(j) && (!c.mayStop(j, d, task) || !c.hasRoom(d, task, instance.Config)) {
+		if !finishes(j) && (!c.mayStop(j, d, task) || (to != job.Draining || !stopsForDrain(c.state, j, task)) && !c.hasRoom(d, task, instance.Config)) {
 			break
 		}
 		c.do(state.Move{Transitions: []state.Transition{{Task: task.ID, To: to, Reason: reason}}})

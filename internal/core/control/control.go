@@ -83,6 +83,9 @@ type Controller struct {
 	awaiting    map[event]map[state.JobID]bool
 	gates       map[state.JobID]*gate
 	alarms      map[state.JobID]*alarm
+	// covered has the services that are on every node, and staleSecrets those that may lack a secret's newest value.
+	covered      map[state.JobID]*coverage
+	staleSecrets map[state.JobID]bool
 	// succeededOn has the last two nodes on which a job's tasks finished.
 	succeededOn map[state.JobID][2]state.NodeID
 	// drainsHeld has the draining nodes on which a job's tasks are left to finish.
@@ -103,18 +106,20 @@ type Controller struct {
 func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller {
 	c := &Controller{
 		writer: writer, state: writer.State(), journal: writer.Follow(), scheduler: scheduler, options: options,
-		timers:      timers{due: map[timer]state.Time{}},
-		disruptions: map[state.JobID]*disruption{},
-		awaiting:    map[event]map[state.JobID]bool{},
-		gates:       map[state.JobID]*gate{},
-		succeededOn: map[state.JobID][2]state.NodeID{},
-		drainsHeld:  map[state.JobID]map[state.NodeID]bool{},
-		alarms:      map[state.JobID]*alarm{},
-		links:       map[state.NodeID]*link{},
-		progress:    map[state.TaskID]state.Time{},
-		witnesses:   map[state.JobID]witness{},
-		accused:     map[state.NodeID]bool{},
-		graceUntil:  writer.Now().Add(options.LeaderGrace),
+		timers:       timers{due: map[timer]state.Time{}},
+		disruptions:  map[state.JobID]*disruption{},
+		awaiting:     map[event]map[state.JobID]bool{},
+		gates:        map[state.JobID]*gate{},
+		succeededOn:  map[state.JobID][2]state.NodeID{},
+		drainsHeld:   map[state.JobID]map[state.NodeID]bool{},
+		alarms:       map[state.JobID]*alarm{},
+		links:        map[state.NodeID]*link{},
+		progress:     map[state.TaskID]state.Time{},
+		witnesses:    map[state.JobID]witness{},
+		accused:      map[state.NodeID]bool{},
+		covered:      map[state.JobID]*coverage{},
+		staleSecrets: map[state.JobID]bool{},
+		graceUntil:   writer.Now().Add(options.LeaderGrace),
 	}
 	for n := range c.state.Nodes() {
 		c.nodes = append(c.nodes, n.ID)
@@ -132,6 +137,7 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 	}
 	c.reservationsDue = c.state.ReservationCount() > 0
 	c.loadHistory()
+	c.loadSecrets()
 	return c
 }
 
@@ -276,6 +282,11 @@ func (c *Controller) observe(change *state.Change) {
 		}
 	case state.NodeChanged:
 		mark(&c.nodes, change.Node)
+	case state.VolumeChanged:
+		c.quotaFreed = len(c.unaffordable) > 0
+		mark(&c.nodes, change.Node)
+	case state.RecordChanged:
+		c.observeRecord(change.Name)
 	}
 }
 

@@ -12,6 +12,12 @@ import (
 // be down is moved.
 func finishes(j *state.Job) bool { return j.Kind != job.Service && !j.Policy.Availability.Bounded() }
 
+// stopsForDrain reports whether a drain stops a task although no other node can
+// take its instance: it has volumes, and its job says how many may be down.
+func stopsForDrain(s *state.State, j *state.Job, task state.Task) bool {
+	return j.Policy.Availability.Bounded() && !j.Policy.Availability.StartsFirst() && len(s.Config(s.Instance(task.Key()).Config).Volumes) > 0
+}
+
 // settleDrain evicts from a draining node what serves nobody yet, and puts the
 // rest of what moves in line with its job. At a timeout it evicts them all.
 func (c *Controller) settleDrain(n *state.Node, l *link) {
@@ -33,7 +39,7 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 	c.moveOnNode(n.ID, func(task state.Task) state.Transition {
 		j := drainedFrom(n, c.state.Job(task.Job))
 		switch {
-		case task.State.Stopping():
+		case task.State.Stopping(), c.state.Config(task.Config).EveryNode: // see gone
 		case forced:
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout passed"}
 		case n.DrainBy != 0 && c.reached(nodeTimer, uint64(n.ID), n.DrainBy.Add(-c.state.Config(task.Config).Checkpoint.Notice())):
@@ -90,7 +96,7 @@ func DrainBlockers(s *state.State, node state.NodeID, now state.Time) []Blocker 
 	var order []state.JobID
 	tasks := map[state.JobID][]state.Task{}
 	for task := range s.NodeTasks(node) {
-		if task.State.Placed() && !task.State.Stopping() {
+		if task.State.Placed() && !task.State.Stopping() && !s.Config(task.Config).EveryNode {
 			if tasks[task.Job] == nil {
 				order = append(order, task.Job)
 			}
@@ -122,6 +128,9 @@ func blockerOf(s *state.State, j *state.Job, tasks []state.Task, now state.Time)
 			}
 			b.Until = max(b.Until, max(task.StartedAt, task.PlacedAt).Add(limit))
 		}
+	case len(s.Config(tasks[0].Config).Volumes) > 0 && !stopsForDrain(s, j, tasks[0]):
+		b.Reason = fmt.Sprintf("volume %s is on this node, so instance %d can run on no other; to stop it until the node is back, drain with --timeout or give the job an availability",
+			state.VolumeName(j.Key, tasks[0].Instance, s.Config(tasks[0].Config).Volumes[0]), tasks[0].Instance)
 	case instance.Outgoing == tasks[0].ID:
 		b.Reason = fmt.Sprintf("instance %d stops here once its new task is up, which is %s", next.Instance, next.State)
 	case j.Policy.Availability.StartsFirst():

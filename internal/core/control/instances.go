@@ -131,17 +131,17 @@ func (c *Controller) launchAfter(j *state.Job, previous state.Task, shortRuns ui
 // for. A service's like-for-like replacement never waits.
 func (c *Controller) needsQuota(j *state.Job, instance state.Instance, previous state.Task) bool {
 	return j.Kind != job.Cron && c.state.Config(instance.Config).Class == quota.ProdShared &&
-		(j.Kind != job.Service || previous.Config != instance.Config || !endedByItself(previous) && c.state.Covered(j, previous.Instance))
+		(j.Kind != job.Service || previous.Config != instance.Config || !endedByItself(previous) && (c.state.Covered(j, previous.Instance) || instance.Node != 0))
 }
 
 func (c *Controller) affordable(j *state.Job, key state.InstanceKey, config *state.Config) bool {
-	excess := config.Vector
+	excess := config.Charge
 	if c.state.Covered(j, key.Number()) {
 		excess = excess.Clone()
 		excess.Add(j.ClaimedTasks()[quota.ProdShared])
 		excess.Sub(c.state.Claim(j)[quota.ProdShared])
 		excess.Raise(make(resource.Vector, len(excess)))
 	}
-	used := c.state.RoleAccount(j.Key.Role).Charged[quota.ProdShared]
+	used := c.state.QuotaUsed(j.Key.Role, nil)
 	return excess.IsZero() || len(quota.Short(c.state.Role(j.Key.Role).Quota, c.state.Names(), used, excess)) == 0
 }

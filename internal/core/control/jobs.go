@@ -20,6 +20,8 @@ func (c *Controller) settleJob(id state.JobID) {
 	if j == nil || j.Outcome != state.Open {
 		delete(c.disruptions, id)
 		delete(c.alarms, id)
+		delete(c.covered, id)
+		delete(c.staleSecrets, id)
 		delete(c.drainsHeld, id)
 		delete(c.succeededOn, id)
 		delete(c.witnesses, id)
@@ -51,6 +53,10 @@ func (c *Controller) settleJob(id state.JobID) {
 	c.settleGate(c.state.Job(id))
 	if j.Kind == job.Cron {
 		c.settleCron(id)
+	}
+	if j.Kind == job.Service {
+		c.settleSecrets(c.state.Job(id))
+		c.settleCover(c.state.Job(id))
 	}
 	c.settleDisruptions(id)
 	j = c.state.Job(id)

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -27,6 +28,8 @@ type link struct {
 	strikes []strike
 	// epoch is the node's, as of when its tasks were last held against its attributes.
 	epoch uint64
+	// covered is how it stood when jobs with everyNode were last held against it.
+	covered nodeStanding
 	// open and bookedEpoch are as reservations last saw the node. For them its moving
 	// tasks are in line to leave, and for the cleared ones its allocations were dropped.
 	open        bool
@@ -64,7 +67,7 @@ func (c *Controller) IsConnected(id state.NodeID) bool {
 }
 
 func (c *Controller) observeVacancy(id state.NodeID) {
-	if n := c.state.Node(id); n != nil && n.ActiveTasks == 0 && (n.Mode == state.Draining || n.Status == state.NodeSilent) {
+	if n := c.state.Node(id); n != nil && (n.Mode == state.Draining && len(c.covered) > 0 || n.ActiveTasks == 0 && (n.Mode == state.Draining || n.Status == state.NodeSilent)) {
 		mark(&c.nodes, id)
 	}
 }
@@ -97,6 +100,7 @@ func (c *Controller) settleNode(id state.NodeID) {
 	if n.Status != state.NodeUp {
 		delete(c.accused, id)
 	}
+	c.coverNode(n, l)
 	switch {
 	case n.Status == state.NodeUp && l.connected:
 		c.timeOutTasks(id)
@@ -110,9 +114,14 @@ func (c *Controller) settleNode(id state.NodeID) {
 		c.moveOnNode(id, func(task state.Task) state.Transition { return state.Transition{To: job.Partitioned} })
 	case n.Status == state.NodeSilent:
 		c.giveUpTasks(n, l)
+	case slices.ContainsFunc(c.state.NodeVolumes(id), func(v *state.Volume) bool { return !v.Deleted }):
+		// Its data may yet come back.
 	case n.Status == state.NodeLost && reached(n.StatusSince.Add(c.options.HistoryAge)):
 		c.do(RemoveNode(c.state, id)...)
 	case n.Status == state.NodeRemoved && reached(n.StatusSince.Add(c.options.HistoryAge)):
+		for _, v := range c.state.NodeVolumes(id) {
+			c.do(state.SetVolumes{Drop: []string{v.Name}})
+		}
 		c.do(state.ForgetNode{Node: id})
 		delete(c.links, id)
 		return

@@ -18,7 +18,12 @@ const yieldsAfter = time.Minute
 
 // startsFirst reports whether a task is to be replaced by starting the new one beside it.
 func (c *Controller) startsFirst(j *state.Job, task state.Task) bool {
-	return j.Policy.Availability.StartsFirst() && task.State == job.Running && !c.state.Config(task.Config).AtMostOnce
+	if !j.Policy.Availability.StartsFirst() || task.State != job.Running {
+		return false
+	}
+	// The policy may be newer than a task that can have no other beside it.
+	had := c.state.Config(task.Config)
+	return !had.AtMostOnce && len(had.Volumes) == 0 && (!had.EveryNode || len(had.FixedPorts) == 0)
 }
 
 // maySurge reports whether an instance can now get a task beside the one that it has.

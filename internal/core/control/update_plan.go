@@ -27,6 +27,16 @@ type PlannedGroup struct {
 // PlanUpdate compares a service's instances with those wanted. Instances whose
 // configuration is current need no step; only, if set, limits the update.
 func PlanUpdate(s *state.State, j *state.Job, instances int, current func(state.ConfigID) bool, only job.Instances) UpdatePlan {
+	return planUpdate(s, j, job.FirstInstances(instances), instances, current, only)
+}
+
+// PlanUpdateOf is PlanUpdate for some instances, and removes none.
+func PlanUpdateOf(s *state.State, j *state.Job, wanted job.Instances, current func(state.ConfigID) bool, only job.Instances) UpdatePlan {
+	return planUpdate(s, j, wanted, job.MaxInstances, current, only)
+}
+
+// planUpdate removes the instances from the given number on.
+func planUpdate(s *state.State, j *state.Job, wanted job.Instances, instances int, current func(state.ConfigID) bool, only job.Instances) UpdatePlan {
 	var plan UpdatePlan
 	var additions, replacements, removals []PlannedGroup
 	add := func(groups *[]PlannedGroup, number uint32, from state.ConfigID) {
@@ -39,7 +49,7 @@ func PlanUpdate(s *state.State, j *state.Job, instances int, current func(state.
 		}
 		(*groups)[len(*groups)-1].Instances.Append(number)
 	}
-	for number := range uint32(instances) {
+	for number := range wanted.All() {
 		if instance := s.Instance(state.KeyOf(j.ID, number)); !instance.Open() {
 			add(&additions, number, 0)
 		} else if !current(instance.Config) {

@@ -48,7 +48,7 @@ func (s *submission) admitQuota(replaced, asked quota.Use) error {
 		return nil
 	}
 	role := s.spec.Key.Role
-	used := s.state.RoleAccount(role).Charged[quota.ProdShared].Clone()
+	used := s.state.QuotaUsed(role, s.usesVolume).Clone()
 	used.Sub(replaced[quota.ProdShared])
 	return quota.Admit(role, s.state.Role(role).Quota, s.names, used, asked[quota.ProdShared])
 }

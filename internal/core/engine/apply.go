@@ -218,7 +218,7 @@ func (e *Engine) applyQuota(caller access.Caller, d *document.Quota) (Outcome, e
 		return outcome, nil
 	}
 	if !d.KeepQuota {
-		if err := quota.CheckNew(d.Role, set.Quota, e.state.Names(), e.state.RoleAccount(d.Role).Charged[quota.ProdShared]); err != nil {
+		if err := quota.CheckNew(d.Role, set.Quota, e.state.Names(), e.state.QuotaUsed(d.Role, nil)); err != nil {
 			return outcome, err
 		}
 	}

@@ -19,6 +19,9 @@ func (p *pipeline) applyJob(caller access.Caller, spec job.Spec) (Outcome, error
 		return Outcome{}, err
 	}
 	outcome, err := s.apply(caller, p)
+	if missing := p.missingSecrets(&spec); missing != "" {
+		outcome.Warnings = append(outcome.Warnings, missing)
+	}
 	if unknown := p.onNoNode(s.resourceNames()); len(unknown) > 0 && outcome.Action != Unchanged {
 		outcome.Warnings = append(outcome.Warnings,
 			fmt.Sprintf("no node has %s, so %s will wait until one does; check the spelling", strings.Join(unknown, " or "), spec.Key))
@@ -73,12 +76,15 @@ func (s *submission) apply(caller access.Caller, p *pipeline) (Outcome, error) {
 
 // start begins a run of some instances. Tasks that they still have are replaced.
 func (s *submission) start(instances job.Instances) error {
+	if s.spec.Config.EveryNode {
+		instances = nil
+	}
 	if s.spec.Kind == job.Cron {
 		if err := s.admitCron(); err != nil {
 			return err
 		}
 		instances = nil
-	} else if err := cmp.Or(s.admitQueue(true), s.admitInstances(instances)); err != nil {
+	} else if err := cmp.Or(s.admitQueue(true), s.admitInstances(instances), s.admitNodes()); err != nil {
 		return err
 	}
 	existed := s.job != nil
@@ -105,6 +111,7 @@ func (s *submission) start(instances job.Instances) error {
 	}
 	s.mustFor(superseded, control.Replace(s.job.ID, superseded, job.ReasonUpdated))
 	s.open(instances)
+	s.cover()
 	return nil
 }
 

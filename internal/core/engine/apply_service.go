@@ -28,12 +28,13 @@ func (s *submission) resizeService() (Action, error) {
 	if !resized && s.matches(s.job.Definition) {
 		return Unchanged, nil
 	}
-	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(added)); err != nil {
+	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(added), s.admitNodes()); err != nil {
 		return "", err
 	}
 	s.define()
 	s.remove(retired)
 	s.open(added)
+	s.cover()
 	if s.mustFor(leaving, state.Retire{Job: s.job.ID, Instances: leaving}); len(surplus) > 0 && s.err == nil {
 		// At once, so that the request's other documents can have the quota.
 		commands, _ := control.Shrink(s.state, s.state.Job(s.job.ID), s.Now())
@@ -53,14 +54,23 @@ func refuseDuringUpdate(j *state.Job) error {
 	return nil
 }
 
+// supersedeUpdate refuses a change during an update, unless nobody asked for that one.
+func (s *submission) supersedeUpdate() error {
+	s.must(control.Supersede(s.job)...)
+	s.job = s.state.Job(s.job.ID)
+	return refuseDuringUpdate(s.job)
+}
+
 func (s *submission) changeService(caller access.Caller) (Action, error) {
 	if u := s.job.ActiveUpdate(); u != nil {
 		if !u.State.Backward() && s.matches(s.job.Definition) && u.Partial == s.leavesOut() {
 			return Unchanged, nil
 		}
-		return "", refuseDuringUpdate(s.job)
+		if err := s.supersedeUpdate(); err != nil {
+			return "", err
+		}
 	}
-	plan := control.PlanUpdate(s.state, s.job, s.spec.Instances, s.isCurrent, s.spec.UpdateOnly)
+	plan := s.planUpdate()
 	switch {
 	case len(plan.Groups) == 0 && plan.Partial:
 		return Unchanged, nil
@@ -87,7 +97,7 @@ func (s *submission) startUpdate(caller access.Caller, plan control.UpdatePlan) 
 
 // leavesOut reports whether the submission keeps an instance that differs out of its update.
 func (s *submission) leavesOut() bool {
-	return control.PlanUpdate(s.state, s.job, s.spec.Instances, s.isCurrent, s.spec.UpdateOnly).Partial
+	return s.planUpdate().Partial
 }
 
 func (s *submission) admitUpdate(plan control.UpdatePlan) error {
@@ -106,7 +116,7 @@ func (s *submission) admitUpdate(plan control.UpdatePlan) error {
 	}
 	each := s.groups[0].each
 	_, after := plan.Sides(s.state, each)
-	if err := cmp.Or(s.admitQueue(s.spec.Instances > s.job.Size()), s.admitTasks(added)); err != nil || after.Equal(quota.Use{}) {
+	if err := cmp.Or(s.admitQueue(s.spec.Instances > s.job.Size()), s.admitTasks(added), s.admitNodes()); err != nil || after.Equal(quota.Use{}) {
 		return err
 	}
 	return s.admitQuota(replaced, plan.Charge(s.state, each, s.surge(plan)))

@@ -22,6 +22,8 @@ type Options struct {
 	Control control.Options
 	Sched   sched.Options
 	Pause   Pause
+	// AssumeSecrets takes every secret to exist, as in a simulation.
+	AssumeSecrets bool
 }
 
 // DefaultOptions returns the documented defaults.

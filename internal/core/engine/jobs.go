@@ -123,6 +123,9 @@ func (e *Engine) Scale(caller access.Caller, key job.Key, instances int) error {
 		if j.Outcome != state.Open {
 			return refusal.New(refusal.Conflict, "job %s has ended (%s); apply it again, or use `stint job restart %s`", key, j.Outcome, key)
 		}
+		if e.state.OnEveryNode(j) {
+			return refuseEveryNode(j)
+		}
 		spec := e.state.Spec(j, j.Definition)
 		if spec.Indices != nil {
 			return refuseIndices(j)

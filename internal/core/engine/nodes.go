@@ -32,6 +32,8 @@ type Hello struct {
 	state.Machine
 	// Tasks is every task that the agent knows.
 	Tasks []Report
+	// Volumes is every volume that it has.
+	Volumes []VolumeReport
 }
 
 // Connect registers a node and reconciles its tasks with what its agent knows.
@@ -49,6 +51,7 @@ func (e *Engine) Connect(hello Hello) (*state.Node, error) {
 	e.control.Connected(id)
 	e.scheduler.SetReachable(id, true)
 	e.reconcile(id, hello.Tasks)
+	e.reconcileVolumes(id, hello.Volumes)
 	if err := e.settle(); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
-	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
@@ -78,6 +77,8 @@ func (e *Engine) StartUpdate(caller access.Caller, spec job.Spec, note string, a
 	switch {
 	case spec.Kind != job.Service:
 		return false, refusal.Field("kind", "only a service is updated step by step; apply the job instead")
+	case spec.Config.EveryNode && (e.state.JobByKey(spec.Key) == nil || e.state.JobByKey(spec.Key).Outcome != state.Open):
+		return false, refusal.Field("everyNode", "a job with everyNode starts on all nodes at once, not step by step; apply it instead")
 	case size > MaxUpdateAnnotationBytes:
 		return false, refusal.Field("annotations", "the update's annotations are %d bytes, above the limit of %d; shorten them", size, MaxUpdateAnnotationBytes)
 	}
@@ -96,10 +97,10 @@ func (e *Engine) StartUpdate(caller access.Caller, spec job.Spec, note string, a
 		if err != nil {
 			return err
 		}
-		if err := refuseDuringUpdate(s.job); err != nil {
+		if err := s.supersedeUpdate(); err != nil {
 			return err
 		}
-		plan := control.PlanUpdate(e.state, s.job, spec.Instances, s.isCurrent, spec.UpdateOnly)
+		plan := s.planUpdate()
 		if len(plan.Groups) == 0 {
 			return errNoSteps
 		}
@@ -143,6 +144,8 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 		switch {
 		case j.Kind == job.Cron || j.Policy.Gang:
 			return refusal.New(refusal.Conflict, "job %s is a cron job or a gang, whose instances start together; apply it with more", key)
+		case e.state.OnEveryNode(j):
+			return refuseEveryNode(j)
 		case len(j.Groups) > 1:
 			return refuseGroups(j)
 		case !slices.Equal(j.Instances(), job.FirstInstances(j.Size())):

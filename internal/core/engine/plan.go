@@ -9,7 +9,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -123,7 +122,7 @@ func plannedQuotas(before, after *state.State, documents []document.Document) (q
 	}
 	for _, role := range slices.Sorted(maps.Keys(stated)) {
 		use := func(s *state.State) resource.Quantities {
-			return s.Names().Quantities(s.RoleAccount(role).Charged[quota.ProdShared])
+			return s.Names().Quantities(s.QuotaUsed(role, nil))
 		}
 		if q := (PlannedQuota{role, after.Role(role).Quota, use(before), use(after)}); stated[role] || !q.Before.Equal(q.After) {
 			quotas = append(quotas, q)

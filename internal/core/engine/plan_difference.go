@@ -82,6 +82,11 @@ func (f fields) addJob(spec job.Spec) {
 	if f["indices"] = spec.Indices.Stepped(); spec.Policy.NoRerun {
 		spec.Policy.NoRerun, f["rerun"] = false, "false"
 	}
+	if spec.Kind == job.Service {
+		for _, name := range spec.Config.SecretNames() {
+			f["secrets."+name] = "value 1"
+		}
+	}
 	f.add("", spec.Config)
 	f.add("", spec.Policy)
 	for _, g := range spec.Groups {
@@ -130,6 +135,18 @@ func (f fields) add(path string, value any) {
 	case resource.Quantities:
 		for name, amount := range value {
 			f[path+"."+name] = resource.FormatExact(name, amount)
+		}
+	case resource.Amount:
+		if value != 0 {
+			f[path] = resource.FormatExact(resource.Disk, value)
+		}
+	case []job.FixedPort:
+		for _, port := range value {
+			f[strings.TrimSuffix(path, "fixedPorts")+"ports."+port.Name+".number"] = strconv.Itoa(port.Number)
+		}
+	case []job.SecretRevision:
+		for _, secret := range value {
+			f["secrets."+secret.Name] = "value " + strconv.Itoa(secret.Revision+1)
 		}
 	case job.Command:
 		f[path] = value.Shell

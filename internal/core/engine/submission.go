@@ -47,6 +47,9 @@ func (e *Engine) resolve(caller access.Caller, spec job.Spec) (*submission, erro
 	if err := caller.RequireMember(e.state, spec.Key.Role); err != nil {
 		return nil, err
 	}
+	if err := e.bindSecrets(&spec); err != nil {
+		return nil, err
+	}
 	asked := state.Asked{Known: true, Queue: spec.Config.Queue, Pool: spec.Config.Pool != "", Priority: !spec.UseQueuePriority}
 	j := e.state.JobByKey(spec.Key)
 	if j != nil && !j.Asked.Known {
@@ -107,7 +110,13 @@ func (e *Engine) fillIn(caller access.Caller, spec job.Spec, asked, then state.A
 
 // resubmit returns the submission of a definition that a job already has.
 func (e *Engine) resubmit(caller access.Caller, j *state.Job, d *state.Definition) (*submission, error) {
-	return e.resubmitAs(caller, j, d, e.state.Spec(j, d))
+	spec := e.state.Spec(j, d)
+	if j.Outcome != state.Open {
+		if err := e.bindSecrets(&spec); err != nil {
+			return nil, err
+		}
+	}
+	return e.resubmitAs(caller, j, d, spec)
 }
 
 // resubmitAs submits a spec in the name of a definition's user.
@@ -143,12 +152,12 @@ func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked sta
 		}
 		g := &s.groups[i]
 		g.config = m.Config
-		g.each[quota.ClassOf(&g.config)], g.digest = g.config.DemandIn(s.names), state.DigestOf(&g.config)
+		g.each[quota.ClassOf(&g.config)], g.digest = state.ChargeOf(&g.config, g.config.DemandIn(s.names)), state.DigestOf(&g.config)
 	}
 	if s.number(members); s.instances().Len() != spec.Instances {
 		return nil, refusal.Field("groups", "one group cannot grow into the instances that another gives up at the same time; shrink the one, then grow the other")
 	}
-	return s, cmp.Or(s.admitReservation(), s.admitTimeLimit())
+	return s, cmp.Or(s.admitReservation(), s.admitTimeLimit(), s.numberByNodes(), s.admitVolumes())
 }
 
 // number gives the groups their instances, in order from 0. But while a batch job

@@ -93,7 +93,11 @@ func (e *Engine) RestoreVersion(caller access.Caller, key job.Key, version int) 
 		if d == nil {
 			return refusal.New(refusal.NotFound, "job %s remembers no such earlier version; `stint update history %s` shows those that it does", key, key)
 		}
-		s, err := e.resubmit(caller, j, d)
+		spec, err := e.specToRestore(j, d)
+		if err != nil {
+			return err
+		}
+		s, err := e.resubmitAs(caller, j, d, spec)
 		if err != nil {
 			return err
 		}

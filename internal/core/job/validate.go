@@ -120,7 +120,7 @@ func (s *Spec) validateAvailability() error {
 		return refusal.Field("availability", "maxDown: 0 starts a new task beside the old one, which would do a %s job's work twice; use 1 or more", s.Kind)
 	case a.StartsFirst() && s.Config.AtMostOnce:
 		return refusal.Field("availability", "maxDown: 0 starts a new task beside the old one, which atMostOnce forbids; keep one of the two")
-	case !a.StartsFirst() && s.Instances > 0 && !s.Policy.Gang && a.AllowedDown(s.Instances, 1) < 1:
+	case !a.StartsFirst() && !s.Config.EveryNode && s.Instances > 0 && !s.Policy.Gang && a.AllowedDown(s.Instances, 1) < 1:
 		return refusal.Field("availability",
 			"availability keeps all %d instances up, so it allows no eviction and no update or drain could proceed; lower minUp, add instances, or use maxDown: 0 to start new tasks first", s.Instances)
 	}

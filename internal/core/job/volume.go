@@ -122,3 +122,8 @@ const OnlyServicesOnEveryNode = "only a service runs on every node; remove every
 
 // ErrInstancesOnEveryNode is for a reader, which alone knows what was stated.
 var ErrInstancesOnEveryNode = refusal.Field("instances", "with everyNode a job has one instance on each node; remove instances")
+
+// OwnsVolume reports whether each instance has a volume of its own by that name.
+func (t *Template) OwnsVolume(name string) bool {
+	return slices.ContainsFunc(t.Volumes, func(v Volume) bool { return v.Name == name && v.From == "" })
+}

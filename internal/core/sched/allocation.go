@@ -243,8 +243,9 @@ func (s *Scheduler) logAllocations(allocate state.Allocate, dropped []state.Inst
 // followAllocation makes the mirror's allocation for an instance the state's.
 func (s *Scheduler) followAllocation(key state.InstanceKey) {
 	a, logged := s.state.Allocation(key)
+	footing := state.Footing{Disk: s.state.Footing(key, a.Config).Disk}
 	if o := s.cluster.Allocation(key); o != nil {
-		if o.Allocation.Allocation == a && o.Allocation.Beside == s.cluster.TaskIn(a) {
+		if o.Allocation.Allocation == a && o.Allocation.Beside == s.cluster.TaskIn(a) && o.Config.Footing.Disk == footing.Disk {
 			return
 		}
 		s.cluster.Remove(o)
@@ -252,7 +253,7 @@ func (s *Scheduler) followAllocation(key state.InstanceKey) {
 	if s.doubtGang(s.jobs[key.Job()]); !logged {
 		return
 	}
-	j, config := s.configOf(key.Job(), a.Config, 0)
+	j, config := s.configOf(key.Job(), a.Config, footing)
 	if config != nil {
 		defer s.cluster.Release(config)
 	}

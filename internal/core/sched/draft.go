@@ -161,6 +161,11 @@ func (s *Scheduler) publishPlacements() error {
 			first = end
 		}
 	}
+	for _, d := range s.draft.placed {
+		if d.occupant != nil && len(d.occupant.Config.Volumes) > 0 {
+			s.handOverDisk(d.occupant)
+		}
+	}
 	clear(s.draft.placed)
 	s.draft.placed = s.draft.placed[:0]
 	return nil

@@ -45,6 +45,8 @@ const (
 	Fragmentation CauseKind = "fragmentation"
 	Topology      CauseKind = "topology"
 	Reservation   CauseKind = "reservation"
+	Port          CauseKind = "port"
+	Volume        CauseKind = "volume"
 	Starting      CauseKind = "starting"
 )
 

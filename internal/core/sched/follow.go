@@ -40,6 +40,7 @@ func (s *Scheduler) Sync() {
 }
 
 func (s *Scheduler) catchUp() {
+	s.followVolumes()
 	for _, key := range s.instances {
 		s.followInstance(key)
 	}
@@ -70,6 +71,9 @@ func (s *Scheduler) follow(change *state.Change) {
 			n.Release(change.Task.ID)
 			s.noteExit(n)
 		}
+		s.instances = append(s.instances, change.Instance) // its next task may have waited for a volume
+	case state.VolumeChanged:
+		s.volumesOn, s.footingsStale = append(s.volumesOn, change.Node), true
 	case state.AllocationChanged:
 		s.instances = append(s.instances, change.Instance)
 	case state.InstanceChanged:
@@ -171,16 +175,16 @@ func (s *Scheduler) followReconfigured(task state.Task, was state.ConfigID) {
 }
 
 // configOf returns a task's job and configuration, which the caller must release; or nil.
-func (s *Scheduler) configOf(id state.JobID, config state.ConfigID, bound state.NodeID) (*mirror.Job, *mirror.Config) {
+func (s *Scheduler) configOf(id state.JobID, config state.ConfigID, footing state.Footing) (*mirror.Job, *mirror.Config) {
 	j := s.cluster.Job(id)
 	if j == nil {
 		return nil, nil
 	}
-	return j, s.cluster.Use(config, j.Service, bound)
+	return j, s.cluster.Use(config, j.Service, footing)
 }
 
 func (s *Scheduler) occupy(task *state.Task) *mirror.Config {
-	j, config := s.configOf(task.Job, task.Config, 0)
+	j, config := s.configOf(task.Job, task.Config, state.Footing{})
 	if config == nil {
 		return nil
 	}
@@ -209,6 +213,9 @@ func (s *Scheduler) vacate(task *state.Task) {
 			o.Node.Linger(task.ID, o.Config.Config, o.GPUs, o.Ports)
 		}
 		s.noteExit(o.Node)
+		if config := s.state.Config(task.Config); config == nil || len(config.Volumes) > 0 {
+			s.instances = append(s.instances, task.Key())
+		}
 	}
 }
 

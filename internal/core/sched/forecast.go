@@ -218,7 +218,7 @@ func (t *timeline) read(n *mirror.Node) {
 			break
 		}
 		if !o.Leaving {
-			t.room.Give(o.Config.Config, o.GPUs, nil)
+			t.room.Give(o.Config.Config, o.GPUs, o.Ports)
 			offer(t.room.Copies(c), max(o.End, soon))
 		}
 	}
@@ -232,7 +232,7 @@ func (t *timeline) roomAt(n *mirror.Node, at state.Time) *state.Room {
 	t.begin(n, &n.Future)
 	for _, o := range n.Occupants {
 		if o.End <= at && !o.Leaving {
-			t.room.Give(o.Config.Config, o.GPUs, nil)
+			t.room.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
 	return &t.room

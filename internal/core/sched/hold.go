@@ -217,7 +217,7 @@ func (held *heldRoom) reckonSpare(all []*heldRoom, ignored *hold) {
 		}
 		// With no start known, only tasks that the held work cannot start beside are sure to have gone.
 		if !o.Leaving && (start < unknown || held.excludes(o)) {
-			held.spare.Give(o.Config.Config, o.GPUs, nil)
+			held.spare.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
 	for _, other := range all {
@@ -247,6 +247,6 @@ func (held *heldRoom) takeFrom(room *state.Room) (fitted bool) {
 func (held *heldRoom) excludes(o *mirror.Occupant) bool {
 	room := &held.hold.leaf.pool.s.room
 	room.CopyFrom(&held.node.Base)
-	room.Take(o.Config.Config, o.GPUs, nil)
+	room.Take(o.Config.Config, o.GPUs, o.Ports)
 	return !held.takeFrom(room)
 }

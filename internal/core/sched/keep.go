@@ -67,7 +67,7 @@ func (s *Scheduler) keepForRollback(task *mirror.Occupant, had state.Allocation)
 	if n == nil || !s.isForRollback(had) {
 		return
 	}
-	old := s.cluster.Use(had.Config, task.Job.Service, 0)
+	old := s.cluster.Use(had.Config, task.Job.Service, state.Footing{})
 	if old == nil {
 		return
 	}

@@ -155,7 +155,7 @@ func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room
 		return fit.Reason{Rule: fit.Borrowed, Resource: borrowed}, rooms, nil
 	}
 	for _, held := range a.s.held[n] {
-		if a.delays(held.hold, a.end) {
+		if !a.config.EveryNode && a.delays(held.hold, a.end) {
 			rooms = append(rooms, fit.Room{Room: held.spareFor(a.request), Lack: fit.Held})
 			if reason = fit.Test(&a.task, &n.Node, rooms...); !reason.Fits() {
 				return reason, rooms, held.hold
@@ -185,7 +185,14 @@ func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
 	// scatters, so that two clusters on one machine do not hand out the same ones.
 	const scatter = 0x9e3779b97f4a7c15
 	seed := uint64(a.s.state.Job(a.request.job.ID).Submitted)*scatter>>32 + uint64(p.ID)*uint64(len(a.config.Ports))
-	p.Ports = n.Free.PickPorts(a.config.Config, seed)
+	// A number that waiting work has fixed is left to it, if there is another.
+	later := append(make([]*state.Room, 0, 4), &n.Future)
+	for _, held := range a.s.held[n] {
+		later = append(later, held.spareFor(a.request))
+	}
+	if p.Ports = n.Free.PickPorts(a.config.Config, seed, later...); p.Ports == nil {
+		p.Ports = n.Free.PickPorts(a.config.Config, seed)
+	}
 	return p.Ports != nil
 }
 

@@ -111,19 +111,19 @@ func (s *Scheduler) followReplacement(key state.InstanceKey) {
 		delete(s.replacing, key)
 	}
 	a, _ := s.state.Allocation(key)
-	wanted, bound := replaceable && next != 0 && a.Config != next, s.state.Instance(key).Node
-	if wanted && r != nil && r.replaces == task.ID && r.key.config == next && r.key.bound == bound {
+	wanted, footing := replaceable && next != 0 && a.Config != next, s.state.Footing(key, next)
+	if wanted && r != nil && r.replaces == task.ID && r.key.config == next && r.key.footing == footing {
 		return
 	}
 	if s.dropReplacement(key); !wanted {
 		return
 	}
-	j, config := s.configOf(key.Job(), next, bound)
+	j, config := s.configOf(key.Job(), next, footing)
 	if config == nil {
 		return
 	}
 	defer s.cluster.Release(config)
-	r = s.addRequest(j, requestKey{job: j.ID, config: next, since: task.Since, seniority: replacement, bound: bound, own: key})
+	r = s.addRequest(j, requestKey{job: j.ID, config: next, since: task.Since, seniority: replacement, footing: footing, own: key})
 	r.replaces, s.replacements[key] = task.ID, r
 	s.addTask(r, mirror.Pending{Instance: key.Number(), Config: config})
 }

@@ -49,7 +49,7 @@ type requestKey struct {
 	config    state.ConfigID
 	since     state.Time
 	seniority seniority
-	bound     state.NodeID
+	footing   state.Footing
 	// own is the instance, if it has room of its own and so stands alone.
 	own state.InstanceKey
 }
@@ -100,7 +100,8 @@ func (r *request) compare(other *request) int {
 	}
 	a, b := &r.key, &other.key
 	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), cmp.Compare(b.seniority, a.seniority),
-		cmp.Compare(a.config, b.config), cmp.Compare(a.bound, b.bound), cmp.Compare(a.own, b.own))
+		cmp.Compare(a.config, b.config), cmp.Compare(a.footing.Node, b.footing.Node), cmp.Compare(a.footing.Disk, b.footing.Disk),
+		cmp.Compare(a.footing.Obstacle, b.footing.Obstacle), cmp.Compare(a.own, b.own))
 }
 
 func (r *request) find(id state.TaskID) (int, bool) {
@@ -124,12 +125,12 @@ func plainKey(task *state.Task) requestKey {
 }
 
 // keyOf returns the key of the request that a task belongs in.
-func (s *Scheduler) keyOf(j *mirror.Job, task *state.Task, bound state.NodeID) requestKey {
+func (s *Scheduler) keyOf(j *mirror.Job, task *state.Task, footing state.Footing) requestKey {
 	if j.Gang {
 		return requestKey{job: j.ID}
 	}
 	key := plainKey(task)
-	if key.bound = bound; s.cluster.Allocation(task.Key()) != nil {
+	if key.footing = footing; s.cluster.Allocation(task.Key()) != nil {
 		key.own = task.Key()
 	}
 	return key
@@ -162,13 +163,13 @@ func (s *Scheduler) requestOf(task *state.Task) (*request, int) {
 
 // enqueue enters a pending task, and returns its configuration, or nil if that has gone.
 func (s *Scheduler) enqueue(task *state.Task) *mirror.Config {
-	bound := s.state.Instance(task.Key()).Node
-	j, config := s.configOf(task.Job, task.Config, bound)
+	footing := s.state.Footing(task.Key(), task.Config)
+	j, config := s.configOf(task.Job, task.Config, footing)
 	if config == nil {
 		return nil
 	}
 	defer s.cluster.Release(config)
-	key := s.keyOf(j, task, bound)
+	key := s.keyOf(j, task, footing)
 	r := s.requestFor(key)
 	if r == nil {
 		r = s.addRequest(j, key)
@@ -238,7 +239,7 @@ func (s *Scheduler) removeTask(r *request, at int) {
 }
 
 // refile moves an instance's pending task to the request that it now belongs in,
-// after its binding or its allocation has changed.
+// after its footing or its allocation has changed.
 func (s *Scheduler) refile(key state.InstanceKey) {
 	instance := s.state.Instance(key)
 	for task := range s.state.TasksOf(instance) {
@@ -246,7 +247,7 @@ func (s *Scheduler) refile(key state.InstanceKey) {
 			continue
 		}
 		r, at := s.requestOf(&task)
-		if r != nil && (r.key != s.keyOf(r.job, &task, instance.Node) || r.tasks[at].Config.Bound != instance.Node) {
+		if footing := s.state.Footing(key, task.Config); r != nil && (r.key != s.keyOf(r.job, &task, footing) || r.tasks[at].Config.Footing != footing) {
 			config := r.tasks[at].Config.Retain()
 			s.dequeue(&task)
 			s.enqueue(&task)
@@ -260,8 +261,8 @@ func (s *Scheduler) admit(r *request) {
 	s.describe(r)
 	if r.ownsRoom = r.key.own != 0 || r.isGang() && r.job.HasAllocations(); r.ownsRoom {
 		r.leaf.pool.listOwner(r)
-	} else {
-		s.lineUp(r)
+	} else if s.lineUp(r); r.config.EveryNode {
+		r.leaf.pool.everyNode = append(r.leaf.pool.everyNode, r)
 	}
 }
 

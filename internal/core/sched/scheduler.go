@@ -7,6 +7,7 @@
 //	who is evicted     evict.go, which asks package preempt
 //	what room is kept  allocation.go; keep.go for instances that restart, replace.go and surplus.go for those about to
 //	racks, bookings    topology.go keeps a gang together, and booking.go keeps work out of a reservation's way
+//	what binds a task  volume.go, and every_node.go
 //	why it waits       why.go and why_nodes.go; `plan` and the expected start run a copy of all this, in package engine
 //
 // To add a placement rule, start from the comment of package fit.
@@ -93,6 +94,9 @@ type derived struct {
 	// whole or ceased to be, and instances whose binding or allocation may have changed.
 	gangs     []*waitingJob
 	instances []state.InstanceKey
+	// volumesOn are nodes whose volumes have changed. With footingsStale, that can bear on any waiting task.
+	volumesOn     []state.NodeID
+	footingsStale bool
 	// shrunk may have lost revocable resources, and doubted instances their use for an allocation.
 	shrunk  []*mirror.Node
 	doubted []state.InstanceKey

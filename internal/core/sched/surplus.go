@@ -23,7 +23,7 @@ const surplusChoices = 16
 // The next task is the instance's pending one, or else replaces its placed one.
 func (s *Scheduler) InTheWay(key state.InstanceKey, next state.ConfigID, isSurplus func(state.InstanceKey) bool) ([]state.TaskID, error) {
 	s.Sync()
-	j, config := s.configOf(key.Job(), next, s.state.Instance(key).Node)
+	j, config := s.configOf(key.Job(), next, s.state.Footing(key, next))
 	if config == nil {
 		return nil, nil
 	}

@@ -26,6 +26,8 @@ type pool struct {
 	woken []*branch
 	// owners has the requests that have room of their own, and some that no longer do.
 	owners []*request
+	// everyNode has the requests in line that are for one on every node, and some that have left it.
+	everyNode []*request
 	// parked has more of them, by shape, in the order of the shapes given.
 	parked       map[*mirror.Shape][]*request
 	parkedShapes []*mirror.Shape
@@ -130,6 +132,7 @@ func (p *pool) sweep() {
 		p.heldBack = false
 		p.serveOwners()
 	}
+	p.serveEveryNode()
 	root := p.activate(everything)
 	p.inOrder, p.resting = true, p.resting[:0]
 	for _, h := range p.holds {

@@ -82,7 +82,7 @@ func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) 
 // configuration, even if it were empty. The task need not be in line.
 func (s *Scheduler) FitsNowhere(id state.JobID, config state.ConfigID) bool {
 	s.Sync()
-	c := s.cluster.Use(config, s.state.Job(id).Kind == job.Service, 0)
+	c := s.cluster.Use(config, s.state.Job(id).Kind == job.Service, state.Footing{})
 	if c == nil {
 		return false
 	}

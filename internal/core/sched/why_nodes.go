@@ -25,6 +25,8 @@ type nodeTally struct {
 	// largest is the most that a matching node has. Free and total add up those
 	// that are open, and widest is the most that one of them has free.
 	largest, free, total, widest resource.Vector
+	// portTaken counts the open nodes that lack only a fixed port, such as this one.
+	port, portTaken int
 }
 
 func (a *attempt) tallyNodes() *nodeTally {
@@ -33,6 +35,9 @@ func (a *attempt) tallyNodes() *nodeTally {
 		reason, _, _ := a.fit(n, nil)
 		t.count(reason.Words(a.s.state, &a.task, &n.Node))
 		t.present++
+		if reason.Port != 0 {
+			t.port, t.portTaken = reason.Port, t.portTaken+lists.Count(reason.Rule == fit.PortTaken)
+		}
 		t.matching += lists.Count(reason.Matches())
 		t.large += lists.Count(reason.LargeEnough())
 		t.belowLimit += lists.Count(reason.SiblingsAllow())
@@ -113,6 +118,7 @@ func (t *nodeTally) explainHopeless(cause *Cause) bool {
 		nodes = "the default pool"
 	}
 	switch {
+	case t.explainBinding(cause):
 	case t.present == 0:
 		cause.Kind, cause.Message, cause.Remedy = NoNodes, nodes+" has no nodes", "start an agent there with `stint agent`, or name another pool"
 	case t.matching == 0:
@@ -186,7 +192,9 @@ func (a *attempt) explainNoRoom(cause *Cause, couldFit bool) bool {
 		cause.Message += fmt.Sprintf("; %d of the gang's %d tasks would fit", unheld, r.size())
 	}
 	cause.Message += fmt.Sprintf("; %s; it is number %d in line in queue %s", t.describeCounts(), cause.Position, cause.Queue)
-	cause.Remedy = a.remedy(couldFit)
+	if cause.Remedy = a.remedy(couldFit); cause.Kind == Port {
+		cause.Remedy = fmt.Sprintf("a node has each port for one task; stop what has port %d, fix another number, or add a node", t.port)
+	}
 	return true
 }
 
@@ -204,6 +212,10 @@ func (t *nodeTally) explainShortage(cause *Cause) {
 	}
 	if len(cause.Shortfalls) > 0 {
 		cause.Kind, cause.Message = Resources, t.inGroup()+"the nodes that could take it are short of "+DescribeShortfalls(cause.Shortfalls, "they have")
+		return
+	}
+	if t.portTaken > 0 {
+		cause.Kind, cause.Message = Port, fmt.Sprintf("%sport %d is taken on every node that has room for it", t.inGroup(), t.port)
 		return
 	}
 	asked := func(amounts resource.Vector) string {

@@ -136,12 +136,12 @@ func (s *State) chargeTasks(j *Job, instance uint32, c *Config, n int) {
 	switch {
 	case j.Kind == job.Cron:
 		s.charged(c).AddTimes(s.Claim(j), -1)
-		j.editClaim().tasks[c.Class].AddTimes(c.Vector, int64(n))
+		j.editClaim().tasks[c.Class].AddTimes(c.Charge, int64(n))
 		s.charged(c).AddTimes(s.Claim(j), 1)
 	case s.Covered(j, instance):
-		j.editClaim().tasks[c.Class].AddTimes(c.Vector, int64(n))
+		j.editClaim().tasks[c.Class].AddTimes(c.Charge, int64(n))
 	default:
-		s.charged(c)[c.Class].AddTimes(c.Vector, int64(n))
+		s.charged(c)[c.Class].AddTimes(c.Charge, int64(n))
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 func (s *State) Check() error {
 	r := recount{
 		State: s, wantAccounts: map[string]*Account{}, wantUsers: map[ConfigID]int{},
-		tasksOf: map[JobID][]Task{}, tasksOn: map[NodeID][]Task{},
+		tasksOf: map[JobID][]Task{}, tasksOn: map[NodeID][]Task{}, volumesOn: map[NodeID][]*Volume{},
 	}
 	var counts TaskCounts
 	for task := range s.Tasks(0) {
@@ -30,6 +30,10 @@ func (s *State) Check() error {
 	}
 	for c := range s.Configs() {
 		r.want(roleAccount(c.Role)).Bytes += ConfigBytes(&c.Config)
+	}
+	for v := range s.Volumes("", "") {
+		r.expect(s.checkVolume(v) == nil, "volume %s has lost its node", v.Name)
+		r.volumesOn[v.Node] = append(r.volumesOn[v.Node], v)
 	}
 	r.checkNodes()
 	r.checkAccounts()
@@ -56,6 +60,7 @@ type recount struct {
 	wantUsers    map[ConfigID]int
 	tasksOf      map[JobID][]Task
 	tasksOn      map[NodeID][]Task
+	volumesOn    map[NodeID][]*Volume
 	problems     []error
 }
 
@@ -272,6 +277,10 @@ func (r *recount) checkRoom(n *Node) {
 		}
 		ports = append(ports, r.Detail(task.ID).Ports...)
 		lingering += count(task.Lingering)
+	}
+	r.expect(slices.Equal(n.volumes, r.volumesOn[n.ID]), "node %s has miscounted its volumes", n.Name)
+	for _, v := range r.volumesOn[n.ID] {
+		used, byRole[v.Role()] = plusDisk(used, v.Size), plusDisk(byRole[v.Role()], v.Size)
 	}
 	free := r.names.Vector(n.Resources.ForRole("").Quantities())
 	for role, beyond := range byRole {

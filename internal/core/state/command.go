@@ -73,6 +73,8 @@ const (
 	kindPutReservation
 	kindEndReservation
 	kindTell
+	kindSetVolumes
+	kindCover
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -136,6 +138,8 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindPutReservation: decodeAs[PutReservation],
 	kindEndReservation: decodeAs[EndReservation],
 	kindTell:           decodeAs[Tell],
+	kindSetVolumes:     decodeAs[SetVolumes],
+	kindCover:          decodeAs[Cover],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

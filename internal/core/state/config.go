@@ -21,6 +21,8 @@ type Config struct {
 
 	// Vector is Demand by position.
 	Vector resource.Vector `cbor:"-"`
+	// Charge is what quota counts for one task.
+	Charge resource.Vector `cbor:"-"`
 	Class  quota.Class     `cbor:"-"`
 	Digest Digest          `cbor:"-"`
 
@@ -56,12 +58,13 @@ func (s *State) ConfigByDigest(role, user string, digest Digest) ConfigID {
 }
 
 // Use returns what n tasks are charged.
-func (c *Config) Use(n int) quota.Use { return quota.Of(c.Class, c.Vector, n) }
+func (c *Config) Use(n int) quota.Use { return quota.Of(c.Class, c.Charge, n) }
 
 // Draft returns a configuration that is not stored, to ask questions about.
 func (s *State) Draft(role, user string, config job.Config) *Config {
 	c := &Config{Role: role, User: user, Config: config}
 	c.Vector, c.Class, c.Digest = c.DemandIn(s.names), quota.ClassOf(&c.Config), DigestOf(&c.Config)
+	c.Charge = ChargeOf(&c.Config, c.Vector)
 	return c
 }
 

@@ -39,6 +39,7 @@ type Image struct {
 	Allocations  iter.Seq[Allocation]
 	Pruned       iter.Seq[*PrunedJob]
 	Reservations iter.Seq[*Reservation]
+	Volumes      iter.Seq[*Volume]
 }
 
 // Image returns the content of a frozen state.
@@ -48,7 +49,7 @@ func (s *State) Image() Image {
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(),
-		Allocations: s.Allocations(), Pruned: s.PrunedJobs(), Reservations: s.ReservationsAfter(""),
+		Allocations: s.Allocations(), Pruned: s.PrunedJobs(), Reservations: s.ReservationsAfter(""), Volumes: s.volumes.values(""),
 	}
 }
 
@@ -101,6 +102,12 @@ func Restore(image Image) (*State, error) {
 			return nil, errors.New("a reservation is empty, or its slots are not valid")
 		}
 	}
+	for v := range image.Volumes {
+		if err := s.checkVolume(v); err != nil {
+			return nil, err
+		}
+		s.putVolume(v.Name, v)
+	}
 	return s, nil
 }
 
@@ -129,7 +136,7 @@ func (s *State) restoreNodes(image Image) error {
 			return fmt.Errorf("node %s: %w", stored.Name, err)
 		}
 		n := *stored
-		n.Room, n.tasks, n.ActiveTasks, n.LingeringTasks, n.Bookings = unbookedRoom(s.names, &n), nil, 0, 0, nil
+		n.Room, n.tasks, n.ActiveTasks, n.LingeringTasks, n.Bookings, n.volumes = unbookedRoom(s.names, &n), nil, 0, 0, nil, nil
 		insert(&s.nodes, n.ID, &n)
 		s.nodeByName.Set(n.Name, n.ID)
 		s.postCapacity(&n, 1)

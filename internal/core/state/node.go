@@ -83,6 +83,8 @@ type Node struct {
 	LingeringTasks int `cbor:"-"`
 	// tasks are those that hold it, in ascending order.
 	tasks []TaskID
+	// volumes is in order of name, and is replaced, never changed.
+	volumes []*Volume
 }
 
 func (n *Node) unshare() {
@@ -93,6 +95,12 @@ func (n *Node) unshare() {
 
 // Open reports whether the node takes new tasks.
 func (n *Node) Open() bool { return n.Status == NodeUp && n.Mode <= Scheduled && n.Fault == "" }
+
+// OpenToEveryNode reports whether it takes new tasks of services that run on
+// every node, which stay for as long as any other work may.
+func (n *Node) OpenToEveryNode() bool {
+	return n.Status == NodeUp && n.Mode != Drained && n.Fault == ""
+}
 
 // Counts reports whether the node is part of the capacity that queues share.
 func (n *Node) Counts() bool { return n.Status <= NodeSilent && n.Mode != Drained }

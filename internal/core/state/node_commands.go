@@ -170,8 +170,8 @@ func (ForgetNode) Kind() Kind { return kindForgetNode }
 
 func (c ForgetNode) apply(s *State) error {
 	n := s.Node(c.Node)
-	if n == nil || n.Status != NodeRemoved {
-		return fmt.Errorf("node %d is not a removed node", c.Node)
+	if n == nil || n.Status != NodeRemoved || len(n.volumes) > 0 {
+		return fmt.Errorf("node %d is not a removed node without volumes", c.Node)
 	}
 	s.nodes.remove(c.Node)
 	s.nodeByName.Delete(n.Name)

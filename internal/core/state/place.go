@@ -31,7 +31,7 @@ func (c Place) apply(s *State) error {
 	if err := c.check(s); err != nil {
 		return err
 	}
-	for _, p := range c.Placements {
+	for i, p := range c.Placements {
 		task := s.tasks.at(p.Task)
 		config := s.Config(task.Config)
 		task.Before, task.State, task.Reason = task.State, job.Assigned, job.NoReason
@@ -40,6 +40,7 @@ func (c Place) apply(s *State) error {
 			s.details.set(task.ID, Detail{Ports: p.Ports})
 		}
 		s.deallocate(task.Key())
+		s.giveVolumes(task, config, i)
 		edit(&s.nodes, p.Node).occupy(config, task, p.Ports)
 		s.putTask(edit(&s.jobs, task.Job), config, task, "")
 	}
@@ -73,17 +74,21 @@ func (c Place) check(s *State) error {
 			return fmt.Errorf("task %s is not pending", p.Task)
 		}
 		config := s.Config(task.Config)
-		if n == nil || n.Epoch != p.Epoch || !n.Open() || n.Pool != config.Pool {
+		if n == nil || n.Epoch != p.Epoch || !n.Open() && (!config.EveryNode || !n.OpenToEveryNode()) || n.Pool != config.Pool {
 			return fmt.Errorf("node %d at epoch %d takes no task of pool %q", p.Node, p.Epoch, config.Pool)
 		}
-		if bound := s.Instance(task.Key()).Node; bound != 0 && bound != p.Node {
-			return fmt.Errorf("task %s is bound to node %d, not %d", p.Task, bound, p.Node)
+		footing := s.Footing(task.Key(), task.Config)
+		if footing.Node != 0 && footing.Node != p.Node {
+			return fmt.Errorf("task %s is bound to node %d, not %d", p.Task, footing.Node, p.Node)
+		}
+		if footing.Obstacle != 0 {
+			return fmt.Errorf("task %s cannot have its volumes", p.Task)
 		}
 		room := taken.rooms[p.Node]
 		if room == nil {
 			room = &n.Room
 		}
-		if short := room.Short(config); short >= 0 {
+		if short := room.Short(config.WithDisk(footing.Disk)); short >= 0 {
 			return fmt.Errorf("node %s has too few %s for task %s", n.Name, s.names[short], p.Task)
 		}
 		if !room.hasDevices(config, p.GPUs) || !room.hasPorts(config, p.Ports) {
@@ -93,7 +98,7 @@ func (c Place) check(s *State) error {
 			return fmt.Errorf("task %s would pass a ceiling: %s", p.Task, passed)
 		}
 		if i < len(c.Placements)-1 {
-			taken.add(p, config, room)
+			taken.add(p, config.WithDisk(footing.Disk), room)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
@@ -52,5 +53,6 @@ func (c Reconfigure) apply(s *State) error {
 // TakesRoomOf reports whether tasks of the two configurations take the same of
 // the same nodes, so that a node's ledger cannot tell them apart.
 func (c *Config) TakesRoomOf(other *Config) bool {
-	return c.Pool == other.Pool && c.Reservation == other.Reservation && c.Vector.Equal(other.Vector) && (c.Tier == job.Revocable) == (other.Tier == job.Revocable)
+	return c.Pool == other.Pool && c.Reservation == other.Reservation && c.Vector.Equal(other.Vector) && (c.Tier == job.Revocable) == (other.Tier == job.Revocable) &&
+		slices.Equal(c.FixedPorts, other.FixedPorts) && slices.Equal(c.Volumes, other.Volumes)
 }

@@ -110,6 +110,9 @@ func (s *State) RoomWith(n *Node, bookings ...Booking) Room {
 	for _, b := range bookings {
 		room.Book(s.names, b)
 	}
+	for _, v := range n.volumes {
+		room.post(v.room(), 0, 1)
+	}
 	return room
 }
 

@@ -18,7 +18,7 @@ const MaxDevices = 64
 // A new thing that tasks use up must be known to post, Short, Copies, Limit, unshare
 // and CopyFrom, and to Config's FitsInRoomOf and TakesRoomOf. Let post read it from the
 // configuration: the ports given to Take are those picked for a placed task, and are
-// nil in the scheduler's rooms of the future.
+// nil for one that has yet to be placed.
 type Room struct {
 	// Total is all that the node has, reserved or not.
 	Total resource.Vector
@@ -76,8 +76,7 @@ func (r *Room) Clone() *Room {
 	return &clone
 }
 
-// CopyFrom is Clone into memory that is used again. The copy shares the list of
-// picked ports with its source, so Take and Give must pass it none.
+// CopyFrom is Clone into memory that is used again.
 func (r *Room) CopyFrom(from *Room) {
 	if len(from.Parts) > 0 {
 		*r = *from.Clone()
@@ -88,6 +87,7 @@ func (r *Room) CopyFrom(from *Room) {
 	refill := func(memory, amounts []resource.Amount) []resource.Amount { return append(memory[:0], amounts...) }
 	r.Used, r.Free = refill(old.Used, from.Used), refill(old.Free, from.Free)
 	r.RevocableFree, r.Devices = refill(old.RevocableFree, from.RevocableFree), refill(old.Devices, from.Devices)
+	r.usedPorts = append(old.usedPorts[:0], from.usedPorts...)
 }
 
 // Limit leaves free only what is also free in another room of the same node.
@@ -102,11 +102,16 @@ func (r *Room) Limit(other *Room) {
 	for i, used := range r.Devices {
 		r.Devices[i] = max(used, min(other.Devices[i], resource.One))
 	}
+	for _, port := range other.usedPorts {
+		if i, found := slices.BinarySearch(r.usedPorts, port); !found {
+			r.usedPorts = slices.Insert(r.usedPorts, i, port)
+		}
+	}
 }
 
 // FitsInRoomOf reports whether a task asks for nothing that a task of the other configuration does not take.
 func (c *Config) FitsInRoomOf(other *Config) bool {
-	return other.Vector.Covers(c.Vector) && c.Reservation == other.Reservation && (c.Tier == job.Revocable) == (other.Tier == job.Revocable)
+	return other.Vector.Covers(c.Vector) && c.Reservation == other.Reservation && (c.Tier == job.Revocable) == (other.Tier == job.Revocable) && other.hasFixedPortsOf(c)
 }
 
 func (r *Room) unshare() {
@@ -189,7 +194,7 @@ func (r *Room) Short(c *Config) int {
 		return resource.GPUsAt
 	}
 	// With reservations, the count of free ports can include another role's.
-	if len(c.Ports) > 0 && len(r.Parts) > 0 && r.PickPorts(c, 0) == nil {
+	if len(c.Ports) > 0 && (r.TakenPort(c) != 0 || len(r.Parts) > 0 && r.PickPorts(c, 0) == nil) {
 		return resource.PortsAt
 	}
 	return -1
@@ -199,6 +204,9 @@ func (r *Room) Short(c *Config) int {
 func (r *Room) Copies(c *Config) int {
 	if r.Short(c) >= 0 {
 		return 0
+	}
+	if len(c.FixedPorts) > 0 {
+		return 1
 	}
 	copies := resource.Amount(math.MaxInt32)
 	for i, amount := range c.Vector {
@@ -219,20 +227,13 @@ func (r *Room) Copies(c *Config) int {
 // Take enters a task with its devices and ports.
 func (r *Room) Take(c *Config, gpus uint64, ports []uint16) {
 	r.post(c, gpus, 1)
-	for _, port := range ports {
-		i, _ := slices.BinarySearch(r.usedPorts, port)
-		r.usedPorts = slices.Insert(r.usedPorts, i, port)
-	}
+	r.postPorts(c, ports, true)
 }
 
 // Give undoes Take.
 func (r *Room) Give(c *Config, gpus uint64, ports []uint16) {
 	r.post(c, gpus, -1)
-	for _, port := range ports {
-		if i, found := slices.BinarySearch(r.usedPorts, port); found {
-			r.usedPorts = slices.Delete(r.usedPorts, i, i+1)
-		}
-	}
+	r.postPorts(c, ports, false)
 }
 
 func (r *Room) post(c *Config, gpus uint64, sign resource.Amount) {
@@ -300,45 +301,4 @@ func (r *Room) DevicesFor(c *Config) uint64 {
 func (r *Room) hasDevices(c *Config, gpus uint64) bool {
 	n, _ := c.Devices()
 	return bits.OnesCount64(gpus) == n && (n == 0 || gpus&^r.DevicesFor(c) == 0)
-}
-
-func (r *Room) portRanges(role string) [2]resource.Ranges {
-	if own := r.rolePart(role); own != nil {
-		return [2]resource.Ranges{own.ports, r.sharedPorts}
-	}
-	return [2]resource.Ranges{nil, r.sharedPorts}
-}
-
-// PickPorts returns a free port for each of a task's port names, its role's
-// own first, or nil if there are too few. The search starts at a point that
-// follows from seed, so that a port just given up is not handed out at once.
-func (r *Room) PickPorts(c *Config, seed uint64) []uint16 {
-	var picked []uint16
-	for _, ranges := range r.portRanges(c.Role) {
-		for _, span := range ranges {
-			size := span.End - span.Begin + 1
-			for i := uint64(0); i < size && len(picked) < len(c.Ports); i++ {
-				port := uint16(span.Begin + (seed%size+i)%size)
-				if _, used := slices.BinarySearch(r.usedPorts, port); !used && !slices.Contains(picked, port) {
-					picked = append(picked, port)
-				}
-			}
-		}
-	}
-	if len(picked) < len(c.Ports) {
-		return nil
-	}
-	return picked
-}
-
-func (r *Room) hasPorts(c *Config, ports []uint16) bool {
-	ranges := r.portRanges(c.Role)
-	for i, port := range ports {
-		inside := func(span resource.Range) bool { return span.Begin <= uint64(port) && uint64(port) <= span.End }
-		_, used := slices.BinarySearch(r.usedPorts, port)
-		if used || slices.Contains(ports[:i], port) || !slices.ContainsFunc(ranges[0], inside) && !slices.ContainsFunc(ranges[1], inside) {
-			return false
-		}
-	}
-	return len(ports) == len(c.Ports)
 }

@@ -47,6 +47,7 @@ type State struct {
 	pruned       table[*PrunedJob]
 	records      table[Record]
 	reservations table[*Reservation]
+	volumes      table[*Volume]
 	replies      tail[Reply]
 	events       tail[keptEvent]
 	audit        tail[AuditLine]
@@ -78,7 +79,7 @@ func New() *State {
 	}
 	s := &State{
 		names: resource.KnownNames(), queues: tree, roles: newTable[*Role](), records: newTable[Record](), pruned: newTable[*PrunedJob](),
-		reservations: newTable[*Reservation](), nodeByName: newTable[NodeID](), jobByKey: newTable[JobID](), accountByName: newTable[accountID](),
+		reservations: newTable[*Reservation](), volumes: newTable[*Volume](), nodeByName: newTable[NodeID](), jobByKey: newTable[JobID](), accountByName: newTable[accountID](),
 	}
 	s.detach()
 	return s
@@ -112,7 +113,7 @@ func (s *State) setOwner(o *owner) {
 	s.owner = o
 	for _, t := range [...]interface{ detach(*owner) }{
 		&s.configs, &s.roles, &s.nodes, &s.jobs, &s.instances, &s.steps, &s.tasks, &s.details, &s.allocations,
-		&s.pruned, &s.records, &s.reservations, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
+		&s.pruned, &s.records, &s.reservations, &s.volumes, &s.replies, &s.events, &s.audit, &s.configByContent, &s.configUsers,
 		&s.nodeByName, &s.jobByKey, &s.replyByRequest, &s.replyBytesOf, &s.accounts, &s.accountByName,
 	} {
 		t.detach(s.owner)

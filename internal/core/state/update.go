@@ -170,15 +170,15 @@ func (s *State) sidesOf(j *Job) quota.Use {
 	for _, step := range s.Steps(j.ID, 0) {
 		old, next := s.Config(step.From), s.Config(step.To)
 		if old != nil {
-			from[old.Class].Add(old.Vector)
+			from[old.Class].Add(old.Charge)
 		}
 		if next != nil {
-			to[next.Class].Add(next.Vector)
+			to[next.Class].Add(next.Charge)
 		}
 		if old != nil && next != nil {
 			replacements++
-			largest[old.Class].Raise(old.Vector)
-			largest[next.Class].Raise(next.Vector)
+			largest[old.Class].Raise(old.Charge)
+			largest[next.Class].Raise(next.Charge)
 		}
 	}
 	return quota.OfUpdate(from, to, largest, min(j.LastUpdate().Surge, replacements))

@@ -23,6 +23,7 @@ const (
 	TaskReconfigured   // it took another configuration in place: Task and Was
 	ReservationChanged // Name
 	AllocationChanged  // made or ended: Instance and Node
+	VolumeChanged      // one on Node was made, resized, missed, deleted or dropped
 )
 
 // Change is one line of a Writer's journal, so that indexes and agents can

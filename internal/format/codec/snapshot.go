@@ -27,13 +27,14 @@ const (
 	allocationSection
 	prunedSection
 	reservationSection
+	volumeSection
 
 	endSection section = 255
 )
 
 func (s section) String() string {
 	names := [...]string{"", "counters and queues", "configurations", "roles", "nodes", "jobs", "instances", "update steps",
-		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations", "pruned jobs", "reservations"}
+		"task details", "tasks", "records", "replies", "events", "audit lines", "allocations", "pruned jobs", "reservations", "volumes"}
 	if s == 0 || int(s) >= len(names) {
 		return fmt.Sprintf("section %d", uint8(s))
 	}

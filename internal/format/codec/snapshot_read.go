@@ -49,6 +49,7 @@ func ReadSnapshot(in io.Reader) (*state.State, Stats, error) {
 		Allocations:  readRecords[state.Allocation](r, allocationSection),
 		Pruned:       readRecords[*state.PrunedJob](r, prunedSection),
 		Reservations: readRecords[*state.Reservation](r, reservationSection),
+		Volumes:      readRecords[*state.Volume](r, volumeSection),
 	})
 	switch {
 	case r.err != nil: // first, since Restore saw only what came before it

@@ -76,6 +76,7 @@ func (w *sectionWriter) writeAll(image state.Image) error {
 	writeRecords(w, allocationSection, image.Allocations)
 	writeRecords(w, prunedSection, image.Pruned)
 	writeRecords(w, reservationSection, image.Reservations)
+	writeRecords(w, volumeSection, image.Volumes)
 	w.put(block{section: endSection})
 	return w.err
 }

@@ -37,7 +37,8 @@ type Agent struct {
 	binary string // what tasks see as STINT_BIN
 	runner *runner.Runner
 
-	guard portGuard
+	guard     portGuard
+	inventory inventory
 
 	ready     chan struct{}
 	readyOnce sync.Once
@@ -167,6 +168,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.workers.Go(func() { a.measureSlack(ctx) })
 	a.workers.Go(func() { a.guardPorts(ctx) })
 	a.workers.Go(func() { a.watchGPUs(ctx) })
+	a.workers.Go(func() { a.watchVolumes(ctx) })
 
 	err := a.stayConnected(ctx)
 

@@ -49,6 +49,7 @@ func (a *Agent) environment(l launch, node *node) ([]string, error) {
 	for i, port := range l.Ports[:min(len(l.Ports), len(config.Ports))] {
 		set(job.PortVariable(config.Ports[i]), fmt.Sprint(port))
 	}
+	env = append(env, a.volumeVariables(l)...)
 	if len(node.all) > 0 || node.resources.Quantities()[resource.GPUs] > 0 {
 		sees := seesAll
 		if config.Image != "" {

@@ -12,6 +12,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/runner"
 	"github.com/stint-scheduler/stint/internal/node/runner/port"
@@ -56,6 +57,8 @@ type launch struct {
 	rank int
 	// restarts counts its instance's earlier tasks.
 	restarts int
+	// volumeExists says of each of its volumes that it must not be made anew.
+	volumeExists []bool
 	// token is its own, for the API.
 	token string
 	// templates is nil unless it has some.
@@ -68,6 +71,10 @@ func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
 		ID: id.String(), Job: shared.GetJob(), Instance: int(message.GetInstance()), Config: shared.config, Ports: message.GetPorts(),
 		Service: shared.GetService(),
 	}}
+	for _, v := range message.GetVolumes() {
+		l.Volumes = append(l.Volumes, runner.Volume{ID: v.GetId(), Name: v.GetName(), Size: resource.Amount(v.GetSize())})
+		l.volumeExists = append(l.volumeExists, v.GetExists())
+	}
 	for gpus := message.GetGpus(); gpus != 0; gpus &= gpus - 1 {
 		l.GPUs = append(l.GPUs, bits.TrailingZeros64(gpus))
 	}
@@ -160,7 +167,10 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 			return err
 		}
 	}
-	if err := awaitPorts(ctx, l.Ports); err != nil {
+	if err := a.openVolumes(ctx, l, account); err != nil {
+		return err
+	}
+	if err := awaitPorts(ctx, l.Ports, l.Config.Fixes); err != nil {
 		return err
 	}
 	if err := l.templates.prepare(l, start); err != nil {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,13 +15,17 @@ const portPatience = time.Second
 
 // awaitPorts checks what the scheduler cannot know: that no process outside the
 // cluster has the ports that it assigned.
-func awaitPorts(ctx context.Context, ports []uint32) error {
+func awaitPorts(ctx context.Context, ports []uint32, isFixed func(int) bool) error {
 	taken := slices.IndexFunc(ports, port.InUse)
 	if taken >= 0 && sleep(ctx, portPatience) {
 		taken = slices.IndexFunc(ports, port.InUse)
 	}
 	if taken < 0 {
 		return nil
+	}
+	if isFixed(int(ports[taken])) {
+		// The next task will want the same number, so this one fails, which backs off and prefers another node.
+		return fmt.Errorf("port %d is in use by another process on the node; stop that, or fix another number", ports[taken])
 	}
 	return port.Taken(ports[taken])
 }

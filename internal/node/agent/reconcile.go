@@ -59,6 +59,9 @@ func (s *session) receive(life, ctx context.Context, message *stintv1.SessionRes
 			s.stop(t)
 		}
 	}
+	for _, id := range message.GetDeleteVolumes() {
+		s.deleteVolume(life, id)
+	}
 	for _, answer := range message.GetPins() {
 		s.pinning = false
 		s.takePin(state.TaskID(answer.GetTask()), answer.GetDigest())

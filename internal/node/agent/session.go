@@ -73,8 +73,9 @@ type session struct {
 		awaited   bool
 	}
 	// pinning is set while the server has yet to answer the pins sent.
-	pinning   bool
-	slackSent int // the version of the offer that the server has
+	pinning     bool
+	slackSent   int // the version of the offer that the server has
+	volumesSent int // likewise of the inventory
 	// followSent is the version of the directory whose jobs the server has.
 	followSent int
 }
@@ -89,6 +90,9 @@ func (s *session) run(life context.Context) error {
 	silence := time.AfterFunc(protocol.SilenceLimit, func() { cancel(errors.New("the server has been silent for too long")) })
 	defer silence.Stop()
 
+	if err := s.listVolumes(false); err != nil {
+		s.log.Warn("cannot list volumes", "error", err)
+	}
 	transport, err := s.config.Dial(ctx)
 	if err != nil {
 		return err
@@ -149,6 +153,7 @@ func (s *session) hello() *stintv1.AgentHello {
 		Resources: s.offered, Attributes: node.attributes, Pool: s.config.Pool, Notes: notes,
 		RevocableMem: s.config.RevocableMem,
 	}
+	hello.Volumes, s.volumesSent = s.inventory.proto(), s.inventory.version
 	s.outbox = nil
 	for _, t := range s.tasks {
 		s.uncommitted = append(s.uncommitted, t.status)
@@ -214,6 +219,9 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if s.followSent != s.directory.version {
 		message.Follow, s.followSent = s.directory.proto(), s.directory.version
 	}
+	if s.volumesSent != s.inventory.version {
+		message.Volumes, s.volumesSent = s.inventory.proto(), s.inventory.version
+	}
 	now, beat := time.Now(), &s.heartbeat
 	if !beat.awaited && (s.lease.wanted || !now.Before(beat.due)) {
 		if len(s.uncommitted) == 0 && s.offered != s.offer().String() {
@@ -229,7 +237,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if beat.awaited {
 		wait = protocol.SilenceLimit // its answer wakes the sender
 	}
-	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Follow == nil && message.Heartbeat == nil {
+	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Volumes == nil && message.Follow == nil && message.Heartbeat == nil {
 		return nil, wait
 	}
 	return message, wait

@@ -26,7 +26,7 @@ const (
 // watch holds a started task to its health check and its disk limit. A task
 // with neither costs no goroutine. The caller holds the lock.
 func (a *Agent) watch(ctx context.Context, t *task) {
-	if t.Config.Health == nil && t.disk() == 0 && t.initialised == nil || t.stopping || ctx.Err() != nil {
+	if t.Config.Health == nil && t.disk() == 0 && len(t.Volumes) == 0 && t.initialised == nil || t.stopping || ctx.Err() != nil {
 		return
 	}
 	ctx, t.cancel = context.WithCancel(ctx)
@@ -36,6 +36,9 @@ func (a *Agent) watch(ctx context.Context, t *task) {
 				a.watchHealth(ctx, t)
 			}
 		})
+	}
+	if len(t.Volumes) > 0 {
+		a.workers.Go(func() { a.watchVolumeSizes(ctx, t) })
 	}
 	if t.disk() > 0 {
 		a.workers.Go(func() { a.watchDisk(ctx, t) })

@@ -125,6 +125,9 @@ func (r *Runner) addBinds(task Launch, launch *protocol.Container, container *bu
 			bind(source, file[1], false)
 		}
 	}
+	for i, v := range task.Volumes {
+		bind(r.VolumeData(v.ID), task.Config.Volumes[i].ContainerPath(), true)
+	}
 	for _, mount := range task.Config.Mounts {
 		source, err := r.options.Containers.allow(mount)
 		if err != nil {
@@ -189,6 +192,11 @@ func (r *Runner) openUp(task Launch, ids idmap.Map) error {
 	}
 	defer sandbox.Close()
 	uid, gid := ids.OnNode(ids.User, ids.Group)
+	for _, v := range task.Volumes {
+		if err := r.giveIfEmpty(v.ID, uid, gid); err != nil {
+			return err
+		}
+	}
 	return fs.WalkDir(sandbox.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
 			return err

@@ -22,6 +22,8 @@ func (r reader) role(name string) *stintv1.Role {
 		}
 		return named
 	}
+	charged := r.view.IdleVolumes(name, nil)
+	charged.AddTimes(account.Charged, 1)
 	most := r.view.BoundsOf(name)
 	return &stintv1.Role{
 		Role:    name,
@@ -30,10 +32,10 @@ func (r reader) role(name string) *stintv1.Role {
 		Quota:   wire.FromAmounts(role.Quota),
 		Limit:   wire.FromAmounts(role.Limit),
 		Used: &stintv1.QuotaUse{
-			ProdShared:       amounts(account.Charged[quota.ProdShared]),
-			ProdDedicated:    amounts(account.Charged[quota.ProdDedicated]),
-			NonProdShared:    amounts(account.Charged[quota.NonProdShared]),
-			NonProdDedicated: amounts(account.Charged[quota.NonProdDedicated]),
+			ProdShared:       amounts(charged[quota.ProdShared]),
+			ProdDedicated:    amounts(charged[quota.ProdDedicated]),
+			NonProdShared:    amounts(charged[quota.NonProdShared]),
+			NonProdDedicated: amounts(charged[quota.NonProdDedicated]),
 		},
 		Running:      amounts(account.Used),
 		Footprint:    &stintv1.Footprint{Tasks: int64(account.Tasks), Jobs: int64(account.Jobs), StorageBytes: account.Bytes},

@@ -108,6 +108,11 @@ var rules = map[string]rule{
 	api.UsageServiceGetUsageProcedure:     anyUser,
 	api.UsageServiceGetRecentUseProcedure: anyUser,
 
+	api.VolumeServiceListVolumesProcedure:   anyUser,
+	api.VolumeServiceCreateVolumeProcedure:  roleMembers,
+	api.VolumeServiceDeleteVolumesProcedure: volumeOwners,
+	api.VolumeServiceMoveVolumesProcedure:   admins,
+
 	"/stint.v1.ClusterService": admins,
 	"/stint.v1.WebhookService": admins,
 

@@ -123,6 +123,11 @@ var routes = map[string]struct {
 	"ListSecrets":  {members, `{"role": "shop"}`},
 	"DeleteSecret": {members, `{"role": "shop", "name": "db"}`},
 
+	"ListVolumes":   {everyone, `{}`},
+	"CreateVolume":  {members, `{"role": "shop", "name": "data", "node": "nowhere", "size": 1}`},
+	"DeleteVolumes": {members, `{"volume": "shop/data"}`},
+	"MoveVolumes":   {admin, `{"volume": "shop/data", "node": "n1"}`},
+
 	"GetUsage":     {everyone, `{}`},
 	"GetRecentUse": {everyone, `{}`},
 

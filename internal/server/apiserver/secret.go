@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"slices"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/access"
@@ -27,22 +28,41 @@ func (s *Server) SetSecret(ctx context.Context, request *stintv1.SetSecretReques
 	}
 	name := secret.Name{Role: request.GetRole(), Name: request.GetName()}
 	return Change(ctx, request, Subject{Target: name.String()}, func(e *engine.Engine, caller access.Caller) (*stintv1.SetSecretResponse, error) {
-		command, err := secret.Put(e.State(), key, name, request.GetValue(), caller.User)
+		commands, err := secret.Put(e.State(), key, name, request.GetValue(), caller.User)
 		if err != nil {
 			return nil, err
 		}
-		return &stintv1.SetSecretResponse{}, e.Do(command)
+		if err := e.Do(commands...); err != nil {
+			return nil, err
+		}
+		return spreadOf(e.State(), name), nil
 	})
+}
+
+// spreadOf says which services a secret's newest value has yet to reach in full.
+func spreadOf(view *state.State, name secret.Name) *stintv1.SetSecretResponse {
+	response := &stintv1.SetSecretResponse{}
+	newest, _ := view.SecretRevision(name.Role, name.Name)
+	for _, j := range secret.Users(view, name) {
+		switch u, config := j.ActiveUpdate(), view.Config(j.Config()); {
+		case u == nil || !slices.Contains(config.SecretNames(), name.Name):
+		case config.RevisionOf(name.Name) != newest:
+			response.Waiting = append(response.Waiting, j.Key.String())
+		case view.Config(j.VersionNumbered(u.From).Config()).RevisionOf(name.Name) != newest:
+			response.Updating = append(response.Updating, j.Key.String())
+		}
+	}
+	return response
 }
 
 func (s *Server) DeleteSecret(ctx context.Context, request *stintv1.DeleteSecretRequest) (*stintv1.DeleteSecretResponse, error) {
 	name := secret.Name{Role: request.GetRole(), Name: request.GetName()}
 	return Change(ctx, request, Subject{Target: name.String()}, func(e *engine.Engine, _ access.Caller) (*stintv1.DeleteSecretResponse, error) {
-		command, err := secret.Delete(e.State(), name)
+		commands, err := secret.Delete(e.State(), name)
 		if err != nil {
 			return nil, err
 		}
-		return &stintv1.DeleteSecretResponse{}, e.Do(command)
+		return &stintv1.DeleteSecretResponse{}, e.Do(commands...)
 	})
 }
 

@@ -108,6 +108,7 @@ func (s *Server) register() {
 	stintv1connect.RegisterReservationServiceHandler(s.services, s)
 	stintv1connect.RegisterRoleServiceHandler(s.services, s)
 	stintv1connect.RegisterSecretServiceHandler(s.services, s)
+	stintv1connect.RegisterVolumeServiceHandler(s.services, s)
 	stintv1connect.RegisterStatusServiceHandler(s.services, s)
 	stintv1connect.RegisterTaskServiceHandler(s.services, s)
 	stintv1connect.RegisterTokenServiceHandler(s.services, s)

@@ -33,6 +33,10 @@ func (h *Hub) route(batch engine.Batch) {
 					go s.leave(errRemoved)
 				}
 			}
+		case change.Kind == state.VolumeChanged:
+			if s := h.sessions[change.Node]; s != nil {
+				s.update(func(p *pending) { p.volumes = true })
+			}
 		case task.Node == 0:
 		case change.Kind == state.TaskReconfigured,
 			change.Kind == state.TaskChanged && (task.State == job.Assigned || mustStop(*task) || task.State.Ended()):
@@ -88,7 +92,10 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	if rest := s.describe(s.hub.replica.View(), p.tasks, message); len(rest) > 0 {
 		s.update(func(p *pending) { p.tasks = append(p.tasks, rest...) })
 	}
-	if welcome == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(p.endpoints)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
+	if p.volumes || welcome != nil {
+		message.DeleteVolumes = deletedVolumes(s.hub.replica.View(), s.node)
+	}
+	if welcome == nil && message.DeleteVolumes == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(p.endpoints)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
 		return nil
 	}
 	return message
@@ -131,7 +138,8 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 			}
 			message.Launches = append(message.Launches, &stintv1.AgentLaunch{
 				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs, Restarts: uint32(view.Instance(task.Key()).Restarts), Token: s.hub.tokenOf(view, task),
-				Rank: uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
+				Volumes: volumesOf(view, task),
+				Rank:    uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
 			})
 		default:
 			message.Edits = append(message.Edits, &stintv1.AgentEdit{Task: uint64(id), TimeLimitNanos: int64(view.Config(task.Config).TimeLimit)})

@@ -114,7 +114,7 @@ func readHello(hello *stintv1.AgentHello, cluster string) (engine.Hello, error) 
 			Name: hello.GetNode(), Address: hello.GetAddress(), Pool: hello.GetPool(), Resources: resources,
 			Attributes: hello.GetAttributes(), RevocableMem: hello.GetRevocableMem(), Notes: hello.GetNotes(),
 		},
-		Tasks: tasks,
+		Tasks: tasks, Volumes: readVolumes(hello.GetVolumes()),
 	}, err
 }
 

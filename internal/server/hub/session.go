@@ -47,6 +47,7 @@ type session struct {
 	pending   pending
 	// Each of these allows one request at a time, which bounds what an agent can queue.
 	committing, verifying, offering, pinning bool
+	nextVolumes                              *stintv1.AgentVolumes
 	nextOffer                                resource.Quantities
 }
 
@@ -54,6 +55,8 @@ type session struct {
 type pending struct {
 	tasks     []state.TaskID // may repeat
 	committed bool
+	// volumes is set if any of the node's may have been deleted.
+	volumes   bool
 	heartbeat *stintv1.AgentHeartbeat
 	calls     []*stintv1.AgentCall
 	pins      []*stintv1.AgentPin
@@ -131,6 +134,9 @@ func (s *session) receive(message *stintv1.SessionRequest) error {
 	}
 	if slack := message.GetSlack(); slack != nil {
 		s.offer(readSlack(slack))
+	}
+	if list := message.GetVolumes(); list != nil {
+		s.listVolumes(list)
 	}
 	if beat.GetLease() {
 		go s.renewLease(beat)

@@ -137,11 +137,11 @@ func TestANodeIsSentOnlyTheSecretsThatItsTasksName(t *testing.T) {
 	s := c.addStandIn("n1")
 	for _, name := range []secret.Name{{Role: "shop", Name: "db"}, {Role: "shop", Name: "unused"}, {Role: "ml", Name: "key"}} {
 		c.do(func(e *engine.Engine) error {
-			command, err := secret.Put(e.State(), clusterKey, name, []byte("value of "+name.String()), "ann")
+			commands, err := secret.Put(e.State(), clusterKey, name, []byte("value of "+name.String()), "ann")
 			if err != nil {
 				return err
 			}
-			return e.Do(command)
+			return e.Do(commands...)
 		})
 	}
 	templateWith := func(name string) *stintv1.AgentTemplate {

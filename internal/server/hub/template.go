@@ -30,7 +30,10 @@ func (c *configCache) encode(config *state.Config) ([]byte, error) {
 	if encoded, ok := c.encoded[config.ID]; ok {
 		return encoded, nil
 	}
-	encoded, err := cbor.Marshal(&config.Config)
+	// These are nothing to a node, and an agent of the last release refuses what it does not know.
+	launched := config.Config
+	launched.SecretRevisions, launched.EveryNode = nil, false
+	encoded, err := cbor.Marshal(&launched)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 	}
 	var err error
 	if template.Config, err = h.configs.encode(config); err == nil {
-		template.Secrets, err = h.secrets(view, config)
+		template.Secrets, err = h.secrets(view, config, j.Kind == job.Service)
 	}
 	if err != nil {
 		template.Failure = err.Error()
@@ -123,15 +126,10 @@ func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
 	return members
 }
 
-// secrets opens the secrets that a configuration names, and no others.
-func (h *Hub) secrets(view *state.State, config *state.Config) (map[string][]byte, error) {
-	var names []string
-	for _, use := range config.Secrets {
-		names = append(names, use.Name)
-	}
-	if config.ImageSecret != "" {
-		names = append(names, config.ImageSecret)
-	}
+// secrets opens the secrets that a configuration names, and no others. A service
+// gets the values that its version names, and other work the newest.
+func (h *Hub) secrets(view *state.State, config *state.Config, service bool) (map[string][]byte, error) {
+	names := config.SecretNames()
 	if names == nil {
 		return nil, nil
 	}
@@ -141,7 +139,11 @@ func (h *Hub) secrets(view *state.State, config *state.Config) (map[string][]byt
 	}
 	values := make(map[string][]byte, len(names))
 	for _, name := range names {
-		if values[name], err = secret.Open(view, key, secret.Name{Role: config.Role, Name: name}); err != nil {
+		revision, _ := view.SecretRevision(config.Role, name)
+		if service {
+			revision = config.RevisionOf(name)
+		}
+		if values[name], err = secret.OpenRevision(view, key, secret.Name{Role: config.Role, Name: name}, revision); err != nil {
 			return nil, err
 		}
 	}

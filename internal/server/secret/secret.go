@@ -4,12 +4,16 @@
 package secret
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"fmt"
 	"iter"
+	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
@@ -26,8 +30,10 @@ const (
 )
 
 const (
-	recordKind = "secret"
+	recordKind = state.SecretRecords
 	version    = 1
+	// mostNamed bounds the jobs that a refusal names.
+	mostNamed = 5
 )
 
 // stored is a record's value.
@@ -73,8 +79,9 @@ func sealer(clusterKey []byte) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Put returns the command that creates or replaces a secret on behalf of a user.
-func Put(view *state.State, clusterKey []byte, name Name, value []byte, by string) (state.Command, error) {
+// Put returns the commands that create or replace a secret on behalf of a user. Only
+// another value than it has makes a new revision, and so restarts anything.
+func Put(view *state.State, clusterKey []byte, name Name, value []byte, by string) ([]state.Command, error) {
 	if err := name.Validate(); err != nil {
 		return nil, err
 	}
@@ -95,23 +102,89 @@ func Put(view *state.State, clusterKey []byte, name Name, value []byte, by strin
 		return nil, err
 	}
 	encoded, err := cbor.Marshal(stored{Version: version, Sealed: aead.Seal(nil, nil, value, []byte(name.String())), By: by})
-	return state.PutRecord{RecordKind: recordKind, Name: name.String(), Value: encoded}, err
+	if err != nil {
+		return nil, err
+	}
+	commands := []state.Command{state.PutRecord{RecordKind: recordKind, Name: name.String(), Value: encoded}}
+	old, exists := view.Record(recordKind, name.String())
+	if had, err := Open(view, clusterKey, name); !exists || err == nil && bytes.Equal(had, value) {
+		return commands, nil
+	}
+	revision, _ := view.SecretRevision(name.Role, name.Name)
+	pinned := pinnedRevisions(view, name)
+	if pinned[strconv.Itoa(revision)] {
+		commands = append(commands, state.PutRecord{RecordKind: state.EarlierRecords, Name: fmt.Sprint(name, "/", revision), Value: old.Value})
+	}
+	// The revision goes last, since services are updated as soon as it has changed.
+	return append(append(commands, dropEarlier(view, name, pinned)...),
+		state.PutRecord{RecordKind: state.RevisionRecords, Name: name.String(), Value: []byte(strconv.Itoa(revision + 1))}), nil
 }
 
-// Delete returns the command that drops a secret.
-func Delete(view *state.State, name Name) (state.Command, error) {
+// pinnedRevisions returns, in decimal, the revisions of a secret that a service runs, or could be taken back to.
+func pinnedRevisions(view *state.State, name Name) map[string]bool {
+	pinned := map[string]bool{}
+	for j := range view.JobsNamed(name.Role+"/", "") {
+		if j.Kind != job.Service || j.Ended {
+			continue
+		}
+		configs := view.ConfigsInUse(j)
+		for _, d := range j.Versions {
+			configs = append(configs, view.Config(d.Config()))
+		}
+		for _, c := range configs {
+			if revision := strconv.Itoa(c.RevisionOf(name.Name)); !pinned[revision] && slices.Contains(c.SecretNames(), name.Name) {
+				pinned[revision] = true
+			}
+		}
+	}
+	return pinned
+}
+
+func dropEarlier(view *state.State, name Name, kept map[string]bool) (commands []state.Command) {
+	for record := range view.Records(state.EarlierRecords, name.String()+"/") {
+		if !kept[path.Base(record.Name)] {
+			commands = append(commands, state.DeleteRecord{RecordKind: state.EarlierRecords, Name: record.Name})
+		}
+	}
+	return commands
+}
+
+// Users returns the jobs that have not ended and whose tasks get a secret, or may yet.
+func Users(view *state.State, name Name) []*state.Job {
+	return view.JobsUsing(name.Role, func(c *state.Config) bool { return slices.Contains(c.SecretNames(), name.Name) })
+}
+
+// Delete returns the commands that drop a secret with its earlier values, unless it is in use.
+func Delete(view *state.State, name Name) ([]state.Command, error) {
 	if err := name.Validate(); err != nil {
 		return nil, err
 	}
 	if _, ok := view.Record(recordKind, name.String()); !ok {
 		return nil, refusal.New(refusal.NotFound, "there is no secret %s; see `stint secret list %s`", name, name.Role)
 	}
-	return state.DeleteRecord{RecordKind: recordKind, Name: name.String()}, nil
+	if users := Users(view, name); len(users) > 0 {
+		var keys []string
+		for _, j := range users[:min(len(users), mostNamed)] {
+			keys = append(keys, j.Key.String())
+		}
+		if len(users) > mostNamed {
+			keys = append(keys, fmt.Sprintf("and %d more", len(users)-mostNamed))
+		}
+		return nil, refusal.New(refusal.Conflict, "secret %s is in use by %s; take it out of each job, or kill the job and let it end", name, strings.Join(keys, ", "))
+	}
+	return append(dropEarlier(view, name, nil),
+		state.DeleteRecord{RecordKind: recordKind, Name: name.String()}, state.DeleteRecord{RecordKind: state.RevisionRecords, Name: name.String()}), nil
 }
 
-// Open returns a secret's value.
+// Open returns a secret's newest value.
 func Open(view *state.State, clusterKey []byte, name Name) ([]byte, error) {
-	record, ok := view.Record(recordKind, name.String())
+	revision, _ := view.SecretRevision(name.Role, name.Name)
+	return OpenRevision(view, clusterKey, name, revision)
+}
+
+// OpenRevision returns one of a secret's values.
+func OpenRevision(view *state.State, clusterKey []byte, name Name, revision int) ([]byte, error) {
+	record, ok := view.SecretRecord(name.Role, name.Name, revision)
 	if !ok {
 		return nil, refusal.New(refusal.NotFound, "role %s has no secret %s; create it with `stint secret set %s`", name.Role, name.Name, name)
 	}

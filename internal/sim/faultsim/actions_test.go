@@ -26,11 +26,13 @@ type mix struct {
 	fifo bool
 	// largest bounds the cpus of a task.
 	largest resource.Amount
-	odds    odds
+	// bound is how often, in percent, a job is tied to nodes in each of the ways that there are.
+	bound int
+	odds  odds
 }
 
 // odds are the weights of what may happen next.
-type odds struct{ submit, revise, edit, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock int }
+type odds struct{ submit, revise, edit, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock, deleteVolume, changeSecret int }
 
 var (
 	everything = mix{
@@ -85,6 +87,8 @@ func (w *world) act() {
 	add(odds.maintain, w.maintain)
 	add(odds.breakNode, w.changeNode)
 	add(odds.sicken, w.failChecks)
+	add(odds.deleteVolume, w.deleteVolume)
+	add(odds.changeSecret, w.changeSecret)
 	add(odds.failover, w.loseLeader)
 	add(odds.setClock, func() {
 		w.setClock(pick(w.dice, clockErrors...))
@@ -100,6 +104,9 @@ func (w *world) submit() {
 		key = pick(w.dice, w.jobs...)
 	}
 	spec := w.job(key, kind, w.jobs)
+	if w.mix.bound > 0 {
+		w.bind(spec)
+	}
 	w.jobs, w.specs = append(w.jobs, key), append(w.specs, spec)
 	w.apply(document.Document{Job: spec})
 }
@@ -108,7 +115,9 @@ func (w *world) submit() {
 func (w *world) reapply(change func(*job.Spec)) {
 	i := w.IntN(len(w.specs))
 	w.specs[i] = new(*w.specs[i])
-	change(w.specs[i])
+	if change(w.specs[i]); w.mix.bound > 0 {
+		w.rebind(w.specs[i])
+	}
 	w.specs[i].IfStarted = pick(w.dice, "", "", job.Rerun, job.KeepStarted)
 	w.apply(document.Document{Job: w.specs[i]})
 }

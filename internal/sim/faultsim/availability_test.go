@@ -19,7 +19,7 @@ func (s *step) checkAvailability() error {
 			continue
 		}
 		// An earlier version's task may forbid a second beside it.
-		if policy.Availability.Surge > 0 && !w.config.AtMostOnce {
+		if policy.Availability.Surge > 0 && !w.config.AtMostOnce && len(w.config.Volumes) == 0 && (!w.config.EveryNode || len(w.config.FixedPorts) == 0) {
 			s.seen["handed over"]++
 			if !count.has(w.Key(), isRunning) {
 				return fmt.Errorf("availability: %s is %s, which leaves a gap though maxDown is 0", count.name(w), w.State)

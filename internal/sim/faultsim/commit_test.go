@@ -25,8 +25,10 @@ type checker struct {
 	seen      map[string]int
 	evictions []*eviction
 	// owed has the tasks whose instances are to keep their room.
-	owed      []debt
-	fired     map[firing]bool
+	owed  []debt
+	fired map[firing]bool
+	// given has the ids of the volumes that tasks were started with.
+	given     map[state.TaskID][]string
 	lastStart map[state.JobID]state.Time
 	// judged is the state on which the latest command was decided.
 	judged  *state.State
@@ -43,7 +45,7 @@ func newChecker(known truth) *checker {
 	known.configs = map[state.ConfigID]*config{}
 	return &checker{
 		follower: state.NewWriter(state.New(), 0), truth: &known, copyEvery: *copyEvery,
-		seen: map[string]int{}, fired: map[firing]bool{}, lastStart: map[state.JobID]state.Time{},
+		seen: map[string]int{}, given: map[state.TaskID][]string{}, fired: map[firing]bool{}, lastStart: map[state.JobID]state.Time{},
 	}
 }
 
@@ -154,7 +156,7 @@ func (s *step) check() error {
 	s.followDebts()
 	return cmp.Or(
 		s.checkPlacements(), s.checkEvictions(), s.checkEdits(), s.checkBatchWork(), s.checkCron(),
-		s.checkAvailability(), s.checkReplacementsHaveRoom(), s.checkSurge(), s.checkUnhealthy(), s.checkScalingDown(),
+		s.checkAvailability(), s.checkReplacementsHaveRoom(), s.checkSurge(), s.checkUnhealthy(), s.checkScalingDown(), s.checkBindings(),
 	)
 }
 

@@ -62,6 +62,9 @@ func (d dice) hardware() resource.Resources {
 		{Name: resource.Mem, Scalar: pick(d, 8*gib, 16*gib)},
 		{Name: resource.Ports, Kind: resource.KindRanges, Ranges: resource.Ranges{{Begin: 20000, End: pick[uint64](d, 20002, 20100)}}},
 	}
+	if d.mix.bound > 0 {
+		resources = append(resources, resource.Resource{Name: resource.Disk, Scalar: pick(d, 6*gib, 20*gib)})
+	}
 	if d.chance(50) {
 		resources = append(resources, resource.Resource{Name: resource.GPUs, Scalar: pick(d, one, 2*one, 4*one)})
 	}
@@ -126,7 +129,7 @@ func (d dice) leaf(name string) queue.Spec {
 }
 
 func (d dice) quota(role string) document.Document {
-	quota := document.Quota{Role: role, Quota: resource.Limits{resource.CPUs: pick(d, 4*one, 8*one, 16*one), resource.Mem: 64 * gib}}
+	quota := document.Quota{Role: role, Quota: resource.Limits{resource.CPUs: pick(d, 4*one, 8*one, 16*one), resource.Mem: 64 * gib, resource.Disk: 20 * gib}}
 	if d.chance(20) {
 		quota.Limit = pick(d, resource.Limits{resource.CPUs: 6 * one}, resource.Limits{resource.GPUs: 2 * one})
 	}

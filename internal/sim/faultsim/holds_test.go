@@ -42,7 +42,7 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	first, found := count.firstInLine(ahead.config)
-	if !found || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
+	if !found || ahead.config.EveryNode || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
 		return nil
 	}
 	could := never

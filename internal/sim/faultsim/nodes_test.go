@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -36,11 +37,14 @@ func (s *step) checkPlacements() error {
 
 func (s *step) checkNode(count *census, w work) error {
 	node := count.view.Node(w.Node)
-	if node.Status != state.NodeUp || node.Mode > state.Scheduled {
+	if !takesTasksOf(node, w.config) {
 		return fmt.Errorf("node: %s is %s and %s", node.Name, node.Status, node.Mode)
 	}
 	if !accepts(node, w.config) {
 		return fmt.Errorf("constraint: it may not run on %s", node.Name)
+	}
+	if fault := count.unsuited(node, w); fault != "" {
+		return errors.New(fault)
 	}
 	if attribute := count.crowded(node, w); attribute != "" {
 		return fmt.Errorf("constraint: its job is at its limit for the %s of %s", attribute, node.Name)
@@ -171,7 +175,7 @@ func (c *census) deviceUse(node *state.Node) []resource.Amount {
 
 // fits reports whether a node would take a waiting task.
 func (c *census) fits(node *state.Node, w work) bool {
-	if !node.Open() || !accepts(node, w.config) || c.crowded(node, w) != "" || len(c.short(node, w.config)) > 0 {
+	if !takesTasksOf(node, w.config) || node.Fault != "" || c.unsuited(node, w) != "" || !accepts(node, w.config) || c.crowded(node, w) != "" || len(c.short(node, w.config)) > 0 {
 		return false
 	}
 	devices, share := devicesOf(w.config)

@@ -39,6 +39,17 @@ var plantedBugs = []struct {
 	{"kept room is given away", competing, meddling(takeKeptRoom), "allocation:"},
 	{"an instance loses its room in a restart", corrected(queueing, func(m *mix) { m.kinds, m.largest = []job.Kind{job.Service, job.Batch}, one }), meddling(forgetRoom(true)), "room:"},
 
+	// Bindings.
+	{"a fixed port is given to two", binding, configIs(func(c *job.Config) { c.FixedPorts = []job.FixedPort{{Name: "p", Number: 81}} }), "port:"},
+	{"volumes overfill a disk", binding, hardwareIs(resource.Disk, -5*gib), "too little disk"},
+	{"a task starts on a volume that another has", binding, meddling(loseVolumeUsers), "both run on"},
+	{"a node goes without its instance", binding, meddling(func(w *world, _ *engine.Engine) {
+		if w.calm {
+			w.checker.truth.config = func(c *job.Config) { c.EveryNode = true }
+			clear(w.checker.truth.configs)
+		}
+	}), "every node:"},
+
 	// Limits and holds.
 	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
 	{"a role's limit is ignored", competing, bug{truth: truth{role: func(r *state.Role) { r.Limit = resource.Limits{resource.CPUs: 2 * one} }}}, "past the limit of role"},

@@ -69,7 +69,7 @@ func (w *world) rest() error {
 		}
 	}
 	count := takeCensus(w.cluster.View(), w.checker.truth)
-	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), checkGuarantees(count), w.checkWaiting(count), checkMoves(count)); err != nil {
+	if err := cmp.Or(w.checkProcesses(count), checkJobsAtRest(count), checkGuarantees(count), w.checkWaiting(count), checkMoves(count), w.checkCover(count)); err != nil {
 		return fmt.Errorf("at rest: %w", err)
 	}
 	return nil
@@ -104,7 +104,7 @@ func (w *world) checkProcesses(count *census) error {
 // quota. An aborted update, or a batch job that was changed as it ran, can leave it
 // at a size that nothing was kept for. A like-for-like replacement has no such excuse.
 func lacksQuota(count *census, instance state.Instance) bool {
-	if last, _ := count.view.Task(instance.Task); last.Config == instance.Config && last.Reason != job.ReasonUpdated {
+	if last, _ := count.view.Task(instance.Task); last.Config == instance.Config && last.Reason != job.ReasonUpdated && instance.Node == 0 {
 		return false
 	}
 	next := count.config(instance.Config)
@@ -113,8 +113,11 @@ func lacksQuota(count *census, instance state.Instance) bool {
 
 func checkJobsAtRest(count *census) error {
 	view := count.view
-	if len(count.kept) > 0 {
-		return fmt.Errorf("%s is still kept", count.name(count.kept[0]))
+	// Room is kept for a task with everyNode until the batch work on its node has ended.
+	if kept := those(count.kept, func(w work) bool {
+		return !w.config.EveryNode || !slices.ContainsFunc(count.on(w.Node), func(other work) bool { return !count.isService(other) })
+	}); len(kept) > 0 {
+		return fmt.Errorf("%s is still kept", count.name(kept[0]))
 	}
 	for j := range view.Jobs() {
 		if u := j.ActiveUpdate(); u != nil {

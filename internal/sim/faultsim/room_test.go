@@ -78,6 +78,10 @@ func (s *step) checkReplacementsHaveRoom() error {
 		if !s.guarded(w, count.policy(w.Job)) || count.has(w.Key(), isRunning) || s.now.Instance(w.Key()).Task != w.ID {
 			continue
 		}
+		// No other node could take one with volumes, and its job has said that it may be down.
+		if w.State == job.Draining && count.policy(w.Job).Availability.Bounded() && len(count.config(s.now.Instance(w.Key()).Config).Volumes) > 0 {
+			continue
+		}
 		s.seen["stopped for a replacement"]++
 		next := count.work(state.Task{Job: w.Job, Instance: w.Instance, Config: s.now.Instance(w.Key()).Config})
 		// Room that is kept for others may yield to it.

@@ -90,7 +90,7 @@ func (c *census) placeGang(members []work) (names []string) {
 // any for a gang, or under a maximum or limit that the other work is up against.
 func (c *census) mayBeHeld(task work, node *state.Node) bool {
 	canEnd := func(w work) bool { return w.State.Placed() && !c.isService(w) }
-	return slices.ContainsFunc(c.placed, canEnd) && slices.ContainsFunc(c.waiting(), func(other work) bool {
+	return c.keepsForEveryNode(node) || slices.ContainsFunc(c.placed, canEnd) && slices.ContainsFunc(c.waiting(), func(other work) bool {
 		gang := c.policy(task.Job).Gang
 		if other.Job == task.Job && (gang || other.config == task.config) {
 			return false

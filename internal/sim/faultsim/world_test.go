@@ -48,7 +48,7 @@ func newWorld(seed uint64, m mix, planted bug) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0)), m}, seed: seed, checker: newChecker(planted.truth), bug: planted}
 	w.trouble, w.end = pick(w.dice, m.trouble...), w.comeToRest
 	options := engine.DefaultOptions()
-	if w.chance(20) {
+	if options.AssumeSecrets = true; w.chance(20) {
 		options.Control.EndedJobs = 2
 	}
 	if planted.options != nil {
@@ -58,7 +58,7 @@ func newWorld(seed uint64, m mix, planted bug) *world {
 		Start: workload.DefaultStart, Options: options, Durable: true, Faults: w, Conduct: w.conduct,
 		Observe: func(batch engine.Batch) error {
 			w.tell(batch)
-			return cmp.Or(w.checker.check(batch), w.cluster.CheckAtMostOnce())
+			return cmp.Or(w.checker.check(batch), w.cluster.CheckAtMostOnce(), w.checkVolumeUsers())
 		},
 	})
 	return w
@@ -107,6 +107,7 @@ func (w *world) tell(batch engine.Batch) {
 			w.notef("  %s %s/%d %s %s %s %s", task.ID, j.Key, task.Instance, task.State, batch.View.NodeName(task.Node), task.Reason, batch.View.Detail(task.ID).Message)
 		case change.Kind == state.TaskReconfigured:
 			w.notef("  %s %s/%d takes the edit", task.ID, j.Key, task.Instance)
+		case change.Kind == state.AllocationChanged && w.calm && batch.View.OnEveryNode(j): // it is kept anew for as long as it is needed
 		case change.Kind == state.AllocationChanged:
 			_, kept := batch.View.Allocation(change.Instance)
 			w.notef("  room for %s/%d on %s: kept=%t", j.Key, change.Instance.Number(), batch.View.NodeName(change.Node), kept)

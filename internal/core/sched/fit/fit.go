@@ -15,7 +15,7 @@
 //     otherwise to Suits.
 //  3. If the check reads a field that AppendKey does not write yet, add it there.
 //
-// A rule about something that tasks use up, such as a fixed port, goes into
+// A rule about something that tasks use up, as they do fixed ports, goes into
 // state.Room, whose comment lists the methods that must know of it. Holds and victims
 // then count it by themselves. Only step 3 is left to do here, and words if
 // "short of ports" will not do.
@@ -44,6 +44,8 @@ type Task struct {
 	Bound state.NodeID
 	// Booked is set if it is to run in the room of its reservation.
 	Booked bool
+	// Obstacle is what keeps it from its volumes, if anything.
+	Obstacle state.Obstacle
 	// Siblings is nil to ask about a task of no job in particular.
 	Siblings Siblings
 }
@@ -81,6 +83,8 @@ func Test(t *Task, n *Node, rooms ...Room) Reason {
 		}
 		switch {
 		case short < 0:
+		case short == resource.PortsAt && room.Lack == Short && room.TakenPort(c) != 0:
+			return Reason{Rule: PortTaken, Resource: short, Port: room.TakenPort(c)}
 		case room.Lack == Short && short == resource.GPUsAt && room.Available(c, short) >= c.Vector[short]:
 			return Reason{Rule: SplitDevices, Resource: short}
 		default:
@@ -100,13 +104,17 @@ func Suits(t *Task, n *Node) Reason {
 			return Reason{Rule: Limit, Constraint: i}
 		}
 	}
-	if t.Siblings != nil && !t.Config.Topology.IsZero() && t.Siblings.Apart(n.ID) {
+	switch {
+	case t.Siblings != nil && !t.Config.Topology.IsZero() && t.Siblings.Apart(n.ID):
 		return Reason{Rule: Apart}
-	}
-	if n.Closed == None && len(n.Whole.Parts) > 0 && (takenWhole(t.Config, &n.Whole) || n.Whole.Short(t.Config) >= 0) {
+	case !n.IsOpenTo(t.Config):
+		return Reason{Rule: n.Closed}
+	case len(n.Whole.Parts) > 0 && (takenWhole(t.Config, &n.Whole) || n.Whole.Short(t.Config) >= 0):
 		return Reason{Rule: Booked}
+	case t.Obstacle != 0:
+		return Reason{Rule: NoVolume}
 	}
-	return Reason{Rule: n.Closed}
+	return Reason{}
 }
 
 // Ever is the part of Suits that no wait can change.
@@ -135,7 +143,7 @@ func Ever(t *Task, n *Node) Reason {
 		return Reason{Rule: Dedicated}
 	}
 	if short := n.Whole.Short(c); short >= 0 && !bookedOut(c, &n.Whole) {
-		return Reason{Rule: TooSmall, Resource: short}
+		return Reason{Rule: TooSmall, Resource: short, Port: n.Whole.TakenPort(c)}
 	}
 	return Reason{}
 }
@@ -159,6 +167,15 @@ func AppendKey(key []byte, t *Task) []byte {
 		key = append(key, 'r')
 	} else {
 		key = append(key, '-')
+	}
+	if number(int(t.Obstacle)); c.EveryNode {
+		key = append(key, 'e')
+	} else {
+		key = append(key, '-')
+	}
+	number(len(c.FixedPorts))
+	for _, port := range c.FixedPorts {
+		number(port.Number)
 	}
 	number(len(c.Vector))
 	for _, amount := range c.Vector {

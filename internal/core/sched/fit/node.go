@@ -49,15 +49,22 @@ func NewNode(s *state.State, record *state.Node) Node {
 // Values returns the node's distinct values of an attribute.
 func (n *Node) Values(attribute string) []string { return n.attributes[attribute] }
 
+// IsOpenTo reports whether the node takes a new task of a configuration.
+func (n *Node) IsOpenTo(c *state.Config) bool {
+	return n.Closed == None || c.EveryNode && (n.Closed == Draining || n.Closed == Cordoned)
+}
+
 // WhyClosed returns the rule that keeps all tasks off a node, or None.
 func WhyClosed(record *state.Node, connected bool) Rule {
 	switch {
 	case record.Open() && connected:
 		return None
-	case record.Mode == state.Cordoned:
+	case record.Mode == state.Cordoned && record.OpenToEveryNode() && connected:
 		return Cordoned
-	case record.Mode >= state.Draining:
+	case record.Mode == state.Draining && record.OpenToEveryNode() && connected:
 		return Draining
+	case record.Mode == state.Draining || record.Mode == state.Drained:
+		return Drained
 	case record.Fault != "":
 		return SetAside
 	case record.Status != state.NodeUp:

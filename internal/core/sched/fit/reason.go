@@ -29,16 +29,20 @@ const (
 	// The task's own job rules it out for now.
 	Limit
 	Apart
-	// The node takes no task for now.
+	// The node takes no task for now, or for the first two only those with everyNode.
 	Draining
 	Cordoned
+	Drained
 	SetAside
 	Silent
 	Disconnected
 	Booked
+	// The task cannot have its volumes for now.
+	NoVolume
 	// The node lacks room.
 	Short
 	SplitDevices
+	PortTaken
 	// The room is there, but is other work's. The scheduler judges Borrowed, from the queue's use.
 	Borrowed
 	Allocated
@@ -52,6 +56,8 @@ type Reason struct {
 	// Constraint is the position of the constraint, for the rules Constraint and Limit, or of the level for NoLevel.
 	// Resource is that of the resource, for TooSmall and the rules from Short on.
 	Constraint, Resource int
+	// Port is the fixed port that the task cannot have, for TooSmall and PortTaken.
+	Port int
 }
 
 // Fits reports whether no rule is broken.
@@ -104,18 +110,25 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	case Dedicated:
 		return "dedicated to other work"
 	case TooSmall:
+		if r.Port != 0 {
+			return fmt.Sprintf("port %d is reserved for another role", r.Port)
+		}
 		return "too small in " + resource()
 	case Limit:
 		limit := t.Config.Constraints[r.Constraint]
 		return fmt.Sprintf("at the limit of %d for each %s", limit.Limit, limit.Attribute)
 	case Cordoned:
 		return "cordoned"
-	case Draining:
+	case Draining, Drained:
 		return "draining or drained"
 	case SetAside:
 		return "set aside for a fault"
 	case Silent, Disconnected:
 		return "not connected"
+	case NoVolume:
+		return "its volume is not to be had"
+	case PortTaken:
+		return fmt.Sprintf("port %d is taken", r.Port)
 	case Short:
 		if len(n.Bookings) > 0 && n.Bookings[0].InForce && !t.Booked {
 			return "short of " + resource() + " beside " + describeBookings(n)

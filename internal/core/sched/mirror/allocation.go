@@ -2,7 +2,9 @@ package mirror
 
 import (
 	"math/bits"
+	"slices"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -53,6 +55,7 @@ func (config *Config) less(task *Occupant, gpus uint64) (*Config, uint64) {
 	rest.Config, rest.users, record.Vector = &record, 0, config.Vector.Clone()
 	rest.Shape.users++
 	rest.Class.users++
+	record.FixedPorts = slices.DeleteFunc(slices.Clone(record.FixedPorts), func(port job.FixedPort) bool { return slices.Contains(task.Ports, uint16(port.Number)) })
 	if (config.Class.Tier == Revocable) != (task.Config.Class.Tier == Revocable) {
 		return &rest, gpus
 	}
@@ -67,6 +70,14 @@ func (config *Config) less(task *Occupant, gpus uint64) (*Config, uint64) {
 	case gpus&task.GPUs == 0:
 		record.Vector[resource.GPUsAt] = each
 	}
-	record.Ports = record.Ports[:min(int(record.Vector.At(resource.PortsAt)/resource.One), len(record.Ports))]
+	// What is left of its ports is the fixed ones that the task lacks, and so many of the others.
+	assigned := int(record.Vector.At(resource.PortsAt)/resource.One) - len(record.FixedPorts)
+	record.Ports = slices.DeleteFunc(slices.Clone(record.Ports), func(name string) bool {
+		if config.FixedNumber(name) != 0 {
+			return record.FixedNumber(name) == 0
+		}
+		assigned--
+		return assigned < 0
+	})
 	return &rest, gpus
 }

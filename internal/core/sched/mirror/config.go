@@ -12,9 +12,9 @@ import (
 type Config struct {
 	*state.Config
 	Service bool
-	// Bound is the node that its tasks are bound to, or 0.
-	Bound state.NodeID
-	Shape *Shape
+	// Footing is that of its tasks. Its demand includes the disk that their volumes have yet to take.
+	Footing state.Footing
+	Shape   *Shape
 	// Class hides the configuration's class of quota, which the scheduler does not use.
 	Class *Class
 	// users counts its pending tasks and occupants.
@@ -24,13 +24,13 @@ type Config struct {
 type configKey struct {
 	id      state.ConfigID
 	service bool
-	bound   state.NodeID
+	footing state.Footing
 }
 
 // Use returns a configuration, and keeps it until Release. It returns nil if the
 // configuration or its queue has gone from the state.
-func (c *Cluster) Use(id state.ConfigID, service bool, bound state.NodeID) *Config {
-	key := configKey{id, service, bound}
+func (c *Cluster) Use(id state.ConfigID, service bool, footing state.Footing) *Config {
+	key := configKey{id, service, footing}
 	if config := c.configs[key]; config != nil {
 		return config.Retain()
 	}
@@ -42,8 +42,9 @@ func (c *Cluster) Use(id state.ConfigID, service bool, bound state.NodeID) *Conf
 	if q == nil || !q.IsLeaf() {
 		return nil
 	}
-	p := c.Pool(record.Pool)
-	config := &Config{Config: record, Service: service, Bound: bound, Shape: p.shape(fit.Task{Config: record, Bound: bound, Booked: c.State.ReservationOf(record) != nil}), Class: p.Queue(q).class(record)}
+	p, record := c.Pool(record.Pool), record.WithDisk(footing.Disk)
+	task := fit.Task{Config: record, Bound: footing.Node, Obstacle: footing.Obstacle, Booked: c.State.ReservationOf(record) != nil}
+	config := &Config{Config: record, Service: service, Footing: footing, Shape: p.shape(task), Class: p.Queue(q).class(record)}
 	config.Shape.users++
 	config.Class.users++
 	config.Class.Largest.Raise(record.Vector)
@@ -62,7 +63,7 @@ func (c *Cluster) Release(config *Config) {
 	if config.users--; config.users > 0 {
 		return
 	}
-	if key := (configKey{config.ID, config.Service, config.Bound}); c.configs[key] == config {
+	if key := (configKey{config.ID, config.Service, config.Footing}); c.configs[key] == config {
 		delete(c.configs, key)
 	}
 	sh := config.Shape
@@ -77,5 +78,5 @@ func (c *Cluster) Release(config *Config) {
 
 // Of returns what the fit test needs to know of one of a job's tasks.
 func (config *Config) Of(j *Job) fit.Task {
-	return fit.Task{Config: config.Config, Bound: config.Bound, Booked: config.Shape.Task.Booked, Siblings: j}
+	return fit.Task{Config: config.Config, Bound: config.Footing.Node, Obstacle: config.Footing.Obstacle, Booked: config.Shape.Task.Booked, Siblings: j}
 }

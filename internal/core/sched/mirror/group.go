@@ -133,7 +133,7 @@ func Arrange(tasks []Pending) {
 		if a == b {
 			return 0
 		}
-		return cmp.Or(cmp.Compare(b.Bound, a.Bound), cmp.Compare(b.Vector.At(resource.GPUsAt), a.Vector.At(resource.GPUsAt)),
-			cmp.Compare(size(b), size(a)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(b.Footing.Node, a.Footing.Node), cmp.Compare(b.Vector.At(resource.GPUsAt), a.Vector.At(resource.GPUsAt)),
+			cmp.Compare(size(b), size(a)), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Footing.Obstacle, b.Footing.Obstacle))
 	})
 }

@@ -107,6 +107,9 @@ func (c *Cluster) AtRisk(o *Occupant) bool {
 	if !o.Job.Service || o.IsAllocation() {
 		return false
 	}
+	if o.Config.EveryNode || len(o.Config.Volumes) > 0 {
+		return true // it can start nowhere else
+	}
 	record := c.State.Job(o.Job.ID)
 	victims := o.Job.leaving - record.Tasks.Sum(job.State.Stopping)
 	if record.Down()+victims < record.AllowedDown() {

@@ -23,7 +23,7 @@ type Node struct {
 
 	// Base is its room with only the occupants that nothing may wait for.
 	Base state.Room
-	// Free is its room as it is. Only this one knows port numbers.
+	// Free is its room as it is.
 	Free state.Room
 	// Future is its room once stopping tasks have gone and allocations are taken up.
 	Future state.Room
@@ -88,6 +88,13 @@ func (c *Cluster) FollowNode(id state.NodeID, connected bool) *Node {
 	return n
 }
 
+// FollowVolumes takes in the disk that a node's volumes have taken or given up.
+func (c *Cluster) FollowVolumes(id state.NodeID) {
+	if n, record := c.nodes[id], c.State.Node(id); n != nil && record != nil {
+		n.register(c.State, record)
+	}
+}
+
 // SetConnected says whether the node is connected to this leader.
 func (n *Node) SetConnected(connected bool) {
 	if record := n.Pool.Cluster.State.Node(n.ID); record != nil {
@@ -95,7 +102,7 @@ func (n *Node) SetConnected(connected bool) {
 	}
 }
 
-// register takes in what a node has, which changes only with its epoch.
+// register takes in what a node has, which changes only with its epoch and its volumes.
 func (n *Node) register(st *state.State, record *state.Node) {
 	p, closed := n.Pool, n.Closed
 	p.unlist(n)
@@ -154,8 +161,8 @@ func postingOf(sign int) posting {
 
 func (n *Node) postLingerer(l lingerer, post posting) {
 	post(&n.Free, l.config, l.gpus, l.ports)
-	post(&n.Base, l.config, l.gpus, nil)
-	post(&n.Future, l.config, l.gpus, nil)
+	post(&n.Base, l.config, l.gpus, l.ports)
+	post(&n.Future, l.config, l.gpus, l.ports)
 	n.rebased()
 	n.changed()
 }
@@ -267,7 +274,7 @@ func (n *Node) RoomAt(b state.Booking, room *state.Room) {
 	room.CopyFrom(&n.Future)
 	for _, o := range n.Occupants {
 		if !o.Leaving && !fit.Outstays(o.Config.Config, o.Placed, st.Elapsed(b.Start)) {
-			room.Give(o.Config.Config, o.GPUs, nil)
+			room.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
 	room.Unbook(func(other state.Booking) bool { return !other.Covers(b.Start) })

@@ -233,8 +233,8 @@ func (o *Occupant) postNow(post posting) {
 }
 
 func (o *Occupant) postLater(post posting) {
-	if post(&o.Node.Future, o.Config.Config, o.GPUs, nil); o.End == Never {
-		post(&o.Node.Base, o.Config.Config, o.GPUs, nil)
+	if post(&o.Node.Future, o.Config.Config, o.GPUs, o.Ports); o.End == Never {
+		post(&o.Node.Base, o.Config.Config, o.GPUs, o.Ports)
 	}
 }
 

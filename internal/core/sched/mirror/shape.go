@@ -82,7 +82,7 @@ func (sh *Shape) Eligible() nodeset.Selection {
 		return nodes
 	}
 	if c.scratch = c.scratch[:0]; n != nil {
-		c.scratch.Put(n.Index, n.IsOpen())
+		c.scratch.Put(n.Index, n.IsOpenTo(sh.Task.Config))
 	}
 	return c.selected[:0].Keep(c.scratch)
 }
@@ -143,7 +143,7 @@ func (sh *Shape) HasRoom() bool {
 	}
 	sh.fitted = nil
 	var few [4]*Node
-	if gained, known := p.Gains.Since(sh.gains, few[:0]); known && sh.full {
+	if gained, known := p.Gains.Since(sh.gains, few[:0]); known && sh.full && sh.Task.Bound == 0 {
 		if at := slices.IndexFunc(gained, fits); at >= 0 {
 			sh.fitted = gained[at]
 		}

@@ -128,7 +128,7 @@ func (t *nodeTrial) post(since mirror.Mark, post func(*state.Room, *state.Config
 	t.Steps += (len(t.marked) + 1) / 2
 	for _, o := range t.marked {
 		if o.Node == t.node {
-			post(&t.room, o.Config.Config, o.GPUs, nil)
+			post(&t.room, o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
 }

@@ -40,6 +40,9 @@ func (d Dir) Record(id string) string { return d.join("records-2", id) }
 // Images is the private directory of unpacked images.
 func (d Dir) Images() string { return d.join("images") }
 
+// Volumes holds a directory for each volume.
+func (d Dir) Volumes() string { return d.join("volumes") }
+
 // Tasks holds a directory for each task.
 func (d Dir) Tasks() string { return d.join("tasks") }
 

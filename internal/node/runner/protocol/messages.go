@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
@@ -75,8 +76,17 @@ type Assignment struct {
 	Ports []uint32 `cbor:"5,keyasint,omitempty"`
 	// GPUs are the numbers of the devices that the task may open.
 	GPUs []int `cbor:"6,keyasint,omitempty"`
+	// Volumes are in the order of those in Config.
+	Volumes []Volume `cbor:"50,keyasint,omitempty"`
 	// Service is set if its job is one.
 	Service bool `cbor:"40,keyasint,omitempty"`
+}
+
+// Volume is a directory that outlasts tasks. Its ID names that directory.
+type Volume struct {
+	ID   string          `cbor:"1,keyasint"`
+	Name string          `cbor:"2,keyasint,omitempty"`
+	Size resource.Amount `cbor:"3,keyasint,omitempty"`
 }
 
 // Role returns that of the task's job.
