@@ -18,6 +18,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
@@ -63,7 +64,7 @@ func standInPredecessor(path string) {
 		check(cmd.Start())
 		process, _ := proc.Read(cmd.Process.Pid)
 		status := protocol.Status{ID: id, Start: &protocol.Start{Main: process.ID, Uptime: proc.Uptime()}}
-		launch := map[int]any{1: id, 6: job.Logs{Files: 1, FileBytes: 100}, 7: time.Minute, 8: time.Hour, 10: []byte(`{"job": "shop/prod/old"}`)}
+		launch := map[int]any{1: id, 4: cgroup.Limits{MemoryBytes: 300 << 20}, 6: job.Logs{Files: 1, FileBytes: 100}, 7: time.Minute, 8: time.Hour, 10: []byte(`{"job": "shop/prod/old"}`)}
 		note(id, map[int]any{1: 1, 2: launch, 3: boot, 6: status.Start})
 		mu.Lock()
 		statuses[id] = status
@@ -145,6 +146,27 @@ func TestAnOldKeeperServesItsTasksBesideTheNewOneUntilItIsEmpty(t *testing.T) {
 	wantEqual(t, len(n.Tasks()), 2)
 	wantEqual(t, n.status("b").Job, "shop/prod/old")
 	wantEqual(t, exists(protocol.DirV1(n.dir).Records()), false)
+}
+
+func TestTasksThatStateNoMemLeaveWhatAnOldKeepersTasksHaveReserved(t *testing.T) {
+	n, _ := newUpgradedNode(t)
+	n.options.NoCgroups, n.options.MemoryBytes = false, 1000<<20
+	n.restart()
+	if notes := n.Unenforced(); len(notes) > 0 {
+		unavailable(t, notes[0])
+	}
+	n.start(shell("new", untilGo))
+	shares := func(mebibytes int) func() bool {
+		return func() bool {
+			dir := n.cgroups.Pool().Dirs["memory"]
+			v1, _ := os.ReadFile(filepath.Join(dir, "memory.limit_in_bytes"))
+			v2, _ := os.ReadFile(filepath.Join(dir, "memory.max"))
+			return string(v1)+string(v2) == fmt.Sprintln(mebibytes<<20)
+		}
+	}
+	eventually(t, "they share what two old tasks leave", shares(400))
+	n.release("a")
+	eventually(t, "they share what one leaves", shares(700))
 }
 
 func TestAnEditedTimeLimitTakesTasksFromAnOldKeeperWithTheirCodes(t *testing.T) {

@@ -7,7 +7,7 @@ const (
 	// leader before it doubts its state.
 	touchElections = 10
 	// soughtFor is longer than a node takes to try every server again.
-	soughtFor = 30 * time.Second
+	soughtFor = 2 * callTimeout
 )
 
 // CutOff reports whether the cluster may be going on without this server, so
