@@ -59,6 +59,9 @@ func writeExplanation(w io.Writer, why *stintv1.Explanation) {
 	if why.ExpectedStart != nil {
 		linef(w, "")
 		linef(w, "Expected start: %s", fullTime(why.ExpectedStart))
+		if earliest := why.EarliestStart; why.LatestStart != nil && !why.LatestStart.AsTime().Equal(earliest.AsTime()) {
+			linef(w, "  between %s and %s", fullTime(earliest), fullTime(why.LatestStart))
+		}
 	}
 }
 

@@ -5,21 +5,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 )
 
-func BenchmarkKTH(b *testing.B) {
-	for _, ordering := range []queue.Ordering{queue.OrderFIFO, queue.OrderDefault} {
-		b.Run(ordering.String(), func(b *testing.B) {
+func BenchmarkLog(b *testing.B) {
+	for _, l := range publicLogs {
+		b.Run(l.name, func(b *testing.B) {
 			var s result.Summary
 			for b.Loop() {
-				s = summarise(b, kth(b, ordering))
+				s = l.replay(b)
 			}
 			b.ReportMetric(s.MeanBoundedSlowdown, "slowdown")
 			b.ReportMetric(s.Wait.Mean, "mean-wait-s")
-			b.ReportMetric(s.Wait.Max, "longest-wait-s")
+			b.ReportMetric(s.Wait.Max/easyLongestWait, "longest/easy")
 		})
 	}
 }

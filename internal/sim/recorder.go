@@ -72,7 +72,7 @@ func newRecorder(w *workload.Workload) *recorder {
 			Format: w.Format, Nodes: len(w.Nodes),
 			Utilisation: map[string]float64{}, Allocated: map[string]float64{},
 			Queues: []result.Queue{}, Updates: []result.Update{}, Refused: []result.Refused{}, Impossible: []result.Impossible{},
-			Skipped: append([]workload.Skipped{}, w.Skipped...),
+			Skipped: append([]workload.Skipped{}, w.Skipped...), AbsurdLimits: w.AbsurdLimits,
 		},
 		jobNames: map[state.JobID]string{}, updates: map[string]state.UpdateState{},
 		queues: map[string]*queueRecord{}, instances: map[state.InstanceKey]*result.Instance{},

@@ -3,16 +3,23 @@ package sim
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/sim/result"
+	"github.com/stint-scheduler/stint/internal/sim/workload"
 	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
 func summarise(t testing.TB, in Input) result.Summary {
 	t.Helper()
-	r, err := Run(t.Context(), loadInput(t, in), Options{})
+	return summariseLoad(t, loadInput(t, in))
+}
+
+func summariseLoad(t testing.TB, load *workload.Workload) result.Summary {
+	t.Helper()
+	r, err := Run(t.Context(), load, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,12 +47,43 @@ func TestFIFOReproducesEASY(t *testing.T) {
 	}
 }
 
-func TestTheDefaultOrderingBeatsEASYAndStarvesNobody(t *testing.T) {
+// publicLog is a way to replay a log on the defaults, with the most that its mean
+// bounded slowdown may be, and its longest wait over EASY's on KTH.
+type publicLog struct {
+	name, file        string
+	withoutLimits     bool
+	submitTimes       float64
+	slowdown, longest float64
+}
+
+var publicLogs = []publicLog{
+	{"kth", "KTH-SP2-filtered.swf", false, 1, 43, 1.25},
+	{"kth-without-limits", "KTH-SP2-filtered.swf", true, 1, 120, 2.25},
+	{"nasa", "NASA-iPSC-1993-3.1-cln.swf", false, 0.75, 59, 1.25},
+}
+
+func (l publicLog) replay(t testing.TB) result.Summary {
+	load := loadInput(t, Input{File: sharedtest.Path(t, "traces/swf/"+l.file)})
+	for i := range load.Events {
+		event := &load.Events[i]
+		event.At = time.Duration(float64(event.At) * l.submitTimes).Truncate(time.Second)
+		if submit, isJob := event.Action.(*workload.Submit); isJob && l.withoutLimits {
+			submit.TimeLimit = 0
+		}
+	}
+	return summariseLoad(t, load)
+}
+
+func TestTheDefaultOrderingKeepsWaitsShortAndStarvesNobody(t *testing.T) {
 	t.Parallel()
-	s := summarise(t, kth(t, queue.OrderDefault))
-	if s.Tasks.Finished != 28_481 || s.MeanBoundedSlowdown > 51 || s.Wait.Max > 1.25*easyLongestWait {
-		t.Errorf("%v, with a mean bounded slowdown of %v and a longest wait of %v s; want all finished, at most 51 and %v",
-			s.Tasks, s.MeanBoundedSlowdown, s.Wait.Max, 1.25*easyLongestWait)
+	for _, l := range publicLogs {
+		t.Run(l.name, func(t *testing.T) {
+			t.Parallel()
+			if s := l.replay(t); s.Tasks.Finished != s.Jobs || s.MeanBoundedSlowdown > l.slowdown || s.Wait.Max > l.longest*easyLongestWait {
+				t.Errorf("%v, with a mean bounded slowdown of %v and a longest wait of %v s; want all finished, at most %v and %v",
+					s.Tasks, s.MeanBoundedSlowdown, s.Wait.Max, l.slowdown, l.longest*easyLongestWait)
+			}
+		})
 	}
 }
 

@@ -40,6 +40,7 @@ func (e *Engine) Why(key job.Key) (Explanation, error) {
 	if cause, short := e.explainQuota(j); short {
 		why.Causes = append(why.Causes, cause)
 	}
+	why.EarliestStart = why.ExpectedStart
 	slices.SortStableFunc(why.Causes, func(a, b Cause) int { return b.Tasks - a.Tasks })
 	for _, cause := range why.Causes {
 		why.Waiting += cause.Tasks

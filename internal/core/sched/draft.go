@@ -32,7 +32,9 @@ type drafted struct {
 
 // draftPlacements starts tasks, in place of any room that was kept for them.
 func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
-	s.budget -= len(placements)
+	if s.budget -= len(placements); r.hold != nil {
+		r.hold.promised, r.hold.planned = unknown, false
+	}
 	if r.replaces != 0 {
 		s.draftAllocations(r, placements, allocationTerms{kept: true})
 		return

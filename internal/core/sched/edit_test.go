@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/document"
-	"github.com/stint-scheduler/stint/internal/core/engine"
-	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 func TestABoundInstanceRunsOnItsNodeOrNowhere(t *testing.T) {
@@ -97,30 +94,5 @@ func TestFreedRoomIsStillTheEvictors(t *testing.T) {
 			c.expect("x=1 bob/rival=0")
 			c.expectEvicted("low low low low")
 		})
-	}
-}
-
-// The hold's start is first by the estimate, and once that is outlived by the limit.
-func TestATaskMayOutliveItsEstimate(t *testing.T) {
-	options := engine.DefaultOptions()
-	options.Sched.RunTime = func(_ state.JobID, c *state.Config) time.Duration {
-		return map[time.Duration]time.Duration{10 * time.Hour: time.Hour, time.Minute: time.Hour}[c.TimeLimit]
-	}
-	c := &cluster{TB: t, Engine: engine.New(state.New(), epoch, options)}
-	c.queues(share("default", "100%", fifo))
-	c.nodes(1, "cpus:4")
-	c.submit("earlier", 1, "cpus:2", lasting(10*time.Hour))
-	c.submit("large", 1, "cpus:4")
-	c.submit("longer", 1, "cpus:1", lasting(2*time.Hour))
-	c.submit("brief", 1, "cpus:1", lasting(time.Minute))
-	c.expect("longer=0 brief=1")
-	if in := c.why("large").ExpectedStart.Sub(c.Now()).Round(time.Minute); in != time.Hour {
-		t.Errorf("it is expected in %s", in)
-	}
-	c.finish("brief", 1)
-	c.wait(time.Hour)
-	c.expect("earlier=1 longer=1 large=0")
-	if states := c.tasks("earlier", job.State.Stopping); len(states) > 0 {
-		t.Error("it was stopped for outliving an estimate")
 	}
 }

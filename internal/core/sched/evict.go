@@ -45,7 +45,7 @@ func (p *pool) nextRound() state.Time {
 	r := &p.rounds
 	rested := r.wastedAt + state.Time(min(r.wasted/stepsPerRest, maxRest))
 	switch {
-	case !p.Unequal() || p.s.options.NoPreemption:
+	case !p.mayEvict():
 		return never
 	case r.unfinished:
 		return 0
@@ -65,11 +65,13 @@ func (p *pool) beginRound() {
 	r.unfinished = false
 }
 
+func (p *pool) mayEvict() bool { return p.Unequal() && !p.s.options.NoPreemption }
+
 // mayEvict is a quick test of whether a search for victims is worth making.
 func (b *bucket) mayEvict() bool {
 	r := b.first()
 	p := r.leaf.pool
-	return p.Unequal() && b.failedRound != p.rounds.number && !p.s.options.NoPreemption && (r.ownsRoom || preempt.Worthwhile(b.class, r.need)) && !r.split()
+	return p.mayEvict() && b.failedRound != p.rounds.number && (r.ownsRoom || preempt.Worthwhile(b.class, r.need)) && !r.split()
 }
 
 // eviction is room for all of a request's tasks that start at once.

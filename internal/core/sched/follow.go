@@ -20,6 +20,7 @@ func (s *Scheduler) Sync() {
 	changes := s.journal.Next()
 	for i := range changes {
 		s.noteRoomToKeep(&changes[i])
+		s.runs.Note(&changes[i])
 	}
 	for i := range changes {
 		if s.reshapes(&changes[i]) {
@@ -229,7 +230,7 @@ func (s *Scheduler) followInstance(key state.InstanceKey) {
 
 func (s *Scheduler) rebuild() {
 	s.derived = derived{
-		cluster: mirror.New(s.writer, mirror.Options{RunTime: s.options.RunTime, UsageHalfLife: s.options.UsageHalfLife}),
+		cluster: mirror.New(s.writer, mirror.Options{Runs: s.runs, UsageHalfLife: s.options.UsageHalfLife}),
 		pools:   map[*mirror.Pool]*pool{}, jobs: map[state.JobID]*waitingJob{}, requests: map[requestKey]*request{},
 		apart: map[state.TaskID]*request{}, replacements: map[state.InstanceKey]*request{}, held: map[*mirror.Node][]*heldRoom{},
 	}

@@ -110,7 +110,7 @@ func (c *cluster) playToLimits(until state.Time) map[state.JobID]state.Time {
 			if config := c.State().Config(task.Config); task.State.Placed() {
 				end := task.PlacedAt.Add(config.TimeLimit)
 				if task.State.Stopping() {
-					end = min(end, task.Changed.Add(config.KillGrace))
+					end = min(end, task.Changed.Add(config.StopTime()))
 				}
 				end = max(end, c.Now())
 				ends[end], next = append(ends[end], task), min(next, end)

@@ -2,7 +2,9 @@ package sched
 
 import (
 	"slices"
+	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
@@ -33,6 +35,8 @@ type hold struct {
 	confirmed bool
 
 	forecast
+	// promised is the earliest start that it has had for its present task, or unknown.
+	promised state.Time
 	rooms    []*heldRoom
 	headroom []headroom
 	// The forecast is good while it is planned, its nodes are not disturbed, and
@@ -96,7 +100,7 @@ func (s *Scheduler) holdFor(b *bucket) bool {
 func (r *request) holdOrNew() *hold {
 	if p := r.leaf.pool; r.hold == nil {
 		p.lastHold++
-		r.hold = &hold{number: p.lastHold, request: r, leaf: r.leaf}
+		r.hold = &hold{number: p.lastHold, request: r, leaf: r.leaf, promised: unknown}
 		r.leaf.holds, p.holds = append(r.leaf.holds, r.hold), append(p.holds, r.hold)
 	}
 	return r.hold
@@ -161,7 +165,7 @@ func (h *hold) foresee() (forecast, []mirror.Ceiling) {
 // take makes the hold keep what a forecast found, in place of what it had.
 func (h *hold) take(f forecast, ceilings []mirror.Ceiling) {
 	h.release()
-	h.forecast = f
+	h.forecast, h.promised = f, min(h.promised, max(f.start, h.leaf.pool.s.now()))
 	for tasks := range byNode(f.placements) {
 		n, held := tasks[0].Node, h.leaf.pool.s.held
 		room := &heldRoom{hold: h, node: n, tasks: tasks}
@@ -174,6 +178,25 @@ func (h *hold) take(f forecast, ceilings []mirror.Ceiling) {
 		}
 	}
 	h.planned, h.disturbed, h.gains = true, false, h.leaf.pool.Gains.Total
+}
+
+// maxSlack bounds how far backfill may be expected to put off a hold, in all.
+const maxSlack = 2 * time.Hour
+
+// outlasts reports whether a task of a class will have ended when the held work needs its room.
+//
+// An estimate is good enough for that, even one that ends a little late. But estimates
+// can be wrong, or taught to be. So they do not count for a user who has a task that is
+// overdue, nor against a hold that is as late as MaxDeferral. It then waits only for what runs already.
+func (h *hold) outlasts(class *mirror.Class, end mirror.Ends) bool {
+	if h.start >= unknown || end.Latest <= h.start {
+		return h.start < unknown
+	}
+	s := h.leaf.pool.s
+	if end.Learned >= unknown || class.User.Overdue > 0 || h.leaf.Spec.Ordering == queue.OrderFIFO || s.now() > h.promised.Add(s.options.MaxDeferral) {
+		return false
+	}
+	return end.Learned <= max(h.start, h.promised.Add(min(s.now().Sub(h.request.since), maxSlack)))
 }
 
 func (k *headroom) useAtStart(h *hold) resource.Vector {
@@ -195,12 +218,15 @@ func (k *headroom) useAtStart(h *hold) resource.Vector {
 // spareFor returns what the node will have left for a request when the held work
 // has started. The request's own hold is not in its way.
 func (held *heldRoom) spareFor(r *request) *state.Room {
+	if r.hold != nil && slices.ContainsFunc(r.leaf.pool.s.held[held.node], func(other *heldRoom) bool { return other.hold == r.hold }) {
+		return held.spareBeside(r.hold)
+	}
+	return held.spareBeside(nil)
+}
+
+func (held *heldRoom) spareBeside(own *hold) *state.Room {
 	n := held.node
 	all := held.hold.leaf.pool.s.held[n]
-	var own *hold
-	if r.hold != nil && slices.ContainsFunc(all, func(other *heldRoom) bool { return other.hold == r.hold }) {
-		own = r.hold
-	}
 	if own != nil || !held.forAny || held.version != n.Version {
 		held.reckonSpare(all, own)
 		held.forAny, held.version = own == nil, n.Version

@@ -125,7 +125,7 @@ func (s *Scheduler) isGang(id state.JobID) bool {
 	return record != nil && record.Policy.Gang
 }
 
-// Settle takes in the journal, and logs the room that instances keep or have
+// Settle takes in the journal, and logs run times and the room that instances keep or have
 // ceased to. It must follow the controllers before each Flush, so that the end of a
 // task and the allocation of its room are in one log entry.
 func (s *Scheduler) Settle() error {
@@ -134,7 +134,9 @@ func (s *Scheduler) Settle() error {
 			return err
 		}
 	}
-	return nil
+	err := s.runs.Save(s.writer)
+	s.journal.Next() // Records are nothing to the mirror.
+	return err
 }
 
 func (s *Scheduler) logKeptRoom() error {

@@ -23,7 +23,7 @@ type Memory struct {
 // keeps those that it has, so it cannot just be worked out again.
 type rememberedHold struct {
 	request                              requestKey
-	start                                state.Time
+	start, promised                      state.Time
 	nodes                                map[state.TaskID]state.NodeID
 	ceilings                             int
 	planned, stale                       bool
@@ -39,7 +39,7 @@ func (s *Scheduler) Memory() Memory {
 			for _, placement := range h.placements {
 				nodes[placement.ID] = placement.Node.ID
 			}
-			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, nodes, len(h.headroom), h.planned, h.stale(), h.behindOtherHolds, h.confirmed, h.account != nil})
+			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, h.promised, nodes, len(h.headroom), h.planned, h.stale(), h.behindOtherHolds, h.confirmed, h.account != nil})
 		}
 	}
 	return m
@@ -77,5 +77,5 @@ func (s *Scheduler) recallHold(r *request, remembered rememberedHold) {
 	if h.take(f, ceilings); remembered.limited && len(ceilings) > 0 {
 		h.account = ceilings[len(ceilings)-1].Account
 	}
-	h.planned, h.disturbed, h.confirmed = remembered.planned, remembered.stale, remembered.confirmed
+	h.promised, h.planned, h.disturbed, h.confirmed = remembered.promised, remembered.planned, remembered.stale, remembered.confirmed
 }

@@ -20,7 +20,7 @@ type attempt struct {
 	// would run until end.
 	config *mirror.Config
 	task   fit.Task
-	end    state.Time
+	end    mirror.Ends
 	// own is the node on which that task has room of its own, which no hold binds; or nil.
 	own *mirror.Node
 	// failedOn are the nodes where its instance has failed, the latest first.
@@ -37,7 +37,7 @@ func (s *Scheduler) attempt(r *request, inTurn bool) attempt {
 func (a *attempt) turnTo(task mirror.Pending) {
 	r := a.request
 	if a.config != task.Config {
-		a.config, a.task, a.end = task.Config, task.Config.Of(r.job), a.s.cluster.ExpectedEnd(r.job, task.Config, a.s.now())
+		a.config, a.task, a.end = task.Config, task.Config.Of(r.job), task.Config.Ends(r.job, a.s.now())
 	}
 	a.own = nil
 	if o := a.s.roomOf(r, task); o != nil && covers(o, task) {
@@ -46,11 +46,12 @@ func (a *attempt) turnTo(task mirror.Pending) {
 }
 
 // lastEnd returns when the last of the tasks that start at once would end.
-func (a *attempt) lastEnd() state.Time {
+func (a *attempt) lastEnd() mirror.Ends {
 	end, r := a.end, a.request
 	if r.mixed {
 		for _, part := range mirror.Parts(r.arranged) {
-			end = max(end, a.s.cluster.ExpectedEnd(r.job, part[0].Config, a.s.now()))
+			other := part[0].Config.Ends(r.job, a.s.now())
+			end = mirror.Ends{Latest: max(end.Latest, other.Latest), Learned: max(end.Learned, other.Learned)}
 		}
 	}
 	return end

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
-	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // This file says which holds an attempt must leave alone. In its own leaf, that is
@@ -46,8 +45,8 @@ func (a *attempt) honours(h *hold) bool {
 }
 
 // delays reports whether work of the attempt that runs until end may take only what a hold leaves spare.
-func (a *attempt) delays(h *hold, end state.Time) bool {
-	return (h.start >= unknown || end > h.start) && a.honours(h)
+func (a *attempt) delays(h *hold, end mirror.Ends) bool {
+	return !h.outlasts(a.request.class(), end) && a.honours(h)
 }
 
 func (a *attempt) refusedBy(h *hold) {

@@ -30,9 +30,9 @@ type request struct {
 	mixed  bool
 	// arranged is a gang's tasks in the order in which they are placed.
 	arranged []mirror.Pending
-	// need is the demand of what starts at once, and rank the time that its place in line goes by.
-	need resource.Vector
-	rank state.Time
+	// need is the demand of what starts at once, and since when it has waited.
+	need  resource.Vector
+	since state.Time
 
 	// bucket is nil while it is not in line: it has room coming, or is a gang that is not whole.
 	bucket *bucket
@@ -94,11 +94,7 @@ func (r *request) split() bool {
 	return r.mixed && slices.ContainsFunc(r.tasks, func(task mirror.Pending) bool { return task.Config.Class != r.class() })
 }
 
-func (r *request) compare(other *request) int {
-	if order := cmp.Or(cmp.Compare(r.config.Nice, other.config.Nice), cmp.Compare(r.rank, other.rank)); order != 0 {
-		return order
-	}
-	a, b := &r.key, &other.key
+func (a *requestKey) compare(b *requestKey) int {
 	return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.since, b.since), cmp.Compare(b.seniority, a.seniority),
 		cmp.Compare(a.config, b.config), cmp.Compare(a.footing.Node, b.footing.Node), cmp.Compare(a.footing.Disk, b.footing.Disk),
 		cmp.Compare(a.footing.Obstacle, b.footing.Obstacle), cmp.Compare(a.own, b.own))
@@ -290,7 +286,7 @@ func (s *Scheduler) describe(r *request) {
 		r.mixed = r.config != r.arranged[len(r.arranged)-1].Config
 	}
 	r.leaf = s.branch(r.class().Leaf)
-	r.rank = s.rank(r, since)
+	r.since = since
 }
 
 func (s *Scheduler) doubtGang(j *waitingJob) {

@@ -1,7 +1,9 @@
 // Package sched decides which pending task starts where, and which running task
 // makes way for it. Its files follow the manual (docs/scheduling.md):
 //
-//	whose turn it is   turn.go among queues; line.go and order.go in a leaf; request.go is what waits
+//	whose turn it is   turn.go among queues; visit.go and order.go in a leaf
+//	what waits         request.go, in the buckets of line.go and the trees of backlog.go
+//	how long it runs   package estimate, which mirror/end.go asks
 //	which node         package fit has the rules; place.go applies them, and prefer.go picks among the nodes that pass
 //	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
 //	who is evicted     evict.go, which asks package preempt
@@ -23,6 +25,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/sched/estimate"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -42,9 +45,6 @@ type Options struct {
 	MaxDeferral time.Duration
 	// UsageHalfLife is how fast the fair ordering forgets a user's use; an hour.
 	UsageHalfLife time.Duration
-	// RunTime estimates how long a job's next task will run, or returns 0 if it
-	// cannot tell. Without it, tasks are expected to run to their time limits.
-	RunTime func(state.JobID, *state.Config) time.Duration
 }
 
 // Scheduler places and evicts tasks. It is not safe for concurrent use.
@@ -55,6 +55,7 @@ type Scheduler struct {
 	options   Options
 	reachable map[state.NodeID]bool
 	chains    chains
+	runs      *estimate.Book
 	// replacing has the next configuration of each instance whose task is to be replaced.
 	replacing map[state.InstanceKey]state.ConfigID
 	// toKeep is room for Settle to log.
@@ -111,7 +112,7 @@ func New(w *state.Writer, options Options) *Scheduler {
 	options.MaxDeferral = cmp.Or(options.MaxDeferral, 24*time.Hour)
 	options.UsageHalfLife = cmp.Or(options.UsageHalfLife, time.Hour)
 	s := &Scheduler{
-		writer: w, state: w.State(), journal: w.Follow(), options: options,
+		writer: w, state: w.State(), journal: w.Follow(), options: options, runs: estimate.NewBook(w.State()),
 		reachable: map[state.NodeID]bool{}, replacing: map[state.InstanceKey]state.ConfigID{},
 	}
 	s.rebuild()
@@ -159,14 +160,6 @@ func (s *Scheduler) NextPass() (state.Time, bool) {
 		next = min(next, s.pool(p).nextPass())
 	}
 	return max(next, s.now()), next != never
-}
-
-// ExpectedEnd returns when a placed task is expected to end, if that is known.
-func (s *Scheduler) ExpectedEnd(id state.TaskID) (end state.Time, known bool) {
-	if o := s.cluster.Task(id); o != nil && o.End < unknown {
-		return o.End, true
-	}
-	return 0, false
 }
 
 // Effort counts the buckets, nodes and victims that the scheduler has looked at in

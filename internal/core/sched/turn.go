@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -32,6 +33,10 @@ type pool struct {
 	parked       map[*mirror.Shape][]*request
 	parkedShapes []*mirror.Shape
 
+	// scale is the capacity that jobs' sizes are measured against.
+	scale        resource.Vector
+	scaleVersion uint64
+
 	holds    []*hold // by number
 	lastHold uint64
 	// inOrder is set during a sweep while only the leaf being served has changed, so
@@ -60,6 +65,7 @@ func (s *Scheduler) pool(mirrored *mirror.Pool) *pool {
 	if p == nil {
 		p = &pool{Pool: mirrored, s: s, parked: map[*mirror.Shape][]*request{}, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
 		s.pools[mirrored] = p
+		p.rescale()
 	}
 	return p
 }
@@ -74,7 +80,7 @@ func (s *Scheduler) branch(q *mirror.Queue) *branch {
 		b.parent = s.branch(q.Parent)
 	}
 	if q.Spec.IsLeaf() {
-		b.bucketByKey, p.leaves = map[bucketKey]*bucket{}, append(p.leaves, b)
+		b.bucketByKey, b.backlogOf, p.leaves = map[bucketKey]*bucket{}, map[*mirror.Class]*backlog{}, append(p.leaves, b)
 	}
 	p.branches[q.Index] = b
 	return b
@@ -109,12 +115,13 @@ func (p *pool) nextPass() state.Time {
 
 func (p *pool) pass() {
 	s := p.s
-	// Every pass sorts through the buckets, and has the state copy the ledgers and a
-	// job of each leaf that it serves, so it must do enough to be worth that.
+	// Every pass has the state copy the ledgers and a job of each leaf
+	// that it serves, so it must do enough to be worth that.
 	size := s.options.PassSize
-	s.budget, s.searchBudget = max(size, p.buckets/8, size*min(p.waitingLeaves, 1024)/128), searchBudget
+	s.budget, s.searchBudget = max(size, size*min(p.waitingLeaves, 1024)/128), searchBudget
 	s.draft.contested = false
 	p.Reshare()
+	p.rescale()
 	// One eviction often leads to the next, which is best decided in the same draft.
 	for again := true; again; {
 		before := s.budget
@@ -171,7 +178,7 @@ func (p *pool) activate(everything bool) *branch {
 // deactivate leaves what a pass did not get to for the next.
 func (b *branch) deactivate() {
 	if b.active && b.Spec.IsLeaf() {
-		b.visit.close()
+		b.visit.open = false
 		b.wake()
 	}
 	b.active = false

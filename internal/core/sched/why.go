@@ -238,7 +238,7 @@ func (s *Scheduler) explainHold(r *request, h *hold, what string, cause *Cause) 
 		cause.Kind = Line
 		cause.Message = fmt.Sprintf("it is number %d in line in queue %s, and %s is held for %s", cause.Position, cause.Queue, what, holder)
 	}
-	cause.Remedy = fmt.Sprintf("wait for %s to start; the tasks that it waits for have no time limit, so nothing may go ahead in its room", holder)
+	cause.Remedy = fmt.Sprintf("wait for %s to start; nothing tells when the tasks that it waits for will end, so nothing may go ahead in its room", holder)
 	if h.start < unknown {
 		cause.Remedy = fmt.Sprintf("wait for %s to start, or give this job a timeLimit of at most %s so that it can go ahead", holder, max(h.start, s.now()).Sub(s.now()).Truncate(time.Second))
 	}

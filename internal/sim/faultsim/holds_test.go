@@ -45,6 +45,10 @@ func (s *step) checkHold(started []work) error {
 	if !found || ahead.config.EveryNode || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
 		return nil
 	}
+	// Estimates may put a hold off, within bounds that scenarios check.
+	if slices.ContainsFunc(slices.Concat(count.placed, started), count.mayBeEstimated) {
+		return nil
+	}
 	could := never
 	for _, w := range started {
 		if node := count.view.Node(w.Node); count.isPlainChoice(node, first) {
@@ -68,6 +72,11 @@ func (s *step) checkHold(started []work) error {
 		}
 	}
 	return fmt.Errorf("hold: it delays %s, which is first in line in %s", count.name(first), first.config.Queue)
+}
+
+func (c *census) mayBeEstimated(w work) bool {
+	_, learned := c.view.Record("runs", w.config.User)
+	return learned && !c.isService(w) && c.queue(w.config.Queue).Ordering != queue.OrderFIFO
 }
 
 // holdsANode reports whether the first in line waits for nothing but room on one node.

@@ -74,6 +74,8 @@ type Summary struct {
 	Refused    []Refused          `json:"refused"`
 	Impossible []Impossible       `json:"impossible"`
 	Skipped    []workload.Skipped `json:"skipped"`
+	// AbsurdLimits counts the jobs of a log whose requested time was read as no limit.
+	AbsurdLimits int `json:"absurdLimits"`
 }
 
 // Tasks counts tasks by where they were at the end.

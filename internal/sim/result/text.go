@@ -35,6 +35,9 @@ func (s *Summary) Facts() []Fact {
 	if s.Dropped > 0 {
 		facts = append(facts, Fact{"dropped", Count(s.Dropped, "job") + " that did not fit"})
 	}
+	if s.AbsurdLimits > 0 {
+		facts = append(facts, Fact{"absurd time limits", Count(s.AbsurdLimits, "job") + " asked for over a year, which is read as no limit"})
+	}
 	return facts
 }
 

@@ -30,6 +30,9 @@ const (
 	swfGroup     = 12
 )
 
+// absurdLimit is the requested time above which a job is taken to have no limit.
+const absurdLimit = 365 * 24 * time.Hour
+
 // SWFNode is the name of the one node that stands for a log's whole machine.
 const SWFNode = "machine"
 
@@ -118,6 +121,11 @@ func (r *swfReader) record(text string) error {
 	}
 	r.jobLines[values[swfJob]] = r.line
 
+	// Some sites write the largest number that they have for "as long as it takes".
+	if values[swfLimit] > absurdLimit.Seconds() {
+		values[swfLimit] = 0
+		r.load.AbsurdLimits++
+	}
 	at, atErr := r.duration("the submit time", values[swfSubmit], time.Second)
 	run, runErr := r.duration("the run time", values[swfRun], time.Second)
 	limit, limitErr := r.duration("the requested time", max(values[swfLimit], 0), time.Second)

@@ -124,6 +124,15 @@ func TestTracesBecomeJobs(t *testing.T) {
 	}
 }
 
+func TestAnAbsurdRequestIsNoLimit(t *testing.T) {
+	for _, seconds := range []string{"725328000", "9e18"} {
+		load, err := ReadSWF("log", "1 0 0 60 1 -1 -1 1 "+seconds+" -1 1 1 1 -1 -1 -1 -1 -1\n")
+		if err != nil || load.AbsurdLimits != 1 || load.Events[0].Action.(*workload.Submit).TimeLimit != 0 {
+			t.Errorf("%s s: %+v, %v", seconds, load, err)
+		}
+	}
+}
+
 func TestNodeLists(t *testing.T) {
 	openb, openbErr := ReadOpenbNodes("f", "sn,cpu_milli,memory_mib,gpu,model\na,32000,1024,0,\nb,500,2048,2,T4\n")
 	sls, slsErr := ReadSLSNodes("f", `{"rack": "r1", "nodes": [{"node": "c", "memory-mb": 2048, "vcores": 6}, {"node": "d"}, {}]}`)

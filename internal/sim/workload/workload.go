@@ -47,6 +47,8 @@ type Workload struct {
 	// Events at one time happen in the order given.
 	Events  []Event
 	Skipped []Skipped
+	// AbsurdLimits counts the jobs whose time limit was too long to mean anything, and is left out.
+	AbsurdLimits int
 }
 
 // New returns an empty workload.

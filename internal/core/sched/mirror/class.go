@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/estimate"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -21,6 +23,11 @@ type Class struct {
 	Youngest *Occupant
 	// Largest is the most of each resource that one of its tasks has asked for.
 	Largest resource.Vector
+
+	// history is its user's, or nil in a leaf that goes by time limits alone. It had runs when its count was learned.
+	history *estimate.History
+	runs    estimate.Runs
+	learned int
 
 	role *role
 	// accounts are the user's, the role's, the leaf's and then its ancestors'.
@@ -80,6 +87,10 @@ func (q *Queue) class(config *state.Config) *Class {
 		return c
 	}
 	c := &Class{classKey: key, Leaf: q, User: q.user(key.user), role: q.Pool.Cluster.role(key.Role)}
+	if q.Spec.Ordering != queue.OrderFIFO {
+		c.history = q.Pool.Cluster.options.Runs.Of(key.user)
+		c.Learn()
+	}
 	c.User.classes++
 	c.role.classes++
 	c.accounts = []*Account{&c.User.Account, &c.role.Account}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/sched/estimate"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -14,36 +15,83 @@ const (
 	Never state.Time = math.MaxInt64
 )
 
-// Options tune a mirror.
+// Options are what a mirror is given beside the state.
 type Options struct {
-	// RunTime estimates how long a job's next task will run, or returns 0 if it
-	// cannot tell. Without it, tasks are expected to run to their time limits.
-	RunTime func(state.JobID, *state.Config) time.Duration
+	Runs *estimate.Book
 	// UsageHalfLife is how fast a user's recent use is forgotten.
 	UsageHalfLife time.Duration
 }
 
-// ExpectedEnd returns when a task that starts at the given time is expected to end.
-// The order of the line, holds, backfill and estimates of starts all go by this.
-// It is never after the time limit, and nothing is ever stopped for outliving it.
-func (c *Cluster) ExpectedEnd(j *Job, config *Config, start state.Time) state.Time {
-	latest := latestEnd(config, start)
-	if c.options.RunTime != nil && latest != Never {
-		if estimate := c.options.RunTime(j.ID, config.Config); estimate > 0 {
-			return min(latest, start.Add(estimate))
+// Ends is when a task will end: at the latest by its time limit, and most likely by
+// the runs of its like. Either may be Unknown, and both are Never for a service.
+type Ends struct{ Latest, Learned state.Time }
+
+// From returns the ends of a task that starts so much later.
+func (e Ends) From(start state.Time) Ends {
+	for _, end := range [...]*state.Time{&e.Latest, &e.Learned} {
+		if *end < Unknown {
+			*end += start
 		}
 	}
-	return latest
+	return e
 }
 
-func latestEnd(config *Config, start state.Time) state.Time {
-	switch {
-	case config.Service:
-		return Never
-	case config.TimeLimit <= 0:
-		return Unknown
+// Ends returns the ends of a job's task that starts at a time. The order of the line,
+// holds and backfill all go by this. Nothing is ever stopped for outliving an estimate.
+func (config *Config) Ends(j *Job, start state.Time) Ends {
+	ends := Ends{Unknown, Unknown}
+	if config.Service {
+		return Ends{Never, Never}
 	}
-	return start.Add(config.TimeLimit)
+	if config.TimeLimit > 0 {
+		ends.Latest = start.Add(config.TimeLimit)
+	}
+	if len(config.Class.runs) > 0 {
+		if e := config.Estimate(j); e.Learned {
+			ends.Learned = start.Add(e.Long)
+		}
+	}
+	return ends
+}
+
+// estimated is a job's last estimate, with what it was made for.
+type estimated struct {
+	estimate.Estimate
+	config  *Config
+	learned int
+}
+
+// Work returns what a job's tasks are estimated by.
+func (config *Config) Work(j *Job) estimate.Work {
+	w := estimate.WorkOf(j.record, config.Config)
+	if config.Class.history == nil {
+		return estimate.Work{Limit: w.Limit}
+	}
+	return w
+}
+
+// Estimate returns how long a job's tasks will run, by what their class has learned.
+func (config *Config) Estimate(j *Job) estimate.Estimate {
+	if class := config.Class; j.estimated.config != config || j.estimated.learned != class.learned {
+		j.estimated = estimated{class.runs.Of(config.Work(j)), config, class.learned}
+	}
+	return j.estimated.Estimate
+}
+
+// Learn makes the class's estimates go by all that its user has run so far. They
+// change only here, so that those of its waiting work always agree.
+func (c *Class) Learn() {
+	if c.history != nil {
+		c.runs, c.learned = c.history.Runs(), c.history.Count
+	}
+}
+
+// Unlearned returns how many runs Learn would take in.
+func (c *Class) Unlearned() int {
+	if c.history == nil {
+		return 0
+	}
+	return c.history.Count - c.learned
 }
 
 // Soon is when tasks that are stopping or past their time limit are taken to end.
@@ -59,7 +107,7 @@ type deadline struct {
 func (c *Cluster) watch(o *Occupant) {
 	if o.IsAllocation() {
 		c.due.Push(deadline{o.Allocation.Until, o})
-	} else if o.End < latestEnd(o.Config, o.Placed) {
+	} else if o.End < Unknown && (o.Config.TimeLimit <= 0 || o.End < o.Placed.Add(o.Config.TimeLimit)) {
 		// Not at End itself: a task that ends on time does so in that instant.
 		c.due.Push(deadline{o.End + 1, o})
 	}
@@ -76,9 +124,9 @@ func (c *Cluster) NextDeadline() state.Time {
 	return c.due.Top().at
 }
 
-// Expire gives up the estimates that tasks have outlived, and returns the
-// allocations that have lapsed. Such a task is from then on expected to run to its
-// time limit, so that a hold does not keep a node idle for an end that is overdue.
+// Expire gives up the estimates that tasks have outlived, and returns the allocations
+// that have lapsed. Such a task is from then on expected to run to its time limit, or
+// as long again, so that a hold does not keep a node idle for an end that is overdue.
 func (c *Cluster) Expire() (lapsed []state.InstanceKey) {
 	// An allocation does not lapse while tasks that may be in its room are stopping.
 	const patience = time.Minute
@@ -86,8 +134,12 @@ func (c *Cluster) Expire() (lapsed []state.InstanceKey) {
 		switch o := c.due.Pop().occupant; {
 		case !o.IsAllocation():
 			o.leaveByEnd()
-			o.End = latestEnd(o.Config, o.Placed)
+			o.End = o.Placed.Add(estimate.Outlived(o.Config.Work(o.Job), c.Now().Sub(o.Placed)))
 			o.enterByEnd()
+			if c.watch(o); !o.overdue {
+				o.overdue = true
+				o.Config.Class.User.Overdue++
+			}
 			for _, a := range o.Config.Class.accounts {
 				a.Version++
 			}

@@ -17,7 +17,9 @@ type Job struct {
 	Instances     int
 	Occupants     lists.Bag[*Occupant]
 
-	cluster *Cluster
+	cluster   *Cluster
+	record    *state.Job
+	estimated estimated
 	// pending counts its tasks that wait, leaving those that are stopping.
 	pending, leaving, allocations int
 	// onNode is kept for a service, and once a task's fit depends on its siblings.
@@ -71,6 +73,7 @@ func (c *Cluster) noteIdle(j *Job) {
 // Redefine takes in a job's present definition.
 func (c *Cluster) Redefine(j *Job, record *state.Job) {
 	j.Instances, j.Gang = record.Size(), record.Policy.Gang
+	j.record, j.estimated.config = record, nil
 	if c.Running.Limited {
 		config := c.State.Config(record.Config())
 		was := j.home

@@ -309,6 +309,20 @@ func Most(v resource.Vector, room *state.Room) resource.Vector {
 	return v
 }
 
+// MayTake reports whether a room has so much for any role.
+func MayTake(room *state.Room, demand resource.Vector) bool {
+	most := room.Free
+	if len(room.Parts) > 0 {
+		most = Most(make(resource.Vector, 0, 8), room)
+	}
+	for i, amount := range demand {
+		if amount > 0 && amount > most.At(i) {
+			return false
+		}
+	}
+	return true
+}
+
 // LaterDevices picks the devices that a task is to have in a room to come: those
 // that it fits, and of them the ones that are busiest now, which leaves most to
 // use meanwhile. Where it does not fit, it picks the emptiest.

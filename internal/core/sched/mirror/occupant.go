@@ -37,6 +37,8 @@ type Occupant struct {
 
 	// gone is set once it has left the mirror, and stopped once it has left its class's list.
 	gone, stopped bool
+	// overdue is set once it has outlived an estimate.
+	overdue bool
 	// Older and younger link its class.
 	Older, younger *Occupant
 	// unshared is the part of its demand that no guarantee covers.
@@ -84,7 +86,11 @@ func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks.get(id) }
 // Add enters an occupant, and works out its End.
 func (c *Cluster) Add(o *Occupant) {
 	n, class := o.Node, o.Config.Class
-	if o.End = c.ExpectedEnd(o.Job, o.Config, o.Placed); class.dedicated {
+	ends := o.Config.Ends(o.Job, o.Placed)
+	if o.End = ends.Latest; !o.IsAllocation() {
+		o.End = min(o.End, ends.Learned)
+	}
+	if class.dedicated {
 		o.unshared = o.Config.Vector
 	}
 	if o.IsAllocation() {
@@ -128,6 +134,7 @@ func (c *Cluster) Discard(o *Occupant) {
 	} else {
 		o.postFuture(-1)
 	}
+	class.User.Overdue -= lists.Count(o.overdue)
 	o.postPresent(-1)
 	o.leaveByEnd()
 	class.unlink(o)

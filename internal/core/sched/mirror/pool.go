@@ -111,6 +111,16 @@ func (p *Pool) Each(set nodeset.Set) iter.Seq[*Node] {
 	}
 }
 
+// AnyRoom reports whether accept takes any open node that may have so much free now.
+func (p *Pool) AnyRoom(demand resource.Vector, accept func(*Node) bool) bool {
+	for index := range p.free.Select(p.Cluster.selected[:0].Keep(p.Open), demand).All() {
+		if n := p.Nodes[index]; MayTake(&n.Free, demand) && accept(n) {
+			return true
+		}
+	}
+	return false
+}
+
 // BorrowersAnd yields, in order, the leaves that are above their guarantees and one more.
 func (p *Pool) BorrowersAnd(own *Queue) iter.Seq[*Queue] {
 	if version := p.Queue(p.Cluster.State.Queues().Root()).Version; p.borrowersVersion != version {

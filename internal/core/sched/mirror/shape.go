@@ -51,6 +51,9 @@ func (p *Pool) shape(task fit.Task) *Shape {
 	return sh
 }
 
+// Ordinary returns what it takes of a node's own resources, on any node.
+func (sh *Shape) Ordinary() resource.Vector { return sh.ordinary }
+
 // Kind returns what the GPU packer knows it by.
 func (sh *Shape) Kind() gpupack.Kind { return gpupack.Kind{Demand: sh.Demand, Where: sh.filter.where} }
 

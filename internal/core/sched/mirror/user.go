@@ -14,7 +14,9 @@ import (
 type User struct {
 	Account
 	Name string
-	leaf *Queue
+	// Overdue counts its tasks that have outlived an estimate and still run.
+	Overdue int
+	leaf    *Queue
 	// waiting counts its places in line.
 	classes, waiting int
 	recent           recentUse
@@ -60,6 +62,9 @@ func (u *User) CountWaiting(change int) {
 	u.leaf.waitingUsers += lists.Count(u.waiting+change > 0) - lists.Count(u.waiting > 0)
 	u.waiting += change
 }
+
+// HasSeveralClasses reports whether the user's tasks differ in role, tier or priority.
+func (u *User) HasSeveralClasses() bool { return u.classes > 1 }
 
 // age brings recent use up to the present. It is called before use changes.
 func (u *User) age() {

@@ -27,6 +27,21 @@ func Worthwhile(class *mirror.Class, need resource.Vector) bool {
 	return false
 }
 
+// Conceivable is false only if Worthwhile is for all that needs at least so much.
+func Conceivable(class *mirror.Class, least resource.Vector) bool {
+	if class.OutranksAny() {
+		return true
+	}
+	for q := class.Leaf; q.Parent != nil; q = q.Parent {
+		for i := range q.Share.Guarantee {
+			if q.Spare(i) >= max(least.At(i), 1) && !q.Future.Equal(q.Parent.Future) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // couldEvict reports whether some shortage would give the right to evict from a class.
 func (s *Search) couldEvict(class *mirror.Class) bool {
 	if own := s.evictor.Config.Class; class.Leaf == own.Leaf {

@@ -34,8 +34,9 @@ export async function statusTab(visit, subject) {
 }
 
 /** @type {(why: Explanation) => Child} */
-function whyCard({ waiting, placed, causes, expectedStart }) {
-  const aside = muted(`${number(waiting)} of ${count(waiting + placed, "task")}`, expectedStart && [" · expected to start ", when(expectedStart)]);
+function whyCard({ waiting, placed, causes, expectedStart, earliestStart, latestStart }) {
+  const range = latestStart && latestStart !== earliestStart && [", between ", when(earliestStart), " and ", when(latestStart)];
+  const aside = muted(`${number(waiting)} of ${count(waiting + placed, "task")}`, expectedStart && [" · expected to start ", when(expectedStart), range]);
   return card("Why it waits", aside, h("ul.list.why", {}, causes.map(causeItem)));
 }
 
