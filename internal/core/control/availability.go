@@ -88,9 +88,11 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 	}
 	shrinking := false
 	if j.OpenInstances() > j.Size()-int(j.Outcomes[state.Killed]+j.Outcomes[state.Failed]) {
-		var commands []state.Command
-		commands, shrinking = Shrink(c.state, j, c.now())
-		if c.do(commands...); shrinking {
+		var removed job.Instances
+		if removed, shrinking = Shrink(c.state, j, c.now()); len(removed) > 0 {
+			c.do(state.SetInstances{Job: id, Instances: removed})
+		}
+		if shrinking {
 			c.down(c.state.Job(id), c.disrupt(j)) // for its timers
 		}
 	}

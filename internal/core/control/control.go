@@ -71,8 +71,9 @@ type Controller struct {
 	jobs      []state.JobID
 	nodes     []state.NodeID
 
-	// postponed instances are looked at in the next step; see inTurn.
+	// postponed instances, of the jobs that are behind, are looked at in the next step; see inTurn.
 	postponed []state.InstanceKey
+	behind    []state.JobID
 	// unaffordable instances wait for quota, and are tried again once some is freed.
 	unaffordable []state.InstanceKey
 	quotaFreed   bool
@@ -129,11 +130,17 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 			continue
 		}
 		c.jobs = append(c.jobs, j.ID)
-		if j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled]+j.Tasks[job.Starting] == 0 && j.Tasks.Sum(job.State.Stopping) == 0 {
-			c.markInstances(j.ID, func(instance state.Instance) bool { return instance.Restart })
-		} else {
-			c.markInstances(j.ID, state.Instance.Open)
-		}
+		atRest := j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled]+j.Tasks[job.Starting] == 0 && j.Tasks.Sum(job.State.Stopping) == 0
+		c.markInstances(j.ID, func(instance state.Instance) bool {
+			if instance.Restart || instance.Open() && !atRest {
+				return true
+			}
+			if atRest && j.Tasks[job.Pending] == 0 {
+				return false
+			}
+			task, _ := c.state.Task(instance.Task)
+			return isSurplus(instance, task) || isOutdated(j, instance, task)
+		})
 	}
 	c.reservationsDue = c.state.ReservationCount() > 0
 	c.loadHistory()
@@ -178,7 +185,7 @@ func (c *Controller) idle() bool {
 
 // FireTimers marks for Settle all whose timers are due.
 func (c *Controller) FireTimers() {
-	c.instances, c.postponed = append(c.postponed, c.instances...), nil
+	c.NextTurn()
 	for t := range c.timers.expire(c.now()) {
 		switch t.kind() {
 		case instanceTimer:
@@ -201,7 +208,7 @@ func (c *Controller) Settle() error {
 	for pruned := false; c.err == nil && (!pruned || !c.idle()); {
 		changes := c.journal.Next()
 		for i := range changes {
-			if c.observe(&changes[i]); len(c.ended) == cap(c.ended) && len(c.ended) > instancesInOneTurn/10 {
+			if c.observe(&changes[i]); len(c.ended) == cap(c.ended) && len(c.ended) > TasksInOneTurn/10 {
 				c.ended = slices.Grow(c.ended, len(changes)-i) // in one piece, for a large kill
 			}
 		}
@@ -211,7 +218,9 @@ func (c *Controller) Settle() error {
 		case len(c.ended)+len(c.broken) > 0:
 			c.judgeEnded()
 		case len(c.instances) > 0:
-			c.settleInstances(c.inTurn())
+			keys := c.inTurn()
+			c.catchUp(keys)
+			c.settleInstances(keys)
 		case c.quotaFreed:
 			c.instances, c.unaffordable, c.quotaFreed = c.unaffordable, nil, false
 			for _, key := range c.instances {

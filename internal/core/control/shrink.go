@@ -10,14 +10,14 @@ func isRetiring(j *state.Job, number uint32, instance state.Instance) bool {
 	return instance.Retiring && instance.Open() && j.ConfigOf(number) == 0 && j.ActiveUpdate() == nil
 }
 
-// Shrink returns the commands that remove a service's retiring instances, but
-// for one that is up for each wanted instance that is not; and whether any stays.
+// Shrink returns a service's retiring instances that are to be removed: all but
+// one that is up for each wanted instance that is not; and whether any stays.
 // Scaling down so keeps the numbering, and never takes away the last that serves.
-func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Command, waits bool) {
+func Shrink(s *state.State, j *state.Job, now state.Time) (removed job.Instances, waits bool) {
 	if j.Kind != job.Service {
 		return nil, false
 	}
-	var removed, up, unproven job.Instances
+	var up, unproven job.Instances
 	for number, instance := range s.Instances(j.ID, uint32(j.Size())) {
 		switch task, _ := s.Task(instance.Task); {
 		case !isRetiring(j, number, instance):
@@ -36,10 +36,7 @@ func Shrink(s *state.State, j *state.Job, now state.Time) (commands []state.Comm
 		waits = spareUp.Len()+spareUnproven.Len() < up.Len()+unproven.Len()
 		removed = removed.With(spareUp).With(spareUnproven)
 	}
-	if len(removed) == 0 {
-		return nil, waits
-	}
-	return []state.Command{state.SetInstances{Job: j.ID, Instances: removed}, Kill(j.ID, removed, job.ReasonScaledDown, "")}, waits
+	return removed, waits
 }
 
 // lacking counts the wanted instances that are not up, and those of them that are not RUNNING.

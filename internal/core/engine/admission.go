@@ -67,6 +67,8 @@ func (s *submission) admitInstances(instances job.Instances) error {
 				if task, active := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); active {
 					had[task.Config]++
 					fresh--
+				} else if s.state.Instance(state.KeyOf(s.job.ID, number)).Open() {
+					tasks-- // it is counted already, and about to get its task
 				}
 			}
 			for id, n := range had {

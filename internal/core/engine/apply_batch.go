@@ -115,6 +115,7 @@ func (s *submission) redefineRun(added job.Instances) {
 		}
 		s.mustFor(retemplated, state.SetInstances{Job: s.job.ID, Instances: retemplated, Config: g.Config})
 		s.mustFor(retuned, state.SetInstances{Job: s.job.ID, Instances: retuned, Config: g.Config, KeepFailures: true})
+		waiting = s.atOnce(waiting)
 		s.mustFor(waiting, state.Reconfigure{Job: s.job.ID, Instances: waiting, Config: g.Config})
 	}
 	if s.state.Job(s.job.ID).PlacedTasks() > 0 {
@@ -182,7 +183,7 @@ func (s *submission) tasksBehind() (behind int) {
 		return 0
 	}
 	for task := range s.state.ActiveTasks(s.job.ID) {
-		if instance := s.state.Instance(task.Key()); instance.Open() && s.state.Config(task.Config).Digest != s.state.Config(instance.Config).Digest {
+		if instance := s.state.Instance(task.Key()); instance.Open() && task.State.Placed() && s.state.Config(task.Config).Digest != s.state.Config(instance.Config).Digest {
 			behind++
 		}
 	}

@@ -100,23 +100,31 @@ func (s *submission) start(instances job.Instances) error {
 	if existed {
 		s.remove(s.surplus())
 	}
-	var superseded job.Instances
+	var placed, waiting job.Instances
 	if j := s.state.Job(s.job.ID); j.ActiveTasks() > 0 {
 		for number := range instances.All() {
 			task, active := s.state.ActiveTask(state.KeyOf(j.ID, number))
-			if waits := task.Reason == job.ReasonDependency && j.AwaitsJobs && task.Config == j.ConfigOf(number); active && !waits {
-				superseded.Append(number)
+			if waits := task.Reason == job.ReasonDependency && j.AwaitsJobs && task.Config == j.ConfigOf(number); !active || waits {
+				continue
+			}
+			if task.State.Waiting() {
+				waiting.Append(number)
+			} else {
+				placed.Append(number)
 			}
 		}
 	}
+	// What a placed task still reports must not count for the new run, so none is left for later.
+	superseded := placed.With(s.atOnce(waiting))
 	s.mustFor(superseded, control.Replace(s.job.ID, superseded, job.ReasonUpdated))
 	s.open(instances)
 	s.cover()
+	later := waiting.Without(superseded)
+	s.mustFor(later, state.MarkRestart{Job: s.job.ID, Instances: later})
 	return nil
 }
 
-// open sets instances to their groups' configurations, and launches those without a
-// task at once, so that the next admission counts them.
+// open sets instances to their groups' configurations, and launches those without a task.
 func (s *submission) open(instances job.Instances) {
 	if len(instances) == 0 || s.err != nil {
 		return
@@ -136,6 +144,7 @@ func (s *submission) open(instances job.Instances) {
 			s.must(state.SetInstances{Job: j.ID, Instances: members, Config: g.Config})
 		}
 	}
+	idle = s.atOnce(idle)
 	s.mustFor(idle, control.FirstLaunch(j, idle))
 }
 
@@ -146,7 +155,9 @@ func (s *submission) surplus() job.Instances {
 
 func (s *submission) remove(surplus job.Instances) {
 	if len(surplus) > 0 {
-		s.must(state.SetInstances{Job: s.job.ID, Instances: surplus}, control.Kill(s.job.ID, surplus, job.ReasonScaledDown, ""))
+		first := s.atOnce(surplus)
+		s.must(state.SetInstances{Job: s.job.ID, Instances: surplus})
+		s.mustFor(first, control.Kill(s.job.ID, first, job.ReasonScaledDown, ""))
 	}
 }
 

@@ -37,8 +37,8 @@ func (s *submission) resizeService() (Action, error) {
 	s.cover()
 	if s.mustFor(leaving, state.Retire{Job: s.job.ID, Instances: leaving}); len(surplus) > 0 && s.err == nil {
 		// At once, so that the request's other documents can have the quota.
-		commands, _ := control.Shrink(s.state, s.state.Job(s.job.ID), s.Now())
-		s.must(commands...)
+		removed, _ := control.Shrink(s.state, s.state.Job(s.job.ID), s.Now())
+		s.remove(removed)
 	}
 	if resized {
 		return Scaled, nil

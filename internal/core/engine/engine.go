@@ -37,6 +37,8 @@ type Engine struct {
 	scheduler *sched.Scheduler
 	options   Options
 	err       error
+	// seenTo counts the tasks that the present request has made, changed or ended; see atOnce.
+	seenTo int
 	// unjudged is what the controllers would have read, while they are paused.
 	unjudged *state.Follower
 }
@@ -113,6 +115,7 @@ func (e *Engine) settle() error {
 func (e *Engine) Step() error {
 	e.control.FireTimers()
 	if e.settle() == nil {
+		e.scheduler.Defer(e.control.Behind())
 		e.err = e.scheduler.Pass()
 	}
 	return e.settle()
@@ -188,4 +191,7 @@ func (e *Engine) flush() (Batch, bool) {
 }
 
 // conclude ends a request: it returns its refusal, or lets the controllers follow.
-func (e *Engine) conclude(refused error) error { return cmp.Or(e.err, refused, e.settle()) }
+func (e *Engine) conclude(refused error) error {
+	e.seenTo = 0
+	return cmp.Or(e.err, refused, e.settle())
+}

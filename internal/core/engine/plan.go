@@ -133,6 +133,9 @@ func plannedQuotas(before, after *state.State, documents []document.Document) (q
 
 // playOut schedules until nothing more happens, and enters what did into a plan.
 func (e *Engine) playOut(plan *Plan) error {
+	if err := e.finishTurns(); err != nil {
+		return err
+	}
 	horizon, counts := e.Now().Add(planHorizon), map[PlannedPlacement]int{}
 	var stopping []state.Task
 	if e.state.TaskCounts().Sum(job.State.Stopping) > 0 {

@@ -73,7 +73,7 @@ func (p *pool) serveOwners() {
 	for i, listed := 0, len(p.owners); i < listed && s.budget > 0; i++ {
 		r := p.owners[i]
 		// An evictor starts only once its eviction is in the log, together with its allocation.
-		if !r.ownsRoom || r.parked || s.hasJustEvicted(r) {
+		if !r.ownsRoom || r.parked || s.hasJustEvicted(r) || s.deferred[r.job.ID] {
 			continue
 		}
 		coming, there := s.roomIsComing(r)

@@ -85,6 +85,9 @@ type eviction struct {
 // evictFor allocates room to a bucket's next task or gang, and evicts what is in its way.
 func (s *Scheduler) evictFor(b *bucket, inTurn bool) bool {
 	r := b.first()
+	if s.deferred[r.job.ID] {
+		return false
+	}
 	rounds := &r.leaf.pool.rounds
 	if s.searchBudget <= 0 {
 		rounds.unfinished = true

@@ -59,6 +59,9 @@ func (a *attempt) lastEnd() mirror.Ends {
 
 // start places a request's next task or its gang, if it may start now.
 func (s *Scheduler) start(r *request, inTurn bool) bool {
+	if s.deferred[r.job.ID] {
+		return false
+	}
 	a := s.attempt(r, inTurn)
 	if r.split() {
 		r.leaf.pool.inOrder = false

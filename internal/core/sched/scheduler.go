@@ -58,6 +58,8 @@ type Scheduler struct {
 	runs      *estimate.Book
 	// replacing has the next configuration of each instance whose task is to be replaced.
 	replacing map[state.InstanceKey]state.ConfigID
+	// deferred has the jobs of which no task may start for now.
+	deferred map[state.JobID]bool
 	// toKeep is room for Settle to log.
 	toKeep []state.Allocation
 
@@ -129,6 +131,18 @@ func (s *Scheduler) SetReachable(id state.NodeID, reachable bool) {
 	if n := s.cluster.Node(id); n != nil {
 		n.SetConnected(reachable)
 	}
+}
+
+// Defer starts no task of some jobs until the next call, since they may not be what was last asked for.
+func (s *Scheduler) Defer(jobs []state.JobID) {
+	if len(s.deferred)+len(jobs) == 0 {
+		return
+	}
+	s.deferred = map[state.JobID]bool{}
+	for _, id := range jobs {
+		s.deferred[id] = true
+	}
+	s.cluster.WakeAll()
 }
 
 // Pass takes in the journal, and starts and evicts a bounded number of tasks.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -87,7 +88,18 @@ func (s *Scheduler) FitsNowhere(id state.JobID, config state.ConfigID) bool {
 		return false
 	}
 	defer s.cluster.Release(c)
-	return !c.Shape.FitsAnEmptyNode()
+	if c.Shape.Task.Booked || c.Shape.FitsAnEmptyNode() {
+		return false
+	}
+	// Nodes that are booked now will take it later.
+	for r := range s.state.ReservationsAfter("") {
+		for _, slot := range r.Slots {
+			if n := s.cluster.Node(slot.Node); r.InForce && n != nil && fit.Ever(&c.Shape.Task, &n.Node).Fits() {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (s *Scheduler) explainBrokenGang(r *request) Cause {

@@ -44,6 +44,7 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 	if err != nil {
 		return none, err
 	}
+	var behind []state.JobID
 	turn := func(e *engine.Engine) (err error) {
 		if body, answered := e.State().Reply(key); answered {
 			reply, same := bytes.CutPrefix(body, fingerprint)
@@ -53,8 +54,9 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 			response = none.ProtoReflect().New().Interface().(Response)
 			return proto.Unmarshal(reply, response)
 		}
-		before := e.State().Version()
+		before, earlier := e.State().Version(), e.Behind()
 		response, err = do(e, c.caller)
+		behind = leftBehind(e, earlier)
 		if subject != (Subject{}) && e.State().Version() != before {
 			err, subject = cmp.Or(err, c.audit(e, subject)), Subject{}
 		}
@@ -75,6 +77,7 @@ func Change[Response proto.Message](ctx context.Context, request Request, subjec
 	if err != nil {
 		return none, err
 	}
+	c.awaitTurns(ctx, behind)
 	return response, nil
 }
 

@@ -7,10 +7,12 @@ package apiserver
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/engine"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 const (
@@ -72,6 +74,28 @@ func (c *call) onEngine(ctx context.Context, fn func(*engine.Engine) error) erro
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+}
+
+// leftBehind returns the jobs whose tasks a very large request has left to be changed in turns.
+func leftBehind(e *engine.Engine, earlier []state.JobID) []state.JobID {
+	return slices.DeleteFunc(e.Behind(), func(id state.JobID) bool { return holds(earlier, id) })
+}
+
+func holds(sorted []state.JobID, id state.JobID) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}
+
+// awaitTurns keeps the answer back until the caller would see all of the change. It is
+// durable already, and the next leader would finish it, so an error only ends the wait.
+func (c *call) awaitTurns(ctx context.Context, jobs []state.JobID) {
+	for len(jobs) > 0 {
+		var left []state.JobID
+		if c.server.config.Replica.Do(ctx, func(e *engine.Engine) error { left = e.Behind(); return nil }) != nil {
+			return
+		}
+		jobs = slices.DeleteFunc(jobs, func(id state.JobID) bool { return !holds(left, id) })
 	}
 }
 
