@@ -32,7 +32,7 @@ var layers = []struct {
 	{2, "internal/durable internal/pki internal/protocol", nil},
 	{3, "internal/server", map[string]string{module + "internal/core/sched/": "scheduling policy belongs to the core"}},
 	{3, "internal/node", map[string]string{module + "internal/core/sched": "a node decides nothing"}},
-	{4, "client internal/compat internal/sim internal/web", nil},
+	{4, "client internal/step internal/compat internal/sim internal/web", nil},
 	{5, "internal/daemon internal/cli internal/testing cmd bench packaging", nil},
 }
 

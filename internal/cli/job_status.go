@@ -45,8 +45,9 @@ func newJobStatusCommand(app *app) *cobra.Command {
 				return err
 			}
 			waiting, volumes := whyWaiting(ctx, c, j), volumesText(ctx, c, &stintv1.ListVolumesRequest{Within: j.Job})
+			used := useText(ctx, c, j)
 			return app.print(nil, func(w io.Writer) {
-				writeJob(w, found, waiting, volumes)
+				writeJob(w, found, waiting, volumes, used)
 				writeSomeTasks(w, tasks, more, "stint task list "+j.Job)
 			})
 		}),
@@ -65,7 +66,7 @@ func imagesText(found *stintv1.GetJobResponse) string {
 	return cmp.Or(strings.Join(images, ", "), found.Spec.GetImage())
 }
 
-func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting, volumes string) {
+func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting, volumes, used string) {
 	j, spec := found.Job, found.Spec
 	update := ""
 	if j.Update != 0 {
@@ -91,6 +92,9 @@ func writeJob(w io.Writer, found *stintv1.GetJobResponse, waiting, volumes strin
 		"Queue", fmt.Sprintf("%s, %s, priority %d", j.Queue, j.Tier, j.Priority),
 		"Each task", each,
 		"Groups", strings.Join(groups, "; "),
+		"Used", used,
+		"Workdir", spec.GetWorkdir(),
+		"Output", joinText(" and ", spec.GetOutput().GetStdout(), spec.GetOutput().GetStderr()),
 		"Volumes", volumes,
 		"Image", imagesText(found),
 		"Submitted", joinText(" by ", fullTime(j.Created), j.User),

@@ -20,14 +20,18 @@ func init() { register(sectionWork, newLogsCommand) }
 func newLogsCommand(app *app) *cobra.Command {
 	request := &stintv1.StreamLogsRequest{}
 	var tail int32
+	var all, failed bool
 	cmd := &cobra.Command{
-		Use:   "logs [JOB[/INSTANCE]]",
+		Use:   "logs [JOB[/INSTANCES]]",
 		Short: "Print what a task wrote",
 		Long: `Print what the newest task of an instance wrote, both streams together. Without
 an instance, 0 is meant. On a terminal, control sequences other than colours are
 shown instead of obeyed; into a pipe or file the bytes go unchanged. The JSON form
-is one line of {task, stream, text} for each piece.`,
+is one line of {task, stream, text} for each piece.
+
+With --all, --failed or several instances, each line begins with its instance.`,
 		Example: `  stint logs ml/dev/train
+  stint logs --failed --tail 5 ml/dev/sweep
   stint logs -f --tail 20 shop/prod/frontend/1
   stint logs --process migrate shop/prod/frontend
   stint logs --task t42 --stream stderr`,
@@ -39,14 +43,19 @@ is one line of {task, stream, text} for each piece.`,
 		}),
 		ValidArgsFunction: app.completeFirst(jobNames("")),
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) error {
-			if len(args) > 0 {
-				var err error
-				if request.Job, request.Instance, err = parseOneInstance(args[0]); err != nil {
-					return err
-				}
-			}
 			if tail >= 0 {
 				request.Tail = &tail
+			}
+			if len(args) > 0 {
+				key, instances, err := parseTarget(args[0])
+				if err != nil {
+					return err
+				} else if all || failed || instances.Len() > 1 {
+					return app.logsOfMany(ctx, c, key, instances, failed, request)
+				}
+				if request.Job = key; instances != nil {
+					request.Instance = instances[0].First
+				}
 			}
 			if request.Job != "" && !request.Follow {
 				request.Task = app.newestStarted(ctx, c, request.Job, request.Instance)
@@ -65,6 +74,10 @@ is one line of {task, stream, text} for each piece.`,
 	cmd.Flags().StringVar(&request.Stream, "stream", "", "only stdout or stderr")
 	cmd.Flags().StringVar(&request.Task, "task", "", "the task with this `id`, such as an earlier attempt")
 	cmd.Flags().StringVar(&request.Process, "process", "", "the init step or sidecar with this `name`, in place of the main process")
+	cmd.Flags().BoolVar(&all, "all", false, "show every instance")
+	cmd.Flags().BoolVar(&failed, "failed", false, "show the instances that have failed, each by its last failure")
+	cmd.MarkFlagsMutuallyExclusive("task", "all")
+	cmd.MarkFlagsMutuallyExclusive("task", "failed")
 	completeFlag(cmd, "stream", "stdout", "stderr")
 	return cmd
 }

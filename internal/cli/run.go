@@ -27,7 +27,7 @@ func init() { register(sectionWork, newRunCommand) }
 type runFlags struct {
 	job, role, resources string
 	amounts              map[string]*string
-	detach               bool
+	detach, here, rerun  bool
 }
 
 func newRunCommand(app *app) *cobra.Command {
@@ -39,12 +39,19 @@ func newRunCommand(app *app) *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run one task, show its output and exit with its code",
 		Long: `Run one batch task, show its output and exit with its code. The command runs as
-it is, without a shell, in an empty sandbox and without standard input. If the task
-is preempted or its node is lost, it starts again. Ctrl-C kills the job. The node
+it is, without a shell, in an empty sandbox and without standard input. The node
 keeps up to 1GiB of each output stream; a reader that falls further behind is told.
+Ctrl-C or a hang-up kills the job.
+
+With --here it has your directory, which the node must have too, your environment
+and standard input, and a terminal if you have one.
+
+A task that is preempted or loses its node starts again only if its output goes
+to a terminal, without --here. Elsewhere the output would be doubled, so it fails.
 
 With -o json the task's output goes to standard error, and the ended task is the result.`,
 		Example: `  stint run -- sh -c 'echo hi; exit 3'
+  stint run --here --gpus 1 -- python3 train.py
   stint run --cpus 4 --mem 8GiB --gpus 1 --queue train --time-limit 2h -- python3 /data/train.py
   stint run --detach --job ml/dev/prepare -- /data/prepare.sh`,
 		Args: arguments,
@@ -59,7 +66,15 @@ With -o json the task's output goes to standard error, and the ended task is the
 		if batch.Key, err = flags.key(ctx, c, args[0]); err != nil {
 			return err
 		}
-		r := &oneRun{follower: follower{app: app, c: c}, key: batch.Key.String(), seen: map[string]bool{}}
+		if flags.here {
+			if err := app.takeSurroundings(&batch.Config.Template); err != nil {
+				return err
+			}
+		}
+		_, watched := terminalOf(app.output())
+		batch.Config.Attached = flags.here && !flags.detach
+		batch.Policy.NoRerun = !flags.detach && !flags.rerun && (flags.here || !watched)
+		r := &oneRun{follower: follower{app: app, c: c}, key: batch.Key.String(), spec: &batch, seen: map[string]bool{}}
 		if flags.job != "" {
 			if err := r.skipEarlierRuns(ctx); err != nil {
 				return err
@@ -92,6 +107,12 @@ With -o json the task's output goes to standard error, and the ended task is the
 	set.Var((*durationFlag)(&config.TimeLimit), "time-limit", "fail the task if it runs longer")
 	set.Var((*durationFlag)(&config.KillGrace), "kill-grace", "the time between SIGTERM and SIGKILL")
 	set.BoolVarP(&flags.detach, "detach", "d", false, "print the job's name and return at once")
+	set.BoolVar(&flags.here, "here", false, "run in this directory, with this environment, input and terminal")
+	set.StringVar(&config.Workdir, "workdir", "", "start in this `directory` of the node")
+	set.BoolVar(&flags.rerun, "rerun", false, "start again after a preemption or a lost node, even into a pipe or file")
+	for _, other := range []string{"workdir", "image", "rerun"} {
+		cmd.MarkFlagsMutuallyExclusive("here", other)
+	}
 	cmd.MarkFlagsMutuallyExclusive("job", "role")
 	completeFlag(cmd, "tier", string(job.Production), string(job.Preemptible), string(job.Revocable))
 	return app.completeNames(cmd)

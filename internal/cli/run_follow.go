@@ -23,7 +23,8 @@ const exitInterrupted = exitCode(128 + syscall.SIGINT)
 // oneRun is a job of one task, from its submission to its end.
 type oneRun struct {
 	follower
-	key string
+	key  string
+	spec *job.Spec
 	// seen has the tasks whose output has been shown, or belongs to an earlier run.
 	seen map[string]bool
 	// last is the newest task of this run.
@@ -62,13 +63,19 @@ func (r *oneRun) submit(ctx context.Context, documents []*stintv1.Document) erro
 func (r *oneRun) run(ctx context.Context, documents []*stintv1.Document) error {
 	interrupted, stop := interruptible(ctx)
 	defer stop()
+	// A hang-up often comes twice, and the second must not cut the kill short. Under nohup there is none.
+	hungUp := interrupted
+	if !signal.Ignored(syscall.SIGHUP) {
+		hungUp, stop = signal.NotifyContext(interrupted, syscall.SIGHUP)
+		defer stop()
+	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a write to a closed pipe returns its error
 	if err := r.submit(ctx, documents); err != nil {
 		return err
 	}
 	watching, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	defer context.AfterFunc(interrupted, func() {
+	defer context.AfterFunc(hungUp, func() {
 		r.app.notef("stint: killing %s; interrupt again to leave at once", r.key)
 		if err := r.kill(ctx); err != nil {
 			giveUp(err)
@@ -79,10 +86,14 @@ func (r *oneRun) run(ctx context.Context, documents []*stintv1.Document) error {
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 		return errors.Join(r.kill(ctx), exitCode(128+syscall.SIGPIPE))
+	case errors.As(err, new(failure)):
+		return errors.Join(err, r.kill(ctx))
 	case err != nil:
 		return fmt.Errorf("lost sight of %s, which may still be running: %w", r.key, wire.ToError(cmp.Or(context.Cause(watching), err)))
 	case interrupted.Err() != nil && ended.State != jobSucceeded:
 		return exitInterrupted
+	case hungUp.Err() != nil && ended.State != jobSucceeded:
+		return exitCode(128 + syscall.SIGHUP)
 	case r.last == nil:
 		return endedBadly(ended)
 	}
@@ -97,13 +108,18 @@ func (r *oneRun) kill(ctx context.Context) error {
 	return err
 }
 
+// output is where the output of a task goes that a command runs.
+func (a *app) output() io.Writer {
+	if a.format == formatJSON {
+		return a.stderr
+	}
+	return a.stdout
+}
+
 // showOutput copies the output of each attempt in turn, until the job has ended.
 func (r *oneRun) showOutput(ctx context.Context) (*stintv1.Job, error) {
-	write := textLogs(r.app.stdout, r.app.stderr)
-	if r.app.format == formatJSON {
-		write = textLogs(r.app.stderr, r.app.stderr)
-	}
-	told := ""
+	write := textLogs(r.app.output(), r.app.stderr)
+	told, attached := "", false
 	return r.watchJob(ctx, r.key, func(j *stintv1.Job, waiting string) (bool, error) {
 		if waiting != "" && waiting != told {
 			told = waiting
@@ -117,7 +133,7 @@ func (r *oneRun) showOutput(ctx context.Context) (*stintv1.Job, error) {
 			if task.Id == r.last.GetId() {
 				r.last = task
 			}
-			if r.seen[task.Id] || taskState(task).Waiting() {
+			if r.seen[task.Id] || taskState(task).Waiting() || r.spec.Config.Attached && task.Started == nil && taskState(task).Active() {
 				continue
 			}
 			if r.last != nil {
@@ -125,6 +141,18 @@ func (r *oneRun) showOutput(ctx context.Context) (*stintv1.Job, error) {
 			}
 			r.last, r.seen[task.Id] = task, true
 			if task.Node == "" {
+				continue
+			}
+			if r.spec.Config.Attached {
+				if task.Started == nil {
+					continue
+				} else if attached {
+					return false, failuref("%s was restarted, and its first task has had the input; run it anew", r.key)
+				}
+				attached = true
+				if err := r.attach(ctx, task, r.app.output()); err != nil {
+					return false, err
+				}
 				continue
 			}
 			err := r.app.copyLogs(ctx, r.c, &stintv1.StreamLogsRequest{Task: task.Id, Follow: true}, write)
@@ -146,6 +174,16 @@ func (r *oneRun) result() error {
 	}
 	if task.Reason != job.ReasonExited.String() {
 		r.app.notef("stint: task %s is %s", task.Id, joinText(": ", task.State, taskCause(task)))
+	}
+	switch config := &r.spec.Config; task.Reason {
+	case job.ReasonExited.String(), job.ReasonStartFailed.String():
+		if config.Workdir == "" {
+			r.app.hintAtHere(config.Command.Args)
+		}
+	case job.ReasonPreempted.String(), job.ReasonRevoked.String(), job.ReasonDrained.String(), job.ReasonNodeLost.String():
+		if r.spec.Policy.NoRerun && !config.Attached {
+			r.app.notef("stint: it is not run again, since its output would be doubled; --rerun allows that")
+		}
 	}
 	if code := task.GetExitCode(); 0 < code && code < 256 {
 		return exitCode(code)

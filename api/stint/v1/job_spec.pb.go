@@ -131,7 +131,9 @@ type JobSpec struct {
 	// The command is the step "main", and waits for a client; see AttachStep.
 	Attached bool `protobuf:"varint,72,opt,name=attached,proto3" json:"attached,omitempty"`
 	// Leaves out the variables by which PyTorch and MPI find a gang's members.
-	PlainEnv      bool `protobuf:"varint,73,opt,name=plain_env,json=plainEnv,proto3" json:"plain_env,omitempty"`
+	PlainEnv bool `protobuf:"varint,73,opt,name=plain_env,json=plainEnv,proto3" json:"plain_env,omitempty"`
+	// In octal, such as "027". Default: the agent's.
+	Umask         string `protobuf:"bytes,74,opt,name=umask,proto3" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -584,6 +586,13 @@ func (x *JobSpec) GetPlainEnv() bool {
 		return x.PlainEnv
 	}
 	return false
+}
+
+func (x *JobSpec) GetUmask() string {
+	if x != nil {
+		return x.Umask
+	}
+	return ""
 }
 
 // Group is like instances of a job. It states only how they differ from the job:
@@ -1986,7 +1995,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\x14\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x14\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -2058,7 +2067,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\aworkdir\x18F \x01(\tR\aworkdir\x12(\n" +
 	"\x06output\x18G \x01(\v2\x10.stint.v1.OutputR\x06output\x12\x1a\n" +
 	"\battached\x18H \x01(\bR\battached\x12\x1b\n" +
-	"\tplain_env\x18I \x01(\bR\bplainEnv\x1a<\n" +
+	"\tplain_env\x18I \x01(\bR\bplainEnv\x12\x14\n" +
+	"\x05umask\x18J \x01(\tR\x05umask\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +

@@ -393,7 +393,7 @@ type StepStart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ranks' program and arguments. The step "main" runs its job's command.
 	Command [][]byte `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
-	// NAME=value pairs, over the task's own.
+	// NAME=value pairs, over the task's own. A NAME alone unsets that.
 	Env [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
 	// Where the ranks start. Default: the job's workdir, or else the sandbox.
 	Dir   string      `protobuf:"bytes,3,opt,name=dir,proto3" json:"dir,omitempty"`
@@ -402,8 +402,10 @@ type StepStart struct {
 	Pmi bool `protobuf:"varint,5,opt,name=pmi,proto3" json:"pmi,omitempty"`
 	// The ranks are killed once the client has been away for so long. Default 900.
 	PatienceSeconds uint32 `protobuf:"varint,6,opt,name=patience_seconds,json=patienceSeconds,proto3" json:"patience_seconds,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// In octal. Default: the agent's, or for the step "main" its job's.
+	Umask         string `protobuf:"bytes,7,opt,name=umask,proto3" json:"umask,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepStart) Reset() {
@@ -476,6 +478,13 @@ func (x *StepStart) GetPatienceSeconds() uint32 {
 		return x.PatienceSeconds
 	}
 	return 0
+}
+
+func (x *StepStart) GetUmask() string {
+	if x != nil {
+		return x.Umask
+	}
+	return ""
 }
 
 // StepRank is one process of a step.
@@ -713,14 +722,15 @@ const file_stint_v1_step_proto_rawDesc = "" +
 	" \x01(\rH\x00R\x06signal\x120\n" +
 	"\x06resize\x18\v \x01(\v2\x16.stint.v1.StepTerminalH\x00R\x06resize\x12(\n" +
 	"\x04exit\x18\f \x01(\v2\x12.stint.v1.StepExitH\x00R\x04exitB\x06\n" +
-	"\x04body\"\xb0\x01\n" +
+	"\x04body\"\xc6\x01\n" +
 	"\tStepStart\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\fR\acommand\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x10\n" +
 	"\x03dir\x18\x03 \x01(\tR\x03dir\x12(\n" +
 	"\x05ranks\x18\x04 \x03(\v2\x12.stint.v1.StepRankR\x05ranks\x12\x10\n" +
 	"\x03pmi\x18\x05 \x01(\bR\x03pmi\x12)\n" +
-	"\x10patience_seconds\x18\x06 \x01(\rR\x0fpatienceSeconds\"\xbe\x01\n" +
+	"\x10patience_seconds\x18\x06 \x01(\rR\x0fpatienceSeconds\x12\x14\n" +
+	"\x05umask\x18\a \x01(\tR\x05umask\"\xbe\x01\n" +
 	"\bStepRank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\rR\x04rank\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\fR\acommand\x12\x10\n" +

@@ -95,7 +95,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ text, field, words string }{
 		{`{"task": `, "", "not JSON"},
 		{`[]`, "", "JSON object"},
-		{document(oneProcess, `"contact": "`+strings.Repeat("x", 300<<10)+`"`), "", "limit"},
+		{document(oneProcess, `"contact": "`+strings.Repeat("x", job.MaxConfigBytes)+`"`), "", "limit"},
 		{`{}`, "task.processes", "0 processes"},
 		{document(oneProcess, `"sidecars": [1]`), "sidecars", "not a field"},
 		{document(task(proc("a", "work", `"deamon": true`))), "task.processes[0].deamon", "not a field"},

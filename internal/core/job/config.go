@@ -118,6 +118,8 @@ type Template struct {
 	Attached bool `cbor:"72,keyasint,omitempty"`
 	// PlainEnv leaves out the variables by which PyTorch and MPI find a gang's members.
 	PlainEnv bool `cbor:"73,keyasint,omitempty"`
+	// Umask is in octal; empty is the node's.
+	Umask string `cbor:"74,keyasint,omitempty"`
 }
 
 // Demand returns what a task is charged: its resources, defaults and ports.

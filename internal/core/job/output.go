@@ -78,7 +78,9 @@ const (
 )
 
 // Enters reports whether anything must be done, as the task's account, before its command can run.
-func (t *Template) Enters() bool { return t.Workdir != "" || t.Output != Output{} || t.Attached }
+func (t *Template) Enters() bool {
+	return t.Workdir != "" || t.Output != Output{} || t.Umask != "" || t.Attached
+}
 
 func (t *Template) validatePaths() error {
 	switch {
@@ -86,6 +88,8 @@ func (t *Template) validatePaths() error {
 		return nil
 	case t.Workdir != "" && !path.IsAbs(t.Workdir):
 		return refusal.Field("workdir", "workdir %.80q must be an absolute path, such as /data/project", t.Workdir)
+	case len(t.Umask) > 4 || strings.Trim(t.Umask, "01234567") != "":
+		return refusal.Field("umask", "umask %.40q must be up to four octal digits, such as 027", t.Umask)
 	case t.Attached && t.Output != Output{}:
 		return refusal.Field("output", "an attached task's streams are its client's; remove output or attached")
 	case t.MaxProcesses > 0 && t.MaxProcesses < leastProcesses:

@@ -66,7 +66,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 	}
 	fromProcesses(&config.Template, message)
 	fromBatch(spec, message)
-	message.Workdir, message.Attached, message.PlainEnv = config.Workdir, config.Attached, config.PlainEnv
+	message.Workdir, message.Attached, message.PlainEnv, message.Umask = config.Workdir, config.Attached, config.PlainEnv, config.Umask
 	if o := config.Output; o != (job.Output{}) {
 		message.Output = &stintv1.Output{Stdout: o.Stdout, Stderr: o.Stderr, Stdin: o.Stdin, Truncate: o.Truncate}
 	}
@@ -136,7 +136,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 		setInt(&config.Logs.Files, logs.Files)
 		set(&config.Logs.FileBytes, logs.FileBytes)
 	}
-	config.Workdir, config.Attached, config.PlainEnv = message.GetWorkdir(), message.GetAttached(), message.GetPlainEnv()
+	config.Workdir, config.Attached, config.PlainEnv, config.Umask = message.GetWorkdir(), message.GetAttached(), message.GetPlainEnv(), message.GetUmask()
 	output := message.GetOutput()
 	config.Output = job.Output{Stdout: output.GetStdout(), Stderr: output.GetStderr(), Stdin: output.GetStdin(), Truncate: output.GetTruncate()}
 	config.Image, config.ImageSecret = message.GetImage(), message.GetImageSecret()

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -96,6 +97,11 @@ func (s *session) answer(ctx context.Context, call *stintv1.AgentCall) {
 		last.Outcome.ExitCode = int32(code)
 	case *stintv1.AgentCall_Signal:
 		last.Outcome.ExitCode, err = s.signal(call.Signal)
+	case *stintv1.AgentCall_Files:
+		archive := bufio.NewWriterSize(output{ctx, r, false}, protocol.MaxChunk)
+		if err = s.runner.Archive(state.TaskID(call.Files.GetTask()).String(), call.Files.GetPath(), archive); err == nil {
+			err = archive.Flush()
+		}
 	case *stintv1.AgentCall_Usage:
 		last.Usage = s.usage(ctx)
 	case *stintv1.AgentCall_Strays:
@@ -105,7 +111,7 @@ func (s *session) answer(ctx context.Context, call *stintv1.AgentCall) {
 	}
 	if err != nil {
 		last.Outcome.Error = plainText(err.Error())
-		last.Outcome.NotFound = call.GetLogs() != nil && errors.Is(err, fs.ErrNotExist) || errors.Is(err, runner.ErrNotRunning)
+		last.Outcome.NotFound = call.GetLogs() != nil && errors.Is(err, fs.ErrNotExist) || errors.Is(err, runner.ErrNotRunning) || errors.Is(err, runner.ErrNoSandbox)
 	}
 	// The server ends the stream once it has read everything.
 	if ctx.Err() == nil && r.send(last) == nil {

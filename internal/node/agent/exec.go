@@ -45,7 +45,11 @@ func (a *Agent) exec(ctx context.Context, call *stintv1.AgentExecCall, r *reply)
 			}
 		}
 	}()
-	return a.runner.Exec(ctx, state.TaskID(call.GetTask()).String(), command)
+	id := state.TaskID(call.GetTask()).String()
+	if call.GetStep() != "" {
+		return a.runner.Attach(ctx, id, call.GetStep(), call.GetCreateStep(), command)
+	}
+	return a.runner.Exec(ctx, id, command)
 }
 
 func windowSize(window *stintv1.AgentWindow) runner.WindowSize {

@@ -55,7 +55,7 @@ func (a *Agent) progressed(t *task) {
 
 // placeInputs fills a task's sandbox, if there is anything to put in it.
 func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Account) error {
-	files, secrets := slices.Concat(l.Config.Files, l.peerFiles()), map[string][]byte{}
+	files, secrets := slices.Concat(l.Config.Files, l.peerFiles(), l.hostsFile()), map[string][]byte{}
 	for _, secret := range l.Config.Secrets {
 		if secret.Path != "" {
 			secrets[secret.Path] = l.GetSecrets()[secret.Name]

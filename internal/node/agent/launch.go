@@ -162,6 +162,11 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 		Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret])), Digest: l.GetImageDigest(),
 		Pin: func(ctx context.Context, digest string) (string, error) { return a.askPin(ctx, l.id, digest) },
 	}
+	release, err := a.rendezvous(ctx, l, &start)
+	if err != nil {
+		return err
+	}
+	defer release()
 	if a.config.Plan != nil {
 		if start.Plan, err = a.config.Plan(&l.Config.Template, start.Getenv); err != nil {
 			return err

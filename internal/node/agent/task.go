@@ -68,12 +68,15 @@ type report struct {
 	progress bool
 	// outdated asks for the restart of a task that is running.
 	outdated bool
+	// used comes with the end of a task that has run.
+	used state.Used
 }
 
 func (r report) proto() *stintv1.AgentReport {
 	return &stintv1.AgentReport{
 		Task: uint64(r.task), State: uint32(r.state), Reason: uint32(r.reason), ExitCode: int32(r.exitCode),
 		Message: plainText(r.message), Progress: r.progress, Outdated: r.outdated,
+		PeakMemMib: r.used.PeakMem, CpuMillis: uint64(r.used.CPUMillis), Signal: uint32(r.used.Signal),
 	}
 }
 
@@ -210,6 +213,8 @@ func (a *Agent) report(t *task, status report) {
 func exitReport(status runner.Status) report {
 	exit := status.Exit
 	outcome := report{reason: exit.Reason, exitCode: exit.Code, message: exit.Message, ended: exit.At}
+	const mib = 1 << 20
+	outcome.used = state.Used{PeakMem: uint32((exit.PeakBytes + mib - 1) / mib), CPUMillis: exit.CPU.Milliseconds(), Signal: uint8(exit.Signal)}
 	switch exit.Reason {
 	case job.ReasonExited:
 		outcome.state = job.Failed
@@ -219,7 +224,7 @@ func exitReport(status runner.Status) report {
 	case job.ReasonTimeLimit, job.ReasonOutOfMemory, job.ReasonDiskLimit, job.ReasonUnhealthy:
 		outcome.state = job.Failed
 	case job.ReasonStartFailed:
-		if outcome.state = job.Failed; status.PID != 0 {
+		if outcome.state = job.Failed; status.PID != 0 && exit.Code != noExitCode {
 			outcome.state = job.Lost // its port was taken, and its replacement gets others
 		}
 	case job.ReasonMissing, job.ReasonNodeFault:

@@ -143,7 +143,7 @@ func setProgram(container *bundle.Container, launch *protocol.Container, task La
 	container.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, user.identityEnv(bundle.Sandbox), task.Env)
 	container.Argv, container.WorkingDir = task.Plan.Processes[0].Command.Argv(), bundle.Sandbox
 	if main := task.Plan.Main(); main > 0 && task.Plan.Processes[main].Command.IsZero() {
-		own := slices.Concat(pulled.Entrypoint, pulled.Cmd)
+		own := task.entered(slices.Concat(pulled.Entrypoint, pulled.Cmd))
 		if container.Argv = own; len(own) > 0 {
 			task.Plan.Processes[main].Command.Args, launch.MainDir = own, pulled.WorkingDir // the keeper's plan is this one
 			container.Argv = []string{ContainerBinary, keeper.AnchorCommand}
@@ -151,7 +151,7 @@ func setProgram(container *bundle.Container, launch *protocol.Container, task La
 	} else if !task.Plan.IsPlain() {
 		container.Argv = []string{ContainerBinary, keeper.AnchorCommand}
 	} else if len(container.Argv) == 0 {
-		container.Argv, container.WorkingDir = slices.Concat(pulled.Entrypoint, pulled.Cmd), cmp.Or(pulled.WorkingDir, bundle.Sandbox)
+		container.Argv, container.WorkingDir = task.entered(slices.Concat(pulled.Entrypoint, pulled.Cmd)), cmp.Or(pulled.WorkingDir, bundle.Sandbox)
 	}
 	if len(container.Argv) == 0 {
 		return fmt.Errorf("image %s has no command of its own; give the job one", task.Config.Image)

@@ -66,6 +66,7 @@ func (e *entry) public() Status {
 	}
 	if exit := e.status.Exit; exit != nil {
 		status.Exit = &Exit{Reason: exit.Reason, Code: exit.Code, Message: exit.Message, At: time.UnixMilli(exit.UnixMilli)}
+		status.Exit.CPU, status.Exit.PeakBytes, status.Exit.Signal = exit.CPU, exit.PeakBytes, exit.Signal
 	}
 	return status
 }

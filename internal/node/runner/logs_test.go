@@ -33,7 +33,7 @@ func TestFloodWithoutNewlinesStaysWithinBoundsWhileTheAgentIsAway(t *testing.T) 
 		must(t, err)
 		total += info.Size()
 	}
-	wantEqual(t, total, 6<<20)
+	wantEqual(t, total, 2*(3<<20+256<<10)) // with the start of each
 	must(t, n.Logs(t.Context(), "a", LogQuery{Stream: Stderr}, func(offset int64, data []byte) error {
 		end = offset + int64(len(data))
 		return nil

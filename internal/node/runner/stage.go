@@ -27,6 +27,9 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 	if len(task.Plan.Processes) == 0 {
 		task.Plan = task.Config.Plan()
 	}
+	if err := r.enter(&task); err != nil {
+		return nil, err
+	}
 	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
 	if slices.ContainsFunc(task.Env, hasNUL) ||
 		slices.ContainsFunc(task.Plan.Processes, func(p job.Process) bool { return slices.ContainsFunc(p.Command.Argv(), hasNUL) }) {
@@ -45,7 +48,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 	if err != nil {
 		return nil, nodeFault(err)
 	}
-	launch := &protocol.Launch{Assignment: task.Assignment, Plan: task.Plan}
+	launch := &protocol.Launch{Assignment: task.Assignment, Plan: task.Plan, Member: task.Member}
 	launch.Spend()
 	logs := &launch.Config.Logs
 	logs.Files, logs.FileBytes = cmp.Or(logs.Files, defaultLogFiles), cmp.Or(logs.FileBytes, defaultLogFileBytes)
@@ -59,6 +62,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 			return nil, nodeFault(err)
 		}
 		launch.View.Gang, launch.View.Binds = task.Gang, plainBinds(task, user)
+		launch.View.Shared = task.sharedTemps()
 		env = append(env, "TMPDIR="+r.dir.Temp(task.ID))
 	}
 	launch.Env, launch.User, launch.Denied = protocol.MergeEnv(env, task.Env), user, task.denied()

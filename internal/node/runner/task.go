@@ -8,6 +8,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
+	"github.com/stint-scheduler/stint/internal/protocol/pmi"
 )
 
 // Options configures a Runner.
@@ -69,6 +70,11 @@ type Launch struct {
 	// if set, is told the digest that the tag has now, and returns the one to run.
 	Digest string
 	Pin    func(ctx context.Context, digest string) (string, error)
+	// Member, if set, makes the task a rank of its gang's MPI.
+	Member *pmi.Member
+
+	// entry is the words that go before its command.
+	entry []string
 }
 
 // LeaseGrace caps the kill grace of a task whose lease has run out.
@@ -103,6 +109,10 @@ type Exit struct {
 	Code    int
 	Message string
 	At      time.Time
+	// CPU and PeakBytes are what it used. Signal is the one that killed its command, if any did.
+	CPU       time.Duration
+	PeakBytes int64
+	Signal    int
 }
 
 // Usage is a running task's measured use.

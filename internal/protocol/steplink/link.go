@@ -46,7 +46,7 @@ func New() *Link { return &Link{changed: make(chan struct{})} }
 
 // when waits until try, which it calls with the lock held, returns true.
 func (l *Link) when(ctx context.Context, try func() bool) error {
-	for ctx.Err() == nil {
+	for {
 		l.mu.Lock()
 		succeeded, changed := try(), l.changed
 		l.mu.Unlock()
@@ -56,9 +56,9 @@ func (l *Link) when(ctx context.Context, try func() bool) error {
 		select {
 		case <-changed:
 		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
-	return context.Cause(ctx)
 }
 
 func (l *Link) announce() {
@@ -85,7 +85,7 @@ func (l *Link) Flush(ctx context.Context) error {
 }
 
 // Receive calls act with the next message, which is done when that returns. Only
-// one goroutine may call it.
+// one goroutine may call it. What has arrived is handed over even after ctx has ended.
 func (l *Link) Receive(ctx context.Context, act func(*stintv1.StepMessage)) error {
 	var next *stintv1.StepMessage
 	if err := l.when(ctx, func() bool {

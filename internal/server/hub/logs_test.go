@@ -208,6 +208,6 @@ func TestOutputThatRotationDroppedIsMarked(t *testing.T) {
 	id := c.submit(spec)
 	c.awaitTask(id, job.Finished)
 	const cause = " bytes of output were dropped here, to keep the log within its bounds]\nlast\n|"
-	equal(t, "from the start", c.logs(hub.LogQuery{Task: id, Stdout: true, Tail: -1}, nil), "[stint: 2048"+cause)
-	equal(t, "resumed", c.logs(hub.LogQuery{Task: id, Stdout: true, StdoutFrom: new(int64(48))}, nil), "\n[stint: 2000"+cause)
+	equal(t, "from the start", c.logs(hub.LogQuery{Task: id, Stdout: true, Tail: -1}, nil), strings.Repeat("\x00", 256)+"\n[stint: 1792"+cause)
+	equal(t, "resumed", c.logs(hub.LogQuery{Task: id, Stdout: true, StdoutFrom: new(int64(1048))}, nil), "\n[stint: 1000"+cause)
 }

@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -55,6 +57,7 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 	}
 	if j.Policy.Gang {
 		template.Peers = peers(view, j)
+		template.GangKey = h.gangKey(view, j, template.Peers)
 	}
 	if config.Image != "" {
 		_, own := pinOf(view, task)
@@ -124,6 +127,17 @@ func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
 		members = append(members, member)
 	}
 	return members
+}
+
+// gangKey is the same for all members of one attempt, whichever leader tells them.
+func (h *Hub) gangKey(view *state.State, j *state.Job, members []*stintv1.AgentPeer) []byte {
+	key, err := h.Key()
+	if err != nil || len(members) == 0 {
+		return nil
+	}
+	mac := hmac.New(sha256.New, key)
+	fmt.Fprint(mac, "gang of task ", view.Instance(state.KeyOf(j.ID, members[0].GetInstance())).Task)
+	return mac.Sum(nil)
 }
 
 // secrets opens the secrets that a configuration names, and no others. A service

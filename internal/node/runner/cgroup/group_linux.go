@@ -14,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/fscommon"
@@ -204,12 +203,12 @@ func (g Group) Usage() Usage {
 	memory := g.Dirs["memory"]
 	if g.Unified != "" {
 		return Usage{
-			CPU:         time.Duration(readKey(g.Unified, "cpu.stat", "usage_usec")) * time.Microsecond,
+			CPU:         g.CPU(),
 			MemoryBytes: max(0, readNumber(memory, "memory.current")-readKey(memory, "memory.stat", "inactive_file")),
 		}
 	}
 	return Usage{
-		CPU:         time.Duration(readNumber(g.Dirs["cpuacct"], "cpuacct.usage")),
+		CPU:         g.CPU(),
 		MemoryBytes: max(0, readNumber(memory, "memory.usage_in_bytes")-readKey(memory, "memory.stat", "total_inactive_file")),
 	}
 }

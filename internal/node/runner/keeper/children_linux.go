@@ -62,9 +62,10 @@ func (e expectation) done() {
 }
 
 // reap collects the children that have exited, and reports whether any of them
-// had no waiter. A waiter is called while its child is still in the process table.
-func (c *children) reap() (strangers bool) {
+// had no waiter. A waiter, like credit, is called while its child is still in the process table.
+func (c *children) reap(credit func(pid int)) (strangers bool) {
 	for pid, code := proc.Exited(); pid != 0; pid, code = proc.Exited() {
+		credit(pid)
 		if exited, ok := c.waiters[pid]; ok {
 			delete(c.waiters, pid)
 			exited(code)

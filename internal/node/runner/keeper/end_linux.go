@@ -241,13 +241,18 @@ func (k *keeper) finish(t *task) {
 	}
 	exit := &protocol.Exit{Reason: t.Ending.Reason, Message: t.Ending.Message, Code: *t.Code, UnixMilli: time.Now().UnixMilli()}
 	lent := k.lastToBorrow(t)
+	used := t.use
 	go func() {
 		t.output.drain()
+		k.explainEntry(&t.Launch, exit)
 		// The counter tells even when it was a child that the kernel chose.
 		if exit.Reason == job.ReasonExited || exit.Reason == job.ReasonMissing {
 			if killed, peak := t.Group.OutOfMemory(); killed {
 				exit.Reason, exit.Message = job.ReasonOutOfMemory, describeOutOfMemory(t.Launch.Config.Resources[resource.Mem].Bytes(), peak)
 			}
+		}
+		if t.Start != nil {
+			used.settle(t.Group, exit)
 		}
 		if t.output != nil && t.output.unmarked.Load() > 0 {
 			exit.Message = strings.TrimPrefix(fmt.Sprintf("%s; the last %d bytes of its output were lost, as the node's disk would not take them",

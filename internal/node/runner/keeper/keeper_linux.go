@@ -55,6 +55,7 @@ type keeper struct {
 	tasks    map[string]*task
 	due      map[*task]struct{}
 	commands map[*command]struct{}
+	marked   map[proc.Mark]*task
 	// leasesFrom is the uptime from which leases count.
 	leasesFrom time.Duration
 	leases     *reaper.Leases
@@ -83,7 +84,7 @@ func run(args []string) error {
 	k := &keeper{
 		dir: protocol.Dir(args[0]), build: args[1], wanted: true, pool: pool{weighed: -1},
 		work: make(chan func(), 256), spawner: newSpawner(),
-		tasks: map[string]*task{}, due: map[*task]struct{}{}, commands: map[*command]struct{}{},
+		tasks: map[string]*task{}, due: map[*task]struct{}{}, commands: map[*command]struct{}{}, marked: map[proc.Mark]*task{},
 		cgroups: cgroup.NoTree("isolation is switched off"),
 	}
 	if k.boot, err = proc.BootID(); err != nil {
@@ -145,6 +146,7 @@ func (k *keeper) loop() {
 		case <-pulses:
 			_, _ = unix.Write(reaper.PulseFD, []byte{0})
 			k.fitPool(true)
+			k.lookAtUse()
 			k.fitBranches(true)
 			k.leases.Hold()
 		}
@@ -157,7 +159,7 @@ func (k *keeper) loop() {
 }
 
 func (k *keeper) reap() {
-	if strangers := k.children.reap(); !strangers {
+	if strangers := k.children.reap(k.credit); !strangers {
 		return
 	}
 	for _, t := range k.tasks {

@@ -62,6 +62,12 @@ func (t *task) audienceOf(processes []proc.Process, to job.Target, signal unix.S
 func (a *audience) descend(process proc.ID, children map[int][]proc.ID, signal unix.Signal) {
 	started := children[process.PID]
 	delete(children, process.PID) // a pid that was reused during the census could close a loop
+	if len(started) > 0 && holdsStep(process) {
+		for _, rank := range started {
+			a.descend(rank, children, signal)
+		}
+		return
+	}
 	// A shell catches SIGINT without being told to.
 	if len(started) == 0 || !process.IsShell() || signal != unix.SIGINT && process.Catches(signal) {
 		a.programs = append(a.programs, process)
@@ -84,7 +90,7 @@ func (a *audience) descend(process proc.ID, children map[int][]proc.ID, signal u
 func ofSteps(processes []proc.Process) (members []proc.ID) {
 	sessions := map[int]bool{}
 	for _, process := range processes {
-		if process.Session == process.PID && (proc.ID{PID: process.Parent}).HoldsStep() {
+		if process.Session == process.PID && holdsStep(proc.ID{PID: process.Parent}) {
 			sessions[process.Session] = true
 		}
 	}

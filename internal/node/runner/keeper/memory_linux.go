@@ -44,6 +44,10 @@ func (k *keeper) add(t *task) {
 		t.share.reserved = limits.MemoryBytes
 	}
 	k.tasks[t.Launch.ID] = t
+	if t.Mark != 0 && t.Boot == k.boot {
+		k.marked[t.Mark] = t
+	}
+	k.servePMI(t)
 	k.pool.post(t.share, 1)
 	if k.cgroups.Root.Dirs["pids"] != "" && t.Boot == k.boot {
 		t.branch = t.Group.Branch
@@ -56,6 +60,10 @@ func (k *keeper) add(t *task) {
 
 func (k *keeper) remove(t *task) {
 	delete(k.tasks, t.Launch.ID)
+	delete(k.marked, t.Mark)
+	if t.stopPMI != nil {
+		t.stopPMI()
+	}
 	k.pool.post(t.share, -1)
 	k.postToBranch(t, -1)
 	k.ports.release(t)

@@ -44,6 +44,9 @@ type task struct {
 	commands int
 	// patience is the time until the next look for processes that are slow to go.
 	patience time.Duration
+	use      use
+	// stopPMI is set for a gang's member.
+	stopPMI func()
 }
 
 // A selection picks some of a plan's processes by their places.

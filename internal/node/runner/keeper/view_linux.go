@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -94,7 +95,7 @@ func (v view) mountTemp() error {
 	}
 	defer own.Close()
 	for _, shared := range protocol.TempDirs {
-		if info, err := os.Lstat(shared); err != nil || !info.IsDir() {
+		if info, err := os.Lstat(shared); err != nil || !info.IsDir() || slices.Contains(v.Shared, shared) {
 			continue
 		}
 		kept := map[string]*os.File{}

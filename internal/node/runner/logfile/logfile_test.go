@@ -12,8 +12,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
-// A log must read like the end of one long string, across restarts of its writer.
-func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
+// A log must read like the start and the end of one long string, across restarts of its writer.
+func TestLogIsTheStartAndTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 	sharedtest.CheckProperty(t, func(r *rapid.T) {
 		log := Log{Dir: t.TempDir(), Name: "stdout"}
 		files, fileBytes := rapid.IntRange(1, 4).Draw(r, "files"), rapid.Int64Range(1, 12).Draw(r, "fileBytes")
@@ -30,12 +30,18 @@ func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 			}
 			all += text
 		}
+		// It returns what follows the last gap, and leaves what precedes that in head.
+		var head string
 		read := func(from int64) (text string) {
+			head = ""
 			next, err := log.Read(from, func(offset int64, data []byte) error {
 				if !strings.HasPrefix(all[offset:], string(data)) {
 					r.Fatalf("%q is not at offset %d of %q", data, offset, all)
 				}
-				text += string(data)
+				if offset > from {
+					head, text = text, ""
+				}
+				text, from = text+string(data), offset+int64(len(data))
 				return nil
 			})
 			if err != nil || next != int64(len(all)) || !strings.HasSuffix(all, text) {
@@ -45,7 +51,10 @@ func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 		}
 		kept := read(0)
 		entries, _ := os.ReadDir(log.Dir)
-		if len(entries) > files || len(kept) > files*int(fileBytes) || len(kept) < min(len(all), (files-1)*int(fileBytes)+1) {
+		if len(kept) < len(all) && head != all[:fileBytes/4] {
+			r.Fatalf("of the start of %q, %q is kept", all, head)
+		}
+		if len(entries) > files+min(len(head), 1) || len(kept) > files*int(fileBytes) || len(kept) < min(len(all), (files-1)*int(fileBytes)+1) {
 			r.Fatalf("%d files keep %q of %q", len(entries), kept, all)
 		}
 		from := rapid.IntRange(0, len(all)).Draw(r, "offset")
@@ -54,6 +63,9 @@ func TestLogIsTheBoundedEndOfAllThatWasWritten(t *testing.T) {
 		}
 		count := rapid.IntRange(1, 4).Draw(r, "lines")
 		lines := slices.Collect(strings.Lines(kept))
+		if len(kept) < len(all) && count >= len(lines) {
+			return // they reach back into the gap
+		}
 		offset, err := log.Tail(count)
 		if got, want := read(offset), strings.Join(lines[max(0, len(lines)-count):], ""); err != nil || got != want {
 			r.Fatalf("the last %d lines of %q are %q, not %q: %v", count, kept, want, got, err)
@@ -133,7 +145,7 @@ func TestOneRolesOutputCostsAnotherNone(t *testing.T) {
 		}
 	}
 	write(t, Log{dir, "after"}, disk.Share("bob"), 1<<20)
-	for name, want := range map[string]int{"before": 1 << 20, "after": 1 << 20, "ann0": leastBytes, "ann1": leastBytes, "ann69": 100 << 10} {
+	for name, want := range map[string]int{"before": 1 << 20, "after": 1 << 20, "ann0": leastHeadBytes + leastBytes, "ann1": leastHeadBytes + leastBytes, "ann69": 100 << 10} {
 		if got := content(t, Log{dir, name}); len(got) != want || !strings.HasSuffix(got, "last") {
 			t.Errorf("log %s has %d bytes, want the last %d", name, len(got), want)
 		}

@@ -23,7 +23,9 @@ func (l Log) Read(offset int64, deliver func(offset int64, data []byte) error) (
 				buffer := make([]byte, min(max(starts[i]+size-offset, 0), chunkBytes))
 				for offset < starts[i]+size {
 					n, err := file.ReadAt(buffer, offset-starts[i])
-					if n == 0 {
+					if n == 0 && errors.Is(err, io.EOF) {
+						return nil // it has been shortened
+					} else if n == 0 {
 						return err
 					}
 					if err := deliver(offset, buffer[:n]); err != nil {

@@ -1,6 +1,7 @@
 // Package logfile keeps one output stream of a task in a bounded set of files.
 // Each file is named for the offset of its first byte, as in stdout.1048576, and
 // is only appended to or deleted, so readers need no lock against the writer.
+// The first file is shortened instead, since a log's start says what was run.
 package logfile
 
 import (
@@ -16,6 +17,10 @@ import (
 
 // mostFileBytes keeps files small enough for dropping one to be a small loss.
 const mostFileBytes = 10 << 20
+
+// A log keeps a quarter of a file of its start, beyond its bound, but at most
+// mostHeadBytes. Where the disk is short, it keeps leastHeadBytes.
+const mostHeadBytes, leastHeadBytes = 1 << 20, 4 << 10
 
 // Log names a stream's files.
 type Log struct{ Dir, Name string }
@@ -50,6 +55,8 @@ type Writer struct {
 	// lost counts the bytes that the disk has not taken, until the gap is marked.
 	lost int64
 
+	// head is the size of the first file once that has been shortened. It is then not among starts.
+	head   int64
 	starts []int64
 	file   *os.File
 	// size is that of the newest file, which is full at limit.
@@ -133,6 +140,10 @@ func (w *Writer) resume() (err error) {
 	if len(w.starts) == 0 {
 		w.starts = []int64{0}
 	}
+	w.head = 0
+	if size := w.log.sizeOf(0); len(w.starts) > 1 && w.starts[0] == 0 && size < w.starts[1] {
+		w.head, w.starts = size, w.starts[1:]
+	}
 	if err := w.openNewest(); err != nil {
 		return err
 	}
@@ -154,7 +165,7 @@ func (w *Writer) held() int64 {
 	if len(w.starts) == 0 {
 		return 0
 	}
-	return w.starts[len(w.starts)-1] + w.size - w.starts[0]
+	return w.head + w.starts[len(w.starts)-1] + w.size - w.starts[0]
 }
 
 // fit deletes the oldest files that the log's bound or its share has no room
@@ -164,22 +175,45 @@ func (w *Writer) fit() error {
 		held := w.held()
 		over, room := w.share.makeRoom(held - w.charged)
 		w.charged, w.limit = held, min(w.fileBytes, max(room/filesInRoom, leastBytes))
+		if over && w.head > leastHeadBytes {
+			var err error
+			if w.head, err = w.log.drop(0, leastHeadBytes); err != nil {
+				return err
+			}
+			continue
+		}
 		// The file before the newest has the last lines, and does not yield to the share.
-		if len(w.starts) == 1 || held-w.size+w.limit <= w.mostBytes && (!over || len(w.starts) == 2) {
+		if len(w.starts) == 1 || held-w.head-w.size+w.limit <= w.mostBytes && (!over || len(w.starts) == 2) {
 			return nil
 		}
-		if err := w.log.remove(w.starts[0]); err != nil {
+		kept, err := w.log.drop(w.starts[0], min(w.fileBytes/4, mostHeadBytes))
+		if err != nil {
 			return err
 		}
-		w.starts = w.starts[1:]
+		w.head, w.starts = w.head+kept, w.starts[1:]
 	}
 }
 
-func (l Log) remove(start int64) error {
-	if err := os.Remove(l.path(start)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+// drop deletes a file. The first one it only shortens to the head's bytes, and returns what is kept.
+func (l Log) drop(start, head int64) (kept int64, err error) {
+	if start == 0 && head > 0 {
+		kept = min(l.sizeOf(0), head)
+		err = os.Truncate(l.path(0), kept)
+	} else {
+		err = os.Remove(l.path(start))
 	}
-	return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return kept, err
+}
+
+// sizeOf returns 0 for a file that is not there.
+func (l Log) sizeOf(start int64) int64 {
+	if info, err := os.Lstat(l.path(start)); err == nil {
+		return info.Size()
+	}
+	return 0
 }
 
 func (w *Writer) openNewest() error {
@@ -204,8 +238,12 @@ func (w *Writer) Close() error {
 	return w.file.Close()
 }
 
-// cut leaves only the last leastBytes of a log that has ended.
+// cut leaves only the first leastHeadBytes and the last leastBytes of a log that has ended.
 func (l Log) cut() error {
+	drop := func(start int64) error {
+		_, err := l.drop(start, leastHeadBytes)
+		return err
+	}
 	starts, err := l.starts()
 	if len(starts) == 0 {
 		return err
@@ -220,7 +258,7 @@ func (l Log) cut() error {
 		return nil
 	}
 	for _, start := range starts[:i-1] {
-		err = errors.Join(err, l.remove(start))
+		err = errors.Join(err, drop(start))
 	}
 	// The end of the file that holds that offset becomes a file of its own.
 	if last := starts[i-1]; !found {
@@ -239,5 +277,5 @@ func (l Log) cut() error {
 	if err != nil {
 		return err
 	}
-	return l.remove(starts[i-1])
+	return drop(starts[i-1])
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,29 @@ func Exited() (pid, code int) {
 		return int(child.pid), int(child.outcome)
 	}
 	return int(child.pid), 128 + int(child.outcome)
+}
+
+// Spent is what a child has used, with the children that it has waited for.
+type Spent struct {
+	CPU time.Duration
+	// PeakBytes is that of the largest one of them.
+	PeakBytes int64
+	// Signal is the one that killed it, or 0.
+	Signal int
+}
+
+// SpentBy measures a child that Exited returned.
+func SpentBy(pid int) Spent {
+	var info unix.Siginfo
+	var usage unix.Rusage
+	if unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, &usage) != nil {
+		return Spent{}
+	}
+	spent := Spent{CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), PeakBytes: int64(usage.Maxrss) << 10} //nolint:unconvert // its type differs between machines
+	if info.Code != cldExited {
+		spent.Signal = int((*childInfo)(unsafe.Pointer(&info)).outcome)
+	}
+	return spent
 }
 
 // Reap removes a child that Exited returned.

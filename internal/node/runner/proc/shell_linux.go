@@ -19,12 +19,13 @@ func (id ID) IsShell() bool {
 	return slices.Contains([]string{"sh", "dash", "bash", "ash", "ksh", "zsh"}, path.Base(string(program)))
 }
 
-// HoldsStep reports whether the process is `stint step`, the parent of a step's programs.
-func (id ID) HoldsStep() bool {
-	var buffer [unix.PathMax + 8]byte
+// FirstArgument returns the word after the process's program, if that is short.
+func (id ID) FirstArgument() string {
+	var buffer [256]byte
 	line, _ := readFile(id.PID, "cmdline", buffer[:])
 	_, arguments, _ := bytes.Cut(line, []byte{0})
-	return bytes.HasPrefix(arguments, []byte("step\x00"))
+	first, _, _ := bytes.Cut(arguments, []byte{0})
+	return string(first)
 }
 
 // Catches reports whether the process has a handler for a signal.

@@ -14,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
+	"github.com/stint-scheduler/stint/internal/protocol/pmi"
 )
 
 // Version is that of the messages.
@@ -139,6 +140,8 @@ type Launch struct {
 	Denied    []cgroup.Device `cbor:"11,keyasint,omitempty"`
 	// View, if set, keeps the task apart from other accounts.
 	View *View `cbor:"12,keyasint,omitempty"`
+	// Member, if set, makes the task a rank of its gang's MPI.
+	Member *pmi.Member `cbor:"70,keyasint,omitempty"`
 }
 
 // TempDirs are the directories that all of a machine's accounts share.
@@ -153,6 +156,8 @@ type View struct {
 	// Gang shares its /dev/shm with its job's other tasks.
 	Gang  bool         `cbor:"30,keyasint,omitempty"`
 	Binds cgroup.Binds `cbor:"31,keyasint,omitzero"`
+	// Shared are those of the TempDirs that it sees as they are.
+	Shared []string `cbor:"70,keyasint,omitempty"`
 }
 
 // Limits returns what the task's cgroup holds it to.
@@ -292,6 +297,10 @@ type Exit struct {
 	Code      int        `cbor:"2,keyasint"`
 	Message   string     `cbor:"3,keyasint,omitempty"`
 	UnixMilli int64      `cbor:"4,keyasint"`
+	// CPU and PeakBytes are what it used. Signal is the one that killed its command, if any did.
+	CPU       time.Duration `cbor:"70,keyasint,omitempty"`
+	PeakBytes int64         `cbor:"71,keyasint,omitempty"`
+	Signal    int           `cbor:"72,keyasint,omitempty"`
 }
 
 // Command runs a further program in a task's sandbox. Its three standard
