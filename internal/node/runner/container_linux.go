@@ -140,7 +140,7 @@ func (r *Runner) addBinds(task Launch, launch *protocol.Container, container *bu
 
 func setProgram(container *bundle.Container, launch *protocol.Container, task Launch, pulled image.Image) error {
 	user := &Account{Name: pulled.User.Name}
-	container.Env = protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env, user.identityEnv(bundle.Sandbox), task.Env)
+	container.Env = protocol.MergeEnv(task.withStint(protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env), ContainerBinary), user.identityEnv(bundle.Sandbox), task.Env)
 	container.Argv, container.WorkingDir = task.Plan.Processes[0].Command.Argv(), bundle.Sandbox
 	if main := task.Plan.Main(); main > 0 && task.Plan.Processes[main].Command.IsZero() {
 		own := task.entered(slices.Concat(pulled.Entrypoint, pulled.Cmd))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -56,7 +57,7 @@ func (r *Runner) stage(ctx context.Context, task Launch, prepared bool) (*protoc
 		launch.Container, err = r.stageContainer(ctx, task, user)
 		return launch, err
 	}
-	env := task.Account.baseEnv(r.dir.Sandbox(task.ID))
+	env := task.withStint(task.Account.baseEnv(r.dir.Sandbox(task.ID)), r.options.Binary)
 	if user != nil {
 		if launch.View, err = r.makeView(task.ID, user); err != nil {
 			return nil, nodeFault(err)
@@ -136,6 +137,16 @@ func checkID(id string) error {
 		return fmt.Errorf("%q is not a task's id", id)
 	}
 	return nil
+}
+
+// withStint lets a task that calls the API find the binary by name, if it finds no other.
+func (l *Launch) withStint(env []string, binary string) []string {
+	for i, pair := range env {
+		if l.Config.API != "" && binary != "" && strings.HasPrefix(pair, "PATH=") {
+			env[i] += ":" + filepath.Dir(binary)
+		}
+	}
+	return env
 }
 
 // Environment returns the variables that a task will have, but for its image's.
