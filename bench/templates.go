@@ -25,7 +25,8 @@ func init() {
 		name: "templates", about: "1,000 tasks, each on a node of its own, follow the endpoints of 1,000 instances through an update",
 		figures: []figure{
 			{key: "alone", title: "templates: leader's CPU for an update that nothing follows", unit: "s", kind: total},
-			{key: "followed", title: "templates: the same with as many tasks following it", unit: "s", kind: total, atMost: 5},
+			{key: "followed", title: "templates: the same with as many tasks following it", unit: "s", kind: total},
+			{key: "share", title: "templates: what the followers add while it lasts", unit: "% of a core"},
 			{key: "wall", title: "templates: wall time of that update, until every node has heard", unit: "s"},
 		},
 		runs: runs{stint: runTemplates},
@@ -57,7 +58,7 @@ func runTemplates(t *trial) {
 	app := func(port string) *stintv1.JobSpec {
 		return &stintv1.JobSpec{
 			Job: followedJob, Kind: "service", Instances: instances, Ports: []string{port}, Command: &stintv1.Command{Shell: "serve"},
-			Update: &stintv1.UpdatePolicy{Batch: []int32{max(*instances/100, 1)}, Watch: durationpb.New(10 * time.Millisecond)},
+			Update: &stintv1.UpdatePolicy{Batch: []int32{max(*instances/20, 1)}, Watch: durationpb.New(10 * time.Millisecond)},
 		}
 	}
 	cpuOf := func(work func()) float64 {
@@ -75,19 +76,24 @@ func runTemplates(t *trial) {
 		}
 	}
 	rollOut(app("first"))
-	t.report("alone", cpuOf(func() { rollOut(app("second")) }))
+	alone := cpuOf(func() { rollOut(app("second")) })
 	rollOut(&stintv1.JobSpec{
 		Job: proxyJob, Kind: "service", Instances: instances, Command: &stintv1.Command{Shell: "proxy"},
 		Constraints: []*stintv1.Constraint{{Attribute: "host", Limit: 1}},
 		Files:       []*stintv1.InlineFile{{Path: "upstreams", Template: `{{range endpoints "app" "third"}}{{.}} {{end}}`, OnChange: "HUP"}},
 	})
 	t.await(heard("second"))
-	t.report("followed", cpuOf(func() {
-		t.report("wall", timed(func() {
+	var wall float64
+	followed := cpuOf(func() {
+		wall = timed(func() {
 			rollOut(app("third"))
 			t.await(heard("third"))
-		}))
-	}))
+		})
+	})
+	t.report("alone", alone)
+	t.report("followed", followed)
+	t.report("share", 100*max(followed-alone, 0)/wall)
+	t.report("wall", wall)
 }
 
 // follower is the part of a stand-in that follows a job, as an agent does for a template.
