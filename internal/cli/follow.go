@@ -11,6 +11,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 const (
@@ -86,7 +87,11 @@ func (f *follower) showFailedTask(ctx context.Context, task *stintv1.Task) {
 	defer cancel()
 	const mostBytes = 16 << 10
 	var output []byte
-	for chunk, err := range f.c.Logs(ctx, &stintv1.StreamLogsRequest{Task: task.Id, Tail: new(int32(lastLogLines))}) {
+	request := &stintv1.StreamLogsRequest{Task: task.Id, Tail: new(int32(lastLogLines))}
+	if rest, early := strings.CutPrefix(task.Message, job.FailedInitStep); early {
+		request.Process, _, _ = strings.Cut(rest, " ")
+	}
+	for chunk, err := range f.c.Logs(ctx, request) {
 		if err != nil {
 			break // the failure is the news; `stint logs` tells what is wrong with the logs
 		}

@@ -76,6 +76,8 @@ type NamedCommand struct {
 const (
 	// MainProcess names the process of a task's own command.
 	MainProcess = "main"
+	// FailedInitStep, and then the step's name, begins the message of a task that failed in one.
+	FailedInitStep = "init step "
 	// MaxNamedCommands bounds a task's init steps, and its sidecars.
 	MaxNamedCommands = 16
 	sidecarPause     = time.Second

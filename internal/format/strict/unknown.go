@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,10 +31,16 @@ func adviseOn(name string, mapping Schema) string {
 			return fmt.Sprintf("did you mean %q?", field)
 		}
 	}
+	var parents []string
+	var example string
 	for _, field := range mapping.Order {
 		if inner := mapping.Properties[field].Order; slices.ContainsFunc(inner, same) {
-			return fmt.Sprintf("it belongs under %s, as in `%[1]s: {%s: ...}`", field, inner[slices.IndexFunc(inner, same)])
+			parents = append(parents, field)
+			example = cmp.Or(example, fmt.Sprintf("`%s: {%s: ...}`", field, inner[slices.IndexFunc(inner, same)]))
 		}
+	}
+	if parents != nil {
+		return "it belongs under " + strings.Join(parents, " or ") + ", as in " + example
 	}
 	if near := Nearest(name, mapping.Order); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)

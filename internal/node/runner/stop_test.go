@@ -199,3 +199,16 @@ func TestReplacingAFileFollowsNoLinkOutOfTheSandbox(t *testing.T) {
 	must(t, n.ReplaceFile("a", "link", []byte("x"), false))
 	wantEqual(t, exists(outside+"/file"), false)
 }
+
+func TestASignalToStepsSparesTheCommand(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	// `sh step` looks like the holder of a step.
+	n.start(shell("a", `trap 'echo command' USR1
+		echo "setsid sh -c 'trap \"echo rank; exit\" USR1; echo up; while :; do sleep 0.02; done'; echo held" >step
+		sh step`))
+	n.awaitOutput("a", "up")
+	must(t, n.Signal("a", "USR1", job.ToSteps))
+	n.wantExit("a", job.ReasonExited, 0)
+	wantEqual(t, n.log("a", Stdout), "up\nrank\nheld\n")
+}

@@ -283,7 +283,7 @@ func (k *keeper) finish(t *task) {
 func (t *task) describeExit(code int) string {
 	for i, run := range t.Runs {
 		if process := &t.Launch.Plan.Processes[i]; process.OwnLog && run.State == progress.Failed {
-			return fmt.Sprintf("init step %s %s; see `stint logs --task %s --process %[1]s`", process.Name, describeCode(code), t.Launch.ID)
+			return job.FailedInitStep + fmt.Sprintf("%s %s; see `stint logs --task %s --process %[1]s`", process.Name, describeCode(code), t.Launch.ID)
 		}
 	}
 	return describeCode(code)
