@@ -34,6 +34,7 @@ func TestWrittenQueuesReadBackWithEveryField(t *testing.T) {
 		MaxJobs: new(int32(0)), MaxTasks: new(int32(7)), MaxRunningJobs: new(int32(2)), Access: &queue.Access{Pools: []string{"1.0"}}, DefaultPool: new("1.0"),
 		Ordering: new(queue.OrderDefault), MaxPriority: new(int32(5)), DefaultPriority: new(int32(-1)),
 		MinUserLimitPercent: new(queue.Whole / 2), UserLimitFactor: new(queue.Decimal(0)), MinRunTime: new(90500 * time.Millisecond), Preemptible: new(false),
+		DefaultTimeLimit: new(time.Hour), MaxTimeLimit: new(time.Duration(0)), DefaultResources: resource.Quantities{"cpus": 500, "mem": 1_536_001}, PreemptUsers: new(true),
 	}
 	config := queue.Config{
 		Root:     queue.Spec{Queues: []queue.Spec{full}},

@@ -42,6 +42,9 @@ func (f *filler) fill(v reflect.Value, depth int) {
 		}
 		v.Set(reflect.ValueOf(forms[f.next%3]))
 		return
+	case job.Signal:
+		v.SetString("USR2")
+		return
 	case queue.Ordering:
 		v.Set(reflect.ValueOf(queue.OrderFair))
 		return
@@ -104,6 +107,9 @@ func TestEveryFieldSurvivesTheRoundTrip(t *testing.T) {
 	all.Job.Config.Group = ""                    // only groups have names
 	all.Job.IfStarted = ""                       // it belongs to the request
 	all.Job.Policy.Availability.UpAtOnce = false // or there is no UpFor
+	all.Job.Config.Leads = false                 // only groups lead
+	all.Job.NumberInstances = false              // it belongs to the request
+	all.Job.Config.SecretRevisions = nil         // the cluster fills them in
 	all.Job.SetGroups(all.Job.Groups)
 	roundTrip(t, document.Document{Job: all.Job}, document.Document{Queues: all.Queues}, document.Document{Quota: all.Quota}, document.Document{Role: all.Role})
 }

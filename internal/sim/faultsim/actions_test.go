@@ -24,6 +24,8 @@ type mix struct {
 	awkward, limited int
 	// fifo makes every leaf's order plain to the checker.
 	fifo bool
+	// gated gives jobs caps, holds and all kinds of dependency.
+	gated bool
 	// largest bounds the cpus of a task.
 	largest resource.Amount
 	// bound is how often, in percent, a job is tied to nodes in each of the ways that there are.
@@ -32,7 +34,7 @@ type mix struct {
 }
 
 // odds are the weights of what may happen next.
-type odds struct{ submit, revise, edit, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock, deleteVolume, changeSecret int }
+type odds struct{ submit, revise, edit, hold, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock, deleteVolume, changeSecret int }
 
 var (
 	everything = mix{
@@ -78,6 +80,7 @@ func (w *world) act() {
 	add(odds.submit, w.submit)
 	add(odds.revise, func() { w.reapply(w.revise) })
 	add(odds.edit, func() { w.reapply(w.edit) })
+	add(odds.hold, w.holdOrRelease)
 	add(odds.steer, w.steerUpdate)
 	add(odds.kill, func() { w.commandJob(workload.Kill) })
 	add(odds.restart, func() {
@@ -106,6 +109,9 @@ func (w *world) submit() {
 	spec := w.job(key, kind, w.jobs)
 	if w.mix.bound > 0 {
 		w.bind(spec)
+	}
+	if w.mix.gated {
+		w.gate(spec, w.jobs)
 	}
 	w.jobs, w.specs = append(w.jobs, key), append(w.specs, spec)
 	w.apply(document.Document{Job: spec})
@@ -143,6 +149,9 @@ func (w *world) commandJob(verb workload.JobVerb) {
 
 func (w *world) maintain() {
 	verb := pick(w.dice, workload.Drain, workload.Drain, workload.Schedule, workload.Return, workload.Return, workload.Return, workload.Remove)
+	if w.mix.gated && verb == workload.Schedule {
+		verb = workload.Cordon
+	}
 	w.command(workload.NodeCommand{Verb: verb, Nodes: []string{pick(w.dice, w.nodes...)}, Timeout: pick(w.dice, 0, 3*time.Minute, 20*time.Minute)})
 }
 

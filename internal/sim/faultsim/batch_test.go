@@ -9,27 +9,14 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// checkBatchWork holds that batch work is not thrown away, and waits for those that it comes after.
+// checkBatchWork holds that batch work is not thrown away, and waits for what it must.
 func (s *step) checkBatchWork() error {
 	for _, w := range s.tasks(func(change state.Change) bool { return change.Task.State == job.Draining }) {
 		if count := s.after(); !count.moves(w) && !isForced(s.now, w.Node) {
 			return fmt.Errorf("drain: %s is batch work, and is not left to finish", count.name(w))
 		}
 	}
-	for _, w := range s.tasks(func(change state.Change) bool {
-		return change.From == job.Throttled && change.Task.State == job.Pending
-	}) {
-		if was, _ := s.then.Task(w.ID); was.Reason != job.ReasonDependency {
-			continue
-		}
-		for _, d := range s.after().policy(w.Job).After {
-			key := d.Key
-			if j, pruned := s.now.JobByKey(key), s.now.Pruned(key); (j == nil || j.Outcome != state.Succeeded) && (j != nil || pruned == nil || pruned.Outcome != state.Succeeded) {
-				return fmt.Errorf("after: %s is released, though %s has not succeeded", s.after().name(w), key)
-			}
-		}
-	}
-	return nil
+	return s.checkGates()
 }
 
 // moves reports whether a task is replaced when it should not be where it is.

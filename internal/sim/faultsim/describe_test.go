@@ -23,15 +23,15 @@ func describe(d document.Document) string {
 	spec, c := d.Job, d.Job.Config
 	text := fmt.Sprintf("%s %s x%d queue=%s %s {%v} %s", spec.Kind, spec.Key, spec.Instances, c.Queue, c.Tier, c.Resources, c.Command.Shell) +
 		stated("priority", c.Priority, "pool", c.Pool, "ports", len(c.Ports), "constraints", c.Constraints, "atMostOnce", c.AtMostOnce,
-			"annotations", c.Annotations, "ifStarted", spec.IfStarted)
+			"annotations", c.Annotations, "ifStarted", spec.IfStarted, "after", spec.Policy.After)
 	for _, g := range spec.Groups {
-		text += fmt.Sprintf(" [%s x%d {%v}%s]", g.Name, g.Instances, g.Resources, stated("limit", g.TimeLimit.Seconds(), "constraints", g.Constraints))
+		text += fmt.Sprintf(" [%s x%d {%v}%s]", g.Name, g.Instances, g.Resources, stated("limit", g.TimeLimit.Seconds(), "constraints", g.Constraints, "leads", g.Leads))
 	}
 	if spec.Kind == job.Service {
 		return text + fmt.Sprintf(" %v only=%v %+v %+v", c.Env, spec.UpdateOnly, spec.Policy.Update, spec.Policy.Availability)
 	}
 	return text + fmt.Sprintf(" %v limit=%v", c.Env, c.TimeLimit) + stated("maxFailures", spec.Policy.MaxFailures, "gang", spec.Policy.Gang,
-		"after", spec.Policy.After, "schedule", spec.Policy.Cron.Schedule, "onOverlap", spec.Policy.Cron.OnOverlap)
+		"indices", spec.Indices, "maxRunning", spec.Policy.MaxRunning, "hold", spec.Hold, "noRerun", spec.Policy.NoRerun, "schedule", spec.Policy.Cron.Schedule, "onOverlap", spec.Policy.Cron.OnOverlap)
 }
 
 func describeQueue(q queue.Spec) string {

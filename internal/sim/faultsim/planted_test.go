@@ -111,6 +111,17 @@ var plantedBugs = []struct {
 		w.request("restart", nil, func(e *engine.Engine) error { return e.RestartAll(sim.Caller(key.Role), key) })
 	}), "rerun:"},
 	{"a job does not wait for another", queueing, meddling(func(_ *world, e *engine.Engine) { stop(e, tasksIn(e, job.Throttled), job.Pending, job.NoReason) }), "after:"},
+	{"a held task starts", sweeping, meddling(func(_ *world, e *engine.Engine) {
+		stop(e, slices.DeleteFunc(tasksIn(e, job.Throttled), func(task state.Task) bool { return task.Reason != job.ReasonHeld }), job.Pending, job.NoReason)
+	}), "held:"},
+	{"a cap is ignored", queueing, policyIs(func(p *job.Policy) { p.MaxRunning = 1 }), "cap:"},
+	{"a cap is never refilled", sweeping, policyIs(func(p *job.Policy) { p.MaxRunning *= 2 }), "its task is THROTTLED"},
+	{"rerun: false is ignored", competing, policyIs(func(p *job.Policy) { p.NoRerun = true }), "rerun is false:"},
+	{"a condition is mistaken", sweeping, policyIs(func(p *job.Policy) {
+		if len(p.After) > 0 {
+			p.After = []job.Dependency{{Key: p.After[0].Key}}
+		}
+	}), "is released, though"},
 	{"cron goes by a wrong clock", ticking, meddling(func(_ *world, e *engine.Engine) {
 		for j := range e.State().Freeze().Jobs() {
 			_ = e.Do(state.Fire{Job: j.ID, Due: e.State().Wall(e.Now()).Add(time.Hour), Skip: true})

@@ -120,7 +120,7 @@ func checkJobsAtRest(count *census) error {
 		return fmt.Errorf("%s is still kept", count.name(kept[0]))
 	}
 	for j := range view.Jobs() {
-		if u := j.ActiveUpdate(); u != nil {
+		if u := j.ActiveUpdate(); u != nil && !count.mayUpdateWait(j) {
 			return fmt.Errorf("the update of %s is still %s: %s", j.Key, u.State, u.Message)
 		}
 		if !j.Ended && j.Kind != job.Service && j.OpenInstances() == 0 {
@@ -132,7 +132,7 @@ func checkJobsAtRest(count *census) error {
 				return fmt.Errorf("instance %d of %s still has its outgoing task", number, j.Key)
 			}
 			wanted := instance.Open() && !j.Ended && (active || !lacksQuota(count, instance))
-			if active != wanted || task.State == job.Throttled && !j.AwaitsJobs {
+			if active != wanted || task.State == job.Throttled && !count.mayBeThrottled(j, task) {
 				return fmt.Errorf("instance %d of %s is %+v, and its task is %s", number, j.Key, instance, task.State)
 			}
 		}

@@ -39,6 +39,10 @@ func (s *step) isStillOwed(d debt) bool {
 	if !instance.Open() || s.now.Now() >= d.until || next.ID != d.ID && next.Node != 0 || s.now.Job(d.Job).AwaitsJobs || !isSameNode(s.then.Node(d.Node), node) || !node.Open() {
 		return false
 	}
+	// Nothing bounds such a wait.
+	if next.State == job.Throttled && next.Reason != job.ReasonBackOff {
+		return false
+	}
 	// Room that was kept for another size, or elsewhere, takes its place.
 	if a, kept := s.now.Allocation(d.Key()); kept && a.Node != d.Node {
 		return false

@@ -40,7 +40,8 @@ func (s *step) upsets(change state.Change, evictor state.JobID) bool {
 	case state.NodeChanged:
 		return !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
 	case state.TaskChanged:
-		return change.Task.Lingering // its node does not give its room back
+		// Its node does not give its room back, or the evictor has left the line.
+		return change.Task.Lingering || change.Job == evictor && change.Task.State == job.Throttled
 	case state.JobChanged, state.TaskReconfigured:
 		return change.Job == evictor
 	case state.InstanceChanged:
