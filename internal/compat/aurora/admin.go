@@ -3,6 +3,7 @@ package aurora
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -50,7 +51,8 @@ func (c *call) hostStatuses(hosts schema.Hosts) (*schema.HostsResult, error) {
 		}
 		mode := "NONE"
 		if err == nil && found.Node.Maintenance != inService {
-			mode = found.Node.Maintenance
+			// Aurora has no mode that only refuses tasks, and this is the nearest.
+			mode = strings.Replace(found.Node.Maintenance, "CORDONED", "SCHEDULED", 1)
 		}
 		result.Statuses = append(result.Statuses, schema.HostStatus{Host: host, Mode: schema.Named[schema.MaintenanceMode](mode)})
 	}

@@ -100,5 +100,5 @@ function actions({ name, maintenance: now }) {
     field: { label: "Minutes until it stops waiting for availability", input: { type: "number", min: 1, max: 525_600, placeholder: "the default" } },
   };
   const back = action("Return", "IN_SERVICE", "It goes back into service and takes tasks again.");
-  return now === "IN_SERVICE" ? [drain] : now === "SCHEDULED" ? [back, drain] : [back];
+  return now === "IN_SERVICE" ? [drain] : now === "SCHEDULED" || now === "CORDONED" ? [back, drain] : [back];
 }

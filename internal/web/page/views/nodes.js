@@ -15,7 +15,7 @@ import { badge, card, empty, heading, link, menu, muted, nodeLink, pager, prose,
 /** @typedef {{name: string, state: string, capacity: number, used: number, held: boolean}} Spot */
 
 const pageSize = 50;
-const states = ["IN_SERVICE", "SCHEDULED", "DRAINING", "DRAINED", "SET_ASIDE", "DISCONNECTED"];
+const states = ["IN_SERVICE", "SCHEDULED", "CORDONED", "DRAINING", "DRAINED", "SET_ASIDE", "DISCONNECTED"];
 
 /** @type {View} */
 export async function nodesView(visit) {
