@@ -240,8 +240,8 @@ func (c *Controller) judgeAll(j *state.Job) (awaited *job.Dependency, never stri
 func (c *Controller) awaitJobs(j *state.Job) {
 	switch awaited, never := c.judgeAll(j); {
 	case never != "":
-		c.pass(j.ID, c.state.AllInstances(j.ID), passage{job.ReasonDependency, never})
 		c.do(state.ReleaseJob{Job: j.ID})
+		c.pass(j.ID, c.state.AllInstances(j.ID), passage{job.ReasonDependency, never})
 		if j.Kind == job.Service {
 			if j.ActiveUpdate() != nil {
 				c.do(state.SetUpdateState{Job: j.ID, State: state.UpdateAborted, Message: never})

@@ -34,6 +34,15 @@ func TestWhyAndPlanKnowWhatHoldsASweepBack(t *testing.T) {
 	}
 }
 
+func TestWhyBlamesTheCapOnlyIfTheTasksWithinItRun(t *testing.T) {
+	c := newCluster(t, bigNode)
+	c.apply(jobDoc(job.Batch, "sweep", 10, "cpus:65", capped(2)))
+	c.run(time.Second)
+	if why, err := c.Why(keyOf("sweep")); err != nil || len(why.Causes) != 2 || why.Causes[0].Kind != "impossible" {
+		t.Errorf("got %+v, %v", why, err)
+	}
+}
+
 func TestAnEditRunsNoFailedInstanceAgain(t *testing.T) {
 	c := newCluster(t, bigNode)
 	c.apply(jobDoc(job.Batch, "sweep", 3, "", capped(1)))

@@ -166,8 +166,11 @@ func TestEqualSeesEveryFieldOfASpec(t *testing.T) {
 			value.Set(reflect.New(field.Type.Elem()))
 		case reflect.Slice:
 			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		case reflect.Map:
+			value.Set(reflect.MakeMap(field.Type))
+			value.SetMapIndex(reflect.ValueOf("p"), reflect.Zero(field.Type.Elem()))
 		default:
-			value.Set(reflect.ValueOf(map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Struct: Percent(0), reflect.Map: inPool("p", "")}[value.Kind()]))
+			value.Set(reflect.ValueOf(map[reflect.Kind]any{reflect.String: "x", reflect.Bool: true, reflect.Struct: Percent(0)}[value.Kind()]))
 		}
 		if changed.Equal(Config{}) || !changed.Equal(Config{Root: changed.Root}) {
 			t.Errorf("Equal misjudges %s", field.Name)

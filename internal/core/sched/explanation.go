@@ -12,7 +12,7 @@ type Explanation struct {
 	// Summary is one line.
 	Summary         string
 	Waiting, Placed int
-	// Causes come with the one that holds most tasks first.
+	// Causes come with the one that holds most tasks first, but a job's cap last while it has tasks in line.
 	Causes []Cause
 	// ExpectedStart is when the next task should start; 0 if nothing tells.
 	// EarliestStart and LatestStart are that if tasks run short and long. The latter may be 0 by itself.
