@@ -17,6 +17,7 @@ import (
 
 	"github.com/stint-scheduler/stint/examples"
 	"github.com/stint-scheduler/stint/internal/cli"
+	"github.com/stint-scheduler/stint/internal/compat/slurm"
 )
 
 const docDir = "usr/share/doc/stint/"
@@ -50,6 +51,10 @@ func debianVersion(version string) string {
 func (r release) buildDeb(binary, architecture string) (string, error) {
 	var t tree
 	t.copy(os.DirFS(r.out), filepath.Base(binary), "usr/bin/stint", 0o755)
+	// Not in /usr/bin, which may have Slurm's own while a site moves.
+	for _, name := range slurm.Commands() {
+		t.link("usr/lib/stint/slurm/"+name, "../../../bin/stint")
+	}
 	for _, c := range copied {
 		t.copy(os.DirFS(r.source), c.pattern, c.to, c.mode)
 	}

@@ -182,6 +182,8 @@ func installPackage(t *testing.T, deb string) {
 	run(t, root, "test", "!", "-e", "etc/systemd") // no unit is enabled
 	binary := filepath.Join(root, "usr/bin/stint")
 	runQuickstart(t, binary)
+	wantText(t, run(t, root, filepath.Join(root, "usr/lib/stint/slurm/scontrol"), "show", "hostnames", "n[1-2]"), "n1\nn2")
+	run(t, root, "test", "!", "-e", "usr/bin/scontrol")
 
 	t.Run("with man pages", func(t *testing.T) {
 		needs(t, "man")

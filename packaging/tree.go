@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // tree holds a package's files. Errors in gathering them come out of write.
@@ -32,6 +34,9 @@ func (t *tree) note(err error) { t.err = errors.Join(t.err, err) }
 func (t *tree) add(path string, mode fs.FileMode, content []byte) {
 	t.files = append(t.files, file{path, mode, content})
 }
+
+// link adds a symbolic link, which is kept as a file whose content is its target.
+func (t *tree) link(path, target string) { t.add(path, fs.ModeSymlink, []byte(target)) }
 
 // copy adds the files that match a pattern, under their own names if to ends in a slash.
 func (t *tree) copy(from fs.FS, pattern, to string, mode fs.FileMode) {
@@ -64,7 +69,7 @@ func (t *tree) inventory() (md5sums []byte, kibibytes int) {
 	var sums bytes.Buffer
 	for _, f := range t.files {
 		// dpkg keeps the sums of configuration files by itself.
-		if !strings.HasPrefix(f.path, "DEBIAN/") && !strings.HasPrefix(f.path, "etc/") {
+		if !strings.HasPrefix(f.path, "DEBIAN/") && !strings.HasPrefix(f.path, "etc/") && f.mode != fs.ModeSymlink {
 			fmt.Fprintf(&sums, "%x  %s\n", md5.Sum(f.content), f.path)
 			kibibytes += (len(f.content) + 1023) / 1024
 		}
@@ -76,13 +81,18 @@ func (t *tree) inventory() (md5sums []byte, kibibytes int) {
 func (t *tree) write(root string, at time.Time) error {
 	for _, f := range t.files {
 		path := filepath.Join(root, f.path)
-		t.note(errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, f.content, f.mode), os.Chmod(path, f.mode)))
+		if t.note(os.MkdirAll(filepath.Dir(path), 0o755)); f.mode == fs.ModeSymlink {
+			t.note(os.Symlink(string(f.content), path))
+		} else {
+			t.note(errors.Join(os.WriteFile(path, f.content, f.mode), os.Chmod(path, f.mode)))
+		}
 	}
 	t.note(filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			err = os.Chmod(path, 0o755)
 		}
-		return errors.Join(err, os.Chtimes(path, at, at))
+		stamp := unix.NsecToTimeval(at.UnixNano())
+		return errors.Join(err, unix.Lutimes(path, []unix.Timeval{stamp, stamp}))
 	}))
 	return t.err
 }

@@ -4,10 +4,16 @@ package main
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/cli"
+	"github.com/stint-scheduler/stint/internal/compat/slurm"
 )
 
 func main() {
+	if name := filepath.Base(os.Args[0]); slices.Contains(slurm.Commands(), name) {
+		os.Exit(slurm.Main(name, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

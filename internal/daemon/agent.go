@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/stint-scheduler/stint/internal/compat/slurm"
 	"github.com/stint-scheduler/stint/internal/compat/thermos"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/durable"
 	"github.com/stint-scheduler/stint/internal/node/agent"
 	"github.com/stint-scheduler/stint/internal/server/cluster"
@@ -72,6 +74,8 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 
 // newAgent returns an agent that also runs other systems' tasks.
 func newAgent(config agent.Config) (*agent.Agent, error) {
+	var node slurm.Node
 	config.Plan = thermos.Plan
+	config.Rewrite = func(c *job.Config, p agent.Placement) error { return node.Rewrite(c, slurm.Placement(p)) }
 	return agent.New(config)
 }

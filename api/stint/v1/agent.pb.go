@@ -1066,7 +1066,9 @@ func (x *AgentPin) GetDigest() string {
 // AgentTemplate is what tasks of one job and configuration share.
 type AgentTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The job's number.
+	Number uint64 `protobuf:"varint,80,opt,name=number,proto3" json:"number,omitempty"`
+	Job    string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// The task configuration in its stored form, CBOR.
 	Config []byte `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	// The Unix account of the job's role.
@@ -1120,6 +1122,13 @@ func (x *AgentTemplate) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AgentTemplate.ProtoReflect.Descriptor instead.
 func (*AgentTemplate) Descriptor() ([]byte, []int) {
 	return file_stint_v1_agent_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AgentTemplate) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
 }
 
 func (x *AgentTemplate) GetJob() string {
@@ -2644,8 +2653,9 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
 	"\bAgentPin\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xc3\x03\n" +
-	"\rAgentTemplate\x12\x10\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xdb\x03\n" +
+	"\rAgentTemplate\x12\x16\n" +
+	"\x06number\x18P \x01(\x04R\x06number\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
 	"\aaccount\x18\x03 \x01(\tR\aaccount\x12>\n" +

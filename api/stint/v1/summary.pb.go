@@ -34,8 +34,12 @@ type SummarizeJobsRequest struct {
 	Annotations []string `protobuf:"bytes,4,rep,name=annotations,proto3" json:"annotations,omitempty"`
 	// Leaves out the instances.
 	WithoutInstances bool `protobuf:"varint,5,opt,name=without_instances,json=withoutInstances,proto3" json:"without_instances,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Leaves out all instances but these, such as "0-2,7", unless the job is a gang.
+	Instances string `protobuf:"bytes,6,opt,name=instances,proto3" json:"instances,omitempty"`
+	// service, batch or cron.
+	Kind          string `protobuf:"bytes,7,opt,name=kind,proto3" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SummarizeJobsRequest) Reset() {
@@ -101,6 +105,20 @@ func (x *SummarizeJobsRequest) GetWithoutInstances() bool {
 		return x.WithoutInstances
 	}
 	return false
+}
+
+func (x *SummarizeJobsRequest) GetInstances() string {
+	if x != nil {
+		return x.Instances
+	}
+	return ""
+}
+
+func (x *SummarizeJobsRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
 }
 
 type SummarizeJobsResponse struct {
@@ -306,11 +324,15 @@ type JobDemand struct {
 	Tier     string                 `protobuf:"bytes,4,opt,name=tier,proto3" json:"tier,omitempty"`
 	Priority int32                  `protobuf:"varint,5,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Of its first group, in milliseconds; 0 is none.
-	TimeLimit     int64             `protobuf:"varint,6,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
-	Gang          bool              `protobuf:"varint,7,opt,name=gang,proto3" json:"gang,omitempty"`
-	Groups        []*GroupDemand    `protobuf:"bytes,8,rep,name=groups,proto3" json:"groups,omitempty"`
-	Annotations   map[string]string `protobuf:"bytes,9,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	MaxRunning    int32             `protobuf:"varint,10,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
+	TimeLimit   int64             `protobuf:"varint,6,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	Gang        bool              `protobuf:"varint,7,opt,name=gang,proto3" json:"gang,omitempty"`
+	Groups      []*GroupDemand    `protobuf:"bytes,8,rep,name=groups,proto3" json:"groups,omitempty"`
+	Annotations map[string]string `protobuf:"bytes,9,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	MaxRunning  int32             `protobuf:"varint,10,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
+	Nice        int32             `protobuf:"varint,11,opt,name=nice,proto3" json:"nice,omitempty"`
+	// As in JobSpec, in milliseconds since 1970.
+	Begin         int64 `protobuf:"varint,12,opt,name=begin,proto3" json:"begin,omitempty"`
+	Rerun         bool  `protobuf:"varint,13,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +437,27 @@ func (x *JobDemand) GetMaxRunning() int32 {
 	return 0
 }
 
+func (x *JobDemand) GetNice() int32 {
+	if x != nil {
+		return x.Nice
+	}
+	return 0
+}
+
+func (x *JobDemand) GetBegin() int64 {
+	if x != nil {
+		return x.Begin
+	}
+	return 0
+}
+
+func (x *JobDemand) GetRerun() bool {
+	if x != nil {
+		return x.Rerun
+	}
+	return false
+}
+
 // GroupDemand is what each of some instances is charged.
 type GroupDemand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -508,7 +551,7 @@ type InstanceSummary struct {
 	ExitCode *int32 `protobuf:"varint,10,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// The signal that ended its process.
 	Signal int32 `protobuf:"varint,11,opt,name=signal,proto3" json:"signal,omitempty"`
-	// How many tasks were placed before it, as far as history tells.
+	// As in Task.
 	Restarts uint32 `protobuf:"varint,12,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// In MiB.
 	PeakMem       float64 `protobuf:"fixed64,13,opt,name=peak_mem,json=peakMem,proto3" json:"peak_mem,omitempty"`
@@ -649,14 +692,16 @@ var File_stint_v1_summary_proto protoreflect.FileDescriptor
 
 const file_stint_v1_summary_proto_rawDesc = "" +
 	"\n" +
-	"\x16stint/v1/summary.proto\x12\bstint.v1\"\xb6\x01\n" +
+	"\x16stint/v1/summary.proto\x12\bstint.v1\"\xe8\x01\n" +
 	"\x14SummarizeJobsRequest\x12\x18\n" +
 	"\anumbers\x18\x01 \x03(\x04R\anumbers\x12\x14\n" +
 	"\x05users\x18\x02 \x03(\tR\x05users\x12\x1f\n" +
 	"\vended_since\x18\x03 \x01(\x03R\n" +
 	"endedSince\x12 \n" +
 	"\vannotations\x18\x04 \x03(\tR\vannotations\x12+\n" +
-	"\x11without_instances\x18\x05 \x01(\bR\x10withoutInstances\"\xa7\x01\n" +
+	"\x11without_instances\x18\x05 \x01(\bR\x10withoutInstances\x12\x1c\n" +
+	"\tinstances\x18\x06 \x01(\tR\tinstances\x12\x12\n" +
+	"\x04kind\x18\a \x01(\tR\x04kind\"\xa7\x01\n" +
 	"\x15SummarizeJobsResponse\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\bR\x05first\x12(\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x14.stint.v1.JobSummaryR\x04jobs\x12-\n" +
@@ -675,7 +720,7 @@ const file_stint_v1_summary_proto_rawDesc = "" +
 	"\x06demand\x18\b \x01(\rR\x06demand\x127\n" +
 	"\tinstances\x18\t \x03(\v2\x19.stint.v1.InstanceSummaryR\tinstances\x12\x18\n" +
 	"\adropped\x18\n" +
-	" \x01(\bR\adropped\"\x84\x03\n" +
+	" \x01(\bR\adropped\"\xc4\x03\n" +
 	"\tJobDemand\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x12\n" +
@@ -689,7 +734,10 @@ const file_stint_v1_summary_proto_rawDesc = "" +
 	"\vannotations\x18\t \x03(\v2$.stint.v1.JobDemand.AnnotationsEntryR\vannotations\x12\x1f\n" +
 	"\vmax_running\x18\n" +
 	" \x01(\x05R\n" +
-	"maxRunning\x1a>\n" +
+	"maxRunning\x12\x12\n" +
+	"\x04nice\x18\v \x01(\x05R\x04nice\x12\x14\n" +
+	"\x05begin\x18\f \x01(\x03R\x05begin\x12\x14\n" +
+	"\x05rerun\x18\r \x01(\bR\x05rerun\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"e\n" +

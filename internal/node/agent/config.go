@@ -44,6 +44,9 @@ type Config struct {
 	// LeaveTasks makes a Dev agent leave its tasks running, as any other does.
 	LeaveTasks bool
 	Log        *slog.Logger
+	// Rewrite, if set, fills in what another system's task can be told only once it
+	// is placed. The configuration's maps and lists are shared, and must be replaced.
+	Rewrite func(config *job.Config, placement Placement) error
 	// Plan, if set, translates a task whose processes are stated in another
 	// system's format, given its variables. For any other it returns none.
 	Plan func(template *job.Template, getenv func(string) string) (job.Plan, error)

@@ -152,6 +152,9 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 	if err != nil {
 		return err
 	}
+	if err := a.rewrite(&l, account); err != nil {
+		return err
+	}
 	node := a.node.Load()
 	env, err := a.environment(l, node)
 	if err != nil {

@@ -26,14 +26,20 @@ func (s *Server) SummarizeJobs(ctx context.Context, request *stintv1.SummarizeJo
 	if max(len(request.GetUsers()), len(request.GetAnnotations())) > maxSummaryNames {
 		return refusal.Field("users", "name at most %d users and %[1]d annotations", maxSummaryNames)
 	}
-	r, err := s.read(ctx)
-	if err != nil {
+	w := &summaryWriter{request: request, send: stream.Send}
+	var err error
+	if w.kinds, err = choices("kind", jobKinds, request.GetKind()); err != nil {
 		return err
 	}
-	w := &summaryWriter{reader: r, request: request, send: stream.Send}
+	if w.only, err = wire.ToInstances("instances", request.GetInstances()); err != nil {
+		return err
+	}
+	if w.reader, err = s.read(ctx); err != nil {
+		return err
+	}
 	w.begin()
 	w.message.First = true
-	jobs, dropped := r.jobsNumbered(request.GetNumbers())
+	jobs, dropped := w.jobsNumbered(request.GetNumbers())
 	for j := range jobs {
 		for ; len(dropped) > 0 && dropped[0].ID < j.ID; dropped = dropped[1:] {
 			w.addDropped(dropped[0])
@@ -79,6 +85,8 @@ func (r reader) jobsNumbered(numbers []uint64) (iter.Seq[*state.Job], []*state.P
 type summaryWriter struct {
 	reader
 	request *stintv1.SummarizeJobsRequest
+	kinds   choice
+	only    job.Instances
 	send    func(*stintv1.SummarizeJobsResponse) error
 	err     error
 
@@ -89,9 +97,11 @@ type summaryWriter struct {
 
 // demandKey is what a job's demand follows from, if it has one group of one span.
 type demandKey struct {
-	config    state.ConfigID
-	instances job.Span
-	gang      bool
+	config        state.ConfigID
+	instances     job.Span
+	gang, noRerun bool
+	maxRunning    int
+	begin         job.Moment
 }
 
 func (w *summaryWriter) begin() {
@@ -129,7 +139,8 @@ func (w *summaryWriter) addDropped(pruned *state.PrunedJob) {
 
 func (w *summaryWriter) addJob(j *state.Job) {
 	users := w.request.GetUsers()
-	if j.Ended && w.millis(j.EndedAt) < w.request.GetEndedSince() || len(users) > 0 && !slices.Contains(users, w.view.Config(j.Config()).User) {
+	if !w.kinds.allows(string(j.Kind)) || j.Ended && w.millis(j.EndedAt) < w.request.GetEndedSince() ||
+		len(users) > 0 && !slices.Contains(users, w.view.Config(j.Config()).User) {
 		return
 	}
 	w.makeRoom()
@@ -151,9 +162,9 @@ func (w *summaryWriter) addJob(j *state.Job) {
 }
 
 func (w *summaryWriter) demand(j *state.Job) uint32 {
-	position := uint32(len(w.message.Demands))
+	position, p := uint32(len(w.message.Demands)), &j.Policy
 	if len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
-		key := demandKey{j.Config(), j.Groups[0].Instances[0], j.Policy.Gang}
+		key := demandKey{j.Config(), j.Groups[0].Instances[0], p.Gang, p.NoRerun, p.MaxRunning, p.Begin}
 		if known, ok := w.demands[key]; ok {
 			return known
 		}
@@ -161,7 +172,8 @@ func (w *summaryWriter) demand(j *state.Job) uint32 {
 	}
 	c := w.view.Config(j.Config())
 	demand := &stintv1.JobDemand{
-		User: c.User, Queue: c.Queue, Pool: c.Pool, Tier: string(c.Tier), Priority: int32(c.Priority), TimeLimit: c.TimeLimit.Milliseconds(), Gang: j.Policy.Gang,
+		User: c.User, Queue: c.Queue, Pool: c.Pool, Tier: string(c.Tier), Priority: int32(c.Priority), Nice: int32(c.Nice), TimeLimit: c.TimeLimit.Milliseconds(),
+		Gang: p.Gang, MaxRunning: int32(p.MaxRunning), Begin: int64(p.Begin) * 1000, Rerun: !p.NoRerun,
 	}
 	names := w.view.Names()
 	for _, g := range j.Groups {
@@ -192,25 +204,29 @@ type unplaced struct {
 // instances sums up a job's instances. A gang's are all there for as long as the job is.
 func (w *summaryWriter) instances(j *state.Job) (summaries []*stintv1.InstanceSummary) {
 	var sets []unplaced
-	for number, instance := range w.view.Instances(j.ID, 0) {
+	only := w.only
+	if only == nil || j.Policy.Gang {
+		only = job.Instances{{Last: job.MaxInstances}}
+	}
+	for number, instance := range w.view.Instances(j.ID, only[0].First) {
+		if number > only[len(only)-1].Last {
+			break
+		}
 		task, kept := w.view.Task(instance.Task)
-		if instance.Config == 0 && !task.State.Active() {
+		if instance.Config == 0 && !task.State.Active() || !only.Contains(number) {
 			continue
 		}
 		name, ended := task.State.String(), int64(0)
 		switch {
 		case !kept:
 			name = stateByOutcome[instance.Outcome]
-			// When it ended is not known, but history drops the oldest first.
-			if !instance.Open() && !j.Policy.Gang && w.request.GetEndedSince() > w.millis(cmp.Or(j.EndedAt, j.Submitted)) {
-				continue
-			}
+			// When it ended is not known, so no filter by time leaves it out.
 		case task.State.Ended():
 			if ended = w.millis(task.Changed); ended < w.request.GetEndedSince() && !instance.Open() && !j.Policy.Gang && j.Size() > 1 {
 				continue
 			}
 		}
-		reason, open, restarts := task.Reason.String(), instance.Open(), w.restarts(instance, task)
+		reason, open, restarts := task.Reason.String(), instance.Open(), uint32(instance.Restarts)
 		if task.Node != 0 {
 			summaries = append(summaries, w.placed(task, &stintv1.InstanceSummary{Instance: number, State: name, Reason: reason, Open: open, Ended: ended, Restarts: restarts}))
 			continue
@@ -243,17 +259,9 @@ func (w *summaryWriter) placed(task state.Task, summary *stintv1.InstanceSummary
 	if task.Exited {
 		summary.ExitCode = new(int32(task.ExitCode))
 	}
+	if task.State.Ended() {
+		used := w.view.Detail(task.ID).Used
+		summary.Signal, summary.PeakMem, summary.CpuSeconds = int32(used.Signal), float64(used.PeakMem), float64(used.CPUMillis)/1000
+	}
 	return summary
-}
-
-func (w *summaryWriter) restarts(instance state.Instance, newest state.Task) (n uint32) {
-	if newest.Previous == 0 {
-		return 0
-	}
-	for task := range w.view.History(instance) {
-		if task.ID != newest.ID && task.Node != 0 {
-			n++
-		}
-	}
-	return n
 }

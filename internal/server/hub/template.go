@@ -51,7 +51,7 @@ func (c *configCache) encode(config *state.Config) ([]byte, error) {
 func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplate {
 	j, config := view.Job(task.Job), view.Config(task.Config)
 	template := &stintv1.AgentTemplate{Job: j.Key.String(), Account: view.Role(config.Role).Account, GroupSize: uint32(groupOf(view, task).Len())}
-	template.Service = j.Kind == job.Service
+	template.Service, template.Number = j.Kind == job.Service, uint64(j.ID)
 	if config.API != "" && h.options.Servers != nil {
 		template.Servers, template.Authority = h.options.Servers()
 	}

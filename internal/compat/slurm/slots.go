@@ -1,0 +1,148 @@
+package slurm
+
+// Steps that a script starts side by side share the job's cpus and GPUs, and wait
+// for each other when those run out. Each cpu and GPU is a byte of one file, which
+// an srun locks while its step uses it. So the kernel frees what a dead srun held,
+// and the servers need know nothing of steps.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// stepsVariable names the directory of that file for salloc's command. A script's is its sandbox.
+const stepsVariable = "STINT_SLURM_STEPS"
+
+const (
+	// Byte 0 is locked while an srun chooses. Each node's cpus, and then its GPUs, have a range after it.
+	slotsOfAKind = 1 << 20
+	slotPause    = 100 * time.Millisecond
+)
+
+// slots is the record of one job's steps. Without a file, a step knows of no others.
+type slots struct{ file *os.File }
+
+func openSlots(a *allocation) (slots, error) {
+	dir := cmp.Or(os.Getenv(stepsVariable), os.Getenv("STINT_SANDBOX"))
+	if dir == "" || os.Getenv("SLURM_JOB_ID") != a.rawID() {
+		return slots{}, nil
+	}
+	file, err := os.OpenFile(filepath.Join(dir, ".slurm-steps"), os.O_RDWR|os.O_CREATE, 0o600)
+	return slots{file}, err
+}
+
+func (s slots) close() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
+
+func (s slots) lock(command int, kind int16, at int64) (*syscall.Flock_t, error) {
+	lock := &syscall.Flock_t{Type: kind, Start: at, Len: 1}
+	for {
+		if err := syscall.FcntlFlock(s.file.Fd(), command, lock); !errors.Is(err, syscall.EINTR) {
+			return lock, err
+		}
+	}
+}
+
+func slotAt(node int, gpu bool, number int) int64 {
+	kind := int64(2 * node)
+	if gpu {
+		kind++
+	}
+	return 1 + kind*slotsOfAKind + int64(number)
+}
+
+// room is the numbers of a node's cpus and GPUs that a step may take, or has.
+type room struct{ cpus, gpus []int }
+
+// rooms returns what is free on each node, or with all set, all there is.
+func (s slots) rooms(a *allocation, all bool) (rooms []room, err error) {
+	free := func(node int, gpu bool, count int) (numbers []int) {
+		for number := range count {
+			if !all && err == nil {
+				var lock *syscall.Flock_t
+				if lock, err = s.lock(syscall.F_GETLK, syscall.F_WRLCK, slotAt(node, gpu, number)); lock.Type != syscall.F_UNLCK {
+					continue
+				}
+			}
+			numbers = append(numbers, number)
+		}
+		return numbers
+	}
+	for i, n := range a.nodes {
+		rooms = append(rooms, room{free(i, false, n.cpus), free(i, true, n.gpus)})
+	}
+	return rooms, err
+}
+
+// take waits until a step fits, holds its room until close, and returns its number.
+func (s slots) take(ctx context.Context, a *allocation, shape *stepShape, waiting func()) (parts []stepPart, number int, err error) {
+	all, _ := s.rooms(a, true)
+	if parts, err = shape.place(a, all); err != nil || s.file == nil {
+		return parts, 0, err
+	}
+	attempt := func() (placed bool, err error) {
+		if _, err := s.lock(syscall.F_SETLKW, syscall.F_WRLCK, 0); err != nil {
+			return false, err
+		}
+		defer s.lock(syscall.F_SETLK, syscall.F_UNLCK, 0) //nolint:errcheck // closing the file does it too
+		if !shape.overlaps {
+			free, err := s.rooms(a, false)
+			if err != nil {
+				return false, err
+			}
+			if parts, err = shape.place(a, free); err != nil {
+				return false, nil //nolint:nilerr // it fits once others have ended
+			}
+			if err := s.hold(parts); err != nil {
+				return false, err
+			}
+		}
+		number, err = s.count()
+		return true, err
+	}
+	for tries := 0; ; tries++ {
+		if placed, err := attempt(); placed || err != nil {
+			return parts, number, err
+		}
+		if tries == 10 {
+			waiting()
+		}
+		if err := pause(ctx, slotPause); err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+func (s slots) hold(parts []stepPart) error {
+	for _, p := range parts {
+		for gpu, numbers := range map[bool][]int{false: p.cpus, true: p.gpus} {
+			for _, number := range numbers {
+				if _, err := s.lock(syscall.F_SETLK, syscall.F_WRLCK, slotAt(p.node, gpu, number)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// count returns how many steps came before, which the file's text says.
+func (s slots) count() (int, error) {
+	text, err := io.ReadAll(io.NewSectionReader(s.file, 0, 20))
+	if err != nil {
+		return 0, err
+	}
+	before, _ := strconv.Atoi(string(text)) // it is empty at first
+	_, err = s.file.WriteAt([]byte(strconv.Itoa(before+1)), 0)
+	return before, err
+}
