@@ -207,9 +207,12 @@ func TestTheShopLosesNoRequestAndNoRow(t *testing.T) {
 
 	t.Log(time.Now().Format(time.StampMilli), "the leader is killed in an update")
 	s.edit("app.yaml", `VERSION: broken`, `VERSION: "3"`)
-	s.Run("apply", s.documents)
+	s.Run("apply", "--detach", s.documents)
 	load.goOn(t, "3")
 	s.servers[leaderOf(s.Dev)].Stop(syscall.SIGKILL)
+	if status := s.Run("update", "status", "shop/prod/app"); !strings.Contains(status, "ROLLING_FORWARD") {
+		t.Errorf("the next leader does not carry on an update:\n%s", status)
+	}
 	s.Run("apply", "--wait", s.documents)
 	load.goOn(t, "3")
 	goHome()
@@ -221,7 +224,7 @@ func TestTheShopLosesNoRequestAndNoRow(t *testing.T) {
 	}
 	shipped := ""
 	for _, task := range s.AwaitTasks("shop/prod/logs", "RUNNING", 2) {
-		shipped += s.Run("logs", task.ID)
+		shipped += s.Run("logs", "--task", task.ID)
 	}
 	if !strings.Contains(shipped, "POST /orders/") {
 		t.Errorf("the shippers have no line of the ingress: %.200q", shipped)

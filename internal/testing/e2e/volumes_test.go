@@ -28,7 +28,7 @@ func TestAVolumeKeepsItsDataUntilItIsDeleted(t *testing.T) {
 	dev := StartDev(t)
 	db := dev.File(`{kind: service, job: shop/prod/db, volumes: [{name: my-data, size: 1MiB}], availability: {upFor: 0s},
 		command: 'cd "$STINT_VOLUME_MY_DATA"; printf x >> starts; echo "<$(cat starts)>"; exec sleep 600'}`)
-	dev.Run("apply", db)
+	dev.Run("apply", "--detach", db)
 	awaitText(t, dev, "<x>", "logs", key)
 	var volumes []struct{ Name, Status, Directory string }
 	if dev.JSON(&volumes, "volume", "list", key); len(volumes) != 1 || volumes[0].Name != volume || volumes[0].Status != "IN_USE" {
@@ -51,7 +51,7 @@ func TestAVolumeKeepsItsDataUntilItIsDeleted(t *testing.T) {
 	if err := os.Rename(found[0], aside); err != nil {
 		t.Fatal(err)
 	}
-	dev.Run("apply", db)
+	dev.Run("apply", "--detach", db)
 	awaitText(t, dev, "came back without it", "why", key)
 	if err := os.Rename(aside, found[0]); err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func TestAVolumeKeepsItsDataUntilItIsDeleted(t *testing.T) {
 	if left, _ := os.ReadDir(filepath.Dir(found[0])); len(left) > 0 {
 		t.Errorf("%v is left on the node", left)
 	}
-	dev.Run("apply", db)
+	dev.Run("apply", "--detach", db)
 	awaitText(t, dev, "<x>", "logs", key)
 }
 
@@ -103,7 +103,7 @@ func TestAFixedPortThatAnotherProcessHasFailsTheTask(t *testing.T) {
 	if refused := dev.Try("apply", dev.File(`{kind: batch, job: a/b/c, ports: [8080], command: "true"}`)); refused.Code == 0 || !strings.Contains(refused.Stderr, "{name: http, number: 8080}") {
 		t.Errorf("a number for a name: %s", refused)
 	}
-	dev.Run("apply", dev.File(fmt.Sprintf(`{kind: service, job: a/b/c, ports: [{name: http, number: %d}], command: 'echo "<$STINT_PORT_HTTP>"; exec sleep 600'}`, port)))
+	dev.Run("apply", "--detach", dev.File(fmt.Sprintf(`{kind: service, job: a/b/c, ports: [{name: http, number: %d}], command: 'echo "<$STINT_PORT_HTTP>"; exec sleep 600'}`, port)))
 	awaitText(t, dev, fmt.Sprintf("port %d is in use", port), "task", "list", "a/b/c")
 	other.Close()
 	awaitText(t, dev, fmt.Sprintf("<%d>", port), "logs", "a/b/c")
