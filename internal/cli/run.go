@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,6 +60,9 @@ With -o json the task's output goes to standard error, and the ended task is the
 	cmd.RunE = app.online(func(ctx context.Context, c *client.Client, args []string) error {
 		batch.Config.Command.Args = args
 		batch.UseQueuePriority = !cmd.Flags().Changed("priority")
+		if at := slices.IndexFunc(batch.Config.Ports, job.IsPortNumber); at >= 0 {
+			return usagef("--port takes names, such as http, and the task is told their numbers; for the fixed port %s apply a document with ports: [{name: http, number: %[1]s}]", batch.Config.Ports[at])
+		}
 		var err error
 		if batch.Config.Resources, err = flags.quantities(); err != nil {
 			return err

@@ -1106,7 +1106,7 @@ type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// quota, back-off, dependency, held, begin, max-running, gang, queue-maximum, user-limit, role-limit,
 	// running-jobs, line, hold, preempting, no-nodes, impossible, constraints,
-	// resources, fragmentation or starting.
+	// resources, fragmentation, port, volume or starting.
 	Kind  string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Tasks int32  `protobuf:"varint,2,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// A sentence with the numbers.

@@ -14,6 +14,8 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -48,6 +50,8 @@ type cover struct {
 	// taken has the numbers that add has, and no number below lowest is free.
 	taken  map[uint32]bool
 	lowest uint32
+	// charged is what add raises the charge of an update by.
+	charged resource.Vector
 	// endsAStep is set if an update was at work on one that goes.
 	endsAStep bool
 }
@@ -134,13 +138,26 @@ func (c *cover) consider(n *state.Node, facts *fit.Node) {
 		}
 		p.Config = c.job.VersionNumbered(u.From).Config()
 	}
-	if reason != job.NoReason || n.Status != state.NodeUp || !c.suits(facts, p.Config, p.Then) {
+	if reason != job.NoReason || n.Status != state.NodeUp || !c.suits(facts, p.Config, p.Then) || p.Then != 0 && !c.affords(p) {
 		return
 	}
 	if number, free := c.numberFor(n); free {
 		p.Instance, c.byNode[n.ID], c.taken[number] = number, number, true
 		c.add = append(c.add, p)
 	}
+}
+
+// affords reports whether the role's quota has room for one more step of an update,
+// whose tasks are not checked again. If not, the node waits until the update has ended.
+func (c *cover) affords(p state.Posting) bool {
+	more := quota.Larger(c.state.Config(p.Config).Use(1), c.state.Config(p.Then).Use(1))[quota.ProdShared]
+	if more.IsZero() {
+		return true
+	}
+	// It may be the first for which the update is charged its surge.
+	c.charged.AddTimes(more, int64(1+min(c.job.ActiveUpdate().Surge, 1)))
+	role := c.job.Key.Role
+	return len(quota.Short(c.state.Role(role).Quota, c.state.Names(), c.state.QuotaUsed(role, nil), c.charged)) == 0
 }
 
 func (c *cover) suits(n *fit.Node, configs ...state.ConfigID) bool {

@@ -66,7 +66,7 @@ func (c *Controller) settleOutgoing(j *state.Job, instance state.Instance, task 
 	stop := state.Transition{Task: old.ID, To: job.Restarting, Reason: job.ReasonRestarted}
 	if updated {
 		stop.Reason = job.ReasonUpdated
-	} else if c.state.Node(old.Node).Mode == state.Draining {
+	} else if c.state.Node(old.Node).Mode == state.Draining && task.Node != old.Node {
 		stop.To, stop.Reason = job.Draining, job.ReasonDrained
 	}
 	c.do(state.Move{Transitions: []state.Transition{stop}})

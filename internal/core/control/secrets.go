@@ -123,6 +123,11 @@ func (c *Controller) updateSecrets(j *state.Job, follows bool) {
 		if !instance.Open() || renew(instance.Config) == instance.Config {
 			continue
 		}
+		// A step is charged unasked, so one whose instance waits for quota gets none.
+		if task, active := c.state.ActiveTask(key); c.state.Config(instance.Config).Class == quota.ProdShared && (!active || !c.state.Config(task.Config).Use(1).Covers(c.state.Config(instance.Config).Use(1))) {
+			c.do(state.SetInstances{Job: j.ID, Instances: job.OneInstance(number), Config: renew(instance.Config), KeepFailures: true})
+			continue
+		}
 		group := state.StepGroup{From: instance.Config, To: renew(instance.Config)}
 		if step, _ := c.state.Step(key); follows && step.From != 0 {
 			group.From = step.From

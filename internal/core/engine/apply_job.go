@@ -88,6 +88,10 @@ func (s *submission) start(instances job.Instances) error {
 		return err
 	}
 	existed := s.job != nil
+	if existed && s.state.OnEveryNode(s.job) {
+		s.remove(s.job.Instances()) // with their bindings
+		s.job = s.state.Job(s.job.ID)
+	}
 	if s.define(); s.err != nil {
 		return s.err
 	}

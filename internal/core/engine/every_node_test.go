@@ -62,6 +62,14 @@ func TestEveryNodeFollowsNodesAndConstraintsWithoutNewVersions(t *testing.T) {
 	c.ok(c.Restart(operator, keyOf("ship"), nil))
 	c.run(time.Minute)
 	c.expectRunning("ship", "n2:work n3:work")
+	// Another job of that name is bound to none of its nodes.
+	c.ok(c.Kill(operator, keyOf("ship"), nil))
+	c.run(time.Minute)
+	c.apply(jobDoc(job.Service, "ship", 2, "", func(spec *job.Spec) {
+		spec.Config.Constraints = []job.Constraint{{Attribute: "node", In: []string{"n1"}}}
+	}))
+	c.run(time.Minute)
+	c.expectRunning("ship", "n1:work n1:work")
 }
 
 func TestANodeThatJoinsInAnUpdateGetsItLast(t *testing.T) {
@@ -113,4 +121,15 @@ func TestANodeThatReturnsGetsItsOwnVolumeBack(t *testing.T) {
 	if c.expectRunning("ship", "n1:work n2:work n3:work"); len(slices.Collect(c.state.Volumes("", ""))) != 3 || c.state.NodeName(c.task("ship", 0).Node) != "n1" {
 		t.Errorf("the volumes are %v", slices.Collect(c.state.Volumes("", "")))
 	}
+}
+
+func TestANodeThatJoinsInAnUpdateNeedsQuotaToo(t *testing.T) {
+	c := newCluster(t, diskNode, diskNode)
+	c.apply(quotaDoc("cpus:2;mem:8192"), shipper(production))
+	c.run(time.Minute)
+	c.apply(shipper(production, command("v2")))
+	c.connect("n3", diskNode)
+	c.run(5 * time.Minute)
+	c.expectRunning("ship", "n1:v2 n2:v2")
+	c.expectWhy("ship", "lacks the quota")
 }

@@ -155,6 +155,14 @@ func (c *Config) DemandIn(names resource.Names) resource.Vector {
 	return demand
 }
 
+// Precedence returns the priority that the scheduler goes by. With EveryNode it is above any that a job can state.
+func (c *Config) Precedence() int {
+	if c.EveryNode {
+		return MaxPriority + 1
+	}
+	return c.Priority
+}
+
 // Dedicated reports whether the task asks for dedicated nodes.
 func (c *Config) Dedicated() bool {
 	return slices.ContainsFunc(c.Constraints, func(constraint Constraint) bool {

@@ -11,8 +11,8 @@ import (
 // before any line, and no hold keeps it out. If its node is full of work that will
 // end, it gets an allocation there, and nothing else starts until enough has.
 //
-// That is all that it gains. Its limits and maxima hold, it evicts only by the usual
-// rights, and it yields to work that could evict it. Where services leave it no
+// It also ranks above every priority, which binds only its own role. Its limits and
+// maxima hold, and it yields to work that could evict it. Where services leave it no
 // room it is kept none, which would stop the node for ever.
 
 // serveEveryNode starts the tasks that are for one on every node, or keeps room for them.

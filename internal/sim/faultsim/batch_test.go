@@ -56,6 +56,6 @@ func changesWork(view *state.State, spec *job.Spec) bool {
 	had := view.Spec(j, j.Definition)
 	return !slices.EqualFunc(had.Members(), spec.Members(), func(a, b job.Members) bool {
 		x, y := a.Config, b.Config
-		return reflect.DeepEqual([]any{x.Group, x.Command, x.Env, x.Ports}, []any{y.Group, y.Command, y.Env, y.Ports})
+		return reflect.DeepEqual([]any{x.Group, x.Command, x.Env, x.Secrets, x.Ports, x.FixedPorts, volumeNames(x)}, []any{y.Group, y.Command, y.Env, y.Secrets, y.Ports, y.FixedPorts, volumeNames(y)})
 	})
 }

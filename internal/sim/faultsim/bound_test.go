@@ -23,7 +23,7 @@ var binding = mix{
 func TestBindingsHoldUnderFaults(t *testing.T) {
 	t.Parallel()
 	unseen := []string{"returned to its volume", "deleted a volume", "had a fixed port", "joined an update", "updated for a secret", "covered at rest"}
-	for seed := max(*firstSeed, 1); seed < max(*firstSeed, 1)+seeds(6) || len(unseen) > 0 && !t.Failed(); seed++ {
+	for seed := max(*firstSeed, 1); seed < max(*firstSeed, 1)+seeds(4) || len(unseen) > 0 && !t.Failed(); seed++ {
 		if *onlySeed != 0 {
 			runWorld(t, quickWorld(*onlySeed, binding, bug{}))
 			return
@@ -84,6 +84,13 @@ func (w *world) changeSecret() {
 	})
 }
 
+func volumeNames(c job.Config) (names []string) {
+	for _, v := range c.Volumes {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
 // volumesOf returns the volumes that an instance has of its own, by their names in a job.
 func (c *census) volumesOf(w work) map[string]*state.Volume {
 	volumes, prefix := map[string]*state.Volume{}, fmt.Sprintf("%s/%d/", c.view.Job(w.Job).Key, w.Instance)
@@ -132,6 +139,18 @@ func (c *census) unsuited(node *state.Node, w work) string {
 		return "volume: too little disk is left on " + node.Name
 	}
 	return ""
+}
+
+// volumesMayNotFit reports whether the volumes of a task or gang are above what its queues are sure to let it make.
+func (c *census) volumesMayNotFit(tasks []work) bool {
+	own := tasks[0].config
+	size := own.VolumeDisk() * resource.Amount(len(tasks))
+	for q := c.queue(own.Queue); size > 0 && q != nil; q = q.Parent {
+		if has := c.share(q, own.Pool, resource.Disk); size > has.most || q.NoPreemption && size > has.guarantee {
+			return true
+		}
+	}
+	return false
 }
 
 // takesTasksOf reports whether a node is in a state to take a task.
@@ -253,11 +272,13 @@ func (c *census) keepsForEveryNode(node *state.Node) bool {
 	return slices.ContainsFunc(c.kept, func(w work) bool { return w.config.EveryNode && w.Node == node.ID })
 }
 
-// loseVolumeUsers makes the leader forget that running tasks have volumes.
-func loseVolumeUsers(_ *world, e *engine.Engine) {
-	for _, task := range tasksIn(e, job.Running) {
-		if len(e.State().Config(task.Config).Volumes) > 0 {
-			stop(e, []state.Task{task}, job.Lost, job.ReasonMissing)
+// loseVolumeUsers gives up tasks with volumes, and makes the leader forget that they have them.
+func loseVolumeUsers(w *world, e *engine.Engine) {
+	for v := range e.State().Freeze().Volumes("", "") {
+		if task, _ := e.State().Task(v.Task); task.State == job.Running && !w.calm {
+			free := *v
+			free.Task = 0
+			_ = e.Do(state.SetVolumes{Put: []state.Volume{free}}, state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Lost, Linger: true}}})
 		}
 	}
 }

@@ -22,7 +22,7 @@ func describe(d document.Document) string {
 	}
 	spec, c := d.Job, d.Job.Config
 	text := fmt.Sprintf("%s %s x%d queue=%s %s {%v} %s", spec.Kind, spec.Key, spec.Instances, c.Queue, c.Tier, c.Resources, c.Command.Shell) +
-		stated("priority", c.Priority, "pool", c.Pool, "ports", len(c.Ports), "constraints", c.Constraints, "atMostOnce", c.AtMostOnce,
+		stated("priority", c.Priority, "pool", c.Pool, "ports", len(c.Ports), "fixed", c.FixedPorts, "volumes", c.Volumes, "everyNode", c.EveryNode, "constraints", c.Constraints, "atMostOnce", c.AtMostOnce,
 			"annotations", c.Annotations, "ifStarted", spec.IfStarted, "after", spec.Policy.After)
 	for _, g := range spec.Groups {
 		text += fmt.Sprintf(" [%s x%d {%v}%s]", g.Name, g.Instances, g.Resources, stated("limit", g.TimeLimit.Seconds(), "constraints", g.Constraints, "leads", g.Leads))

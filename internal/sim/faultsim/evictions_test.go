@@ -56,7 +56,7 @@ func (s *step) checkEviction(victim work, evictors []work) error {
 
 // outranks reports whether work may evict other work of its own leaf.
 func outranks(a, b *config) bool {
-	return a.Tier == job.Production && b.Tier != job.Production || a.Tier == b.Tier && a.Role == b.Role && a.Priority > b.Priority
+	return a.Tier == job.Production && b.Tier != job.Production || a.Tier == b.Tier && a.Role == b.Role && (a.EveryNode || a.Priority > b.Priority) && !b.EveryNode
 }
 
 // sideOf returns the child, towards a task's leaf, of its lowest common ancestor with another's.

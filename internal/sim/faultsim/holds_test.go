@@ -122,6 +122,9 @@ func (c *census) firstInLine(in *config) (work, bool) {
 
 // isAhead is false also where the order rests on a deferral or on users' past use.
 func (c *census) isAhead(a, b work) bool {
+	if a.config.EveryNode || b.config.EveryNode {
+		return !b.config.EveryNode
+	}
 	if a.config.Priority != b.config.Priority {
 		return a.config.Priority > b.config.Priority
 	}

@@ -42,6 +42,9 @@ func (s *step) checkLimits(started []work) error {
 // limited names a maximum or limit that keeps a waiting task or gang from starting.
 func (c *census) limited(tasks ...work) string {
 	own := tasks[0].config
+	if c.volumesMayNotFit(tasks) {
+		return "a limit on disk"
+	}
 	for name, amount := range demandOf(tasks) {
 		if leaf := c.queue(own.Queue); leaf.NoPreemption && !own.Dedicated() && c.borrowed(leaf, own.Pool, name)+amount > 0 {
 			return "the guarantee of " + leaf.Path + ", which cannot borrow"

@@ -108,7 +108,8 @@ func lacksQuota(count *census, instance state.Instance) bool {
 		return false
 	}
 	next := count.config(instance.Config)
-	return charged(next) && count.overQuota(next.Role, next.demand) != ""
+	// The checker keeps no count of what volumes are charged.
+	return charged(next) && (count.overQuota(next.Role, next.demand) != "" || len(next.Volumes) > 0)
 }
 
 func checkJobsAtRest(count *census) error {

@@ -65,7 +65,11 @@ func (s *step) checkKeptRoom(started []work) error {
 				owed = append(owed, d.work)
 			}
 		}
-		if name := s.takesFrom(w, s.passEnd().kept); name != "" {
+		// Room for a task with everyNode is kept out of what will end, which may be what the pass has just started.
+		kept := those(s.passEnd().kept, func(other work) bool {
+			return !other.config.EveryNode || slices.Contains(s.keptThroughout(), other) && !s.willStart(other)
+		})
+		if name := s.takesFrom(w, kept); name != "" {
 			return fmt.Errorf("allocation: it takes %s of %s that are kept for another", name, s.now.NodeName(w.Node))
 		}
 		if name := s.takesFrom(w, those(owed, func(other work) bool { return !s.willStart(other) })); name != "" {

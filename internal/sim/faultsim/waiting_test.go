@@ -42,7 +42,7 @@ func (w *world) checkWaiting(count *census) error {
 func checkMoves(count *census) error {
 	for _, w := range count.placed {
 		j, node, instance := count.view.Job(w.Job), count.view.Node(w.Node), count.view.Instance(w.Key())
-		if node.Mode != state.Draining && accepts(node, w.config) && !instance.Restart || !count.isService(w) || j.Outgoing > 0 || count.down(j.ID, count.isUp) > 0 {
+		if (node.Mode != state.Draining || w.config.EveryNode) && accepts(node, w.config) && !instance.Restart || !count.isService(w) || j.Outgoing > 0 || count.down(j.ID, count.isUp) > 0 {
 			continue
 		}
 		next := count.work(state.Task{Job: w.Job, Instance: w.Instance, Config: instance.Config})
@@ -130,7 +130,7 @@ func (c *census) inAllQueues(asked *config, holds func(name string, borrowed res
 // going would let it start on a node.
 func (c *census) victimsFor(task work, node *state.Node) (victims []state.TaskID) {
 	short := c.short(node, task.config)
-	if len(short) == 0 || task.config.Tier == job.Revocable || !accepts(node, task.config) {
+	if len(short) == 0 || !node.Open() || task.config.Tier == job.Revocable || !accepts(node, task.config) {
 		return nil
 	}
 	// It evicts nothing while work of its own leaf waits that would take the room from it.

@@ -82,7 +82,7 @@ func tierOf(t job.Tier) Tier {
 }
 
 func (q *Queue) class(config *state.Config) *Class {
-	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Priority, config.Dedicated(), q.Pool.Cluster.State.ReservationOf(config) != nil}
+	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Precedence(), config.Dedicated(), q.Pool.Cluster.State.ReservationOf(config) != nil}
 	if c := q.classByKey[key]; c != nil {
 		return c
 	}

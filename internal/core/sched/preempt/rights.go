@@ -3,6 +3,7 @@ package preempt
 import (
 	"fmt"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 )
@@ -103,6 +104,8 @@ func Cause(evictor, victim *mirror.Class) string {
 		return ": queue " + inside.Spec.Path + " takes back its guarantee, which " + above.Spec.Path + " had borrowed"
 	case evictor.Tier != victim.Tier:
 		return ": production work comes first in queue " + evictor.Leaf.Spec.Path
+	case evictor.Priority > job.MaxPriority:
+		return ": it runs on every node"
 	}
 	return fmt.Sprintf(": its priority is %d, and this task's %d", evictor.Priority, victim.Priority)
 }

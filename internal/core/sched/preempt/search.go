@@ -196,7 +196,8 @@ func (s *Search) cheapest() *option {
 }
 
 // usable reports whether room is all that the task lacks on a node.
-func (s *Search) usable(n *mirror.Node) bool { return fit.Suits(&s.task, &n.Node).Fits() }
+// One with everyNode may start on a node that is being emptied, but evicts nothing that is left to finish there.
+func (s *Search) usable(n *mirror.Node) bool { return n.IsOpen() && fit.Suits(&s.task, &n.Node).Fits() }
 
 func (s *Search) hasRoomOn(n *mirror.Node) bool {
 	s.evictor.Room(n, &s.room)

@@ -17,7 +17,7 @@ func (s *Search) victimOrder(a, b *mirror.Occupant) int {
 // losesLess orders victims by lowest priority, then youngest. Priority comes
 // first because a victim of higher priority would go on to evict the lower.
 func losesLess(a, b *mirror.Occupant) int {
-	return cmp.Or(cmp.Compare(a.Config.Priority, b.Config.Priority), cmp.Compare(b.Placed, a.Placed), cmp.Compare(b.Task, a.Task))
+	return cmp.Or(cmp.Compare(a.Config.Class.Priority, b.Config.Class.Priority), cmp.Compare(b.Placed, a.Placed), cmp.Compare(b.Task, a.Task))
 }
 
 // stream yields the occupants of some classes in victimOrder, except that within

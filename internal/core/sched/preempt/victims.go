@@ -58,7 +58,7 @@ func (o *option) compare(other *option) int {
 		return cmp.Or(len(o.Victims)-len(other.Victims), o.Node.Index-other.Node.Index)
 	}
 	return cmp.Or(o.harm.compare(other.harm), o.production-other.production, o.tasks-other.tasks, falseFirst(o.avoided(), other.avoided()),
-		cmp.Compare(o.worst.Config.Priority, other.worst.Config.Priority), other.serves-o.serves, losesLess(o.worst, other.worst), o.Node.Index-other.Node.Index)
+		cmp.Compare(o.worst.Config.Class.Priority, other.worst.Config.Class.Priority), other.serves-o.serves, losesLess(o.worst, other.worst), o.Node.Index-other.Node.Index)
 }
 
 func (o *option) avoided() bool { return o.Node.Pool.Avoided.Has(o.Node.Index) }
