@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -41,6 +42,8 @@ func (s *streams) openPipes(command Command) (err error) {
 			break
 		} else if to == nil {
 			s.theirs[1+i], err = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		} else if i == 1 && reflect.ValueOf(to).Comparable() && to == command.Stdout {
+			s.theirs[2] = s.theirs[1] // so that the writer gets it all in order
 		} else if ours, s.theirs[1+i], err = os.Pipe(); err == nil {
 			s.copyOut(to, ours)
 		}
