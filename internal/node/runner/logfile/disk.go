@@ -7,6 +7,9 @@ package logfile
 // oldest output, that of its ended tasks first, and nobody else loses any.
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -60,7 +63,7 @@ type Share struct {
 	disk           *Disk
 	held, reserved int64
 	// ended are the logs that can be cut, oldest first. One that has been deleted
-	// still counts, but is cut before any that is there.
+	// counts until all before it have gone too.
 	ended []endedLog
 }
 
@@ -114,9 +117,19 @@ func (s *Share) makeRoom(bytes int64) (over bool, room int64) {
 	}
 }
 
-// retire takes over a log that will grow no more.
+// retire takes over a log that will grow no more, and forgets the oldest that have been deleted.
 func (s *Share) retire(log Log, held int64) {
 	s.disk.mu.Lock()
 	defer s.disk.mu.Unlock()
 	s.ended = append(s.ended, endedLog{log, held})
+	for len(s.ended) > 0 {
+		oldest := s.ended[0]
+		s.disk.mu.Unlock() // the keeper's loop takes the lock, and must not wait for a disk
+		_, err := os.Lstat(oldest.Dir)
+		s.disk.mu.Lock()
+		if !errors.Is(err, fs.ErrNotExist) || len(s.ended) == 0 || s.ended[0] != oldest {
+			return
+		}
+		s.ended, s.held = s.ended[1:], s.held-oldest.held
+	}
 }

@@ -164,3 +164,18 @@ func TestLogsLeaveTheDiskThatOtherRolesHaveReserved(t *testing.T) {
 		t.Errorf("the role that reserved it has kept %d bytes", got)
 	}
 }
+
+func TestTheLedgerForgetsLogsThatHaveBeenDeleted(t *testing.T) {
+	share := NewDisk(func() (size, free int64) { return 1 << 40, 1 << 40 }).Share("shop")
+	for range 10 {
+		log := Log{Dir: t.TempDir(), Name: "stdout"}
+		w := log.NewWriter(2, 1<<20, share)
+		_, err := w.Write(make([]byte, 2*leastBytes))
+		if w.Finish(); err != nil || os.RemoveAll(log.Dir) != nil {
+			t.Fatal("cannot write and delete a log: ", err)
+		}
+	}
+	if len(share.ended) != 1 || share.held != 2*leastBytes {
+		t.Errorf("it has %d logs of %d bytes, want only the last", len(share.ended), share.held)
+	}
+}
