@@ -16,12 +16,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/stint-scheduler/stint/internal/node/runner/idmap"
 	"github.com/stint-scheduler/stint/internal/node/runner/image/imagetest"
 )
 
@@ -225,7 +227,7 @@ func TestARegistryThatStallsHalfwayIsAnOutage(t *testing.T) {
 		<-request.Context().Done()
 	}))
 	defer server.Close()
-	response, err := (&http.Client{Transport: guardedTransport{300 * time.Millisecond}}).Get(server.URL)
+	response, err := (&http.Client{Transport: guardedTransport{patience: 300 * time.Millisecond, local: true}}).Get(server.URL)
 	if err == nil {
 		defer response.Body.Close()
 		_, err = io.ReadAll(response.Body)
@@ -244,6 +246,38 @@ func TestAnyLoopbackAddressMayServePlainHTTP(t *testing.T) {
 	defer server.Close()
 	go func() { _ = server.Serve(listener) }()
 	f.want(listener.Addr().String()+"/app:1", "", "there")
+}
+
+func TestAJobLearnsNothingFromALoopbackPortThatIsNoRegistry(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "private words", http.StatusBadRequest)
+	}))
+	defer server.Close()
+	address := server.Listener.Addr().String()
+	_, _, err := newFixture(t, 1<<20).Pull(t.Context(), Request{Reference: address + "/app:1"})
+	if got := fmt.Sprint(err); !strings.Contains(got, "400") || strings.Contains(got, "private") {
+		t.Errorf("the error is %q", got)
+	}
+
+	// As after a redirect from a registry elsewhere.
+	if response, err := (&http.Client{Transport: guardedTransport{patience: time.Minute}}).Get(server.URL); !errors.Is(err, errLeadsToLoopback) {
+		t.Errorf("got %v, %v", response, err)
+	}
+
+	if os.Geteuid() != 0 {
+		return
+	}
+	conn, err := guardedTransport{account: idmap.Owner{UID: 1234, GID: 1234}}.dialAsAccount(t.Context(), "tcp", address)
+	must(t, err)
+	defer conn.Close()
+	socket, err := conn.(*net.TCPConn).File()
+	must(t, err)
+	defer socket.Close()
+	info, err := socket.Stat()
+	must(t, err)
+	if uid := info.Sys().(*syscall.Stat_t).Uid; uid != 1234 {
+		t.Errorf("the socket is user %d's", uid)
+	}
 }
 
 func TestAnImagesUserIsFoundInItsOwnTables(t *testing.T) {

@@ -76,13 +76,17 @@ func (r Request) parse() (name.Reference, error) {
 	if err != nil {
 		return nil, errors.New("not a reference such as registry.example/team/app:1.2")
 	}
-	if isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname()) {
+	if isLocal(ref) {
 		ref, err = name.ParseReference(r.Reference, name.Insecure)
 	}
 	if err == nil && r.Digest != "" {
 		ref = ref.Context().Digest(r.Digest)
 	}
 	return ref, err
+}
+
+func isLocal(ref name.Reference) bool {
+	return isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
 }
 
 // key names what is particular to the request's owner.
@@ -121,7 +125,7 @@ func (c *Cache) resolve(ctx context.Context, request Request) (*entry, error) {
 
 func (c *Cache) fetch(ctx context.Context, request Request, ref name.Reference, auth authn.Authenticator, cached bool) (*entry, error) {
 	puller, err := remote.NewPuller(
-		remote.WithAuth(auth), remote.WithTransport(guardedTransport{stallTimeout}), remote.WithUserAgent("stint"),
+		remote.WithAuth(auth), remote.WithTransport(guardedTransport{stallTimeout, isLocal(ref), request.Owner}), remote.WithUserAgent("stint"),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
 	)
 	if err != nil {
@@ -256,9 +260,14 @@ func explain(err error, credentials string) error {
 	switch {
 	case !ok:
 		return err
+	case refusal.StatusCode == http.StatusNotFound && len(refusal.Errors) == 0:
+		return errors.New("not found in its registry; check the name and the tag")
 	case refusal.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("not found in its registry; check the name and the tag (%w)", err)
 	case refusal.StatusCode != http.StatusUnauthorized && refusal.StatusCode != http.StatusForbidden:
+		if len(refusal.Errors) == 0 { // not a registry's words, so not the job's to read
+			return fmt.Errorf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
+		}
 		return err
 	case credentials == "":
 		return errors.New("it does not exist, or its registry wants credentials; give them in imageSecret")
