@@ -27,7 +27,7 @@ type Report struct {
 	// Progress says that a task which is starting has fetched more since the last report.
 	Progress bool
 	// Outdated asks for the restart of a RUNNING task, one of whose files has changed.
-	// With such a task, a Reason says that its node is failing it, and a Message
+	// With such a task, a Reason says that its node is ending it, and a Message
 	// alone what its users should know.
 	Outdated bool
 	// Used comes with an end.
@@ -119,7 +119,7 @@ func transitionFor(task state.Task, r Report, now state.Time) state.Transition {
 	switch {
 	case task.State == job.Restarting && (task.Reason == job.ReasonTimedOut || task.Reason == job.ReasonUnhealthy):
 		t.To = job.Failed
-	case task.State == job.Restarting && failsOnNode(task.Reason):
+	case task.State == job.Restarting && endsOnNode(task.Reason):
 		if t.To = job.Failed; r.State == job.Failed {
 			t.Reason, t.Message = r.Reason, r.text()
 		}

@@ -7,9 +7,9 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// failsOnNode reports whether a reason is one for which a node ends a task as
-// failed, without the leader's word.
-func failsOnNode(reason job.Reason) bool {
+// endsOnNode reports whether a reason is one for which a node ends a task
+// without the leader's word.
+func endsOnNode(reason job.Reason) bool {
 	return reason == job.ReasonExited || reason == job.ReasonTimeLimit || reason == job.ReasonDiskLimit
 }
 
@@ -20,9 +20,14 @@ func (e *Engine) heedRunning(node state.NodeID, r Report) {
 		return
 	}
 	switch {
-	case failsOnNode(r.Reason):
-		// It leaves discovery while it stops. A gang would restart before its failure was counted.
-		if !e.state.Job(task.Job).Policy.Gang {
+	case task.Leaving():
+		return
+	case endsOnNode(r.Reason):
+		// It leaves discovery while it stops. RESTARTING would make a failure of
+		// a success, and would restart a gang before its failure was counted.
+		if r.Reason == job.ReasonExited && r.ExitCode == 0 || e.state.Job(task.Job).Policy.Gang {
+			e.must(state.SetMessage{Task: task.ID, Message: r.text(), Leaving: r.Reason})
+		} else {
 			e.must(state.Move{Transitions: []state.Transition{{Task: task.ID, To: job.Restarting, Reason: r.Reason, Message: r.text()}}})
 		}
 		return

@@ -47,6 +47,10 @@ func (t Task) Key() InstanceKey { return KeyOf(t.Job, t.Instance) }
 // It is STARTING again meanwhile, so it is out of discovery and counts as down.
 func (t Task) Unhealthy() bool { return t.State == job.Starting && t.Reason == job.ReasonUnhealthy }
 
+// Leaving reports whether the task is RUNNING only until its node has ended what
+// is left of it. It is out of discovery meanwhile.
+func (t Task) Leaving() bool { return t.State == job.Running && t.Reason != job.NoReason }
+
 // Evicted reports whether the task is being stopped to give up its room or its
 // node, and so is due the warning that its checkpoint asks for.
 func (t Task) Evicted() bool { return t.State == job.Preempting || t.State == job.Draining }

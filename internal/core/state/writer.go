@@ -24,6 +24,7 @@ const (
 	ReservationChanged // Name
 	AllocationChanged  // made or ended: Instance and Node
 	VolumeChanged      // one on Node was made, resized, missed, deleted or dropped
+	TaskLeaving        // it stays RUNNING, but is out of discovery: Task
 )
 
 // Change is one line of a Writer's journal, so that indexes and agents can

@@ -21,8 +21,9 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
-	"github.com/stint-scheduler/stint/internal/node/agent/machine"
 	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/node/runner/logfile"
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 )
 
 // devStopGrace caps the kill grace of tasks that stop with a dev agent.
@@ -56,6 +57,8 @@ type Agent struct {
 	slack    offer
 	// directory has the endpoints that tasks' templates read.
 	directory directory
+	// rendering holds, for each role, a place for the one template of its that is being rendered.
+	rendering map[string]chan struct{}
 	// pins are the tasks' questions which image to run.
 	pins map[state.TaskID]pin
 	// endSession ends the present session, so that the next has a new hello.
@@ -78,7 +81,7 @@ func New(config Config) (_ *Agent, err error) {
 	a := &Agent{
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		ready: make(chan struct{}), unsent: make(signal, 1), tasksChanged: make(signal, 1),
-		tasks: map[state.TaskID]*task{}, pins: map[state.TaskID]pin{}, endSession: func(error) {},
+		tasks: map[state.TaskID]*task{}, pins: map[state.TaskID]pin{}, rendering: map[string]chan struct{}{}, endSession: func(error) {},
 		lease: lease{renewed: make(chan struct{})}, directory: directory{jobs: map[string]*listing{}},
 	}
 	if a.policy, err = newPolicy(config, os.Geteuid()); err != nil {
@@ -92,6 +95,9 @@ func New(config Config) (_ *Agent, err error) {
 	}
 	if a.config.root == nil {
 		a.config.root = os.DirFS("/")
+	}
+	if a.config.space == nil {
+		a.config.space = logfile.Space
 	}
 	described, err := describeNode(a.config, a.config.root)
 	if err != nil {
@@ -137,7 +143,7 @@ func (a *Agent) Notes() []string {
 	if err := a.runner.Unprotected(); err != nil && !a.policy.ownUser {
 		notes = append(notes, fmt.Sprintf("agent and keeper are not the last to be killed for memory: %v; give the agent CAP_SYS_RESOURCE", err))
 	}
-	if _, err := machine.Listeners(); err != nil && !a.policy.ownUser {
+	if _, err := port.Listeners(); err != nil && !a.policy.ownUser {
 		notes = append(notes, fmt.Sprintf("tasks can take each other's ports unnoticed: %v; load the kernel's tcp_diag", err))
 	}
 	return notes
@@ -165,6 +171,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		}
 	})
 	a.workers.Go(func() { a.collectSandboxes(ctx) })
+	a.workers.Go(func() { a.guardDisk(ctx) })
 	a.workers.Go(func() { a.measureSlack(ctx) })
 	a.workers.Go(func() { a.guardPorts(ctx) })
 	a.workers.Go(func() { a.watchGPUs(ctx) })

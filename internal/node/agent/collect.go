@@ -23,6 +23,8 @@ type retention struct {
 	count   int
 	pressed func() bool
 	size    func(id string) int64
+	// trifle is what a role keeps however short the disk.
+	trifle int64
 }
 
 // sweep offers to remove whatever the retention does not keep. What is over the
@@ -71,13 +73,16 @@ func (r retention) sweep(now time.Time, remains []runner.Remains, remove func(id
 			bytes[role] += r.size(id)
 		}
 	}
-	for r.pressed() && takeFromLargest(bytes, r.size) {
+	matters := func(role string) bool { return bytes[role] > r.trifle }
+	for r.pressed() && slices.ContainsFunc(roles, matters) && takeFromLargest(bytes, r.size) {
 	}
 }
 
 func (a *Agent) collectSandboxes(ctx context.Context) {
+	size, _ := a.config.space(a.config.DataDir)
 	keep := retention{
-		age: cmp.Or(a.config.SandboxAge, DefaultSandboxAge), count: cmp.Or(a.config.Sandboxes, DefaultSandboxes),
+		trifle: diskReserve(size) / triflesInReserve,
+		age:    cmp.Or(a.config.SandboxAge, DefaultSandboxAge), count: cmp.Or(a.config.Sandboxes, DefaultSandboxes),
 		pressed: func() bool { return ctx.Err() == nil && logfile.DiskIsShort(a.config.DataDir) }, size: a.runner.Size,
 	}
 	for sleep(ctx, min(collectInterval, max(keep.age, time.Second))) {

@@ -82,7 +82,8 @@ type Config struct {
 	SandboxAge time.Duration
 	Sandboxes  int
 
-	// Tests replace the machine's root directory, and the default intervals.
+	// Tests replace the machine's root directory and its disk's space, and the default intervals.
+	space                         func(dir string) (size, free int64)
 	root                          fs.FS
 	progressInterval, gpuInterval time.Duration
 }

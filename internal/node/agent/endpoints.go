@@ -23,7 +23,7 @@ type listing struct {
 	tasks map[uint64][]*stintv1.AgentEndpoint
 	// partial is set between the pieces of one change.
 	partial bool
-	// byPort is shared by all readers, and never changed.
+	// byPort is nil until it is read. All readers share it, and it is never changed.
 	byPort  map[string][]render.Endpoint
 	readers map[signal]struct{}
 }
@@ -40,21 +40,22 @@ func (d *directory) read(reader signal, job, port string) (endpoints []render.En
 	if l.readers[reader] = struct{}{}; l.tasks == nil || l.partial {
 		return nil, false
 	}
-	if endpoints, listed := l.byPort[port]; listed {
-		return endpoints, true
+	if l.byPort == nil {
+		l.index()
 	}
+	return l.byPort[port], true
+}
+
+func (l *listing) index() {
+	l.byPort = map[string][]render.Endpoint{}
 	for _, task := range slices.Sorted(maps.Keys(l.tasks)) {
 		for _, e := range l.tasks[task] {
-			if e.GetPortName() == port {
-				endpoints = append(endpoints, render.Endpoint{Address: e.GetHost(), Port: int(e.GetPort()), Instance: int(e.GetInstance())})
-			}
+			l.byPort[e.GetPortName()] = append(l.byPort[e.GetPortName()], render.Endpoint{Address: e.GetHost(), Port: int(e.GetPort()), Instance: int(e.GetInstance())})
 		}
 	}
-	slices.SortStableFunc(endpoints, func(a, b render.Endpoint) int { return cmp.Compare(a.Instance, b.Instance) })
-	if len(endpoints) > 0 { // a template may make up any number of other names
-		l.byPort[port] = endpoints
+	for _, endpoints := range l.byPort {
+		slices.SortStableFunc(endpoints, func(a, b render.Endpoint) int { return cmp.Compare(a.Instance, b.Instance) })
 	}
-	return endpoints, true
 }
 
 // leave ends a reader's interest in a job.
@@ -83,7 +84,7 @@ func (d *directory) apply(change *stintv1.AgentEndpoints) {
 	for _, e := range change.GetAdded() {
 		l.tasks[e.GetTask()] = append(l.tasks[e.GetTask()], e)
 	}
-	l.byPort, l.partial = map[string][]render.Endpoint{}, change.GetMore()
+	l.byPort, l.partial = nil, change.GetMore()
 	for reader := range l.readers {
 		reader.raise()
 	}

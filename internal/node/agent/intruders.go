@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/node/agent/machine"
 	"github.com/stint-scheduler/stint/internal/node/runner/port"
 )
 
@@ -33,7 +32,7 @@ type portGuard struct {
 }
 
 type listener struct {
-	machine.Listener
+	port.Listener
 	since time.Time
 	// friendly is set if it is of the role that has the port.
 	friendly bool
@@ -71,7 +70,7 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 	if len(owners) == 0 {
 		return nil
 	}
-	found, err := machine.Listeners()
+	found, err := port.Listeners()
 	if err != nil {
 		return nil // the node's notes say so
 	}
@@ -80,12 +79,12 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 	reached := func(l *listener) bool {
 		return !advertised.IsValid() || l.Address.IsUnspecified() || l.Address == advertised
 	}
-	sockets, served := map[uint32]*listener{}, map[machine.Listener]bool{}
+	sockets, served := map[uint32]*listener{}, map[port.Listener]bool{}
 	for _, socket := range found {
 		if owner := owners[socket.Port]; owner != nil {
 			l := cmp.Or(g.sockets[socket.Inode], &listener{Listener: socket, since: g.looked})
 			if l.friendly = l.friendly || a.isFriendly(socket, owner, running); l.friendly {
-				served[machine.Listener{Port: l.Port, UDP: l.UDP}] = true
+				served[port.Listener{Port: l.Port, UDP: l.UDP}] = true
 			}
 			sockets[socket.Inode] = l
 		}
@@ -98,7 +97,7 @@ func (a *Agent) lookAtPorts(since time.Time) map[*task]uint32 {
 		switch {
 		case l.friendly || l.UDP && !lasting:
 			continue
-		case served[machine.Listener{Port: l.Port}] && l.UDP, served[machine.Listener{Port: l.Port, UDP: l.UDP}] && !reached(l):
+		case served[port.Listener{Port: l.Port}] && l.UDP, served[port.Listener{Port: l.Port, UDP: l.UDP}] && !reached(l):
 			continue // the owner has what it needs, and its callers do not come here
 		case lasting:
 			a.runner.Stop(owner.ID, owner.Config.KillGrace, job.ReasonStartFailed, port.Taken(l.Port).Error())
@@ -124,7 +123,7 @@ func (a *Agent) portOwners() (running []*task, owners map[uint32]*task) {
 }
 
 // isFriendly reports whether a socket on a task's port is of that task's role.
-func (a *Agent) isFriendly(socket machine.Listener, owner *task, running []*task) bool {
+func (a *Agent) isFriendly(socket port.Listener, owner *task, running []*task) bool {
 	if uid, ok := a.runner.Owner(owner.ID); ok && uid == socket.UID {
 		return true
 	}

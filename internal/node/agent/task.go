@@ -164,7 +164,7 @@ func (a *Agent) begin(t *task, status runner.Status) {
 	a.tasksChanged.raise()
 }
 
-// carryOn takes in that a task's main process has started, or that the task is failing.
+// carryOn takes in that a task's main process has started, or that the task is ending.
 func (a *Agent) carryOn(t *task, status runner.Status) {
 	if t.started.IsZero() && !status.MainStarted.IsZero() {
 		if t.started = status.MainStarted; t.initialised != nil {
@@ -179,12 +179,16 @@ func (a *Agent) carryOn(t *task, status runner.Status) {
 		}
 		a.report(t, next)
 	}
-	if failure := status.Failing; failure != nil {
+	if leaving := status.Leaving; leaving != nil {
 		// Its checks have no more to say.
 		t.stopping = true
 		t.cancel()
 		if t.status.state == job.Running {
-			a.report(t, report{state: job.Running, reason: failure.Reason, message: failure.Message, exitCode: noExitCode})
+			next := report{state: job.Running, reason: leaving.Reason, message: leaving.Message, exitCode: noExitCode}
+			if leaving.Succeeded {
+				next.exitCode = 0
+			}
+			a.report(t, next)
 		}
 	}
 }

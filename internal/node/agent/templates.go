@@ -66,6 +66,8 @@ type templates struct {
 	// followed are the jobs that it has asked about.
 	followed []string
 	unheard  bool
+	// spent is the time of the renderings since the last pause.
+	spent time.Duration
 	// unsignalled are the signals that rewritten files call for; unsaved is set until they are sent.
 	unsignalled []job.Signal
 	unsaved     bool
@@ -144,9 +146,26 @@ func (ts *templates) endpoints(key, port string) ([]render.Endpoint, error) {
 	return endpoints, nil
 }
 
-func (ts *templates) render(f *renderedFile) ([]byte, error) {
+// render waits for its role's turn, so that however many tasks a role has, their
+// templates take one cpu and the memory of one rendering.
+func (ts *templates) render(ctx context.Context, f *renderedFile) ([]byte, error) {
+	ts.mu.Lock()
+	turn := ts.rendering[ts.task.Role()]
+	if turn == nil {
+		turn = make(chan struct{}, 1)
+		ts.rendering[ts.task.Role()] = turn
+	}
+	ts.mu.Unlock()
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	ts.unheard = false
+	began := time.Now()
 	text, err := f.template.Render()
+	ts.spent += time.Since(began)
 	if ts.unheard {
 		return nil, errUnheard
 	}
@@ -161,8 +180,8 @@ func (ts *templates) first(ctx context.Context) (map[string][]byte, error) {
 	texts := map[string][]byte{}
 	for i := range ts.Files {
 		f := &ts.Files[i]
-		text, err := ts.render(f)
-		for ; errors.Is(err, errUnheard); text, err = ts.render(f) {
+		text, err := ts.render(ctx, f)
+		for ; errors.Is(err, errUnheard); text, err = ts.render(ctx, f) {
 			select {
 			case <-ts.changed:
 			case <-ctx.Done():
@@ -267,9 +286,9 @@ func (ts *templates) discard() {
 
 func (ts *templates) follow(ctx context.Context) {
 	for asked := time.Now(); ctx.Err() == nil; {
-		began := time.Now()
-		fault := ts.rewrite()
-		pause := renderPause(time.Since(began))
+		ts.spent = 0
+		fault := ts.rewrite(ctx)
+		pause := renderPause(ts.spent)
 		fault = cmp.Or(fault, ts.notify())
 		ts.mu.Lock()
 		ts.remark(ts.task, func(r *remarks) {
@@ -308,12 +327,12 @@ func renderPause(took time.Duration) time.Duration {
 }
 
 // rewrite replaces the files whose text has changed. One that fails holds up no other.
-func (ts *templates) rewrite() (fault error) {
+func (ts *templates) rewrite(ctx context.Context) (fault error) {
 	for i := range ts.Files {
 		f := &ts.Files[i]
-		text, err := ts.render(f)
+		text, err := ts.render(ctx, f)
 		sum := sha256.Sum256(text)
-		if errors.Is(err, errUnheard) || err == nil && sum == f.Sum {
+		if errors.Is(err, errUnheard) || errors.Is(err, context.Canceled) || err == nil && sum == f.Sum {
 			continue
 		} else if err == nil {
 			err = ts.runner.ReplaceFile(ts.task.ID, f.File.Path, text, len(f.File.TemplateSecrets()) > 0)

@@ -4,23 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
-	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/node/agent/health"
 	"github.com/stint-scheduler/stint/internal/node/runner"
-)
-
-// A sandbox is measured again after diskInterval, or diskDuty times as long as
-// the last measurement took if that is longer.
-const (
-	diskInterval = 2 * time.Second
-	diskDuty     = 50
 )
 
 // watch holds a started task to its health check and its disk limit. A task
@@ -152,25 +143,4 @@ func (a *Agent) noteHealth(t *task, complaint string) {
 		a.log.Warn("cannot record a task's health", "task", t.id, "error", err)
 	}
 	a.report(t, healthReport(complaint))
-}
-
-// disk returns the limit that the task's job states, if any.
-func (t *task) disk() resource.Amount { return t.Config.Resources[resource.Disk] }
-
-func (a *Agent) watchDisk(ctx context.Context, t *task) {
-	for wait := diskInterval / 4; sleep(ctx, wait); {
-		began := time.Now()
-		used, err := a.runner.DiskUse(t.ID)
-		wait = max(diskInterval, diskDuty*time.Since(began))
-		if err != nil {
-			a.log.Debug("cannot measure a sandbox", "task", t.id, "error", err)
-		}
-		if used > t.disk().Bytes() {
-			message := fmt.Sprintf("its sandbox holds %s, over its disk of %s; raise resources.disk or write less",
-				resource.Format(resource.Disk, resource.FromBytes(used)), resource.Format(resource.Disk, t.disk()))
-			// A task that is filling the disk is not given long to go on.
-			a.runner.Stop(t.ID, min(t.Config.KillGrace, diskInterval), job.ReasonDiskLimit, message)
-			return
-		}
-	}
 }

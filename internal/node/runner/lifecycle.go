@@ -57,7 +57,7 @@ func (r *Runner) ask(e *entry, request protocol.Request) {
 }
 
 func (e *entry) public() Status {
-	status := Status{Assignment: e.assignment, Failing: e.status.Failing}
+	status := Status{Assignment: e.assignment, Leaving: e.status.Leaving}
 	if start := e.status.Start; start != nil {
 		status.PID, status.Started = start.Main.PID, time.UnixMilli(start.UnixMilli)
 		if !start.Preparing {
@@ -156,7 +156,7 @@ func (r *Runner) observe(status protocol.Status) {
 		return
 	}
 	if was := e.status; status.Start != nil &&
-		(was.Start == nil || was.Start.Preparing != status.Start.Preparing || was.Failing == nil && status.Failing != nil) {
+		(was.Start == nil || was.Start.Preparing != status.Start.Preparing || was.Leaving == nil && status.Leaving != nil) {
 		e.status = status
 		e.status.Exit = nil
 		r.pending.Add(e.public())

@@ -68,6 +68,14 @@ func (r *Runner) Remove(id string) error {
 	return removeTree(r.dir.Task(id))
 }
 
+// Empty deletes all that DiskUse counts of a task that has ended. Its logs stay.
+func (r *Runner) Empty(id string) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	return errors.Join(removeTree(r.dir.Sandbox(id)), removeTree(r.dir.Temp(id)), removeTree(filepath.Join(r.dir.Bundle(id), protocol.BundleLayer)))
+}
+
 // removeTree also deletes directories that a task made read-only.
 func removeTree(dir string) error {
 	err := os.RemoveAll(dir)

@@ -5,6 +5,8 @@ package runner
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +87,36 @@ func TestAServiceIsStoppedThroughItsMainProcessWhateverShellStartedIt(t *testing
 	})
 }
 
+func TestWorkersThatOutliveTheMainProcessFinishTheirConnections(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		defer listener.Close()
+		stopWrapper := func(id string, grace time.Duration) net.Conn {
+			n.start(service(id, fmt.Sprintf(`trap 'echo wrapper; exit' TERM; sleep 600 &
+				bash -c 'trap "echo cut; exit" TERM; exec 3<>/dev/tcp/127.0.0.1/%d; echo up; head -n 1 <&3 & wait' &
+				wait`, listener.Addr().(*net.TCPAddr).Port)))
+			n.awaitOutput(id, "up")
+			conn, err := listener.Accept()
+			must(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+			n.Stop(id, grace, job.ReasonKilled, "")
+			n.awaitOutput(id, "wrapper")
+			return conn
+		}
+		conn := stopWrapper("finishes", time.Hour)
+
+		stopWrapper("hangs", 1500*time.Millisecond)
+		n.exit("hangs")
+		wantEqual(t, n.log("hangs", Stdout), "up\nwrapper\ncut\n")
+
+		_, err = conn.Write([]byte("served\n"))
+		must(t, err)
+		n.exit("finishes") // without waiting for the sleep
+		wantEqual(t, n.log("finishes", Stdout), "up\nwrapper\nserved\n")
+	})
+}
+
 func TestBatchWorkIsSignalledWholeUnlessItSaysOtherwise(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
@@ -113,9 +145,9 @@ func TestTheDelayComesBeforeTheSignalAndTheGrace(t *testing.T) {
 	started := n.start(task).Started
 	for status := range n.Changes() {
 		if status.Exit != nil {
-			t.Fatal("the task ended without a word that it was failing")
-		} else if status.Failing != nil {
-			wantEqual(t, status.Failing.Reason, job.ReasonTimeLimit)
+			t.Fatal("the task ended without a word that it was leaving")
+		} else if status.Leaving != nil {
+			wantEqual(t, status.Leaving.Reason, job.ReasonTimeLimit)
 			break
 		}
 	}

@@ -93,8 +93,8 @@ type Status struct {
 	Started time.Time
 	// MainStarted is zero while the init steps run.
 	MainStarted time.Time
-	// Failing is set while a task with ports is being ended for a fault of its own.
-	Failing *protocol.Failure
+	// Leaving is set while a task with ports is ending without the leader's word.
+	Leaving *protocol.Leaving
 	// Exit is nil until every process is gone and the logs are complete.
 	Exit *Exit
 }

@@ -48,7 +48,7 @@ func Healthy(view *state.State, j *state.Job, first uint32) iter.Seq[state.Task]
 				if task.State != job.Running {
 					continue
 				}
-				if left--; !yield(task) {
+				if left--; !task.Leaving() && !yield(task) {
 					return
 				}
 			}
@@ -59,7 +59,7 @@ func Healthy(view *state.State, j *state.Job, first uint32) iter.Seq[state.Task]
 // EndpointsOf returns a task's endpoint for one port, or for "" all of them.
 // Ports follow the task's own version, so an update can add or drop one.
 func EndpointsOf(view *state.State, task state.Task, port string) []Endpoint {
-	if task.State != job.Running {
+	if task.State != job.Running || task.Leaving() {
 		return nil
 	}
 	endpoint := Endpoint{Task: task.ID, Instance: task.Instance, Node: task.Node, Host: view.Node(task.Node).Address}

@@ -189,7 +189,7 @@ func (f *feeds) observe(batch engine.Batch) {
 					f.touch(feed, task.ID)
 				}
 			}
-		case change.Kind != state.TaskChanged:
+		case change.Kind != state.TaskChanged && change.Kind != state.TaskLeaving:
 		case f.listed[change.Task.ID] != nil:
 			f.touch(f.listed[change.Task.ID], change.Task.ID)
 		case change.Task.State == job.Running:

@@ -134,3 +134,30 @@ func TestATaskOverItsTimeLimitLeavesDiscoveryBeforeItFails(t *testing.T) {
 	c.await("the job to fail", func(view *state.State) bool { return view.JobByKey(spec.Key).Outcome == state.Failed })
 	c.do(func(e *engine.Engine) error { return e.State().Check() })
 }
+
+func TestATaskThatStaysRunningWhileItEndsLeavesDiscovery(t *testing.T) {
+	for name, gang := range map[string]bool{"one that has succeeded": false, "a gang's member that has failed": true} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			n := c.addNode("n1")
+			follower := serviceOf("proxy", "exec sleep 600")
+			follower.Config.Files = []job.File{{Path: "count", Template: `{{len (endpoints "app" "http")}}`}}
+			proxy := c.submit(follower)
+			code, end := 0, job.Finished
+			if gang {
+				code, end = 1, job.Failed
+			}
+			spec := batch("app", fmt.Sprintf("until [ -e ready -a -e exit ]; do sleep 0.02; done; exit %d", code))
+			spec.Config.Ports, spec.Config.KillGrace, spec.Policy.Gang = []string{"http"}, time.Hour, gang
+			spec.Config.Sidecars = []job.NamedCommand{{Name: "slow", Command: job.Command{Shell: "trap '' TERM; : >ready; until [ -e flushed ]; do sleep 0.02; done"}}}
+			app := c.submit(spec)
+			n.awaitFile(proxy, "count", "1")
+			must(t, os.WriteFile(n.sandboxFile(app, "exit"), nil, 0o644))
+			n.awaitFile(proxy, "count", "0")
+			equal(t, "meanwhile", c.task(app).State, job.Running)
+			c.do(func(e *engine.Engine) error { return e.State().Check() })
+			must(t, os.WriteFile(n.sandboxFile(app, "flushed"), nil, 0o644))
+			c.awaitTask(app, end)
+		})
+	}
+}

@@ -13,6 +13,3 @@ var errNotLinux = errors.New("an agent runs only on Linux")
 func capacity() (cpus resource.Amount, memory int64, err error) { return 0, 0, errNotLinux }
 
 func diskSize(string) (int64, error) { return 0, errNotLinux }
-
-// Listeners needs Linux.
-func Listeners() ([]Listener, error) { return nil, errors.ErrUnsupported }

@@ -3,7 +3,6 @@ package machine
 
 import (
 	"net"
-	"net/netip"
 	"os"
 	"runtime"
 
@@ -64,13 +63,4 @@ func Address() string {
 		fallback, _ = os.Hostname()
 	}
 	return fallback
-}
-
-// Listener is a socket that waits for peers on a port.
-type Listener struct {
-	Address netip.Addr
-	Port    uint32
-	UDP     bool
-	// UID is the account that made it, and Inode names it.
-	UID, Inode uint32
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/reaper"
 )
@@ -91,8 +92,19 @@ func (*children) orphans() bool {
 
 // census finds tasks' processes, scanning /proc at most once.
 type census struct {
-	children *children
-	table    *proc.Table
+	children    *children
+	table       *proc.Table
+	connections map[uint32]bool
+}
+
+// isConnected reports whether a process has a TCP connection.
+func (c *census) isConnected(process proc.ID) bool {
+	return slices.ContainsFunc(process.Sockets(), func(inode uint32) bool {
+		if c.connections == nil {
+			c.connections, _ = port.Connections() // the agent tells of a kernel that cannot
+		}
+		return c.connections[inode]
+	})
 }
 
 func (c *census) processes(t *task) ([]proc.Process, error) {

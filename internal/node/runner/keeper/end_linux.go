@@ -121,7 +121,7 @@ func (k *keeper) advance(t *task, census *census) {
 	if t.Ending.Stage == protocol.Asking && t.asksMain() {
 		t.ask(processes)
 	}
-	for t.Ending.Stage < protocol.Clearing && t.stageIsOver(processes) {
+	for t.Ending.Stage < protocol.Clearing && t.stageIsOver(processes, census) {
 		t.nextStage()
 	}
 	if err == nil && t.Ending.Stage == protocol.Clearing && len(processes) == 0 && t.commands == 0 && !t.running(anyProcess) {
@@ -142,25 +142,25 @@ func (k *keeper) advance(t *task, census *census) {
 	k.wake(t, min(wait, t.nextLook()))
 }
 
-// noteEnding records how far a task's end has come, and tells of a failure.
+// noteEnding records how far a task's end has come, and tells if it must leave discovery.
 func (k *keeper) noteEnding(t *task) {
 	if !t.unnoted {
 		return
 	}
 	t.unnoted = false
-	if k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code}); t.Failing() {
+	if k.note(t, protocol.Record{Ending: t.Ending, Code: t.Code}); t.Leaving() {
 		k.report(t)
 	}
 }
 
 // stageIsOver reports whether an ending task has nothing more to wait for in its stage.
-func (t *task) stageIsOver(processes []proc.Process) bool {
+func (t *task) stageIsOver(processes []proc.Process, census *census) bool {
 	plan := t.Progress()
 	switch {
 	case t.Start == nil:
 		return true
 	case t.Ending.Stage == protocol.Asking && t.asksMain():
-		return t.mainIsGone() || t.Ending.KillAt <= proc.Uptime()
+		return t.mainIsGone(processes, census) || t.Ending.KillAt <= proc.Uptime()
 	case plan.IsPlain():
 		return true
 	}
@@ -218,6 +218,9 @@ func (t *task) nextLook() time.Duration {
 		return grace
 	}
 	t.patience = min(max(2*t.patience, leastPatience), mostPatience)
+	if grace > lastWarning {
+		grace -= lastWarning
+	}
 	if grace > 0 {
 		return min(grace, t.patience)
 	}

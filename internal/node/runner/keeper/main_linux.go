@@ -21,6 +21,8 @@ import (
 const (
 	// shellPatience is how long a filter, or a container's shell, may outlast the program.
 	shellPatience = time.Second
+	// lastWarning is how long before SIGKILL even workers that still serve get SIGTERM.
+	lastWarning = time.Second
 	// handlerPatience is how long a program may take to set up its signal handlers.
 	handlerPatience = 10 * time.Second
 )
@@ -160,9 +162,17 @@ func (t *task) terminate(process proc.ID, signal unix.Signal) {
 	process.Signal(unix.SIGCONT) // a stopped process would not see it
 }
 
-// mainIsGone reports whether all that was asked to end has.
-func (t *task) mainIsGone() bool {
-	if slices.ContainsFunc(t.Ending.Awaited, proc.ID.Alive) {
+// workersServe reports whether a main process that was stopped has left others
+// in the middle of their work. Waiting for all that it leaves would spend the whole
+// grace on a `sleep` or a `tail -f`, so only those with a connection count.
+func (t *task) workersServe(processes []proc.Process, census *census) bool {
+	return t.Ending.Reason != job.ReasonExited && t.stopTarget() == job.ToMain && t.Ending.KillAt-proc.Uptime() > lastWarning &&
+		slices.ContainsFunc(t.audienceOf(processes, job.ToAll, 0).programs, census.isConnected)
+}
+
+// mainIsGone reports whether all that was asked to end has, and its workers are done.
+func (t *task) mainIsGone(processes []proc.Process, census *census) bool {
+	if slices.ContainsFunc(t.Ending.Awaited, proc.ID.Alive) || t.workersServe(processes, census) {
 		return false
 	}
 	// A filter may have the last of the output, or wait for ever for a worker that shares the pipe.

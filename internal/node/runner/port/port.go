@@ -1,9 +1,10 @@
-// Package port tells whether a port of the node is free.
+// Package port tells what uses the node's ports.
 package port
 
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"syscall"
 )
 
@@ -47,4 +48,13 @@ func tryBind(family, kind int, address syscall.Sockaddr) error {
 		}
 	}
 	return syscall.Bind(socket, address)
+}
+
+// Listener is a socket that waits for peers on a port.
+type Listener struct {
+	Address netip.Addr
+	Port    uint32
+	UDP     bool
+	// UID is the account that made it, and Inode names it.
+	UID, Inode uint32
 }

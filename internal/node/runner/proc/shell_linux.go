@@ -47,3 +47,17 @@ func (id ID) ReadsPipe() bool {
 	input, _ := os.Readlink("/proc/" + strconv.Itoa(id.PID) + "/fd/0")
 	return strings.HasPrefix(input, "pipe:")
 }
+
+// Sockets returns the inodes of the sockets that the process has open.
+func (id ID) Sockets() (inodes []uint32) {
+	dir := "/proc/" + strconv.Itoa(id.PID) + "/fd/"
+	descriptors, _ := os.ReadDir(dir)
+	for _, descriptor := range descriptors {
+		name, _ := os.Readlink(dir + descriptor.Name())
+		if number, ok := strings.CutPrefix(name, "socket:["); ok {
+			inode, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
+			inodes = append(inodes, uint32(inode))
+		}
+	}
+	return inodes
+}

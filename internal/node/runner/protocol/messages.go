@@ -256,7 +256,7 @@ type Signal struct {
 }
 
 // Status is sent when a task has started, when its main process has if that is
-// later, when it is Failing, and when it has ended or failed to start.
+// later, when it is Leaving, and when it has ended or failed to start.
 type Status struct {
 	ID string `cbor:"1,keyasint"`
 	// Start is nil until the first process runs.
@@ -266,15 +266,17 @@ type Status struct {
 	Mark  proc.Mark    `cbor:"6,keyasint,omitempty"`
 	// Image is that of the task's Container.
 	Image string `cbor:"7,keyasint,omitempty"`
-	// Failing is set while a task with ports is being ended for a fault of its own,
+	// Leaving is set while a task with ports is ending without the leader's word,
 	// so that it can leave discovery.
-	Failing *Failure `cbor:"40,keyasint,omitempty"`
+	Leaving *Leaving `cbor:"40,keyasint,omitempty"`
 }
 
-// Failure is why a task is being ended.
-type Failure struct {
+// Leaving is why a task is ending.
+type Leaving struct {
 	Reason  job.Reason `cbor:"1,keyasint"`
 	Message string     `cbor:"2,keyasint,omitempty"`
+	// Succeeded is set if its work is done, and only what that has left still runs.
+	Succeeded bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Start tells of a task's first process.

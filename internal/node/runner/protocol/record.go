@@ -95,8 +95,8 @@ func (r *Record) Status() Status {
 	status := Status{ID: r.Launch.ID, Start: r.Start, Exit: r.Exit}
 	if r.Exit == nil {
 		status.Group, status.Mark = r.Group, r.Mark
-		if r.Failing() {
-			status.Failing = &Failure{r.Ending.Reason, r.Ending.Message}
+		if r.Leaving() {
+			status.Leaving = &Leaving{r.Ending.Reason, r.Ending.Message, r.Ending.Reason == job.ReasonExited && r.Code != nil && *r.Code == 0}
 		}
 		if r.Launch.Container != nil {
 			status.Image = r.Launch.Container.Image
@@ -105,13 +105,13 @@ func (r *Record) Status() Status {
 	return status
 }
 
-// Failing reports whether the task has ports, and is being ended for a fault of its own.
-func (r *Record) Failing() bool {
+// Leaving reports whether the task has ports, and is ending without the leader's word.
+func (r *Record) Leaving() bool {
 	if r.Ending == nil || len(r.Launch.Ports) == 0 {
 		return false
 	}
 	reason := r.Ending.Reason
-	return reason == job.ReasonTimeLimit || reason == job.ReasonDiskLimit || reason == job.ReasonExited && r.Code != nil && *r.Code != 0
+	return reason == job.ReasonTimeLimit || reason == job.ReasonDiskLimit || reason == job.ReasonExited
 }
 
 // CreateRecord writes the first part, and fails if the task has a record.

@@ -1,4 +1,4 @@
-package machine
+package port
 
 import (
 	"encoding/binary"
@@ -32,32 +32,47 @@ type (
 // UDP sockets that take datagrams from anyone. Unlike /proc/net, the kernel's
 // sock_diag does not go through every connection for that.
 func Listeners() (all []Listener, err error) {
+	err = list(map[uint8]uint32{unix.IPPROTO_TCP: 1 << unix.BPF_TCP_LISTEN, unix.IPPROTO_UDP: 1 << unix.BPF_TCP_CLOSE}, func(family, protocol uint8, s diagSocket) {
+		address := netip.AddrFrom16(s.Address).Unmap()
+		if family == unix.AF_INET {
+			address = netip.AddrFrom4([4]byte(s.Address[:]))
+		}
+		all = append(all, Listener{
+			Address: address, Port: uint32(binary.BigEndian.Uint16(s.Port[:])), UDP: protocol == unix.IPPROTO_UDP, UID: s.UID, Inode: s.Inode,
+		})
+	})
+	return all, err
+}
+
+// Connections returns the inodes of the machine's TCP sockets that can still send.
+func Connections() (map[uint32]bool, error) {
+	inodes := map[uint32]bool{}
+	err := list(map[uint8]uint32{unix.IPPROTO_TCP: 1<<unix.BPF_TCP_ESTABLISHED | 1<<unix.BPF_TCP_CLOSE_WAIT}, func(_, _ uint8, s diagSocket) {
+		inodes[s.Inode] = true
+	})
+	return inodes, err
+}
+
+// list finds the sockets of some protocols, each in a set of states.
+func list(states map[uint8]uint32, found func(family, protocol uint8, s diagSocket)) error {
 	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return nil, fmt.Errorf("list sockets: %w", err)
+		return fmt.Errorf("list sockets: %w", err)
 	}
 	defer unix.Close(socket)
 	buffer := make([]byte, 32<<10)
-	for protocol, state := range map[uint8]int{unix.IPPROTO_TCP: unix.BPF_TCP_LISTEN, unix.IPPROTO_UDP: unix.BPF_TCP_CLOSE} {
+	for protocol, wanted := range states {
 		for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
-			request := diagRequest{Family: family, Protocol: protocol, States: 1 << state}
+			request := diagRequest{Family: family, Protocol: protocol, States: wanted}
 			request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
-			err := dump(socket, request, buffer, func(s diagSocket) {
-				address := netip.AddrFrom16(s.Address).Unmap()
-				if family == unix.AF_INET {
-					address = netip.AddrFrom4([4]byte(s.Address[:]))
-				}
-				all = append(all, Listener{
-					Address: address, Port: uint32(binary.BigEndian.Uint16(s.Port[:])), UDP: protocol == unix.IPPROTO_UDP, UID: s.UID, Inode: s.Inode,
-				})
-			})
+			err := dump(socket, request, buffer, func(s diagSocket) { found(family, protocol, s) })
 			// A kernel may lack IPv6, or the module for UDP.
 			if err != nil && (!errors.Is(err, unix.ENOENT) || protocol == unix.IPPROTO_TCP && family == unix.AF_INET) {
-				return nil, fmt.Errorf("list sockets: %w", err)
+				return fmt.Errorf("list sockets: %w", err)
 			}
 		}
 	}
-	return all, nil
+	return nil
 }
 
 func dump(socket int, request diagRequest, buffer []byte, found func(diagSocket)) error {

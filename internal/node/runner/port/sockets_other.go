@@ -1,0 +1,8 @@
+//go:build !linux
+
+package port
+
+import "errors"
+
+// Listeners needs Linux.
+func Listeners() ([]Listener, error) { return nil, errors.ErrUnsupported }
