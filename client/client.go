@@ -23,6 +23,7 @@ type Client struct {
 	stintv1connect.CronServiceClient
 	stintv1connect.DiscoveryServiceClient
 	stintv1connect.DocumentServiceClient
+	stintv1connect.DriverServiceClient
 	stintv1connect.EventServiceClient
 	stintv1connect.InspectServiceClient
 	stintv1connect.JobServiceClient
@@ -67,6 +68,7 @@ func New(config Config, options ...Option) (*Client, error) {
 		CronServiceClient:        stintv1connect.NewCronServiceClient(c),
 		DiscoveryServiceClient:   stintv1connect.NewDiscoveryServiceClient(c),
 		DocumentServiceClient:    stintv1connect.NewDocumentServiceClient(c),
+		DriverServiceClient:      stintv1connect.NewDriverServiceClient(c),
 		EventServiceClient:       stintv1connect.NewEventServiceClient(c),
 		InspectServiceClient:     stintv1connect.NewInspectServiceClient(c),
 		JobServiceClient:         stintv1connect.NewJobServiceClient(c),

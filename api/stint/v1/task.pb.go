@@ -306,6 +306,8 @@ type ListTasksRequest struct {
 	PageSize int32 `protobuf:"varint,7,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
 	PageToken string `protobuf:"bytes,8,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Leaves out tasks whose environment is not the id of a driver.
+	OfDrivers bool `protobuf:"varint,90,opt,name=of_drivers,json=ofDrivers,proto3" json:"of_drivers,omitempty"`
 	// Gives the specifications that the tasks run too.
 	WithSpecs     bool `protobuf:"varint,30,opt,name=with_specs,json=withSpecs,proto3" json:"with_specs,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -396,6 +398,13 @@ func (x *ListTasksRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListTasksRequest) GetOfDrivers() bool {
+	if x != nil {
+		return x.OfDrivers
+	}
+	return false
 }
 
 func (x *ListTasksRequest) GetWithSpecs() bool {
@@ -994,7 +1003,7 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"_exit_codeB\v\n" +
 	"\t_peak_memB\x0e\n" +
-	"\f_cpu_seconds\"\xf5\x01\n" +
+	"\f_cpu_seconds\"\x94\x02\n" +
 	"\x10ListTasksRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1c\n" +
 	"\tinstances\x18\x02 \x01(\tR\tinstances\x12\x12\n" +
@@ -1005,6 +1014,8 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\tpage_size\x18\a \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\b \x01(\tR\tpageToken\x12\x1d\n" +
+	"\n" +
+	"of_drivers\x18Z \x01(\bR\tofDrivers\x12\x1d\n" +
 	"\n" +
 	"with_specs\x18\x1e \x01(\bR\twithSpecs\"\x8a\x01\n" +
 	"\x11ListTasksResponse\x12$\n" +

@@ -105,6 +105,9 @@ type Template struct {
 	CPUCap bool `cbor:"23,keyasint,omitempty"`
 	// MaxProcesses bounds its processes and threads; 0 is the node's default.
 	MaxProcesses int `cbor:"24,keyasint,omitempty"`
+	// LendsTo names a job of the same role and environment whose task, on the same
+	// node, does this task's work, and so may use its cpus and mem in its place.
+	LendsTo string `cbor:"90,keyasint,omitempty"`
 
 	Stop StopPolicy `cbor:"40,keyasint,omitzero"`
 	// Init runs in order before all else, and Sidecars beside the Command.

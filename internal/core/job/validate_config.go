@@ -52,6 +52,11 @@ func (c *Config) validate(role string) error {
 	if c.API != "" && c.API != APIRead && c.API != APISubmit {
 		return refusal.Field("api", "api %.40q is unknown; use read or submit", c.API)
 	}
+	if c.LendsTo != "" {
+		if err := CheckName("lendsTo", "job name", c.LendsTo); err != nil {
+			return err
+		}
+	}
 	if c.AtMostOnce && c.LostAfter < MinLease {
 		return refusal.Field("lostAfter", "with atMostOnce, lostAfter is the task's lease; make it at least %s", MinLease)
 	}

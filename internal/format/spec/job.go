@@ -123,6 +123,8 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 			"A node that is cut off stops the task after lostAfter, and the replacement starts only after that."),
 		strict.NewField("cpuCap", flag, func(j *j) *bool { return &j.Config.CPUCap },
 			"Keeps a task from using idle cpus beyond those it asked for."),
+		strict.NewField("lendsTo", strict.String(), func(j *j) *string { return &j.Config.LendsTo },
+			"The last part of the name of a job beside this one. Its task on the same node may use this task's cpus and mem, of which this task then keeps 32 MiB."),
 		strict.NewField("maxProcesses", number, func(j *j) *int { return &j.Config.MaxProcesses },
 			"The most processes and threads in a task. Unset, it is the node's default."),
 		strict.NewField("logs", logsType(), func(j *j) *job.Logs { return &j.Config.Logs },

@@ -51,6 +51,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		}),
 		CpuCap:       config.CPUCap,
 		MaxProcesses: narrow(config.MaxProcesses),
+		LendsTo:      config.LendsTo,
 		Annotations:  config.Annotations,
 		MaxFailures:  new(narrow(policy.MaxFailures)),
 		Gang:         policy.Gang,
@@ -131,6 +132,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 	setDuration(&config.TimeLimit, message.GetTimeLimit())
 	setDuration(&config.KillGrace, message.GetKillGrace())
 	setDuration(&config.LostAfter, message.GetLostAfter())
+	config.LendsTo = message.GetLendsTo()
 	config.AtMostOnce, config.CPUCap, config.MaxProcesses = message.GetAtMostOnce(), message.GetCpuCap(), int(message.GetMaxProcesses())
 	if logs := message.GetLogs(); logs != nil {
 		setInt(&config.Logs.Files, logs.Files)

@@ -34,6 +34,13 @@ var rules = map[string]rule{
 	api.EventServiceStreamEventsProcedure:  anyUser,
 	api.EventServiceStreamNoticesProcedure: anyUser,
 
+	api.DriverServiceFindRoomProcedure:     roleMembers,
+	api.DriverServicePutDriverProcedure:    driverRoleMembers,
+	api.DriverServiceListDriversProcedure:  anyUser,
+	api.DriverServiceWatchDriverProcedure:  driverWatchers,
+	api.DriverServiceChangeDriverProcedure: entryOwners,
+	api.DriverServiceEndDriverProcedure:    driverOwner,
+
 	api.InspectServiceMeasureUseProcedure: anyUser,
 	api.InspectServiceExecProcedure:       taskRoleMembers,
 	api.InspectServiceAttachStepProcedure: taskRoleMembers,

@@ -20,6 +20,7 @@ import (
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/driver"
 	"github.com/stint-scheduler/stint/internal/server/hub"
 	"github.com/stint-scheduler/stint/internal/server/mail"
 	"github.com/stint-scheduler/stint/internal/server/replica"
@@ -62,6 +63,7 @@ type Server struct {
 	// planning holds a slot for each Plan at work, so that plans cannot take every core.
 	planning   chan struct{}
 	foreteller foreteller
+	drivers    *driver.Tracker
 }
 
 // New returns a server. It answers while its replica leads.
@@ -74,6 +76,7 @@ func New(config Config) *Server {
 		webhooks:   startWebhooks(config),
 		accountant: usage.Start(config.Replica, config.Logger),
 		recent:     usage.Watch(config.Replica),
+		drivers:    driver.Track(config.Replica, config.Logger),
 		planning:   make(chan struct{}, 2),
 	}
 	config.Replica.Lead(s.streams.endWithTerm)
@@ -100,6 +103,7 @@ func (s *Server) register() {
 	stintv1connect.RegisterCronServiceHandler(s.services, s)
 	stintv1connect.RegisterDiscoveryServiceHandler(s.services, s)
 	stintv1connect.RegisterDocumentServiceHandler(s.services, s)
+	stintv1connect.RegisterDriverServiceHandler(s.services, s)
 	stintv1connect.RegisterEventServiceHandler(s.services, s)
 	stintv1connect.RegisterInspectServiceHandler(s.services, s)
 	stintv1connect.RegisterJobServiceHandler(s.services, s)

@@ -14,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/format/wire"
+	"github.com/stint-scheduler/stint/internal/server/driver"
 )
 
 func (r reader) task(task state.Task) *stintv1.Task {
@@ -145,11 +146,12 @@ type taskFilter struct {
 	instances job.Instances
 	node      *state.Node
 	role      string
+	ofDrivers bool
 	states    [job.NumStates]bool
 }
 
 func (r reader) taskFilter(request *stintv1.ListTasksRequest) (f taskFilter, err error) {
-	f.role = request.GetRole()
+	f.role, f.ofDrivers = request.GetRole(), request.GetOfDrivers()
 	states, err := choices("states", namesOf(job.Throttled, job.Lost), request.GetStates()...)
 	if err != nil {
 		return f, err
@@ -174,7 +176,8 @@ func (r reader) taskFilter(request *stintv1.ListTasksRequest) (f taskFilter, err
 }
 
 func (f *taskFilter) allows(view *state.State, task state.Task) bool {
-	return f.states[task.State] && (f.node == nil || task.Node == f.node.ID) && (f.role == "" || view.Config(task.Config).Role == f.role)
+	return f.states[task.State] && (f.node == nil || task.Node == f.node.ID) && (f.role == "" || view.Config(task.Config).Role == f.role) &&
+		(!f.ofDrivers || driver.Known(view, view.Job(task.Job).Key.Env))
 }
 
 func (f *taskFilter) wantsEnded() bool { return slices.Contains(f.states[job.Finished:], true) }
