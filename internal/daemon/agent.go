@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/stint-scheduler/stint/internal/compat/mesos/inside"
 	"github.com/stint-scheduler/stint/internal/compat/slurm"
 	"github.com/stint-scheduler/stint/internal/compat/thermos"
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -75,7 +76,12 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 // newAgent returns an agent that also runs other systems' tasks.
 func newAgent(config agent.Config) (*agent.Agent, error) {
 	var node slurm.Node
-	config.Plan = thermos.Plan
 	config.Rewrite = func(c *job.Config, p agent.Placement) error { return node.Rewrite(c, slurm.Placement(p)) }
+	config.Plan = func(template *job.Template, getenv func(string) string) (job.Plan, error) {
+		if plan := inside.Plan(template); len(plan.Processes) > 0 {
+			return plan, nil
+		}
+		return thermos.Plan(template, getenv)
+	}
 	return agent.New(config)
 }

@@ -158,6 +158,7 @@ func (s *Server) serve(ctx context.Context) {
 	s.serveWeb(mux, api)
 	s.serveAurora(mux, api)
 	s.serveYARN(mux, api)
+	s.serveMesos(mux, api)
 	mux.Handle("/", apiserver.Guard(s.cluster.OnLeader(api)))
 	s.cluster.Serve(mux)
 	s.cluster.ServeSessions(agents)

@@ -28,6 +28,8 @@ type API struct {
 	Cluster   stintv1connect.ClusterServiceClient
 	Cron      stintv1connect.CronServiceClient
 	Documents stintv1connect.DocumentServiceClient
+	Drivers   stintv1connect.DriverServiceClient
+	Events    stintv1connect.EventServiceClient
 	Jobs      stintv1connect.JobServiceClient
 	Nodes     stintv1connect.NodeServiceClient
 	Queues    stintv1connect.QueueServiceClient
@@ -36,16 +38,40 @@ type API struct {
 	Tasks     stintv1connect.TaskServiceClient
 	Tokens    stintv1connect.TokenServiceClient
 	Updates   stintv1connect.UpdateServiceClient
+	Volumes   stintv1connect.VolumeServiceClient
 }
 
 // NewAPI returns the clients of a server's Services.
 func NewAPI(services *connect.Server) *API {
-	client := connect.NewClient(connectinprocess.New(services, connectinprocess.WithCopyFunc(handOver)), asCaller)
+	return newAPI(connectinprocess.New(services, connectinprocess.WithCopyFunc(handOver)))
+}
+
+// NewRoamingAPI is NewAPI for a gateway that followers serve too. Unless this server leads, its calls go to the leader.
+func NewRoamingAPI(services *connect.Server, leads func() bool, leader connect.Transport) *API {
+	return newAPI(roaming{connectinprocess.New(services, connectinprocess.WithCopyFunc(handOver)), leader, leads})
+}
+
+type roaming struct {
+	here, leader connect.Transport
+	leads        func() bool
+}
+
+func (r roaming) NewClientStream(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+	if r.leads() {
+		return r.here.NewClientStream(ctx, spec)
+	}
+	return r.leader.NewClientStream(ctx, spec)
+}
+
+func newAPI(transport connect.Transport) *API {
+	client := connect.NewClient(transport, asCaller)
 	return &API{
 		Client:    client,
 		Cluster:   stintv1connect.NewClusterServiceClient(client),
 		Cron:      stintv1connect.NewCronServiceClient(client),
 		Documents: stintv1connect.NewDocumentServiceClient(client),
+		Drivers:   stintv1connect.NewDriverServiceClient(client),
+		Events:    stintv1connect.NewEventServiceClient(client),
 		Jobs:      stintv1connect.NewJobServiceClient(client),
 		Nodes:     stintv1connect.NewNodeServiceClient(client),
 		Queues:    stintv1connect.NewQueueServiceClient(client),
@@ -54,6 +80,7 @@ func NewAPI(services *connect.Server) *API {
 		Tasks:     stintv1connect.NewTaskServiceClient(client),
 		Tokens:    stintv1connect.NewTokenServiceClient(client),
 		Updates:   stintv1connect.NewUpdateServiceClient(client),
+		Volumes:   stintv1connect.NewVolumeServiceClient(client),
 	}
 }
 
@@ -61,7 +88,7 @@ func NewAPI(services *connect.Server) *API {
 // as copying it would cost as much as making it.
 func handOver(to, from any) error {
 	switch from.(type) {
-	case interface{ GetNextPageToken() string }, *stintv1.GetQueueTreeResponse, *stintv1.GetQueueConfigResponse:
+	case interface{ GetNextPageToken() string }, *stintv1.GetQueueTreeResponse, *stintv1.GetQueueConfigResponse, *stintv1.FindRoomResponse, *stintv1.WatchDriverResponse:
 	default:
 		return connectinprocess.ProtoCopy(to, from)
 	}

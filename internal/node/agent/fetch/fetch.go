@@ -110,7 +110,8 @@ func save(root *os.Root, request Request, body io.Reader) error {
 	if size > request.MaxBytes {
 		return tooLarge(request)
 	}
-	if sum := hex.EncodeToString(hash.Sum(nil)); !strings.EqualFold(sum, download.SHA256) {
+	// A job's downloads always have one. The URIs of a Mesos task have none.
+	if sum := hex.EncodeToString(hash.Sum(nil)); download.SHA256 != "" && !strings.EqualFold(sum, download.SHA256) {
 		return fmt.Errorf("its sha256 is %s, not %s", sum, download.SHA256)
 	}
 	return root.Rename(partial, download.Path)
