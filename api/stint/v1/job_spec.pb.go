@@ -81,6 +81,8 @@ type JobSpec struct {
 	CpuCap bool `protobuf:"varint,25,opt,name=cpu_cap,json=cpuCap,proto3" json:"cpu_cap,omitempty"`
 	// Bounds a task's processes and threads. Default: the node's.
 	MaxProcesses int32 `protobuf:"varint,26,opt,name=max_processes,json=maxProcesses,proto3" json:"max_processes,omitempty"`
+	// The name of a job of the same role and environment, whose task on the same node may use this task's cpus and mem.
+	LendsTo string `protobuf:"bytes,90,opt,name=lends_to,json=lendsTo,proto3" json:"lends_to,omitempty"`
 	// Kept for their writer; they mean nothing to Stint.
 	Annotations map[string]string `protobuf:"bytes,27,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How often an instance of a batch or cron job may fail; -1 is for ever. Default 1.
@@ -390,6 +392,13 @@ func (x *JobSpec) GetMaxProcesses() int32 {
 		return x.MaxProcesses
 	}
 	return 0
+}
+
+func (x *JobSpec) GetLendsTo() string {
+	if x != nil {
+		return x.LendsTo
+	}
+	return ""
 }
 
 func (x *JobSpec) GetAnnotations() map[string]string {
@@ -1995,7 +2004,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x14\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x14\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -2035,7 +2044,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\tdownloads\x18\x17 \x03(\v2\x12.stint.v1.DownloadR\tdownloads\x12-\n" +
 	"\asecrets\x18\x18 \x03(\v2\x13.stint.v1.SecretUseR\asecrets\x12\x17\n" +
 	"\acpu_cap\x18\x19 \x01(\bR\x06cpuCap\x12#\n" +
-	"\rmax_processes\x18\x1a \x01(\x05R\fmaxProcesses\x12D\n" +
+	"\rmax_processes\x18\x1a \x01(\x05R\fmaxProcesses\x12\x19\n" +
+	"\blends_to\x18Z \x01(\tR\alendsTo\x12D\n" +
 	"\vannotations\x18\x1b \x03(\v2\".stint.v1.JobSpec.AnnotationsEntryR\vannotations\x12&\n" +
 	"\fmax_failures\x18\x1c \x01(\x05H\x02R\vmaxFailures\x88\x01\x01\x12\x12\n" +
 	"\x04gang\x18\x1d \x01(\bR\x04gang\x12\x14\n" +

@@ -149,13 +149,7 @@ func (e *Engine) startOn(caller access.Caller, spec job.Spec, n *state.Node) err
 	if err := cmp.Or(s.start(s.instances()), s.err); err != nil {
 		return err
 	}
-	instance := state.KeyOf(s.job.ID, 0)
-	if len(spec.Config.Volumes) == 0 {
-		e.must(state.Bind{Instance: instance, Node: n.ID})
-	} else if e.state.Instance(instance).Node != n.ID {
-		return refusal.Field("volumes", "job %s has no volume on node %s; launch it with one that was created there", spec.Key, n.Name)
-	}
-	return nil
+	return e.writer.Do(state.Bind{Instance: state.KeyOf(s.job.ID, 0), Node: n.ID})
 }
 
 // withoutRoom returns a job of the launch that has neither a node nor room coming, or nil.

@@ -106,11 +106,11 @@ type Stream struct {
 	answer Answer
 	ready  chan struct{}
 
-	mu     sync.Mutex
-	unread []byte
-	// writing is how many bytes are on their way.
-	writing int
-	closed  bool
+	mu      sync.Mutex
+	records [][]byte
+	// queued is their bytes, and writing those that are on their way.
+	queued, writing int
+	closed          bool
 }
 
 // NewStream returns an empty stream.
@@ -120,8 +120,9 @@ func NewStream(answer Answer) *Stream { return &Stream{answer: answer, ready: ma
 func (s *Stream) Send(event any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = s.closed || len(s.unread) > MaxUnread; !s.closed {
-		s.unread = s.answer.AppendRecord(s.unread, event)
+	if s.closed = s.closed || s.queued > MaxUnread; !s.closed {
+		record := s.answer.AppendRecord(make([]byte, 0, 256), event)
+		s.records, s.queued = append(s.records, record), s.queued+len(record)
 	}
 	s.wake()
 }
@@ -145,13 +146,13 @@ func (s *Stream) Close() {
 func (s *Stream) Unread() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.unread) + s.writing
+	return s.queued + s.writing
 }
 
-func (s *Stream) take() (events []byte, last bool) {
+func (s *Stream) take() (events [][]byte, last bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	events, s.unread, s.writing = s.unread, nil, len(s.unread)
+	events, s.records, s.queued, s.writing = s.records, nil, 0, s.queued
 	return events, s.closed
 }
 
@@ -170,14 +171,14 @@ func (s *Stream) Serve(ctx context.Context, w http.ResponseWriter, heartbeat any
 	}
 	for {
 		events, last := s.take()
-		if len(events) > 0 {
+		// Each event is a chunk of its own, as from Mesos. Some clients count on that.
+		for _, event := range events {
 			_ = response.SetWriteDeadline(time.Now().Add(writeTime))
-			if _, err := w.Write(events); err != nil || response.Flush() != nil {
+			if _, err := w.Write(event); err != nil || response.Flush() != nil {
 				return
 			}
-			_ = response.SetWriteDeadline(time.Time{})
 		}
-		if last {
+		if _ = response.SetWriteDeadline(time.Time{}); last {
 			return
 		} else if len(events) > 0 {
 			continue

@@ -66,6 +66,16 @@ func (g Group) Tighten(limits Limits) error {
 	return errors.Join(g.set(limits, "cpu"), g.set(limits, "pids"))
 }
 
+// Resize changes the cpus and memory of a group that has been tightened. Where it
+// holds more memory, cgroup v2 kills its processes, and v1 answers ErrFull.
+func (g Group) Resize(limits Limits) error {
+	if dir := g.Dirs["memory"]; g.Unified == "" && dir != "" && limits.MemoryBytes > 0 {
+		// The limit with swap may never be the lower, so it goes first when they rise.
+		_ = cgroups.WriteFile(dir, "memory.memsw.limit_in_bytes", strconv.FormatInt(limits.MemoryBytes, 10))
+	}
+	return errors.Join(g.set(limits, "memory"), g.set(limits, "cpu"))
+}
+
 // ErrFull means that a group holds more memory than the limit that it was to get.
 var ErrFull = unix.EBUSY
 

@@ -35,6 +35,9 @@ func init() {
 }
 
 type keeper struct {
+	// loans is by the job that borrows.
+	loans map[string]loan
+
 	dir      protocol.Dir
 	build    string
 	boot     string

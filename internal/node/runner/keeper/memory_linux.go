@@ -54,6 +54,7 @@ func (k *keeper) add(t *task) {
 	}
 	k.postToBranch(t, 1)
 	k.ports.claim(t)
+	k.postLoan(t, 1)
 	k.shm.enter(&t.Launch)
 	k.logs.Share(t.Launch.Role()).Reserve(t.Launch.Config.Resources[resource.Disk].Bytes())
 }
@@ -67,6 +68,7 @@ func (k *keeper) remove(t *task) {
 	k.pool.post(t.share, -1)
 	k.postToBranch(t, -1)
 	k.ports.release(t)
+	k.postLoan(t, -1)
 	k.shm.leave(&t.Launch, k.spawner)
 	k.logs.Share(t.Launch.Role()).Reserve(-t.Launch.Config.Resources[resource.Disk].Bytes())
 	k.fitPool(false)

@@ -78,7 +78,7 @@ func (k *keeper) start(launch protocol.Launch) {
 // container, the one that it returns is the runtime's.
 func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	launch, limits := &r.Launch, r.Launch.Limits()
-	bounded := limits
+	bounded := keptByLender(launch, limits)
 	if bounded.Processes = cgroup.ProcessLimit(limits.Processes); limits.Processes > 0 {
 		limits.Processes = bounded.Processes // only a stated limit need be exact
 	}
@@ -126,6 +126,9 @@ func (k *keeper) started(t *task, process proc.ID) int {
 	if runs := t.Progress().Runs; i >= 0 {
 		runs[i] = progress.Run{State: progress.Running, Leader: process}
 		part.Step = &protocol.Step{Process: i, Run: runs[i]}
+	}
+	if _, borrows := k.loans[t.Launch.Job]; borrows {
+		k.fitLoan(t)
 	}
 	k.note(t, part)
 	k.report(t)
