@@ -3,10 +3,12 @@ package mesos
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/compat/mesos/schema"
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 func timestampNow() float64 { return timestampOf(time.Now()) }
@@ -56,13 +58,19 @@ func hasRun(t *task) bool {
 	switch task := t.job.GetTask(); {
 	case task == nil:
 		return t.job.GetOutcome() == "SUCCEEDED"
-	case task.GetReason() == "start-failed":
+	case failedToStart(task):
 		return false
 	case task.GetState() == "STARTING":
 		return t.Checked && !t.Prepares || task.GetReason() == "unhealthy"
+	case t.Prepares:
+		return task.GetState() == "RUNNING" || task.GetReason() == "exited"
 	default:
 		return task.GetStarted() != nil || task.ExitCode != nil
 	}
+}
+
+func failedToStart(task *stintv1.Task) bool {
+	return task.GetReason() == "start-failed" || task.GetReason() == "exited" && strings.HasPrefix(task.GetMessage(), job.FailedInitStep)
 }
 
 // completed adds what every status of a task has.
@@ -119,7 +127,8 @@ func endingOf(task *stintv1.Task, outcome string) schema.TaskStatus {
 		return byAgent(schema.Failed, "REASON_MAX_COMPLETION_TIME_REACHED")
 	case "unhealthy":
 		return schema.TaskStatus{State: schema.Killed, Healthy: new(false)}
-	case "start-failed":
+	}
+	if failedToStart(task) {
 		return byAgent(schema.Failed, "REASON_CONTAINER_LAUNCH_FAILED")
 	}
 	switch cmp.Or(task.GetState(), outcome) {

@@ -79,6 +79,9 @@ func New(api *gateway.API) http.Handler {
 	route("/apps/{id}/timeouts/{type}", methods{http.MethodGet: (*call).appTimeout})
 	route("/apps/{id}/timeout", methods{http.MethodPut: (*call).changeAppTimeout})
 	route("/apps/{id}/appattempts", methods{http.MethodGet: (*call).appAttempts})
+	route("/apps/{id}/appattempts/{attempt}", methods{http.MethodGet: (*call).appAttempt})
+	route("/apps/{id}/appattempts/{attempt}/containers", methods{http.MethodGet: (*call).containers})
+	route("/apps/{id}/appattempts/{attempt}/containers/{container}", methods{http.MethodGet: (*call).container})
 	route("/appstatistics", methods{http.MethodGet: (*call).appStatistics}, "states", "applicationTypes")
 	mux.HandleFunc("GET "+FrontPage, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "This is Stint. YARN's REST API is under %s, and the web page at /.\n", Root)

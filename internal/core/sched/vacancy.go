@@ -47,7 +47,7 @@ func (s *Scheduler) Vacancies(draft *state.Config, nodes []state.NodeID) (v Vaca
 	least, most := slices.Repeat(resource.Vector{1}, names), slices.Repeat(resource.Vector{resource.MaxAmount}, names)
 	supposing := func(need resource.Vector, inTurn bool) attempt {
 		r := &request{job: j, config: config, leaf: s.branch(config.Class.Leaf), need: need}
-		return attempt{s: s, request: r, inTurn: inTurn, config: config, task: config.Of(j), end: unknown}
+		return attempt{s: s, request: r, inTurn: inTurn, config: config, task: config.Of(j), end: mirror.Ends{Latest: unknown, Learned: unknown}}
 	}
 	outside, inside := supposing(most, false), supposing(least, true)
 	outside.refreshHolds()

@@ -190,7 +190,7 @@ func TestAMesosExecutorInPythonWorksInItsTasksRoom(t *testing.T) {
 		t.Errorf("want %s, got %s", want, result)
 	}
 	states := map[string]string{}
-	for _, task := range d.Tasks("--all") {
+	for _, task := range d.Tasks() {
 		states[filepath.Base(task.Job)] = task.State
 	}
 	if states["fill"] != "FINISHED" || states["fail"] != "FAILED" || states["wait"] != "KILLED" {
