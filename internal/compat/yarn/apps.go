@@ -150,8 +150,7 @@ func (c *call) appAttempts(ctx context.Context) error {
 		AttemptID    string `json:"appAttemptId" xml:"appAttemptId"`
 	}
 	app := describeApp(j, c.jobPages(), time.Now())
-	id := "appattempt" + strings.TrimPrefix(app.ID, "application") + "_000001"
-	return replyItems(c, "appAttempts", "appAttempt", attempt{1, app.StartedTime, app.FinishedTime, app.TrackingURL, id})
+	return replyItems(c, "appAttempts", "appAttempt", attempt{1, app.StartedTime, app.FinishedTime, app.TrackingURL, attemptID(j)})
 }
 
 func (c *call) submit(context.Context) error {
