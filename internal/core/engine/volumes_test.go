@@ -67,7 +67,7 @@ func TestAVolumeOutlastsItsJobAndTakesDiskMeanwhile(t *testing.T) {
 	c.ok(c.Kill(operator, keyOf("db"), nil))
 	c.apply(jobDoc(job.Batch, "big", 1, "disk:40"))
 	c.run(8 * 24 * time.Hour)
-	if c.expectStates("big", "PENDING"); c.job("db") != nil {
+	if c.expectWhy("big", "volumes leave too little disk"); c.job("db") != nil {
 		t.Fatal("history still has the job")
 	}
 	c.restartFromSnapshot()

@@ -153,6 +153,9 @@ func (t *nodeTally) explainTooSmall(cause *Cause) {
 	for _, short := range cause.Shortfalls {
 		cause.Message += fmt.Sprintf("; the largest has %s %s", resource.Format(short.Resource, short.Allowed), short.Resource)
 	}
+	if t.s.state.HasVolumes() && c.Vector.At(resource.DiskAt) > t.largest.At(resource.DiskAt) {
+		cause.Remedy = "ask for less, add a larger node, or delete volumes; `stint volume list` shows them"
+	}
 	if c.Tier == job.Revocable && t.largest.At(resource.CPUsAt) < c.Vector.At(resource.CPUsAt) {
 		cause.Kind, cause.Message = Resources, "no node has enough revocable resources, which are what other tasks reserve and leave unused: "+t.describeCounts()
 		cause.Remedy = "wait for other tasks to leave more unused, or use tier preemptible"

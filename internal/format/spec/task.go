@@ -136,13 +136,15 @@ func volumeType() strict.Type[job.Volume] {
 	disk.Encode = func(size resource.Amount) any { return resource.FormatExact(resource.Disk, size) }
 	return strict.Object(nil,
 		strict.NewField("name", text, func(v *job.Volume) *string { return &v.Name },
-			"The volume's name. A path of the node is not a volume, but one of mounts.").Required(),
+			"The volume's name, for its variable and for `stint volume`.").Required(),
 		strict.NewField("size", disk, func(v *job.Volume) *resource.Amount { return &v.Size },
 			"The disk that it takes, which is also its limit. A bare number is MiB.").KnownAs("capacity", "disk"),
 		strict.NewField("path", text, func(v *job.Volume) *string { return &v.Path },
 			"Its absolute path in a container. Unset, it is /volumes/NAME.").KnownAs("target", "destination", "mountPath"),
 		strict.NewField("from", text, func(v *job.Volume) *string { return &v.From },
 			"In place of size: a volume of the role that `stint volume create` has made."),
+		strict.NewField("source", text, func(v *job.Volume) *string { return &v.From }, "").
+			RefusedIf(true, "Stint chooses where a volume lies; to show a path of the node in a container, list it under mounts"),
 	)
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -77,6 +78,8 @@ func (r Reason) Suits() bool { return r.reached(Short) }
 
 func (r Reason) reached(rule Rule) bool { return r.Fits() || r.Rule >= rule }
 
+const disk = resource.Disk
+
 // Words says, in a few words that describe the node, why a task does not fit there.
 func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	resource := func() string {
@@ -112,6 +115,9 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	case TooSmall:
 		if r.Port != 0 {
 			return fmt.Sprintf("port %d is reserved for another role", r.Port)
+		}
+		if resource() == disk && n.Whole.Used.At(r.Resource) > 0 {
+			return "its volumes leave too little disk"
 		}
 		return "too small in " + resource()
 	case Limit:
