@@ -104,6 +104,7 @@ func history(t testing.TB) (state.Entry, *state.State) {
 	d.advance(time.Second)
 	instance := state.KeyOf(d.State().JobByKey(train.Key).ID, 0)
 	check(t, d.Do(state.Bind{Instance: instance, Node: d.nodes[0].ID}))
+	check(t, d.Do(state.SetVolumes{Put: []state.Volume{{Name: "shop/prod/db/0/data", ID: "a", Node: d.nodes[0].ID, Size: resource.One, Exists: true}}}))
 	// A second failure brings a back-off, through which the instances keep their room.
 	for _, node := range d.nodes {
 		d.report(node, failOnGPUs)
