@@ -109,6 +109,8 @@ func history(t testing.TB) (state.Entry, *state.State) {
 	for _, node := range d.nodes {
 		d.report(node, failOnGPUs)
 	}
+	booked := &document.Reservation{Name: "demo", Role: "shop", Instances: 1, Resources: resource.Quantities{"cpus": resource.One}, Duration: time.Hour}
+	d.apply(document.Document{Reservation: booked})
 	d.flush()
 	return d.log, d.view
 }

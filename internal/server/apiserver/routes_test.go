@@ -123,6 +123,9 @@ var routes = map[string]struct {
 	"ListSecrets":  {members, `{"role": "shop"}`},
 	"DeleteSecret": {members, `{"role": "shop", "name": "db"}`},
 
+	"ListReservations":  {everyone, `{}`},
+	"DeleteReservation": {admin, `{"name": "demo"}`},
+
 	"ListVolumes":   {everyone, `{}`},
 	"CreateVolume":  {members, `{"role": "shop", "name": "data", "node": "nowhere", "size": 1}`},
 	"DeleteVolumes": {members, `{"volume": "shop/data"}`},
