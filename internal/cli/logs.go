@@ -57,6 +57,9 @@ With --all, --failed or several instances, each line begins with its instance.`,
 					request.Instance = instances[0].First
 				}
 			}
+			if request.Job != "" && request.Process == "" {
+				app.noteOutputFiles(ctx, c, request.Job)
+			}
 			if request.Job != "" && !request.Follow {
 				request.Task = app.newestStarted(ctx, c, request.Job, request.Instance)
 			}
@@ -80,6 +83,14 @@ With --all, --failed or several instances, each line begins with its instance.`,
 	cmd.MarkFlagsMutuallyExclusive("task", "failed")
 	completeFlag(cmd, "stream", "stdout", "stderr")
 	return cmd
+}
+
+// noteOutputFiles explains logs that will be empty.
+func (a *app) noteOutputFiles(ctx context.Context, c *client.Client, key string) {
+	found, _ := c.GetJob(ctx, &stintv1.GetJobRequest{Job: key}) // the call for the logs tells of any error
+	if output := found.GetSpec().GetOutput(); output.GetStdout() != "" {
+		a.notef("the job writes its output to %s; see `stint job status %s`", output.GetStdout(), key)
+	}
 }
 
 // newestStarted looks past a task that has not started, as during a back-off,

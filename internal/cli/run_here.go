@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,19 +38,31 @@ func (a *app) takeSurroundings(t *job.Template) error {
 	return nil
 }
 
-// attach is the streams of a task's command until that ends.
+// attach joins the caller's streams to those of a task's command, until that ends.
 func (r *oneRun) attach(ctx context.Context, task *stintv1.Task, stdout io.Writer) error {
-	rank := step.Rank{Task: task, Stdin: true, Stdout: guardTerminal(stdout), Stderr: guardTerminal(r.app.stderr)}
+	// Output that nobody takes ends the job as any kill does, with its grace.
+	var unwritten error
+	orKill := func(w io.Writer) io.Writer {
+		return writerFunc(func(data []byte) (err error) {
+			if unwritten == nil {
+				if _, unwritten = w.Write(data); unwritten != nil {
+					err = r.kill(ctx)
+				}
+			}
+			return err
+		})
+	}
+	rank := step.Rank{Task: task, Stdin: true, Stdout: orKill(guardTerminal(stdout)), Stderr: orKill(guardTerminal(r.app.stderr))}
 	s := step.Step{Name: steplink.Main, Stdin: r.app.stdin}
 	// A terminal joins the two outputs, so it is only for a caller who has them joined.
 	if _, joined := terminalOf(r.app.stderr); joined {
 		if s.Terminal = step.OpenTerminal(r.app.stdin, stdout); s.Terminal != nil {
-			rank.Stdout = stdout
+			rank.Stdout = orKill(stdout)
 		}
 	}
 	s.Ranks = []step.Rank{rank}
 	exits, err := step.Run(ctx, r.c, s)
-	switch {
+	switch err = cmp.Or(unwritten, err); {
 	case errors.Is(err, syscall.EPIPE) || ctx.Err() != nil:
 		return err
 	case err != nil:
@@ -59,6 +72,10 @@ func (r *oneRun) attach(ctx context.Context, task *stintv1.Task, stdout io.Write
 	}
 	return nil
 }
+
+type writerFunc func(data []byte) error
+
+func (f writerFunc) Write(data []byte) (int, error) { return len(data), f(data) }
 
 // hintAtHere explains the failure of a command that names a file of the caller's directory.
 func (a *app) hintAtHere(args []string) {

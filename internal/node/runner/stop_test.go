@@ -235,10 +235,10 @@ func TestReplacingAFileFollowsNoLinkOutOfTheSandbox(t *testing.T) {
 func TestASignalToStepsSparesTheCommand(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{NoCgroups: true})
-	// `sh step` looks like the holder of a step.
+	// `sh step-hold` looks like the holder of a step.
 	n.start(shell("a", `trap 'echo command' USR1
-		echo "setsid sh -c 'trap \"echo rank; exit\" USR1; echo up; while :; do sleep 0.02; done'; echo held" >step
-		sh step`))
+		echo "setsid sh -c 'trap \"echo rank; exit\" USR1; echo up; while :; do sleep 0.02; done'; echo held" >step-hold
+		sh step-hold`))
 	n.awaitOutput("a", "up")
 	must(t, n.Signal("a", "USR1", job.ToSteps))
 	n.wantExit("a", job.ReasonExited, 0)
