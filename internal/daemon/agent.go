@@ -76,7 +76,10 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 // newAgent returns an agent that also runs other systems' tasks.
 func newAgent(config agent.Config) (*agent.Agent, error) {
 	var node slurm.Node
-	config.Rewrite = func(c *job.Config, p agent.Placement) error { return node.Rewrite(c, slurm.Placement(p)) }
+	config.Rewrite = func(c *job.Config, p agent.Placement) error {
+		inside.NameSandbox(&c.Template, p.Sandbox)
+		return node.Rewrite(c, slurm.Placement(p))
+	}
 	config.Plan = func(template *job.Template, getenv func(string) string) (job.Plan, error) {
 		if plan := inside.Plan(template); len(plan.Processes) > 0 {
 			return plan, nil

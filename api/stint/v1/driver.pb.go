@@ -321,6 +321,8 @@ type Driver struct {
 	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Kept for its writer, up to 64 KiB. Every user can read it.
 	Info []byte `protobuf:"bytes,5,opt,name=info,proto3" json:"info,omitempty"`
+	// A name for people, up to 1 KiB.
+	Title string `protobuf:"bytes,10,opt,name=title,proto3" json:"title,omitempty"`
 	// Who registered it. This and what follows are set by the cluster.
 	User    string                 `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
 	Created *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created,proto3" json:"created,omitempty"`
@@ -395,6 +397,13 @@ func (x *Driver) GetInfo() []byte {
 		return x.Info
 	}
 	return nil
+}
+
+func (x *Driver) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
 }
 
 func (x *Driver) GetUser() string {
@@ -1257,9 +1266,11 @@ func (x *RefusedLaunch) GetMessage() string {
 }
 
 type EndDriverRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// If set, the request is refused unless this is still the holder.
+	Holder        string `protobuf:"bytes,3,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1304,6 +1315,13 @@ func (x *EndDriverRequest) GetRequestId() string {
 func (x *EndDriverRequest) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *EndDriverRequest) GetHolder() string {
+	if x != nil {
+		return x.Holder
 	}
 	return ""
 }
@@ -1394,13 +1412,15 @@ const file_stint_v1_driver_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a>\n" +
 	"\x10ReclaimableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xa3\x02\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xb9\x02\n" +
 	"\x06Driver\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x12\n" +
-	"\x04info\x18\x05 \x01(\fR\x04info\x12\x12\n" +
+	"\x04info\x18\x05 \x01(\fR\x04info\x12\x14\n" +
+	"\x05title\x18\n" +
+	" \x01(\tR\x05title\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x124\n" +
 	"\acreated\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x120\n" +
 	"\x05ended\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x1a\n" +
@@ -1461,11 +1481,12 @@ const file_stint_v1_driver_proto_rawDesc = "" +
 	"\rRefusedLaunch\x12\x16\n" +
 	"\x06launch\x18\x01 \x01(\rR\x06launch\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"A\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"Y\n" +
 	"\x10EndDriverRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x13\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06holder\x18\x03 \x01(\tR\x06holder\"\x13\n" +
 	"\x11EndDriverResponse2\xd6\x03\n" +
 	"\rDriverService\x12F\n" +
 	"\bFindRoom\x12\x19.stint.v1.FindRoomRequest\x1a\x1a.stint.v1.FindRoomResponse\"\x03\x90\x02\x01\x12D\n" +

@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -18,8 +19,11 @@ func checkCall(call *schema.Call) error {
 	case "", "UNKNOWN":
 		return exchange.BadRequest("Expecting 'type' to be present, and to be a call of Mesos %s", Version)
 	case "SUBSCRIBE":
-		if complete = call.Subscribe != nil; complete && call.FrameworkID != call.Subscribe.FrameworkInfo.ID {
-			return exchange.BadRequest("'framework_id' differs from 'subscribe.framework_info.id'")
+		if complete = call.Subscribe != nil; complete {
+			info := &call.Subscribe.FrameworkInfo
+			if info.ID = cmp.Or(info.ID, call.FrameworkID); call.FrameworkID != "" && call.FrameworkID != info.ID {
+				return exchange.BadRequest("'framework_id' differs from 'subscribe.framework_info.id'")
+			}
 		}
 	case "UPDATE_FRAMEWORK":
 		if complete = call.UpdateFramework != nil; complete && call.FrameworkID != call.UpdateFramework.FrameworkInfo.ID {
@@ -64,7 +68,7 @@ func (s *session) take(pending pendingCall) (err error) {
 	switch call := pending.call; {
 	case call == nil:
 	case call.Type == "TEARDOWN":
-		_, err = ask(s.ctx, s.api.Drivers.EndDriver, &stintv1.EndDriverRequest{RequestId: rand.Text(), Id: string(s.id)})
+		_, err = ask(s.ctx, s.api.Drivers.EndDriver, &stintv1.EndDriverRequest{RequestId: rand.Text(), Id: string(s.id), Holder: s.stream})
 		if pending.answer <- err; err == nil {
 			return errTornDown
 		}

@@ -13,10 +13,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
-const (
-	containerSandbox = "/sandbox"
-	sandboxVariables = `export MESOS_SANDBOX="$STINT_SANDBOX" MESOS_DIRECTORY="$STINT_SANDBOX"; `
-)
+const containerSandbox = "/sandbox"
 
 // setContainer gives a job its image, if there is one, and its volumes.
 func (d *draft) setContainer(c *schema.ContainerInfo, t *task) error {
@@ -24,7 +21,7 @@ func (d *draft) setContainer(c *schema.ContainerInfo, t *task) error {
 	if err := cmp.Or(checkContainer(c), d.setImage(c)); err != nil {
 		return err
 	}
-	if d.prologue = sandboxVariables; d.Image != "" {
+	if d.Image != "" {
 		d.Env["MESOS_SANDBOX"], d.Env["MESOS_DIRECTORY"] = containerSandbox, containerSandbox
 	}
 	others := slices.Clone(c.Volumes)

@@ -58,7 +58,7 @@ func uniqueName(text string) string {
 // draft is a job on its way from a TaskInfo or an ExecutorInfo.
 type draft struct {
 	*stintv1.JobSpec
-	// prologue is lines for the shell that come before the command, outside a container.
+	// prologue is lines for the shell that link volumes into the sandbox, outside a container.
 	prologue string
 	// entrypoint replaces the image's.
 	entrypoint string
@@ -69,7 +69,7 @@ type draft struct {
 func (s *session) newDraft(l *launch, t *task, title string, labels *schema.Labels) (*draft, error) {
 	role, name, _ := strings.Cut(t.entry, "/")
 	d := &draft{JobSpec: &stintv1.JobSpec{
-		Job: role + "/" + string(s.id) + "/" + name, Kind: string(job.Batch), Title: strings.ToValidUTF8(title[:min(len(title), job.MaxTitleBytes)], ""),
+		Job: role + "/" + string(s.id) + "/" + name, Kind: string(job.Batch), Title: titleOf(title),
 		Queue: l.role.queue, Pool: l.role.pool, Rerun: new(false), Resources: map[string]float64{}, Stop: &stintv1.StopPolicy{Delay: durationpb.New(0)},
 		Env:         map[string]string{inside.FrameworkVariable: string(s.id), "MESOS_EXECUTOR_ID": string(t.ExecutorID), "MESOS_AGENT_ID": t.Node, "MESOS_SLAVE_ID": t.Node},
 		Annotations: map[string]string{taskAnnotation: string(t.TaskID), executorAnnotation: string(t.ExecutorID)},
@@ -138,7 +138,7 @@ func (s *session) taskSpec(l *launch, t *task, info *schema.TaskInfo, host *task
 	}
 	t.Checked, t.Prepares = d.Health != nil, d.Image != "" || len(d.Init) > 0
 	argv, err := d.argv(command)
-	d.Command = d.inSandbox(argv)
+	d.Command = d.afterPrologue(argv)
 	return d.JobSpec, err
 }
 
@@ -222,15 +222,15 @@ func (d *draft) argv(command *schema.CommandInfo) ([]string, error) {
 	return nil, nil
 }
 
-// inSandbox returns a command that has the variables and links which only the node can fill in.
-func (d *draft) inSandbox(argv []string) *stintv1.Command {
+// afterPrologue returns the command of a job.
+func (d *draft) afterPrologue(argv []string) *stintv1.Command {
 	switch {
 	case len(argv) == 0:
 		return nil
-	case d.Image != "":
-		return &stintv1.Command{Args: argv}
-	case len(argv) == 3 && argv[0] == "/bin/sh" && argv[1] == "-c":
+	case len(argv) == 3 && argv[0] == "/bin/sh" && argv[1] == "-c" && argv[2] != "":
 		return &stintv1.Command{Shell: d.prologue + argv[2]}
+	case d.prologue == "":
+		return &stintv1.Command{Args: argv}
 	}
 	return &stintv1.Command{Args: append([]string{"/bin/sh", "-c", d.prologue + `exec "$@"`, "sh"}, argv...)}
 }
@@ -304,7 +304,7 @@ func (d *draft) setHealth(check *schema.HealthCheck) error {
 			}
 			argv = append(settings, argv...)
 		}
-		d.Health.Command = (&draft{JobSpec: d.JobSpec, prologue: sandboxVariables}).inSandbox(argv)
+		d.Health.Command = &stintv1.Command{Args: argv}
 	case h != nil && (check.Type == "" || check.Type == "HTTP"):
 		if _, err := url.ParseRequestURI(cmp.Or(h.Path, "/")); err != nil || h.Path != "" && h.Path[0] != '/' || h.Scheme != "" && h.Scheme != "http" && h.Scheme != "https" {
 			return errors.New("the health check needs a path that starts with '/', and the scheme http or https")
@@ -319,3 +319,8 @@ func (d *draft) setHealth(check *schema.HealthCheck) error {
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// titleOf cuts a name, which Mesos does not limit, to what a title may hold.
+func titleOf(name string) string {
+	return strings.ToValidUTF8(name[:min(len(name), job.MaxTitleBytes)], "")
+}

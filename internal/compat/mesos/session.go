@@ -112,6 +112,7 @@ func (s *session) run() {
 	go s.watch(attached, news)
 	err := s.rounds(news)
 	if s.ctx.Err() != nil {
+		defer s.expire(context.WithoutCancel(s.ctx))
 		var cancel context.CancelFunc
 		s.ctx, cancel = context.WithTimeout(attached, 2*time.Second)
 		defer cancel()
@@ -128,6 +129,14 @@ func (s *session) run() {
 	}
 	s.mu.Unlock()
 	s.end(err)
+}
+
+// expire ends a framework that has left, unless it subscribes again within a timeout that is too short to leave to the leader.
+func (s *session) expire(ctx context.Context) {
+	if timeout := seconds(s.info.FailoverTimeout); timeout < patience {
+		request := &stintv1.EndDriverRequest{Id: string(s.id), Holder: s.stream}
+		time.AfterFunc(timeout, func() { _, _ = ask(ctx, s.api.Drivers.EndDriver, request) })
+	}
 }
 
 // end closes the stream. Only a refusal is an ERROR, after which a scheduler gives up.

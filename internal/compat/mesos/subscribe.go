@@ -211,8 +211,11 @@ func (s *session) register(call *schema.Subscribe) error {
 			acting = append(acting, r.acts)
 		}
 	}
+	// The driver is also detached while this server has lost touch with the leader, which is no
+	// fault of the framework's. So a shorter timeout than that may take is kept by the session; see expire.
 	_, err = ask(s.ctx, s.api.Drivers.PutDriver, &stintv1.PutDriverRequest{RequestId: rand.Text(), Holder: s.stream, Driver: &stintv1.Driver{
-		Id: string(s.id), Kind: driverKind, Roles: acting, Timeout: durationpb.New(seconds(info.FailoverTimeout)), Info: schema.Protobuf.Append(nil, &info),
+		Id: string(s.id), Kind: driverKind, Title: titleOf(info.Name), Roles: acting,
+		Timeout: durationpb.New(max(seconds(info.FailoverTimeout), patience)), Info: schema.Protobuf.Append(nil, &info),
 	}})
 	if err != nil {
 		return err

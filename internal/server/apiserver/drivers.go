@@ -78,7 +78,8 @@ func requireEntry(view *state.State, caller access.Caller, name string) error {
 func (s *Server) PutDriver(ctx context.Context, request *stintv1.PutDriverRequest) (*stintv1.PutDriverResponse, error) {
 	stated := request.GetDriver()
 	d := driver.Driver{
-		ID: stated.GetId(), Kind: stated.GetKind(), Roles: stated.GetRoles(), Timeout: stated.GetTimeout().AsDuration(), Info: stated.GetInfo(), Holder: request.GetHolder(),
+		ID: stated.GetId(), Kind: stated.GetKind(), Title: stated.GetTitle(), Roles: stated.GetRoles(),
+		Timeout: stated.GetTimeout().AsDuration(), Info: stated.GetInfo(), Holder: request.GetHolder(),
 	}
 	if err := d.Validate(); err != nil {
 		return nil, err
@@ -98,6 +99,9 @@ func (s *Server) PutDriver(ctx context.Context, request *stintv1.PutDriverReques
 func (s *Server) EndDriver(ctx context.Context, request *stintv1.EndDriverRequest) (*stintv1.EndDriverResponse, error) {
 	return Change(ctx, request, Subject{Target: request.GetId()}, func(e *engine.Engine, caller access.Caller) (*stintv1.EndDriverResponse, error) {
 		d, err := driver.Find(e.State(), request.GetId())
+		if err == nil && request.GetHolder() != "" {
+			err = d.RequireHolder(request.GetHolder())
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +133,7 @@ func (s *Server) ListDrivers(ctx context.Context, request *stintv1.ListDriversRe
 			return nil
 		}
 		return &stintv1.Driver{
-			Id: d.ID, Kind: d.Kind, Roles: d.Roles, Timeout: durationpb.New(d.Timeout), Info: d.Info,
+			Id: d.ID, Kind: d.Kind, Title: d.Title, Roles: d.Roles, Timeout: durationpb.New(d.Timeout), Info: d.Info,
 			User: d.User, Created: r.timestamp(d.Created), Ended: r.timestamp(d.Ended), Attached: s.drivers.Attached(d),
 		}
 	})

@@ -52,6 +52,7 @@ type Driver struct {
 	Holder  string        `cbor:"6,keyasint,omitempty"`
 	Created state.Time    `cbor:"7,keyasint,omitempty"`
 	Ended   state.Time    `cbor:"8,keyasint,omitempty"`
+	Title   string        `cbor:"9,keyasint,omitempty"`
 }
 
 // Validate checks what its user states.
@@ -67,6 +68,8 @@ func (d Driver) Validate() error {
 		return refusal.Field("roles", "the driver has %d roles; give it 1 to %d", len(d.Roles), MaxRoles)
 	case len(d.Info) > MaxInfoBytes:
 		return refusal.Field("info", "the driver's info is %d KiB; shorten it to %d KiB", len(d.Info)>>10, MaxInfoBytes>>10)
+	case len(d.Title) > job.MaxTitleBytes:
+		return refusal.Field("title", "the driver's title is %d bytes long; shorten it to %d", len(d.Title), job.MaxTitleBytes)
 	case d.Timeout < 0 || d.Timeout > job.MaxDuration:
 		return refusal.Field("timeout", "the driver's timeout is %s; give one from 0s to 10 years", d.Timeout)
 	case d.Holder == "" || len(d.Holder) > maxHolderBytes:

@@ -83,6 +83,11 @@ type Launch struct {
 // Apply makes a change for a member of its entries' roles. If a launch is refused the rest goes ahead.
 func (c Change) Apply(e *engine.Engine, caller access.Caller, d Driver) error {
 	s, use := e.State(), uses{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Delete))) {
+		if _, again := c.Put[name]; !again {
+			use.postRemoval(s, d, name)
+		}
+	}
 	for name, value := range c.Put {
 		// Else a driver could claim, and so kill with its end, a job that it has not started.
 		_, exists := Entry(s, d.ID, name)

@@ -13,6 +13,7 @@ package inside
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,6 +55,14 @@ func Plan(template *job.Template) job.Plan {
 	plan := template.Plan()
 	plan.HelperBytes += helperBytes
 	return plan
+}
+
+// NameSandbox tells a framework's task its sandbox, which only the node knows. Any other task stays as it is.
+func NameSandbox(template *job.Template, sandbox string) {
+	if template.Env[FrameworkVariable] != "" && template.Image == "" {
+		template.Env = maps.Clone(template.Env)
+		template.Env["MESOS_SANDBOX"], template.Env["MESOS_DIRECTORY"] = sandbox, sandbox
+	}
 }
 
 // Charter is what a host is to run.
