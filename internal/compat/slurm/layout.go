@@ -21,8 +21,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
-// The attributes that have a node's name, and by custom its rack.
-const hostAttribute, rackAttribute = "node", "rack"
+// The attributes that have a node's name, the model of its GPUs, and by custom its rack.
+const hostAttribute, modelAttribute, rackAttribute = "node", "model", "rack"
 
 // layout is where a job may run, and its part on each node.
 type layout struct {
@@ -103,37 +103,47 @@ func (s *sizes) layOut(nodes []*stintv1.Node) (l layout, err error) {
 }
 
 // eligible returns the nodes that pass --exclude, --nodelist, --constraint and the type of GPU, and constraints that say the same.
-func (s *sizes) eligible(nodes []*stintv1.Node, least int) (passed []*stintv1.Node, constraints []*stintv1.Constraint, err error) {
+func (s *sizes) eligible(nodes []*stintv1.Node, least int) (_ []*stintv1.Node, constraints []*stintv1.Constraint, err error) {
 	for _, name := range s.named {
 		if !slices.ContainsFunc(nodes, func(n *stintv1.Node) bool { return n.GetName() == name }) {
 			return nil, nil, fmt.Errorf("--nodelist: the partition has no node %.60q; `sinfo -N` lists them", name)
 		}
 	}
-	passed = nodes
-	narrow := func(attributes map[string]bool, passes func(*stintv1.Node) bool) {
-		kept := slices.DeleteFunc(slices.Clone(nodes), func(n *stintv1.Node) bool { return !passes(n) })
-		constraints = append(constraints, constraintFor(nodes, kept, slices.Sorted(maps.Keys(attributes))))
-		passed = slices.DeleteFunc(slices.Clone(passed), func(n *stintv1.Node) bool { return !passes(n) })
+	// narrow keeps the nodes that pass a test of their attributes' values, and
+	// says so by those values if it can, so that nodes which join later count too.
+	narrow := func(byValues bool, passes func(has func(feature string) bool) bool, attribute string) {
+		matched := map[string][]string{}
+		kept := slices.DeleteFunc(slices.Clone(nodes), func(n *stintv1.Node) bool {
+			return !passes(func(feature string) bool {
+				name, value := attributeWith(n, feature, attribute)
+				if name != "" && !slices.Contains(matched[name], value) {
+					matched[name] = append(matched[name], value)
+				}
+				return name != ""
+			})
+		})
+		constraint := byName(kept)
+		for name, values := range matched {
+			if byValues && len(matched) == 1 {
+				constraint = &stintv1.Constraint{Attribute: name, In: values}
+			}
+		}
+		constraints, nodes = append(constraints, constraint), kept
 	}
 	if s.features != "" {
 		if _, err := syntax.MatchFeatures(s.features, func(string) bool { return false }); err != nil {
 			return nil, nil, optionError("constraint", err)
 		}
-		used := map[string]bool{}
-		narrow(used, func(n *stintv1.Node) bool {
-			match, _ := syntax.MatchFeatures(s.features, func(feature string) bool {
-				attribute := attributeWith(n, feature)
-				used[attribute] = true
-				return attribute != ""
-			})
+		narrow(!strings.ContainsAny(s.features, "&,!"), func(has func(string) bool) bool {
+			match, _ := syntax.MatchFeatures(s.features, has)
 			return match
-		})
-		if len(passed) == 0 {
+		}, "")
+		if len(nodes) == 0 {
 			return nil, nil, fmt.Errorf("Invalid feature specification: no node has %.60q; `sinfo -o '%%N %%f'` shows their features", s.features) //nolint:staticcheck // Slurm's words
 		}
 	}
 	if s.gpuType != "" {
-		if narrow(map[string]bool{"model": true}, func(n *stintv1.Node) bool { return isModel(n.GetAttributes()["model"], s.gpuType) }); len(passed) == 0 {
+		if narrow(true, func(has func(string) bool) bool { return has(s.gpuType) }, modelAttribute); len(nodes) == 0 {
 			return nil, nil, fmt.Errorf("%w: no node has GPUs of the type %.60q; `sinfo -o '%%N %%G'` shows theirs", errNoSuchNodes, s.gpuType)
 		}
 	}
@@ -144,22 +154,23 @@ func (s *sizes) eligible(nodes []*stintv1.Node, least int) (passed []*stintv1.No
 		_, found := slices.BinarySearchFunc(names, n.GetName(), syntax.CompareHosts)
 		return found
 	}
-	return slices.DeleteFunc(slices.Clone(passed), func(n *stintv1.Node) bool {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *stintv1.Node) bool {
 		return among(s.excluded, n) || len(s.named) >= least && !among(s.named, n)
 	}), constraints, nil
 }
 
-// attributeWith returns the attribute by which a node has a feature, in any letter
-// case: one of that value, or with it in a list; one of that name; or its GPUs' model.
-func attributeWith(n *stintv1.Node, feature string) string {
+// attributeWith returns the attribute and value by which a node has a feature, in any letter case:
+// a value that is the feature, an attribute of that name, or its GPUs' model. It looks at only one if that is given.
+func attributeWith(n *stintv1.Node, feature, only string) (name, value string) {
 	for _, name := range slices.Sorted(maps.Keys(n.GetAttributes())) {
-		value := n.GetAttributes()[name]
-		listed := slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return strings.EqualFold(item, feature) })
-		if listed || strings.EqualFold(name, feature) && value != "false" || name == "model" && isModel(value, feature) {
-			return name
+		for value := range strings.SplitSeq(n.GetAttributes()[name], ",") {
+			if (only == "" || only == name) &&
+				(strings.EqualFold(value, feature) || strings.EqualFold(name, feature) && value != "false" || name == modelAttribute && isModel(value, feature)) {
+				return name, value
+			}
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // isModel matches whole words in any letter case, so a100 is an "NVIDIA A100-SXM4-40GB" and a10 is not.
@@ -170,28 +181,12 @@ func isModel(model, wanted string) bool {
 	return model != "" && strings.Contains(words(model), words(wanted))
 }
 
-// constraintFor returns a constraint that just some of the nodes pass. It is on one of the
-// attributes if that can tell them from the others, so that nodes which join later count too.
-func constraintFor(all, chosen []*stintv1.Node, attributes []string) *stintv1.Constraint {
-	for _, attribute := range attributes {
-		values, passing := map[string]bool{}, 0
-		for _, n := range chosen {
-			values[n.GetAttributes()[attribute]] = true
-		}
-		for _, n := range all {
-			if values[n.GetAttributes()[attribute]] {
-				passing++
-			}
-		}
-		if passing == len(chosen) && !values[""] {
-			return &stintv1.Constraint{Attribute: attribute, In: slices.Sorted(maps.Keys(values))}
-		}
+func byName(nodes []*stintv1.Node) *stintv1.Constraint {
+	constraint := &stintv1.Constraint{Attribute: hostAttribute}
+	for _, n := range nodes {
+		constraint.In = append(constraint.In, n.GetName())
 	}
-	byName := &stintv1.Constraint{Attribute: hostAttribute}
-	for _, n := range chosen {
-		byName.In = append(byName.In, n.GetName())
-	}
-	return byName
+	return constraint
 }
 
 // resources returns what a member asks for. The first has the job's licences.
@@ -263,6 +258,6 @@ func (s *sizes) fillNodes(l *layout, nodes, fitting []*stintv1.Node) {
 		m.cpus, m.gpus, m.mem = max(m.cpus, whole.cpus), max(m.gpus, whole.gpus), max(m.mem, whole.mem)
 	}
 	if len(s.fitting(nodes, l.members[0])) > len(fitting) {
-		l.constraints = append(l.constraints, constraintFor(nodes, fitting, nil))
+		l.constraints = append(l.constraints, byName(fitting))
 	}
 }

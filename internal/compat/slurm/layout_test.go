@@ -22,6 +22,7 @@ func testNodes() (nodes []*stintv1.Node) {
 	add("c3", 32, 64000, 0, "")
 	add("g1", 64, 256000, 4, "NVIDIA A100-SXM4-40GB")
 	add("g2", 64, 256000, 4, "NVIDIA A10")
+	nodes[0].Attributes["features"], nodes[1].Attributes["features"] = "ib,Haswell", "ib"
 	return nodes
 }
 
@@ -40,6 +41,8 @@ func TestLayouts(t *testing.T) {
 		"-G 6 --cpus-per-gpu=2":             "1/6/3/0 1/6/3/0",
 		"--gres=gpu:A100:2 --mem-per-gpu=5": "1/1/2/10 model in [NVIDIA A100-SXM4-40GB]",
 		"-C a10|c3":                         "1/1/0/0 node in [c3 g2]",
+		"-C haswell":                        "1/1/0/0 features in [Haswell]",
+		"-C ib&haswell":                     "1/1/0/0 node in [c1]",
 		"-w c[1-2]":                         "1/1/0/0 1/1/0/0",
 		"--exclusive --mem=0":               "1/32/0/63990 node in [c1 c2 c3]",
 		"--exclusive -G 1":                  "1/64/4/0",

@@ -113,7 +113,7 @@ func gresOf(n *stintv1.Node, count int) string {
 	if amount(n, resource.GPUs) == 0 {
 		return "(null)"
 	}
-	if model := n.GetAttributes()["model"]; model != "" {
+	if model := n.GetAttributes()[modelAttribute]; model != "" {
 		return fmt.Sprintf("gpu:%s:%d", strings.ToLower(strings.ReplaceAll(model, " ", "_")), count)
 	}
 	return fmt.Sprint("gpu:", count)
@@ -127,7 +127,7 @@ func featuresOf(n *stintv1.Node) string {
 		case slices.Contains([]string{"host", "node", "os", "arch"}, name) || value == "false":
 		case value == "true":
 			features = append(features, name)
-		case name == "model":
+		case name == modelAttribute:
 			features = append(features, strings.ReplaceAll(value, " ", "_"))
 		default:
 			features = append(features, value)

@@ -106,5 +106,6 @@ func (r *Runner) Attach(ctx context.Context, id, step string, create bool, strea
 		return 0, ErrNotRunning
 	}
 	streams.Argv = inside.Relay(selfIn(&e.assignment.Config), step, create)
-	return r.Exec(ctx, id, streams)
+	// Ranks have their grace after the script has ended, and their client must hear the last of them.
+	return r.run(ctx, protocol.Command{Task: id, Program: protocol.Program{Argv: streams.Argv}, Lasts: true}, streams)
 }

@@ -15,6 +15,9 @@ import (
 // inSandbox runs a command as nobody, cut off from the machine, in a copy of
 // testdata/slurm that has the binary too. It returns that directory.
 func inSandbox(t *testing.T, command ...string) string {
+	if os.Geteuid() != 0 {
+		t.Skip("it takes root to make the sandbox")
+	}
 	dir, err := os.MkdirTemp("", "stint-slurm") // t.TempDir is closed to other users
 	if err != nil {
 		t.Fatal(err)

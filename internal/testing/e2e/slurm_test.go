@@ -126,6 +126,18 @@ END
 		sbatch: error: --container`)
 }
 
+// The script dies of the first signal, and the ranks take their time.
+func TestSlurmStepsAreHeardToTheirEnd(t *testing.T) {
+	t.Parallel()
+	s := startSlurmShell(t, "--agents", "2")
+	s.want(`echo 'trap "trap \"\" TERM; sleep 0.5; echo saved; exit" TERM; touch up-$SLURM_PROCID; sleep 100 & wait' >rank.sh
+		id=$(sbatch --parsable -N2 -o out --wrap 'srun sh rank.sh; echo never'); eventually test -e up-0 -a -e up-1
+		scancel $id; recorded $id; grep -v ^srun: out; sacct -nXP -j $id -o State`, `
+		saved
+		saved
+		CANCELLED`)
+}
+
 func TestSlurmStepsShareTheirJobsGPUs(t *testing.T) {
 	t.Parallel()
 	s := startSlurmShell(t, "--resources", "cpus:4;mem:4GiB;gpus:4", "--attribute", "model=NVIDIA A100-SXM4-40GB")

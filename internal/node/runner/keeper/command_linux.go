@@ -17,11 +17,13 @@ type command struct {
 	// process is zero until the fork, and again after the exit.
 	process proc.ID
 	killed  bool
+	// lasts is as in its request.
+	lasts bool
 }
 
 func (k *keeper) serveCommand(conn *protocol.Conn, request protocol.Command, stdio [3]*os.File) {
 	defer conn.Close()
-	c := &command{}
+	c := &command{lasts: request.Lasts}
 	result := make(chan protocol.Result, 1)
 	k.post(func() { k.runCommand(c, request, stdio, result) })
 	go func() {

@@ -80,7 +80,7 @@ func (k *keeper) conclude(t *task, code int) {
 		k.end(t, job.ReasonExited, t.describeExit(code), grace)
 	}
 	for c := range k.commands {
-		if c.task == t {
+		if c.task == t && !c.lasts {
 			c.kill()
 		}
 	}

@@ -315,6 +315,8 @@ type Command struct {
 	BeforeStart bool    `cbor:"3,keyasint,omitempty"`
 	// Terminal says that the descriptors are a terminal for the program to control.
 	Terminal bool `cbor:"4,keyasint,omitempty"`
+	// Lasts lets it go on when the task's own command has ended, for as long as the task's other processes may.
+	Lasts bool `cbor:"80,keyasint,omitempty"`
 }
 
 // Result is how a Command ended.
