@@ -37,3 +37,8 @@ func (q *Queue) UserCap(share Share, used, demand resource.Vector, activeUsers i
 	}
 	return caps
 }
+
+// UserPart returns how much of a leaf's amount a user may take back with PreemptUsers.
+func (q *Queue) UserPart(amount resource.Amount) resource.Amount {
+	return scaleUp(amount, int64(q.MinUserLimitPercent), int64(hundred))
+}

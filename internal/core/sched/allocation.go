@@ -198,14 +198,7 @@ type allocationTerms struct{ kept, firm bool }
 // draftAllocations gives a request's tasks room, in place of any that they had.
 func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, terms allocationTerms) {
 	for _, p := range placements {
-		key := state.KeyOf(r.job.ID, p.Instance)
-		if old := s.cluster.Allocation(key); old != nil {
-			s.cluster.Remove(old)
-		}
-		a := state.Allocation{Instance: key, Node: p.Node.ID, Config: p.Config.ID, GPUs: p.GPUs, Kept: terms.kept, Until: s.now().Add(allocationLife)}
-		o := s.cluster.Allocate(r.job, p.Config, a, s.now())
-		o.Firm, o.Draft = terms.firm, 1
-		s.draft.reallocated = append(s.draft.reallocated, key)
+		s.allocate(r.job, p, terms)
 	}
 	switch key := state.KeyOf(r.job.ID, placements[0].Instance); {
 	case r.replaces != 0:
@@ -216,6 +209,17 @@ func (s *Scheduler) draftAllocations(r *request, placements []mirror.Placement, 
 	default:
 		s.refile(key)
 	}
+}
+
+func (s *Scheduler) allocate(j *mirror.Job, p mirror.Placement, terms allocationTerms) {
+	key := state.KeyOf(j.ID, p.Instance)
+	if old := s.cluster.Allocation(key); old != nil {
+		s.cluster.Remove(old)
+	}
+	a := state.Allocation{Instance: key, Node: p.Node.ID, Config: p.Config.ID, GPUs: p.GPUs, Kept: terms.kept, Until: s.now().Add(allocationLife)}
+	o := s.cluster.Allocate(j, p.Config, a, s.now())
+	o.Firm, o.Draft = terms.firm, 1
+	s.draft.reallocated = append(s.draft.reallocated, key)
 }
 
 func (s *Scheduler) draftDeallocation(o *mirror.Occupant) {

@@ -14,15 +14,23 @@ import (
 // tree, in which each subtree knows the least that any of its buckets asks for. If
 // 2 GiB come free and nothing in a subtree needs less than 3, it is passed over whole.
 
-// backlog is the buckets of one class.
+// backlogKey has the cpus and GPUs to within a factor of two. In one tree, tasks of
+// few cpus and others of little memory would together look as if they fitted anywhere.
+type backlogKey struct {
+	class      *mirror.Class
+	cpus, gpus int
+}
+
+// backlog is the buckets of one class that are about as large.
 type backlog struct {
 	lists.InBag // of its leaf
-	class       *mirror.Class
-	buckets     int
+	backlogKey
+	buckets int
 	// trees has them in each order that the leaf uses.
 	trees [orders]*entry
-	// scale is the pool's when their deferrals were worked out.
-	scale uint64
+	// learned is the class's and scale the pool's, when the buckets were appraised.
+	learned int
+	scale   uint64
 	// next is the bucket that the leaf's visit is to try next, as it stood when the visit came to it.
 	next   *bucket
 	nextAt place

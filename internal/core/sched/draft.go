@@ -31,7 +31,7 @@ type drafted struct {
 }
 
 // draftPlacements starts tasks, in place of any room that was kept for them.
-func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
+func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement, lent bool) {
 	if s.budget -= len(placements); r.hold != nil {
 		r.hold.promised, r.hold.planned = unknown, false
 	}
@@ -42,7 +42,7 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 	for i, p := range placements {
 		o := &mirror.Occupant{
 			Task: p.ID, Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs, Ports: p.Ports,
-			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1),
+			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1), Lent: lent,
 		}
 		own := s.roomOf(r, p.Pending)
 		if own != nil {
@@ -75,7 +75,7 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 	class, chain, firm := r.class(), s.chains.of(r).Then(r.job.ID, e.short), false
 	s.setChain(state.KeyOf(r.job.ID, r.tasks[0].Instance), chain)
 	s.draft.contested = s.draft.contested || len(e.victims) > 0
-	for _, o := range e.victims {
+	for i, o := range e.victims {
 		s.setChain(o.Key(), chain)
 		if around := s.cluster.Allocation(o.Key()); around != nil && !o.IsAllocation() && around.Allocation.Beside == o.Task {
 			s.takeBack(around)
@@ -85,9 +85,15 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 			continue
 		}
 		message := "preempted for " + s.state.Job(r.job.ID).Key.String() + preempt.Cause(class, o.Config.Class)
+		if e.moves != nil {
+			message = "moved to " + e.moves[i].to.Node.Name + " to make room for " + s.state.Job(r.job.ID).Key.String()
+		}
 		s.draft.victims = append(s.draft.victims, state.Transition{Task: o.Task, To: job.Preempting, Reason: job.ReasonPreempted, Message: message})
 		o.Stop()
 		firm, s.instances = true, append(s.instances, o.Key())
+	}
+	for _, m := range e.moves {
+		s.allocate(m.task.Job, m.to, allocationTerms{firm: true})
 	}
 	s.draftAllocations(r, e.placements, allocationTerms{firm: firm})
 	s.reviewGangs()

@@ -22,8 +22,10 @@ const (
 	// searchBudget bounds the steps that one pass spends on searches for victims that fail.
 	searchBudget = 40_000
 	// stepsPerRest is how many such steps earn a millisecond's rest before the
-	// next round, which keeps them to about a tenth of a core; maxRest bounds it.
-	stepsPerRest = 2_000
+	// next round, which keeps them to about a hundredth of a core. The first freeSteps
+	// earn none, so a small cluster never waits, and maxRest bounds it.
+	stepsPerRest = 100
+	freeSteps    = 2_000
 	maxRest      = 10_000
 )
 
@@ -43,7 +45,7 @@ type rounds struct {
 // nextRound returns when the next round is due.
 func (p *pool) nextRound() state.Time {
 	r := &p.rounds
-	rested := r.wastedAt + state.Time(min(r.wasted/stepsPerRest, maxRest))
+	rested := r.wastedAt + state.Time(min(max(r.wasted-freeSteps, 0)/stepsPerRest, maxRest))
 	switch {
 	case !p.mayEvict():
 		return never
@@ -55,14 +57,15 @@ func (p *pool) nextRound() state.Time {
 	return max(rested, r.shieldEnds)
 }
 
-func (p *pool) beginRound() {
+// beginRound reports whether a round begins or goes on.
+func (p *pool) beginRound() bool {
 	r := &p.rounds
-	if p.nextRound() <= p.s.now() {
-		if p.Woken = true; !r.unfinished {
-			r.number, r.wasted, r.shieldEnds, p.Unsettled = r.number+1, 0, never, false
-		}
+	due := p.nextRound() <= p.s.now()
+	if due && !r.unfinished {
+		r.number, r.wasted, r.shieldEnds, p.Unsettled = r.number+1, 0, never, false
 	}
 	r.unfinished = false
+	return due
 }
 
 func (p *pool) mayEvict() bool { return p.Unequal() && !p.s.options.NoPreemption }
@@ -80,6 +83,8 @@ type eviction struct {
 	victims    []*mirror.Occupant
 	// short is the resources that the victims were chosen for.
 	short mirror.Resources
+	// moves has where each victim goes, if they are moved.
+	moves []move
 }
 
 // evictFor allocates room to a bucket's next task or gang, and evicts what is in its way.
@@ -292,12 +297,12 @@ func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
 }
 
 // takesHeldRoom reports whether the task would get, by evicting what was only
-// backfilled, room that is held for work ahead of it in its leaf.
+// backfilled or lent, room that is held for work ahead of it in its leaf.
 func (a *attempt) takesHeldRoom(n *mirror.Node, victims []*mirror.Occupant, room *state.Room) bool {
 	return slices.ContainsFunc(a.s.held[n], func(held *heldRoom) bool {
 		h := held.hold
-		return h.leaf == a.request.leaf && h.start < unknown && a.delays(h, a.end) &&
-			slices.ContainsFunc(victims, func(o *mirror.Occupant) bool { return o.End <= h.start })
+		return h.leaf == a.request.leaf && a.delays(h, a.end) &&
+			slices.ContainsFunc(victims, func(o *mirror.Occupant) bool { return h.start < unknown && o.End <= h.start || h.hasLent && o.Lent })
 	}) && !fit.Test(&a.task, &n.Node, fit.Room{Room: room, Lack: fit.Short}).Fits()
 }
 

@@ -28,8 +28,9 @@ type forecast struct {
 	behindOtherHolds bool
 }
 
-// maxTies bounds the nodes that are compared because their room frees at the same time.
-const maxTies = 64
+// Once a task has a slot, maxTies bounds the nodes that are compared because their room
+// frees at the same time, and maxShared those that are although others hold room there.
+const maxTies, maxShared = 64, 8
 
 // slot is room for some tasks that a node will have from a time on.
 type slot struct {
@@ -130,9 +131,9 @@ type timeline struct {
 	// bound is the latest that a node's first task may end for it to be worth a look.
 	bound state.Time
 	// near is the nodes that may have room before any task ends.
-	near nodeset.Set
-	ties int
-	room state.Room
+	near         nodeset.Set
+	ties, shared int
+	room         state.Room
 }
 
 // fill places the group in slots, which it takes in the order that arrange gives them.
@@ -178,7 +179,7 @@ func (t *timeline) fill(arrange func([]slot) []slot) (f forecast) {
 
 func (t *timeline) collect() {
 	r, sh := t.request, t.config.Shape
-	t.wanted, t.slots, t.until, t.bound, t.ties = 0, nil, unknown, unknown, 0
+	t.wanted, t.slots, t.until, t.bound, t.ties, t.shared = 0, nil, unknown, unknown, 0, 0
 	for _, task := range r.group().Tasks {
 		t.wanted += lists.Count(task.Config == t.config)
 	}
@@ -191,6 +192,11 @@ func (t *timeline) collect() {
 	t.candidates(sh).Into(&t.s.candidates)
 	for index := range t.s.candidates.All() {
 		if (sh.Pool.Outlooks[index].FirstEnd <= t.bound || t.near.Has(index)) && t.couldBeat(index) {
+			if t.wanted == 1 && len(t.slots) > 0 && r.leaf.pool.heldNodes.Has(index) {
+				if t.shared++; t.shared > maxShared {
+					continue
+				}
+			}
 			t.read(sh.Pool.Nodes[index])
 		}
 	}
@@ -217,7 +223,7 @@ func (t *timeline) read(n *mirror.Node) {
 		if found == t.wanted || o.End >= unknown || o.End > t.until {
 			break
 		}
-		if !o.Leaving {
+		if !o.Leaving && !t.request.hasLent(o) {
 			t.room.Give(o.Config.Config, o.GPUs, o.Ports)
 			offer(t.room.Copies(c), max(o.End, soon))
 		}
@@ -231,16 +237,23 @@ func (t *timeline) read(n *mirror.Node) {
 func (t *timeline) roomAt(n *mirror.Node, at state.Time) *state.Room {
 	t.begin(n, &n.Future)
 	for _, o := range n.Occupants {
-		if o.End <= at && !o.Leaving {
+		if o.End <= at && !o.Leaving && !t.request.hasLent(o) {
 			t.room.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
 	return &t.room
 }
 
-// begin starts from one of a node's rooms, less what other leaves hold there.
+// begin starts from one of a node's rooms, with what it has lent and less what other leaves hold there.
 func (t *timeline) begin(n *mirror.Node, from *state.Room) *state.Room {
 	t.room.CopyFrom(from)
+	if h := t.request.hold; h != nil && h.hasLent && from == &n.Future {
+		for _, o := range n.Occupants {
+			if t.request.hasLent(o) {
+				t.room.Give(o.Config.Config, o.GPUs, o.Ports)
+			}
+		}
+	}
 	for _, held := range t.s.held[n] {
 		if t.besideHolds && held.hold.leaf != t.request.leaf && t.honours(held.hold) {
 			held.takeFrom(&t.room)

@@ -33,14 +33,16 @@ type hold struct {
 	account *mirror.Account
 	// confirmed is set once the present visit of its leaf has come to it.
 	confirmed bool
+	// oversized is set if only credit can put it inside its guarantee, and hasLent once it has lent room.
+	oversized, hasLent bool
 
 	forecast
 	// promised is the earliest start that it has had for its present task, or unknown.
 	promised state.Time
 	rooms    []*heldRoom
 	headroom []headroom
-	// The forecast is good while it is planned, its nodes are not disturbed, and
-	// gains is the pool's total.
+	// The forecast is good while it is planned, and its nodes are not disturbed. It is
+	// also the best while gains is the pool's total.
 	planned, disturbed bool
 	gains              uint64
 }
@@ -94,7 +96,20 @@ func (s *Scheduler) holdFor(b *bucket) bool {
 	h := r.holdOrNew()
 	h.planned = h.planned && h.account == limited
 	h.account, h.confirmed = limited, true
+	was := h.oversized
+	if h.setOversized(limited == nil && !r.job.Service && leaf.TooSmallFor(r.need)); h.oversized {
+		if from := r.creditFrom(); from <= s.now() && !was {
+			leaf.pool.Wake() // It was tried without the credit that it turns out to have.
+		} else if from > s.now() && from != never {
+			leaf.pool.reviewFrom(from, movePatience)
+		}
+	}
 	return limited == nil
+}
+
+func (h *hold) setOversized(oversized bool) {
+	h.leaf.pool.oversized += lists.Count(oversized) - lists.Count(h.oversized)
+	h.oversized = oversized
 }
 
 func (r *request) holdOrNew() *hold {
@@ -122,6 +137,7 @@ func (h *hold) drop() {
 	// A search for victims may have failed only for what was held.
 	p.Unsettled = p.Unsettled || len(h.rooms)+len(h.headroom) > 0
 	h.release()
+	h.setOversized(false)
 	h.request.hold, h.leaf.holds, p.holds = nil, lists.Without(h.leaf.holds, h), lists.Without(p.holds, h)
 	p.Woken = p.Woken || p.heldBack
 	p.inOrder = p.inOrder && h.leaf.active
@@ -132,6 +148,7 @@ func (h *hold) release() {
 	for _, room := range h.rooms {
 		if held[room.node] = lists.Without(held[room.node], room); len(held[room.node]) == 0 {
 			delete(held, room.node)
+			h.leaf.pool.heldNodes.Put(room.node.Index, false)
 		}
 		room.node.Version++
 	}
@@ -146,7 +163,9 @@ func (s *Scheduler) disturbHolds(n *mirror.Node) {
 	}
 }
 
-func (h *hold) stale() bool { return !h.planned || h.disturbed || h.gains != h.leaf.pool.Gains.Total }
+func (h *hold) stale() bool { return !h.planned || h.disturbed }
+
+func (h *hold) isBest() bool { return !h.stale() && h.gains == h.leaf.pool.Gains.Total }
 
 // foresee works out where and when the held work can start, and under which
 // ceilings it keeps headroom.
@@ -170,6 +189,7 @@ func (h *hold) take(f forecast, ceilings []mirror.Ceiling) {
 		n, held := tasks[0].Node, h.leaf.pool.s.held
 		room := &heldRoom{hold: h, node: n, tasks: tasks}
 		h.rooms, held[n] = append(h.rooms, room), append(held[n], room)
+		h.leaf.pool.heldNodes.Put(n.Index, true)
 		n.Version++
 	}
 	for _, c := range ceilings {
@@ -238,11 +258,8 @@ func (held *heldRoom) reckonSpare(all []*heldRoom, ignored *hold) {
 	n, start := held.node, held.hold.start
 	held.spare.CopyFrom(&n.Future)
 	for _, o := range n.Occupants {
-		if o.End == never || o.End > start {
-			break
-		}
-		// With no start known, only tasks that the held work cannot start beside are sure to have gone.
-		if !o.Leaving && (start < unknown || held.excludes(o)) {
+		// What is lent and still there at the start could not be taken back.
+		if held.awaits(o) || held.hold.request.hasLent(o) && start > n.Pool.Cluster.Soon() {
 			held.spare.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
@@ -253,9 +270,16 @@ func (held *heldRoom) reckonSpare(all []*heldRoom, ignored *hold) {
 	}
 }
 
+// awaits reports whether an occupant will have gone by the hold's start. With no start
+// known, only tasks that the held work cannot start beside are sure to have.
+func (held *heldRoom) awaits(o *mirror.Occupant) bool {
+	start := held.hold.start
+	return !o.Leaving && o.End != never && o.End <= start && (start < unknown || held.excludes(o))
+}
+
 // startsBy reports whether the held work is sure to have taken its room by a time.
 func (h *hold) startsBy(at state.Time) bool {
-	return h.start <= at && !h.behindOtherHolds && !h.stale()
+	return h.start <= at && !h.behindOtherHolds && h.isBest()
 }
 
 // takeFrom enters the held tasks into a room, and reports whether they all fit there.

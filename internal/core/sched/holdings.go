@@ -47,7 +47,7 @@ func (s *Scheduler) Holds() (all []Holding) {
 func (s *Scheduler) describeHold(h *hold) (Holding, bool) {
 	r, names := h.request, s.state.Names()
 	f, ceilings := h.foresee()
-	if !h.stale() && len(h.placements) > 0 && len(f.placements) > 0 {
+	if h.isBest() && len(h.placements) > 0 && len(f.placements) > 0 {
 		f = h.forecast // Of equal choices, the one that is held.
 	}
 	holding := Holding{Job: s.state.Job(r.job.ID).Key, Queue: h.leaf.Spec.Path, Pool: h.leaf.pool.Name, Need: names.Quantities(r.need)}

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -22,10 +23,11 @@ type line struct {
 	buckets     lists.Bag[*bucket]
 	bucketByKey map[bucketKey]*bucket
 	backlogs    lists.Bag[*backlog]
-	backlogOf   map[*mirror.Class]*backlog
+	backlogOf   map[backlogKey]*backlog
 	holds       []*hold
-	woken       bool
-	visit       visit
+	// woken is set while the next pass is to visit it, and changed until a visit has begun since.
+	woken, changed bool
+	visit          visit
 }
 
 // bucket is requests of which all can start if one can.
@@ -43,6 +45,8 @@ type bucket struct {
 
 	// tried is the visit in which it last could not start.
 	tried uint64
+	// movesTried is above the pool's gains while there have been none since moves were looked for in vain.
+	movesTried uint64
 	// failedRound is the round in which it last found nothing to evict.
 	failedRound uint64
 	// search goes on from one of its tasks to the next, within one visit and while searchInTurn stays as it is.
@@ -98,7 +102,7 @@ func (s *Scheduler) lineUp(r *request) {
 	}
 	b := leaf.bucketByKey[key]
 	if b == nil {
-		b = &bucket{bucketKey: key, requests: []*request{r}, backlog: leaf.backlog(key.class)}
+		b = &bucket{bucketKey: key, requests: []*request{r}, backlog: leaf.backlog(r.config)}
 		leaf.bucketByKey[key], r.bucket = b, b
 		leaf.buckets.Add(b)
 		leaf.countBucket(b, 1)
@@ -115,12 +119,12 @@ func (s *Scheduler) lineUp(r *request) {
 	leaf.wake()
 }
 
-func (leaf *branch) backlog(class *mirror.Class) *backlog {
-	l := leaf.backlogOf[class]
+func (leaf *branch) backlog(c *mirror.Config) *backlog {
+	key := backlogKey{c.Class, bits.Len64(uint64(c.Shape.Demand.CPUs)), bits.Len64(uint64(c.Shape.Demand.GPUs))}
+	l := leaf.backlogOf[key]
 	if l == nil {
-		class.Learn()
-		l = &backlog{class: class, scale: leaf.pool.scaleVersion}
-		leaf.backlogOf[class] = l
+		l = &backlog{backlogKey: key, learned: c.Class.Learn(), scale: leaf.pool.scaleVersion}
+		leaf.backlogOf[key] = l
 		leaf.backlogs.Add(l)
 	}
 	return l
@@ -150,7 +154,7 @@ func (r *request) stepOut() {
 
 func (leaf *branch) countBucket(b *bucket, change int) {
 	if b.backlog.buckets += change; b.backlog.buckets == 0 {
-		delete(leaf.backlogOf, b.class)
+		delete(leaf.backlogOf, b.backlog.backlogKey)
 		leaf.backlogs.Remove(b.backlog)
 	}
 	b.class.User.CountWaiting(change)

@@ -22,12 +22,13 @@ type Memory struct {
 // rememberedHold is a hold without pointers. Of nodes that are equally good it
 // keeps those that it has, so it cannot just be worked out again.
 type rememberedHold struct {
-	request                              requestKey
-	start, promised                      state.Time
-	nodes                                map[state.TaskID]state.NodeID
-	ceilings                             int
-	planned, stale                       bool
-	behindOtherHolds, confirmed, limited bool
+	request                                         requestKey
+	start, promised                                 state.Time
+	nodes                                           map[state.TaskID]state.NodeID
+	lent                                            []state.TaskID
+	ceilings                                        int
+	planned, stale                                  bool
+	behindOtherHolds, confirmed, limited, oversized bool
 }
 
 // Memory returns a copy that another scheduler can Recall, once, on any goroutine.
@@ -39,7 +40,7 @@ func (s *Scheduler) Memory() Memory {
 			for _, placement := range h.placements {
 				nodes[placement.ID] = placement.Node.ID
 			}
-			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, h.promised, nodes, len(h.headroom), h.planned, h.stale(), h.behindOtherHolds, h.confirmed, h.account != nil})
+			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, h.promised, nodes, h.lentTasks(), len(h.headroom), h.planned, !h.isBest(), h.behindOtherHolds, h.confirmed, h.account != nil, h.oversized})
 		}
 	}
 	return m
@@ -77,5 +78,9 @@ func (s *Scheduler) recallHold(r *request, remembered rememberedHold) {
 	if h.take(f, ceilings); remembered.limited && len(ceilings) > 0 {
 		h.account = ceilings[len(ceilings)-1].Account
 	}
+	for _, id := range remembered.lent {
+		s.cluster.Task(id).Lent, h.hasLent = true, true
+	}
+	h.setOversized(remembered.oversized)
 	h.promised, h.planned, h.disturbed, h.confirmed = remembered.promised, remembered.planned, remembered.stale, remembered.confirmed
 }

@@ -139,17 +139,15 @@ func (p *pool) rescale() {
 	}
 }
 
-// reappraise takes in what the class's user has run since, and the pool's size. It
-// waits for one run to every few buckets, so that a task's end costs the same beside any backlog.
+// reappraise takes in what the class's user has run since, and the pool's size.
 func (l *backlog) reappraise(p *pool) {
-	const bucketsPerRun = 8
-	if l.class.Unlearned()*bucketsPerRun < l.buckets && l.scale == p.scaleVersion {
+	learned := l.class.Learn()
+	if learned == l.learned && l.scale == p.scaleVersion {
 		return
 	}
-	l.class.Learn()
-	var memory [bucketsPerRun]*bucket
+	var memory [8]*bucket
 	buckets := l.trees[inLine].all(memory[:0])
-	l.trees, l.scale = [orders]*entry{}, p.scaleVersion
+	l.trees, l.learned, l.scale = [orders]*entry{}, learned, p.scaleVersion
 	for _, b := range buckets {
 		p.s.appraise(b)
 		l.file(b)

@@ -15,6 +15,8 @@ type attempt struct {
 	request *request
 	// inTurn is set if no hold of the leaf's own stands before it in line.
 	inTurn bool
+	// borrowing is set while it may take what holds lend, and refused once a hold has been in its way.
+	borrowing, refused bool
 
 	// config and task are those of the task that a node is being chosen for, which
 	// would run until end.
@@ -74,7 +76,14 @@ func (s *Scheduler) start(r *request, inTurn bool) bool {
 		return true
 	}
 	a.refreshHolds()
-	return !a.keptOut() && (a.place(a.chooseBest) || r.mixed && a.placeAsForecast())
+	if a.keptOut() {
+		return false
+	}
+	if a.place(a.chooseBest) || r.mixed && a.placeAsForecast() {
+		return true
+	}
+	a.borrowing = a.refused && a.mayBorrow()
+	return a.borrowing && a.place(a.chooseBest)
 }
 
 // place starts the group on the nodes that a chooser finds, if it finds all.
@@ -87,7 +96,10 @@ func (a *attempt) place(choose mirror.Chooser) bool {
 	placements, placed := s.trial().PlaceGroup(group, s.placements, choose)
 	s.trial().Undo(mark)
 	if s.placements = placements; placed {
-		s.draftPlacements(a.request, placements)
+		if r := a.request; r.hasCredit() {
+			r.leaf.Pay(r.job, s.cluster.PaidFor(a.lastEnd()))
+		}
+		s.draftPlacements(a.request, placements, a.borrowing)
 	}
 	return placed
 }
@@ -159,7 +171,7 @@ func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room
 		return fit.Reason{Rule: fit.Borrowed, Resource: borrowed}, rooms, nil
 	}
 	for _, held := range a.s.held[n] {
-		if !a.config.EveryNode && a.delays(held.hold, a.end) {
+		if !a.config.EveryNode && a.delays(held.hold, a.end) && (!a.borrowing || !held.hold.lends(a)) {
 			rooms = append(rooms, fit.Room{Room: held.spareFor(a.request), Lack: fit.Held})
 			if reason = fit.Test(&a.task, &n.Node, rooms...); !reason.Fits() {
 				return reason, rooms, held.hold
@@ -182,6 +194,10 @@ func (a *attempt) admits(n *mirror.Node) bool {
 // settleOn gives a task a node that admits it, with devices and ports there.
 func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
 	p.Node, p.GPUs = n, a.pickDevices(n, p.Pending)
+	for i := 0; a.borrowing && i < len(a.s.held[n]); i++ {
+		h := a.s.held[n][i].hold
+		h.hasLent = h.hasLent || h.lends(a)
+	}
 	if len(a.config.Ports) == 0 {
 		return true
 	}

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // This file says which holds an attempt must leave alone. In its own leaf, that is
 // those before it in line. Between leaves, work inside its guarantee comes before
 // work outside; between equals, only the first in line of a queue that is earlier
-// in turn may pass a hold.
+// in turn may pass a hold. Work that its leaf's credit pays for comes before all that.
 
 // ranksBehind reports whether a hold comes before the attempt.
 func (a *attempt) ranksBehind(h *hold) bool {
@@ -24,10 +25,27 @@ func (a *attempt) ranksBehind(h *hold) bool {
 		return true
 	}
 	mine, theirs := mirror.Sides(r.leaf.Queue, h.leaf.Queue)
+	if h.oversized || r.hold != nil && r.hold.oversized {
+		// A service inside its guarantee does not wait for another's credit.
+		paid, theyPaid := r.hasCredit() && mine.HasSpare(r.need), h.request.hasCredit() && theirs.HasSpare(h.request.need)
+		if paid != theyPaid && (!r.job.Service || !mine.Guarantees(r.need)) {
+			return theyPaid
+		}
+	}
 	if a.inTurn && !theirs.Before(mine) {
 		return !mine.Guarantees(r.need) && theirs.Guarantees(h.request.need)
 	}
 	return !mine.Guarantees(r.need) || theirs.Guarantees(h.request.need)
+}
+
+// hasCredit reports whether a request is first in line, too large for its leaf's guarantee, and paid for by its credit.
+func (r *request) hasCredit() bool {
+	return r.hold != nil && r.hold.oversized && r.creditFrom() <= r.leaf.pool.s.now()
+}
+
+func (r *request) creditFrom() state.Time {
+	s := r.leaf.pool.s
+	return r.leaf.CanPayFrom(r.need, s.cluster.PaidFor(r.config.Ends(r.job, s.now())))
 }
 
 // honours reports whether the attempt must leave a hold its room.
@@ -50,25 +68,32 @@ func (a *attempt) delays(h *hold, end mirror.Ends) bool {
 }
 
 func (a *attempt) refusedBy(h *hold) {
-	if h.leaf != a.request.leaf {
+	if a.refused = true; h.leaf != a.request.leaf {
 		h.leaf.pool.heldBack = true
 	}
 }
 
+const reforecastsPerPass = 32
+
 // refreshHolds brings up to date the holds that the attempt must honour. No trial may be under way.
 func (a *attempt) refreshHolds() {
-	leaf := a.request.leaf
-	candidates := [...][]*hold{leaf.pool.holds, nil}
-	if a.leadsTheSweep() {
-		candidates = [...][]*hold{leaf.holds, leaf.pool.resting}
-	}
+	leaf, p := a.request.leaf, a.request.leaf.pool
 	var due []*hold
-	for _, holds := range candidates {
+	consider := func(holds []*hold) {
 		for _, h := range holds {
-			if h.stale() && h.request.hold == h && a.ranksBehind(h) {
-				due = append(due, h)
+			// Where there are very many, a pass looks for better room for only a few.
+			if (h.stale() || h.gains != p.Gains.Total && (h.leaf == leaf || p.reforecasts > 0)) && h.request.hold == h && a.ranksBehind(h) {
+				due, p.reforecasts = append(due, h), p.reforecasts-1
 			}
 		}
+	}
+	if a.leadsTheSweep() {
+		consider(leaf.holds)
+		consider(p.resting)
+	} else {
+		from := int(p.passes * reforecastsPerPass % uint64(max(len(p.holds), 1)))
+		consider(p.holds[from:])
+		consider(p.holds[:from])
 	}
 	// Each takes what the older ones leave.
 	slices.SortFunc(due, func(a, b *hold) int { return cmp.Compare(a.number, b.number) })
@@ -81,7 +106,7 @@ func (a *attempt) refreshHolds() {
 // other leaves that still have turns, which may be many.
 func (a *attempt) leadsTheSweep() bool {
 	b := a.request.leaf
-	if !a.inTurn || !b.pool.inOrder || a.s.draft.contested {
+	if !a.inTurn || !b.pool.inOrder || a.s.draft.contested || b.pool.oversized > 0 {
 		return false
 	}
 	for b.parent != nil && b.Guarantees(a.request.need) {

@@ -201,6 +201,9 @@ func (s *Scheduler) addTask(r *request, task mirror.Pending) {
 	default:
 		r.leaf.wake()
 	}
+	if leaf := r.leaf; leaf != nil && leaf.pool.restEnds > 0 && (r.key.seniority == firstTask || r.job.Service) && task.Config.Shape.HasRoom() {
+		leaf.pool.restEnds = 0
+	}
 }
 
 // dequeue takes out a task that is no longer pending as it was.

@@ -175,18 +175,19 @@ func (w *world) endTasks() {
 }
 
 func (w *world) rest() {
-	w.passes()
+	w.passes(time.Minute)
 	placed := w.w.State().TaskCounts()[job.Assigned]
 	w.s.cluster.WakeAll()
-	if w.passes(); w.w.State().TaskCounts()[job.Assigned] != placed {
+	if w.passes(0); w.w.State().TaskCounts()[job.Assigned] != placed {
 		w.failf("the scheduler rested with work to do")
 	}
 }
 
-func (w *world) passes() {
+// passes runs until none is due within a time.
+func (w *world) passes(within time.Duration) {
 	for range 1000 {
 		at, due := w.s.NextPass()
-		if !due || at > w.w.Now().Add(time.Minute) {
+		if !due || at > w.w.Now().Add(within) {
 			return
 		}
 		w.w.SetTime(at)

@@ -5,8 +5,8 @@
 //	what waits         request.go, in the buckets of line.go and the trees of backlog.go
 //	how long it runs   package estimate, which mirror/end.go asks
 //	which node         package fit has the rules; place.go applies them, and prefer.go picks among the nodes that pass
-//	what is held       hold.go; forecast.go finds the room, and precedence.go says who must leave it alone
-//	who is evicted     evict.go, which asks package preempt
+//	what is held       hold.go; forecast.go finds the room, precedence.go says who must leave it alone, and lend.go who need not
+//	who is evicted     evict.go, which asks package preempt; move.go evicts what has room elsewhere
 //	what room is kept  allocation.go; keep.go for instances that restart, replace.go and surplus.go for those about to
 //	racks, bookings    topology.go keeps a gang together, and booking.go keeps work out of a reservation's way
 //	what binds a task  volume.go, and every_node.go

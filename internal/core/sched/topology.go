@@ -5,6 +5,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
+	"github.com/stint-scheduler/stint/internal/core/sched/preempt"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -79,7 +80,7 @@ func (a *attempt) surveyVictims(since mirror.Mark) *mirror.Survey {
 		for _, o := range a.s.trial().Victims(nil, since) {
 			cost[0] += float64(lists.Count(o.Config.Class.Tier == mirror.Production))
 			cost[1]++
-			cost[2] += float64(a.s.now() - o.Placed)
+			cost[2] += float64(preempt.Loss(o))
 		}
 		return cost
 	}

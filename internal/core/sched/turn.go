@@ -1,9 +1,12 @@
 package sched
 
 import (
+	"time"
+
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
+	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -37,15 +40,27 @@ type pool struct {
 	scale        resource.Vector
 	scaleVersion uint64
 
-	holds    []*hold // by number
-	lastHold uint64
+	holds     []*hold // by number
+	lastHold  uint64
+	heldNodes nodeset.Set
 	// inOrder is set during a sweep while only the leaf being served has changed, so
 	// that it is the most under-served of those with turns. The holds of the rest are resting.
 	inOrder bool
 	resting []*hold
 	// heldBack is set when work was refused for another leaf's hold.
 	heldBack bool
-	rounds   rounds
+	// The lines rest until restEnds, or until the pool's gains have reached restGains.
+	restEnds  state.Time
+	restGains uint64
+	// unswept is set if the pool was woken while they rested.
+	unswept bool
+	// oversized counts the holds that are, and reforecasts how many more a pass may move to better room.
+	oversized, reforecasts int
+	passes                 uint64
+	// reviewDue is set by reviewFrom, and reviewing in that pass.
+	reviewDue state.Time
+	reviewing bool
+	rounds    rounds
 }
 
 // branch is a queue as it takes turns.
@@ -63,7 +78,7 @@ type branch struct {
 func (s *Scheduler) pool(mirrored *mirror.Pool) *pool {
 	p := s.pools[mirrored]
 	if p == nil {
-		p = &pool{Pool: mirrored, s: s, parked: map[*mirror.Shape][]*request{}, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
+		p = &pool{Pool: mirrored, s: s, reviewDue: never, parked: map[*mirror.Shape][]*request{}, branches: make([]*branch, len(s.state.Queues().Queues())), rounds: rounds{number: 1, shieldEnds: never}}
 		s.pools[mirrored] = p
 		p.rescale()
 	}
@@ -80,7 +95,7 @@ func (s *Scheduler) branch(q *mirror.Queue) *branch {
 		b.parent = s.branch(q.Parent)
 	}
 	if q.Spec.IsLeaf() {
-		b.bucketByKey, b.backlogOf, p.leaves = map[bucketKey]*bucket{}, map[*mirror.Class]*backlog{}, append(p.leaves, b)
+		b.bucketByKey, b.backlogOf, p.leaves = map[bucketKey]*bucket{}, map[backlogKey]*backlog{}, append(p.leaves, b)
 	}
 	p.branches[q.Index] = b
 	return b
@@ -89,7 +104,7 @@ func (s *Scheduler) branch(q *mirror.Queue) *branch {
 // wake makes the next pass visit a leaf.
 func (leaf *branch) wake() {
 	leaf.noteUserLimits()
-	if !leaf.woken {
+	if leaf.changed = true; !leaf.woken {
 		leaf.woken, leaf.pool.woken = true, append(leaf.pool.woken, leaf)
 	}
 }
@@ -107,10 +122,30 @@ func (p *pool) nextPass() state.Time {
 		return 0
 	case p.buckets == 0:
 		return never
-	case p.Woken || len(p.woken) > 0:
+	case p.Woken || len(p.woken) > 0 || p.unswept:
+		return p.linesDue()
+	}
+	return max(min(p.nextRound(), p.reviewDue), p.linesDue())
+}
+
+// A pass looks at every leaf that waits. So with more than restlessLeaves of them, the lines
+// rest after it for restPerLeaf ms each, and the next serves all that has come free meanwhile, in
+// the usual order. New work that has room ends the rest, and so does room on a quarter of the nodes.
+const restlessLeaves, restPerLeaf, longestRest = 64, 3, 1000
+
+// reviewFrom asks for a pass in which credit that has been earned counts and moves are looked
+// for. It comes at a round time, so that one does for all, and a copy of the scheduler picks the same.
+func (p *pool) reviewFrom(at state.Time, round time.Duration) {
+	step := state.Time(round.Milliseconds())
+	p.reviewDue = min(p.reviewDue, (at+step-1)/step*step)
+}
+
+// linesDue returns when the lines have rested.
+func (p *pool) linesDue() state.Time {
+	if p.Gains.Total >= p.restGains {
 		return 0
 	}
-	return p.nextRound()
+	return p.restEnds
 }
 
 func (p *pool) pass() {
@@ -119,22 +154,34 @@ func (p *pool) pass() {
 	// that it serves, so it must do enough to be worth that.
 	size := s.options.PassSize
 	s.budget, s.searchBudget = max(size, size*min(p.waitingLeaves, 1024)/128), searchBudget
-	s.draft.contested = false
+	s.draft.contested, p.reforecasts, p.passes = false, reforecastsPerPass, p.passes+1
 	p.Reshare()
 	p.rescale()
+	if s.now() < p.linesDue() {
+		p.unswept, p.Woken = true, false
+		p.serveOwners()
+		p.Woken = p.Woken || s.budget <= 0
+		return
+	}
+	if p.restEnds, p.reviewing = 0, p.reviewDue <= s.now(); p.reviewing {
+		p.Woken, p.reviewDue = true, never
+	}
 	// One eviction often leads to the next, which is best decided in the same draft.
 	for again := true; again; {
 		before := s.budget
 		p.sweep()
 		again = s.draft.contested && s.budget < before && s.budget > 0 && s.searchBudget > 0 && p.nextPass() <= s.now()
 	}
+	if s.budget > 0 && p.waitingLeaves > restlessLeaves {
+		p.restEnds, p.restGains = s.now()+state.Time(min((p.waitingLeaves-restlessLeaves)*restPerLeaf, longestRest)), p.Gains.Total+uint64(len(p.Nodes)/4)
+	}
 }
 
 // sweep serves the requests with room of their own, and then the leaves that were woken.
 func (p *pool) sweep() {
 	s, budget := p.s, p.s.budget
-	p.beginRound()
-	everything := p.Woken
+	everything := p.beginRound() || p.Woken || p.unswept
+	p.unswept = false
 	if p.Woken = false; everything {
 		p.heldBack = false
 		p.serveOwners()
@@ -172,7 +219,7 @@ func (p *pool) activate(everything bool) *branch {
 		}
 	}
 	p.woken = p.woken[:0]
-	return p.s.branch(p.Queue(p.s.state.Queues().Root()))
+	return p.s.branch(p.Root())
 }
 
 // deactivate leaves what a pass did not get to for the next.

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/preempt"
@@ -26,6 +27,9 @@ type visit struct {
 // step starts, or evicts for, the next task or gang of a leaf, and reports whether there was one.
 func (leaf *branch) step() bool {
 	s, v := leaf.pool.s, &leaf.visit
+	if !v.open && leaf.isStuck() {
+		return false
+	}
 	if !v.open || v.stale {
 		leaf.beginVisit()
 	}
@@ -51,6 +55,17 @@ func (leaf *branch) step() bool {
 	return v.progress && leaf.Spec.HasUserLimit()
 }
 
+// isStuck reports whether a visit would find all as the last one left it. That is
+// so for most leaves of a full cluster, which then cost a pass next to nothing.
+func (leaf *branch) isStuck() bool {
+	if leaf.changed || len(leaf.buckets) != 1 || len(leaf.holds) != 1 || leaf.holds[0].account != nil || leaf.holds[0].oversized ||
+		leaf.Spec.HasUserLimit() || leaf.pool.s.cluster.Running.Limited {
+		return false
+	}
+	b, p := leaf.buckets[0], leaf.pool
+	return b.baseVersion == p.BaseVersion && b.job == 0 && !b.mayHaveRoom() && !b.mayEvict() && !b.first().mayMoveOthers()
+}
+
 // serve starts a bucket's first task or gang, or else evicts for it.
 func (s *Scheduler) serve(b *bucket, inTurn bool) bool {
 	r := b.first()
@@ -60,11 +75,12 @@ func (s *Scheduler) serve(b *bucket, inTurn bool) bool {
 	if _, stopped := s.cluster.Running.Stops(r.job); stopped {
 		return false
 	}
-	return b.mayHaveRoom() && s.start(r, inTurn) || b.mayEvict() && s.evictFor(b, inTurn)
+	return b.mayHaveRoom() && s.start(r, inTurn) || b.mayEvict() && s.evictFor(b, inTurn) || inTurn && s.moveFor(b)
 }
 
 func (leaf *branch) beginVisit() {
 	v := &leaf.visit
+	leaf.changed = false
 	v.number, v.open, v.stale, v.backfill, v.progress = v.number+1, true, false, false, false
 	for _, h := range leaf.holds {
 		h.confirmed = false
@@ -96,8 +112,8 @@ func (leaf *branch) takeTurns() {
 // moveOn finds the next bucket of the backlog whose turn it was.
 func (leaf *branch) moveOn(l *backlog) {
 	turns := &leaf.visit.turns
-	// In a fair leaf, the user's other classes have moved back too.
-	if turns.SettleTop(leaf.advance(l, &l.nextAt)); leaf.Fair() && l.class.User.HasSeveralClasses() {
+	// In a fair leaf, the user's other backlogs have moved back too.
+	if turns.SettleTop(leaf.advance(l, &l.nextAt)); leaf.Fair() && l.class.User.Waiting() > l.buckets {
 		turns.Order()
 	}
 }
@@ -122,14 +138,15 @@ func (leaf *branch) advance(l *backlog, from *place) bool {
 // could start or evict behind the leaf's hold.
 func (leaf *branch) mayBackfill(class *mirror.Class, d *demand) bool {
 	p, s := leaf.pool, leaf.pool.s
-	if d.room == (demand{}).room || p.mayEvict() && preempt.Conceivable(class, d.room[:]) {
+	if d.room[resource.CPUsAt]|d.room[resource.MemAt] == 0 || p.mayEvict() && preempt.Conceivable(class, d.room[:]) {
 		return true
 	}
 	end := mirror.Ends{Latest: d.limit, Learned: d.learned}.From(s.now())
 	return p.AnyRoom(d.room[:], func(n *mirror.Node) bool {
 		for _, held := range s.held[n] {
 			h := held.hold
-			if h.leaf == leaf && h.confirmed && !h.stale() && !h.request.config.Shape.Task.Booked && !h.outlasts(class, end) && !mirror.MayTake(held.spareBeside(nil), d.room[:]) {
+			if h.leaf == leaf && h.confirmed && h.isBest() && !h.request.config.Shape.Task.Booked && !h.outlasts(class, end) && !h.request.class().Outranks(class) &&
+				!mirror.MayTake(held.spareBeside(nil), d.room[:]) {
 				return false
 			}
 		}

@@ -72,7 +72,7 @@ func TestWhyNamesTheCauseWithItsNumbers(t *testing.T) {
 			c.queues(share("a", "100%"), share("default", "0%"))
 			c.submit("earlier", 1, "cpus:4", in("a"))
 			c.submit("large", 2, "cpus:4", in("a"), gang)
-			c.submit("x", 1, "cpus:1")
+			c.submit("x", 1, "cpus:1", service)
 		}, "held for ann/dev/large of queue root.a", 0},
 		{sched.Preempting, func(c *cluster) {
 			c.slowExits = true

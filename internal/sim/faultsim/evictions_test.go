@@ -22,6 +22,12 @@ func isEviction(task state.Task) bool {
 func (s *step) checkEvictions() error {
 	victims := s.tasks(func(change state.Change) bool { return isEviction(change.Task) })
 	for _, victim := range victims {
+		if strings.HasPrefix(s.now.Detail(victim.ID).Message, "moved to ") {
+			if err := s.checkMove(victim); err != nil {
+				return fmt.Errorf("move: %s: %w", s.before().name(victim), err)
+			}
+			continue
+		}
 		name, _, _ := strings.Cut(strings.TrimPrefix(s.now.Detail(victim.ID).Message, evictedFor), ":")
 		name, _, _ = strings.Cut(name, ",")
 		evictors := those(s.gainers(), func(w work) bool { return w.ID == 0 && w.Job != victim.Job && s.now.Job(w.Job).Key.String() == name })
@@ -30,6 +36,19 @@ func (s *step) checkEvictions() error {
 		}
 		s.evictions = append(s.evictions, &eviction{victim: victim, evictors: evictors})
 	}
+	return nil
+}
+
+// checkMove holds that a task which is moved is not shielded, and has room on another node.
+func (s *step) checkMove(victim work) error {
+	count := s.before()
+	if leaf := count.queue(victim.config.Queue); leaf.NoPreemption || victim.Changed.Sub(victim.PlacedAt) < leaf.MinRunTime || count.policy(victim.Job).Gang {
+		return errors.New("it may not be moved")
+	}
+	if a, kept := s.now.Allocation(victim.Key()); !kept || a.Node == victim.Node {
+		return errors.New("no other room is kept for it")
+	}
+	s.seen["was moved"]++
 	return nil
 }
 

@@ -42,7 +42,8 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	first, found := count.firstInLine(ahead.config)
-	if !found || ahead.config.EveryNode || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
+	// Held room is lent to work that can be evicted from it.
+	if !found || ahead.config.EveryNode || outranks(first.config, ahead.config) || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
 		return nil
 	}
 	// Estimates may put a hold off, within bounds that scenarios check.

@@ -100,6 +100,9 @@ func (runs Runs) Of(w Work) Estimate {
 	limits := append(make([]time.Duration, 0, kept+1), Unbounded)
 	worst := runs.asStated(Work{Unbounded, w.Size, w.Name})
 	for i := range runs {
+		if w.Limit != Unbounded && worst.Typical >= own.Typical && worst.Long >= own.Long {
+			break
+		}
 		if limit := runs[i].Limit; !slices.Contains(limits, limit) {
 			limits = append(limits, limit)
 			e := runs.asStated(Work{limit, w.Size, w.Name})

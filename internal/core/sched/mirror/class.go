@@ -47,6 +47,8 @@ type classKey struct {
 	dedicated bool
 	// booked tasks run in the room of a reservation.
 	booked bool
+	// checkpoints is set if its tasks save their work when warned.
+	checkpoints bool
 }
 
 // rank is all that gives one class rights over another.
@@ -54,9 +56,16 @@ type rank struct {
 	leaf     *Queue
 	tier     Tier
 	priority int
+	// user is set where users may evict each other.
+	user *User
 }
 
-func (c *Class) rank() rank { return rank{c.Leaf, c.Tier, c.Priority} }
+func (c *Class) rank() rank {
+	if c.Leaf.Spec.PreemptUsers {
+		return rank{c.Leaf, c.Tier, c.Priority, c.User}
+	}
+	return rank{c.Leaf, c.Tier, c.Priority, nil}
+}
 
 // RanksWith reports whether two classes have the same leaf, tier and priority.
 func (c *Class) RanksWith(other *Class) bool { return c.rank() == other.rank() }
@@ -82,14 +91,14 @@ func tierOf(t job.Tier) Tier {
 }
 
 func (q *Queue) class(config *state.Config) *Class {
-	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Precedence(), config.Dedicated(), q.Pool.Cluster.State.ReservationOf(config) != nil}
+	key := classKey{config.User, config.Role, tierOf(config.Tier), config.Precedence(), config.Dedicated(), q.Pool.Cluster.State.ReservationOf(config) != nil, config.Checkpoint != nil}
 	if c := q.classByKey[key]; c != nil {
 		return c
 	}
 	c := &Class{classKey: key, Leaf: q, User: q.user(key.user), role: q.Pool.Cluster.role(key.Role)}
 	if q.Spec.Ordering != queue.OrderFIFO {
 		c.history = q.Pool.Cluster.options.Runs.Of(key.user)
-		c.Learn()
+		c.runs, c.learned = c.history.Runs(), c.history.Count
 	}
 	c.User.classes++
 	c.role.classes++

@@ -78,20 +78,15 @@ func (config *Config) Estimate(j *Job) estimate.Estimate {
 	return j.estimated.Estimate
 }
 
-// Learn makes the class's estimates go by all that its user has run so far. They
-// change only here, so that those of its waiting work always agree.
-func (c *Class) Learn() {
-	if c.history != nil {
+// Learn makes the class's estimates go by what its user has run since, and returns
+// a number that changes when they may have. It waits for one run to every two buckets
+// that the user has in line beyond a few, so that a task's end costs the same beside any backlog.
+func (c *Class) Learn() int {
+	const atOnce, waitingPerRun = 8, 2
+	if c.history != nil && (c.history.Count-c.learned)*waitingPerRun >= c.User.waiting-atOnce {
 		c.runs, c.learned = c.history.Runs(), c.history.Count
 	}
-}
-
-// Unlearned returns how many runs Learn would take in.
-func (c *Class) Unlearned() int {
-	if c.history == nil {
-		return 0
-	}
-	return c.history.Count - c.learned
+	return c.learned
 }
 
 // Soon is when tasks that are stopping or past their time limit are taken to end.

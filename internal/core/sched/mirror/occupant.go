@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -34,11 +35,13 @@ type Occupant struct {
 	Leaving bool
 	// Firm is set if tasks were evicted for it and it has yet to start. Nothing evicts it.
 	Firm bool
+	// Lent is set if it started in held room, to be evicted when that is needed.
+	Lent bool
 
 	// gone is set once it has left the mirror, and stopped once it has left its class's list.
 	gone, stopped bool
 	// overdue is set once it has outlived an estimate.
-	overdue bool
+	overdue, beganBorrowing bool
 	// Older and younger link its class.
 	Older, younger *Occupant
 	// unshared is the part of its demand that no guarantee covers.
@@ -102,13 +105,18 @@ func (c *Cluster) Add(o *Occupant) {
 	}
 	c.watch(o)
 	o.Config.users++
+	if fit.ReadsSiblings(o.Config.Config) {
+		o.Job.countByNode() // in case it is to be moved
+	}
 	o.Job.Occupants.Add(o)
 	c.countRunning(o.Job)
 	class.User.age()
+	class.Leaf.accrue()
 	class.link(o)
 	o.enterByEnd()
 	o.postPresent(1)
 	o.postFuture(1)
+	o.beganBorrowing = o.Draft > 0 && o.borrowsIn(class.Leaf.Used, class.Leaf.unshared)
 	if o.End == Never {
 		n.rebased()
 	}
@@ -129,6 +137,7 @@ func (c *Cluster) Remove(o *Occupant) {
 func (c *Cluster) Discard(o *Occupant) {
 	n, class := o.Node, o.Config.Class
 	class.User.age()
+	class.Leaf.accrue()
 	if o.Leaving {
 		o.countLeaving(-1)
 	} else {

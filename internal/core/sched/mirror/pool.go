@@ -100,6 +100,9 @@ func (p *Pool) readCapacity() {
 	p.Wake()
 }
 
+// Root returns the root queue.
+func (p *Pool) Root() *Queue { return p.Queue(p.Cluster.State.Queues().Root()) }
+
 // Each yields the nodes of a set.
 func (p *Pool) Each(set nodeset.Set) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
@@ -121,9 +124,15 @@ func (p *Pool) AnyRoom(demand resource.Vector, accept func(*Node) bool) bool {
 	return false
 }
 
+// MayComeToHave fills in a set with nodes, among them all that have so much free now or once stopping tasks have gone.
+func (p *Pool) MayComeToHave(demand resource.Vector, set *nodeset.Set) {
+	p.free.Select(p.Cluster.selected[:0].Keep(p.Open), demand).Into(set)
+	set.Add(p.Emptying)
+}
+
 // BorrowersAnd yields, in order, the leaves that are above their guarantees and one more.
 func (p *Pool) BorrowersAnd(own *Queue) iter.Seq[*Queue] {
-	if version := p.Queue(p.Cluster.State.Queues().Root()).Version; p.borrowersVersion != version {
+	if version := p.Root().Version; p.borrowersVersion != version {
 		p.borrowers, p.borrowersVersion = p.borrowers[:0], version
 		for _, leaf := range p.Leaves {
 			if leaf.Above(false) != 0 {
@@ -147,7 +156,7 @@ func searchLeaves(leaves []*Queue, index int) (at int, found bool) {
 	return slices.BinarySearchFunc(leaves, index, func(leaf *Queue, index int) int { return leaf.Index - index })
 }
 
-// Unequal reports whether its tasks differ in leaf, tier or priority. While
+// Unequal reports whether its tasks differ in leaf, tier, priority or a user that counts. While
 // they do not, none can evict another.
 func (p *Pool) Unequal() bool { return len(p.ranks) > 1 }
 

@@ -34,6 +34,7 @@ type Queue struct {
 	waitingUsers, sweepAt int
 	// ProductionWaiting is the demand of its pending production tasks.
 	ProductionWaiting resource.Vector
+	credit            credit
 }
 
 // Queue returns a queue's part in the pool, which it adds if need be.
@@ -140,6 +141,16 @@ func (q *Queue) Inside(need resource.Vector) (set Resources) {
 
 // Guarantees reports whether the queue would stay inside its guarantee in all of need.
 func (q *Queue) Guarantees(need resource.Vector) bool { return q.Inside(need) == ResourcesOf(need) }
+
+// HasSpare reports whether the queue leaves some of its guarantee unused in all of need.
+func (q *Queue) HasSpare(need resource.Vector) bool {
+	for i, amount := range need {
+		if amount > 0 && q.Spare(i) <= 0 {
+			return false
+		}
+	}
+	return true
+}
 
 // Above returns the resources in which the queue is above its guarantee, if
 // asked with only the tasks that really run.

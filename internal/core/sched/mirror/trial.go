@@ -76,6 +76,12 @@ func (o *Occupant) lift(sign int) {
 	}
 }
 
+// Put supposes that a job's task has a node.
+func (t *Trial) Put(j *Job, p Placement) {
+	t.steps = append(t.steps, step{job: j, put: p})
+	t.steps[len(t.steps)-1].post(1)
+}
+
 // Victims appends the occupants that were evicted since a mark.
 func (t *Trial) Victims(victims []*Occupant, since Mark) []*Occupant {
 	for _, s := range t.steps[since:] {

@@ -59,12 +59,20 @@ func (q *Queue) retire(name string) {
 // CountWaiting notes that the user has more work in line, or less. A user's limit
 // depends on how many users have any.
 func (u *User) CountWaiting(change int) {
+	u.leaf.accrue()
 	u.leaf.waitingUsers += lists.Count(u.waiting+change > 0) - lists.Count(u.waiting > 0)
 	u.waiting += change
 }
 
-// HasSeveralClasses reports whether the user's tasks differ in role, tier or priority.
-func (u *User) HasSeveralClasses() bool { return u.classes > 1 }
+// Waiting returns what CountWaiting has counted.
+func (u *User) Waiting() int { return u.waiting }
+
+// Spare returns how much of a resource the user leaves unused of the part that they may take
+// back from others: minUserLimitPercent of the leaf's guarantee, or of its use if it borrows.
+func (u *User) Spare(i int) resource.Amount {
+	q := u.leaf
+	return q.Spec.UserPart(q.Share.Guarantee.At(i)+max(-q.Spare(i), 0)) - u.Future.At(i) + u.unshared.At(i)
+}
 
 // age brings recent use up to the present. It is called before use changes.
 func (u *User) age() {

@@ -5,18 +5,19 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 )
 
 // A task has two rights to evict. In its own leaf, it may evict what it outranks.
 // From another leaf, it may take back a resource that it is short of, if its own
 // side stays inside its guarantee in all that it is short of and the other side
-// is above its own.
+// is above its own. With preemptUsers, the users of a leaf have that right among themselves.
 
 // Worthwhile is a quick test of whether work of a class that needs so much could
 // have the right to evict anything.
 func Worthwhile(class *mirror.Class, need resource.Vector) bool {
-	if class.OutranksAny() {
+	if class.OutranksAny() || sharesWithOthers(class) {
 		return true
 	}
 	for q := class.Leaf; q.Parent != nil; q = q.Parent {
@@ -28,9 +29,14 @@ func Worthwhile(class *mirror.Class, need resource.Vector) bool {
 	return false
 }
 
+func sharesWithOthers(class *mirror.Class) bool {
+	leaf := class.Leaf
+	return leaf.Spec.PreemptUsers && leaf.Spec.MinUserLimitPercent > 0 && !class.User.Future.Equal(leaf.Future)
+}
+
 // Conceivable is false only if Worthwhile is for all that needs at least so much.
 func Conceivable(class *mirror.Class, least resource.Vector) bool {
-	if class.OutranksAny() {
+	if class.OutranksAny() || sharesWithOthers(class) {
 		return true
 	}
 	for q := class.Leaf; q.Parent != nil; q = q.Parent {
@@ -45,8 +51,8 @@ func Conceivable(class *mirror.Class, least resource.Vector) bool {
 
 // couldEvict reports whether some shortage would give the right to evict from a class.
 func (s *Search) couldEvict(class *mirror.Class) bool {
-	if own := s.evictor.Config.Class; class.Leaf == own.Leaf {
-		return own.Outranks(class)
+	if own := s.evictor.Config.Class; class.Leaf == own.Leaf && own.Outranks(class) {
+		return true
 	}
 	borrowed, inside := s.reclaimable(class, false)
 	return borrowed&inside != 0
@@ -58,20 +64,23 @@ func (s *Search) mayEvict(o *mirror.Occupant, short mirror.Resources) bool {
 	if short&mirror.ResourcesOf(o.Config.Vector) == 0 || !s.exposed(o) {
 		return false
 	}
-	if own := s.evictor.Config.Class; class.Leaf == own.Leaf {
-		return own.Outranks(class)
+	if own := s.evictor.Config.Class; class.Leaf == own.Leaf && own.Outranks(class) {
+		return true
 	}
 	// A running task is not evicted for use that its queue may never come to have.
 	borrowed, inside := s.reclaimable(class, !o.Provisional())
 	return borrowed&short&o.Shared() != 0 && short&^inside == 0
 }
 
-// reclaimable returns the resources that a class of another leaf borrows, and
+// reclaimable returns the resources that a class borrows, and
 // those in which the evictor's side is inside its guarantee.
 func (s *Search) reclaimable(class *mirror.Class, onlyRunning bool) (borrowed, inside mirror.Resources) {
 	leaf := class.Leaf
 	if leaf.Pool != s.pool || leaf.Spec.NoPreemption {
 		return 0, 0
+	}
+	if leaf == s.evictor.Config.Class.Leaf {
+		return s.reclaimableFromUser(class)
 	}
 	mine, theirs := mirror.Sides(s.evictor.Config.Class.Leaf, leaf)
 	if borrowed = theirs.Above(onlyRunning) & leaf.Above(onlyRunning); class.Tier == mirror.Production {
@@ -80,12 +89,48 @@ func (s *Search) reclaimable(class *mirror.Class, onlyRunning bool) (borrowed, i
 	return borrowed, mine.Inside(s.evictor.Need)
 }
 
+// reclaimableFromUser never gives production work, which quota answers for.
+func (s *Search) reclaimableFromUser(class *mirror.Class) (borrowed, inside mirror.Resources) {
+	own := s.evictor.Config.Class
+	if !sharesWithOthers(own) || class.User == own.User || class.Tier == mirror.Production || class.Tier > own.Tier {
+		return 0, 0
+	}
+	for i, amount := range s.evictor.Need {
+		borrowed |= mirror.Resources(lists.Count(class.User.Spare(i) < 0)) << i
+		inside |= mirror.Resources(lists.Count(amount > 0 && amount <= own.User.Spare(i))) << i
+	}
+	return borrowed, inside
+}
+
+// neverShort returns the part of the task's demand that it has no right to evict for.
+func (s *Search) neverShort() (demand resource.Vector) {
+	own, sh := s.evictor.Config.Class, s.evictor.Config.Shape
+	if own.OutranksAny() || sharesWithOthers(own) {
+		return nil
+	}
+	var inside mirror.Resources
+	for q := own.Leaf; q.Parent != nil; q = q.Parent {
+		inside |= q.Inside(s.evictor.Need)
+	}
+	for i, amount := range sh.Ordinary() {
+		if amount > 0 && !inside.Has(i) {
+			demand.Set(i, amount)
+		}
+	}
+	return demand
+}
+
 // exposed reports whether an occupant is there to be evicted at all.
 func (s *Search) exposed(o *mirror.Occupant) bool {
 	if o.Leaving || o.Firm || o.Job == s.evictor.Job || s.spares(o) {
 		return false
 	}
-	if ends := o.Placed.Add(o.Config.Class.Leaf.Spec.MinRunTime); ends > s.cluster.Now() {
+	leaf := o.Config.Class.Leaf
+	ends := o.Placed.Add(leaf.Spec.MinRunTime)
+	if leaf != s.evictor.Config.Class.Leaf {
+		ends = max(ends, s.cluster.PaidUntil(o.Job))
+	}
+	if ends > s.cluster.Now() {
 		if s.ShieldEnds == 0 || ends < s.ShieldEnds {
 			s.ShieldEnds = ends
 		}
@@ -102,6 +147,8 @@ func Cause(evictor, victim *mirror.Class) string {
 	case evictor.Leaf != victim.Leaf:
 		inside, above := mirror.Sides(evictor.Leaf, victim.Leaf)
 		return ": queue " + inside.Spec.Path + " takes back its guarantee, which " + above.Spec.Path + " had borrowed"
+	case !evictor.Outranks(victim):
+		return ": user " + evictor.User.Name + " takes back their part of queue " + evictor.Leaf.Spec.Path
 	case evictor.Tier != victim.Tier:
 		return ": production work comes first in queue " + evictor.Leaf.Spec.Path
 	case evictor.Priority > job.MaxPriority:

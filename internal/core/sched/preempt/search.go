@@ -25,7 +25,7 @@ import (
 
 // window is how many nodes that would do are compared, when none does with a
 // single victim that costs nothing more.
-const window = 256
+const window = 32
 
 // Evictor is a task that needs room.
 type Evictor struct {
@@ -147,6 +147,15 @@ func (s *Search) Begin(e Evictor) bool {
 		s.stream = s.newStream(s.targets)
 	} else {
 		s.stream = s.newStream(nil)
+	}
+	// A node is of no use unless it has what the task may not evict for.
+	if demand := s.neverShort(); demand != nil && len(s.roomy) == 0 && e.Need.Equal(e.Config.Vector) {
+		var useful nodeset.Set
+		s.pool.MayComeToHave(demand, &useful)
+		s.weighed = nodeset.First(len(s.pool.Nodes))
+		if s.weighed.Drop(useful); s.unweighed == nil && useful.Len() <= window {
+			s.unweighed, s.stream = useful, s.newStream(nil)
+		}
 	}
 	for _, nodes := range [...]nodeset.Selection{nodeset.Selection{}.Keep(s.pool.Emptying), sh.Roomy()} {
 		for index := range nodes.All() {

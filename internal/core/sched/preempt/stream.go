@@ -3,7 +3,9 @@ package preempt
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 )
@@ -14,10 +16,27 @@ func (s *Search) victimOrder(a, b *mirror.Occupant) int {
 	return cmp.Or(cmp.Compare(x.Tier, y.Tier), lists.Count(x.Leaf == own)-lists.Count(y.Leaf == own), losesLess(a, b))
 }
 
-// losesLess orders victims by lowest priority, then youngest. Priority comes
+// losesLess orders victims by lowest priority, then least loss. Priority comes
 // first because a victim of higher priority would go on to evict the lower.
 func losesLess(a, b *mirror.Occupant) int {
-	return cmp.Or(cmp.Compare(a.Config.Class.Priority, b.Config.Class.Priority), cmp.Compare(b.Placed, a.Placed), cmp.Compare(b.Task, a.Task))
+	if a.Config.Class.Priority != b.Config.Class.Priority {
+		return cmp.Compare(a.Config.Class.Priority, b.Config.Class.Priority)
+	}
+	if a.Config.Checkpoint != nil || b.Config.Checkpoint != nil {
+		if order := cmp.Compare(Loss(a), Loss(b)); order != 0 {
+			return order
+		}
+	}
+	return cmp.Or(cmp.Compare(b.Placed, a.Placed), cmp.Compare(b.Task, a.Task))
+}
+
+// Loss returns the work that a task would lose: all since its start, or if it saves a checkpoint when warned, the time of that.
+func Loss(o *mirror.Occupant) time.Duration {
+	ran := o.Node.Pool.Cluster.Now().Sub(o.Placed)
+	if o.Config.Checkpoint != nil {
+		return min(ran, job.LongestNotice)
+	}
+	return ran
 }
 
 // stream yields the occupants of some classes in victimOrder, except that within
