@@ -152,7 +152,7 @@ func TestUseIsMeasuredWithoutTheFileCache(t *testing.T) {
 func TestUseIsKnownAfterAnOutOfMemoryKill(t *testing.T) {
 	t.Parallel()
 	n := newCgroupNode(t, Options{})
-	task := shell("a", filling(200))
+	task := shell("a", hog)
 	task.Config.Resources = resource.Quantities{resource.Mem: 32 * resource.One}
 	n.start(task)
 	if exit := n.exit("a"); exit.Reason != job.ReasonOutOfMemory || exit.PeakBytes < 30<<20 || exit.PeakBytes > 33<<20 || exit.CPU == 0 {

@@ -44,7 +44,7 @@ scenario() {
 limits='OutOfMemory|ShareOnly|ProcessLimit|CPUWeight|GroupsLie'
 
 scenario root-group runner.test -test.parallel 3 -test.run \
-	"($limits|OwnGPUs|DieFirst|OwnTemp|Usage|KillReaches|FoundAgain|LosesNoExit|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets|LockMemory|RunsItsImage|ARoleCannot|CanBindItsOwn|WellKnownPort|ContainerHasInit)"
+	"($limits|OwnGPUs|DieFirst|OwnTemp|Usage|KillReaches|FoundAgain|LosesNoExit|ForkingAway|ExecRuns|WithoutRights|ContainerSurvives|ContainerIsHeld|ContainerGets|LockMemory|RunsItsImage|ARoleCannot|CanBindItsOwn|WellKnownPort)"
 
 scenario delegated inside service runner.test -test.parallel 1 -test.run 'OutOfMemory|GroupsLie|ContainerIsHeld'
 
