@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
@@ -22,6 +23,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/server/apiserver"
 	"github.com/stint-scheduler/stint/internal/server/auth"
+	"github.com/stint-scheduler/stint/internal/server/driver"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
 
@@ -131,6 +133,13 @@ var routes = map[string]struct {
 	"DeleteVolumes": {members, `{"volume": "shop/data"}`},
 	"MoveVolumes":   {admin, `{"volume": "shop/data", "node": "n1"}`},
 
+	"FindRoom":     {members, `{"role": "shop", "queue": "web"}`},
+	"PutDriver":    {members, `{"driver": {"roles": ["shop"]}}`},
+	"ListDrivers":  {everyone, `{}`},
+	"WatchDriver":  {member | admin, `{"id": "anns", "holder": "first"}`},
+	"ChangeDriver": {members, `{"id": "anns", "kill": ["shop/task"]}`},
+	"EndDriver":    {member | admin, `{"id": "anns"}`},
+
 	"GetUsage":     {everyone, `{}`},
 	"GetRecentUse": {everyone, `{}`},
 
@@ -192,6 +201,9 @@ func TestEveryRouteWithEveryKindOfCaller(t *testing.T) {
 			t.Parallel()
 			c := servertest.Start(t, withClusterService)
 			c.Submit(sharedQueues, shopRole, service("shop/prod/web", 2, "serve"))
+			c.Do(func(e *engine.Engine) error {
+				return driver.Put(e, access.Caller{User: "ann"}, driver.Driver{ID: "anns", Roles: []string{"shop"}, Timeout: time.Hour, Holder: "first"})
+			})
 			valid, invalid := issueTokens(c)
 			before := c.Replica.View().Counters().LastAudit
 			for kind, token := range invalid {
