@@ -15,7 +15,7 @@ func (c *Controller) settleCron(id state.JobID) {
 	if f := j.OpenFiring(); f != nil && f.Status == state.FiringRunning && j.OpenInstances() == 0 {
 		outcome, message := c.outcomeOfRun(j)
 		c.do(state.SetFiring{Job: id, Status: firingOutcomes[outcome], Message: message})
-		c.tellOfEnd(c.state.Job(id), outcome, message)
+		c.do(tellOfEnd(c.state, c.state.Job(id), outcome, message)...)
 	}
 	c.fireIfDue(c.state.Job(id), func(due state.Time) { c.do(Fire(c.state, c.state.Job(id), due, false)...) })
 	j = c.state.Job(id)
@@ -52,10 +52,10 @@ func Fire(s *state.State, j *state.Job, due state.Time, manual bool) []state.Com
 	}
 	const message = "the next run was due"
 	all := s.AllInstances(j.ID)
-	return []state.Command{
+	return append(tellOfEnd(s, j, state.Killed, message),
 		state.SetFiring{Job: j.ID, Status: state.FiringKilled, Message: message},
 		state.CloseInstances{Job: j.ID, Instances: all, Outcome: state.Killed},
 		Kill(j.ID, all, job.ReasonOverlap, message),
 		fire,
-	}
+	)
 }

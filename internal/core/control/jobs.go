@@ -29,7 +29,7 @@ func (c *Controller) settleJob(id state.JobID) {
 			c.history.endJob(j, j.EndedAt)
 			// An edit of a job that has long ended is no news.
 			if j.Kind == job.Batch && j.EndedAt == c.state.Now() {
-				c.tellOfEnd(j, j.Outcome, j.Message)
+				c.do(tellOfEnd(c.state, j, j.Outcome, j.Message)...)
 			}
 		}
 		delete(c.gates, id)

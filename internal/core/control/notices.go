@@ -19,22 +19,23 @@ func (c *Controller) tellOfStart(j *state.Job) {
 		return
 	}
 	if hasStarted(j) {
-		c.tell(j, state.Open, "")
+		c.do(tell(c.state, j, state.Open, ""))
 	} else {
 		c.await(event{job: j.ID, kind: taskRuns}, j.ID)
 	}
 }
 
-// tellOfEnd is for a batch job that has ended, or a cron job's run.
-func (c *Controller) tellOfEnd(j *state.Job, outcome state.Outcome, message string) {
+// tellOfEnd returns the command, if any, for a batch job that has ended, or a cron job's run.
+func tellOfEnd(s *state.State, j *state.Job, outcome state.Outcome, message string) []state.Command {
 	if n := j.Policy.Notify; j.Told != job.AtEnd && (n.Wants(job.AtEnd) || n.Wants(job.AtFailure) && outcome != state.Succeeded) {
-		c.tell(j, outcome, message)
+		return []state.Command{tell(s, j, outcome, message)}
 	}
+	return nil
 }
 
-func (c *Controller) tell(j *state.Job, outcome state.Outcome, message string) {
-	c.do(state.Tell{Job: j.ID, Notice: state.Notice{
-		User: c.state.Config(j.Config()).User, Job: j.Key, Title: j.Policy.Title, Outcome: outcome,
+func tell(s *state.State, j *state.Job, outcome state.Outcome, message string) state.Command {
+	return state.Tell{Job: j.ID, Notice: state.Notice{
+		User: s.Config(j.Config()).User, Job: j.Key, Title: j.Policy.Title, Outcome: outcome,
 		Message: strings.ToValidUTF8(message[:min(len(message), maxNoticeMessage)], ""), Mail: j.Policy.Notify.Mail,
-	}})
+	}}
 }

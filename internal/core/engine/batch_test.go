@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,6 +92,17 @@ func TestEachRunGivesOneNoticeOfItsStartAndOneOfItsEnd(t *testing.T) {
 	}
 	if strings.Join(got, " ") != "STARTED SUCCEEDED STARTED FAILED" {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestARunThatIsKilledForTheNextGivesANoticeOfFailure(t *testing.T) {
+	c := newCluster(t, bigNode)
+	c.apply(jobDoc(job.Cron, "hourly", 1, "", func(spec *job.Spec) {
+		spec.Policy.Cron.OnOverlap, spec.Policy.Notify = job.OverlapKill, &job.Notify{When: []job.Occasion{job.AtFailure}}
+	}))
+	c.run(3*time.Hour + time.Minute)
+	if got := slices.Collect(c.state.Notices(operator.User, 0)); len(got) != 2 || got[1].Outcome != state.Killed {
+		t.Errorf("three runs, of which two were killed, gave %+v", got)
 	}
 }
 
