@@ -100,10 +100,13 @@ func bookableNodes(s *state.State, r *state.Reservation) []*state.Node {
 	if len(r.Spec.Nodes) == 0 {
 		nodes = slices.Collect(s.Nodes())
 	}
-	task := fit.Task{Config: s.Draft(r.Spec.Role, "", job.Config{Scheduling: job.Scheduling{Pool: r.Spec.Pool, Constraints: r.Spec.Constraints}})}
-	return slices.DeleteFunc(nodes, func(n *state.Node) bool {
-		return !canKeep(s, n, r) || !fit.Ever(&task, new(fit.NewNode(s, n))).Matches()
-	})
+	where := whereOf(s, r)
+	return slices.DeleteFunc(nodes, func(n *state.Node) bool { return !canKeep(s, n, r) || !isFor(where, new(fit.NewNode(s, n))) })
+}
+
+// whereOf returns a configuration that is for the nodes on which a reservation may lie.
+func whereOf(s *state.State, r *state.Reservation) *state.Config {
+	return s.Draft(r.Spec.Role, "", job.Config{Scheduling: job.Scheduling{Pool: r.Spec.Pool, Constraints: r.Spec.Constraints}})
 }
 
 // canKeep reports whether a reservation can count on a node. It stays where its own tasks are.
@@ -132,7 +135,9 @@ func offerOf(s *state.State, r *state.Reservation, n *state.Node, each *state.Co
 	}
 	var protected, evicted []stayer
 	for _, t := range stayers(s, n, r) {
-		if t.Protected(s, r) {
+		// One that is on every node has nowhere to go either. It is not Protected, which
+		// would keep a new one off a node for as long as the reservation is ahead.
+		if t.Protected(s, r) || t.Config.EveryNode && !r.Spec.TakesWholeNodes() {
 			protected, taken, o.protected = append(protected, t), taken|t.GPUs, t.ID
 		} else {
 			evicted, busy = append(evicted, t), busy|t.GPUs
@@ -186,18 +191,33 @@ func stayers(s *state.State, n *state.Node, r *state.Reservation) (tasks []staye
 	return tasks
 }
 
-// MissingInstances returns how many of a reservation's instances have no node that is in service.
+// MissingInstances returns how many of a reservation's instances have no room, since
+// their node is out of service or has come back changed. Earlier reservations come first there.
 func MissingInstances(s *state.State, r *state.Reservation) int {
 	if r.Spec.TakesWholeNodes() {
 		return 0
 	}
-	missing := r.Spec.Instances
+	missing, where, each := r.Spec.Instances, whereOf(s, r), &state.Config{Vector: s.Names().Vector(r.Spec.Resources)}
 	for _, slot := range r.Slots {
 		n := s.Node(slot.Node)
-		if canKeep(s, n, r) && n.Pool == r.Spec.Pool {
-			room := s.RoomWith(n)
-			missing -= min(slot.Instances, room.Copies(&state.Config{Vector: s.Names().Vector(r.Spec.Resources)}))
+		if !canKeep(s, n, r) || !isFor(where, new(fit.NewNode(s, n))) {
+			continue
 		}
+		var earlier []state.Booking
+		for _, b := range n.Bookings {
+			if b.Spec.Name == r.Spec.Name {
+				break
+			}
+			if b.Covers(r.Start) {
+				earlier = append(earlier, b)
+			}
+		}
+		room := s.RoomWith(n, earlier...)
+		kept := min(slot.Instances, room.Copies(each))
+		if devices, _ := each.Devices(); devices > 0 {
+			kept = min(kept, bits.OnesCount64(slot.GPUs&(1<<len(n.Devices)-1))/devices)
+		}
+		missing -= kept
 	}
 	return missing
 }

@@ -104,6 +104,9 @@ func gone(s *state.State, n *state.Node) job.Reason {
 	if n.Status >= state.NodeLost {
 		return job.ReasonNodeLost
 	}
+	if slices.ContainsFunc(n.Bookings, func(b state.Booking) bool { return b.InForce && b.Spec.TakesWholeNodes() }) {
+		return job.ReasonPreempted
+	}
 	if n.Mode != state.Draining && n.Mode != state.Drained {
 		return job.NoReason
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -50,9 +51,15 @@ func (c *Controller) settleBookings(n *state.Node, l *link) {
 		l.open, l.bookedEpoch, c.reservationsDue = open, n.Epoch, c.state.ReservationCount() > 0
 	}
 	moving := l.moving
-	l.moving = nil
+	if l.moving = nil; len(n.Bookings) == 0 {
+		return
+	}
+	lead := longestLead(c.state, n)
 	for _, b := range n.Bookings {
 		start := c.state.Elapsed(b.Start)
+		if !c.reached(nodeTimer, uint64(n.ID), start-lead) {
+			break // the others start later still
+		}
 		for _, t := range inTheWay(c.state, c.state.Node(n.ID), b) {
 			switch {
 			case c.reached(nodeTimer, uint64(n.ID), t.EvictedAt(start)):
@@ -71,6 +78,14 @@ func (c *Controller) settleBookings(n *state.Node, l *link) {
 			c.dropAllocations(n.ID, b)
 		}
 	}
+}
+
+// longestLead returns how long before a reservation the first of a node's tasks may have to make way.
+func longestLead(s *state.State, n *state.Node) (lead state.Time) {
+	for task := range s.NodeTasks(n.ID) {
+		lead = max(lead, -fit.Stayer{Job: s.Job(task.Job), Config: s.Config(task.Config)}.LeavesFrom(0))
+	}
+	return lead
 }
 
 // dropAllocations gives up room that is kept for others where a reservation is now in force.
@@ -98,13 +113,19 @@ func inTheWay(s *state.State, n *state.Node, b state.Booking) (victims []stayer)
 	moment := max(b.Start, s.Wall(s.Now()))
 	room := s.RoomWith(n, slices.DeleteFunc(slices.Clone(n.Bookings), func(other state.Booking) bool { return other.Reservation != b.Reservation && !other.Covers(moment) })...)
 	// Each keeps its place if there is still room for it, those that would lose most first.
-	rank := func(t stayer) []int64 {
-		return []int64{
-			int64(count(t.Protected(s, b.Reservation))), int64(count(len(t.Config.Volumes) > 0 || t.Config.EveryNode)), int64(count(t.Config.Tier == job.Production)),
+	// One that has outlived a reservation of its own was not protected when it started.
+	ranks := make(map[state.TaskID][]int64, len(tasks))
+	for _, t := range tasks {
+		protected := t.Protected(s, b.Reservation)
+		ranks[t.ID] = []int64{
+			int64(count(protected) + count(protected && t.Config.Reservation == "")),
+			int64(count(len(t.Config.Volumes) > 0 || t.Config.EveryNode)), int64(count(t.Config.Tier == job.Production)),
 			int64(count(t.Job.Kind == job.Service)), int64(t.Config.Priority), -int64(t.Placed),
 		}
 	}
-	slices.SortStableFunc(tasks, func(x, y stayer) int { return cmp.Or(slices.Compare(rank(y), rank(x)), cmp.Compare(x.ID, y.ID)) })
+	slices.SortStableFunc(tasks, func(x, y stayer) int {
+		return cmp.Or(slices.Compare(ranks[y.ID], ranks[x.ID]), cmp.Compare(x.ID, y.ID))
+	})
 	booked := s.Names().Vector(b.Spec.Resources)
 	for _, t := range tasks {
 		stays := t.GPUs&b.GPUs == 0

@@ -48,6 +48,8 @@ func (c *Config) validateReservation() error {
 	switch {
 	case c.Reservation == "":
 		return nil
+	case c.EveryNode:
+		return refusal.Field("reservation", "a reservation lies on some nodes, and everyNode wants the job on all; remove one of the two")
 	case c.Tier == Revocable:
 		return refusal.Field("reservation", "a revocable task takes no room that could be booked; use tier preemptible, or remove the reservation")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -34,18 +35,38 @@ func (a *attempt) besideBookings(n *mirror.Node, rooms []fit.Room) []fit.Room {
 	st := a.s.state
 	for _, b := range n.Bookings {
 		task := fit.Stayer{Job: st.Job(a.request.job.ID), Config: a.config.Config, Placed: a.s.now()}
-		if !a.outstays(b) || a.s.now() < task.LeavesFrom(st.Elapsed(b.Start)) && !task.Protected(st, b.Reservation) {
+		if !a.outstays(b) || task.Yields(st, b.Reservation, a.s.now()) {
 			continue
 		}
 		room := new(state.Room)
 		if !b.Spec.TakesWholeNodes() {
-			n.RoomAt(b, room)
+			n.RoomAt(b, task.Protected(st, b.Reservation), room)
 		} else {
 			room.Devices = n.Whole.Devices
 		}
 		rooms = append(rooms, fit.Room{Room: room, Lack: fit.BookedSoon})
 	}
 	return rooms
+}
+
+// withholdBooked takes from an evictor's room what it may not have even if victims
+// free it, since a coming reservation will: some devices, or else all of it.
+func (a *attempt) withholdBooked(n *mirror.Node, room *state.Room) {
+	for _, later := range a.besideBookings(n, nil) {
+		if later.Short(a.config.Config) >= 0 {
+			room.Parts = nil
+			for i := range a.config.Vector {
+				room.Free.Set(i, -resource.MaxAmount)
+				room.RevocableFree.Set(i, -resource.MaxAmount)
+			}
+			return
+		}
+		for device, usable := 0, later.DevicesFor(a.config.Config); device < len(room.Devices); device++ {
+			if usable&(1<<device) == 0 {
+				room.Devices[device] += resource.One
+			}
+		}
+	}
 }
 
 // explainReservation reports whether a request waits for its reservation to start.

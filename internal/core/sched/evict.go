@@ -285,8 +285,8 @@ func (r *request) alike(before int) (tasks int) {
 // hold needs there is not to be had, but what victims free is.
 func (a *attempt) roomForEvictor(n *mirror.Node, room *state.Room) {
 	room.CopyFrom(&n.Future)
-	for _, later := range a.besideBookings(n, nil) {
-		room.Limit(later.Room)
+	if len(n.Bookings) > 0 {
+		a.withholdBooked(n, room)
 	}
 	for _, held := range a.s.held[n] {
 		if n != a.own && a.delays(held.hold, a.end) {

@@ -29,25 +29,35 @@ func Outstays(c *state.Config, placed, start state.Time) bool {
 
 // EvictedAt returns when the task must be told to stop, to be gone at the start.
 func (t Stayer) EvictedAt(start state.Time) state.Time {
-	return start.Add(-t.Config.Checkpoint.Notice() - t.Config.StopTime())
+	return start.Add(-t.Config.StopTime())
 }
 
 // LeavesFrom returns when it begins to make way.
 func (t Stayer) LeavesFrom(start state.Time) state.Time {
-	if t.Job.Kind == job.Service {
+	if t.Job.Kind == job.Service && !t.Config.EveryNode {
 		return t.EvictedAt(start).Add(-movesAhead)
 	}
 	return t.EvictedAt(start)
 }
 
-// Protected reports whether the task was promised that it is not evicted, or would
-// be lost for good if it were. Whole nodes are cleared of services as in a drain.
+// Protected reports whether the task was promised that it is not evicted, would be
+// lost for good if it were, or serves from a volume and so has nowhere else to go.
+// Whole nodes are cleared of services as in a drain.
+//
+// A task in a reservation of its own is promised only that one's time. Otherwise a
+// later reservation of the same room would keep it from starting at all.
 func (t Stayer) Protected(s *state.State, r *state.Reservation) bool {
-	leaf := s.Queues().Get(t.Config.Queue)
-	if leaf == nil || t.Job.Kind == job.Service && r.Spec.TakesWholeNodes() {
+	leaf, service := s.Queues().Get(t.Config.Queue), t.Job.Kind == job.Service
+	if leaf == nil || service && r.Spec.TakesWholeNodes() || s.ReservationOf(t.Config) != nil {
 		return false
 	}
-	return t.Job.Policy.NoRerun || leaf.NoPreemption || leaf.MinRunTime > 0 && t.Placed.Add(leaf.MinRunTime) > t.EvictedAt(s.Elapsed(r.Start))
+	return t.Job.Policy.NoRerun || service && len(t.Config.Volumes) > 0 && !t.Config.EveryNode ||
+		leaf.NoPreemption || leaf.MinRunTime > 0 && t.Placed.Add(leaf.MinRunTime) > t.EvictedAt(s.Elapsed(r.Start))
+}
+
+// Yields reports whether the task can, from now, still be evicted in time for a reservation.
+func (t Stayer) Yields(s *state.State, r *state.Reservation, now state.Time) bool {
+	return now < t.LeavesFrom(s.Elapsed(r.Start)) && !t.Protected(s, r)
 }
 
 // bookedOut reports whether it is only reservations in force that keep a task off an empty node.

@@ -268,12 +268,13 @@ func (n *Node) reindexBase() {
 }
 
 // RoomAt fills in what the node will have left when a booking starts, if every
-// task runs to its time limit.
-func (n *Node) RoomAt(b state.Booking, room *state.Room) {
-	st := n.Pool.Cluster.State
+// task runs to its time limit. A protected task also has the room of those that would go before it.
+func (n *Node) RoomAt(b state.Booking, protected bool, room *state.Room) {
+	st, now := n.Pool.Cluster.State, n.Pool.Cluster.Now()
 	room.CopyFrom(&n.Future)
 	for _, o := range n.Occupants {
-		if !o.Leaving && !fit.Outstays(o.Config.Config, o.Placed, st.Elapsed(b.Start)) {
+		task := fit.Stayer{Job: st.Job(o.Job.ID), Config: o.Config.Config, Placed: o.Placed}
+		if !o.Leaving && (!fit.Outstays(task.Config, task.Placed, st.Elapsed(b.Start)) || protected && task.Yields(st, b.Reservation, now)) {
 			room.Give(o.Config.Config, o.GPUs, o.Ports)
 		}
 	}
