@@ -34,7 +34,7 @@ type mix struct {
 }
 
 // odds are the weights of what may happen next.
-type odds struct{ submit, revise, edit, hold, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock, deleteVolume, changeSecret int }
+type odds struct{ submit, revise, edit, hold, steer, kill, restart, reshare, maintain, breakNode, sicken, failover, setClock, deleteVolume, changeSecret, book int }
 
 var (
 	everything = mix{
@@ -92,6 +92,7 @@ func (w *world) act() {
 	add(odds.sicken, w.failChecks)
 	add(odds.deleteVolume, w.deleteVolume)
 	add(odds.changeSecret, w.changeSecret)
+	add(odds.book, w.book)
 	add(odds.failover, w.loseLeader)
 	add(odds.setClock, func() {
 		w.setClock(pick(w.dice, clockErrors...))
@@ -109,6 +110,9 @@ func (w *world) submit() {
 	spec := w.job(key, kind, w.jobs)
 	if w.mix.bound > 0 {
 		w.bind(spec)
+	}
+	if w.mix.odds.book > 0 {
+		w.confine(spec)
 	}
 	if w.mix.gated {
 		w.gate(spec, w.jobs)

@@ -43,6 +43,7 @@ type truth struct {
 	role     func(*state.Role)
 	config   func(*job.Config)
 	policy   func(*job.Policy)
+	booking  func(*state.Booking)
 
 	configs map[state.ConfigID]*config
 }
@@ -231,19 +232,24 @@ func (c *census) sharedUse(name string, match func(*config) bool) (total resourc
 	return total
 }
 
-// sharedPart leaves out dedicated nodes, and what a node reserves for a role, which its oldest tasks there have.
+// sharedPart leaves out dedicated nodes, and what is booked or reserved for the task.
 func (c *census) sharedPart(w work, name string) resource.Amount {
-	node := c.view.Node(w.Node)
-	if w.config.Dedicated() {
+	if w.config.Dedicated() || c.isBooked(w, name) {
 		return 0
 	}
+	return c.unreservedPart(w, name)
+}
+
+// unreservedPart leaves out what a node reserves for a role, which its oldest tasks there have.
+func (c *census) unreservedPart(w work, name string) resource.Amount {
+	node := c.view.Node(w.Node)
 	if node == nil || len(node.Parts) == 0 || w.config.Tier == job.Revocable {
 		return w.config.demand[name]
 	}
 	left := node.Resources.ForRole(w.config.Role).Quantities()[name]
 	for _, other := range c.placed {
 		older := other.ID != 0 && (w.ID == 0 || cmp.Or(cmp.Compare(other.PlacedAt, w.PlacedAt), cmp.Compare(other.ID, w.ID)) < 0) || other.ID == 0 && w.ID == 0 && other.Key() < w.Key()
-		if older && other.Node == w.Node && other.config.Role == w.config.Role && other.config.Tier != job.Revocable && !stopping(other) {
+		if older && other.Node == w.Node && other.config.Role == w.config.Role && other.config.Tier != job.Revocable && !stopping(other) && !c.isBooked(other, name) {
 			left -= other.config.demand[name]
 		}
 	}

@@ -91,7 +91,7 @@ func (c *checker) check(batch engine.Batch) error {
 	}
 	c.judged = batch.View
 	count := takeCensus(batch.View, c.truth)
-	return cmp.Or(checkQuota(count), checkEditsTookEffect(count), c.checkEvictors(count), c.checkCopies(batch.View))
+	return cmp.Or(checkQuota(count), checkReservations(count), checkEditsTookEffect(count), c.checkEvictors(count), c.checkCopies(batch.View))
 }
 
 func (c *checker) replay(batch engine.Batch) error {

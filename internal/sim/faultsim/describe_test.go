@@ -17,13 +17,15 @@ func describe(d document.Document) string {
 	switch {
 	case d.Queues != nil:
 		return describeQueue(d.Queues.Root) + fmt.Sprint(" userMaxRunningJobs=", d.Queues.UserMaxRunningJobs)
+	case d.Reservation != nil:
+		return fmt.Sprintf("reservation %+v", *d.Reservation)
 	case d.Quota != nil:
 		return fmt.Sprintf("quota %s {%v} limit {%v}", d.Quota.Role, d.Quota.Quota, d.Quota.Limit)
 	}
 	spec, c := d.Job, d.Job.Config
 	text := fmt.Sprintf("%s %s x%d queue=%s %s {%v} %s", spec.Kind, spec.Key, spec.Instances, c.Queue, c.Tier, c.Resources, c.Command.Shell) +
 		stated("priority", c.Priority, "pool", c.Pool, "ports", len(c.Ports), "fixed", c.FixedPorts, "volumes", c.Volumes, "everyNode", c.EveryNode, "constraints", c.Constraints, "atMostOnce", c.AtMostOnce,
-			"annotations", c.Annotations, "ifStarted", spec.IfStarted, "after", spec.Policy.After)
+			"annotations", c.Annotations, "ifStarted", spec.IfStarted, "after", spec.Policy.After, "reservation", c.Reservation, "require", c.Topology.Require)
 	for _, g := range spec.Groups {
 		text += fmt.Sprintf(" [%s x%d {%v}%s]", g.Name, g.Instances, g.Resources, stated("limit", g.TimeLimit.Seconds(), "constraints", g.Constraints, "leads", g.Leads))
 	}

@@ -28,6 +28,12 @@ func (s *step) checkEvictions() error {
 			}
 			continue
 		}
+		if message := s.now.Detail(victim.ID).Message; strings.HasPrefix(message, bookedFor) {
+			if err := s.checkEvictedForBooking(victim, message); err != nil {
+				return err
+			}
+			continue
+		}
 		name, _, _ := strings.Cut(strings.TrimPrefix(s.now.Detail(victim.ID).Message, evictedFor), ":")
 		name, _, _ = strings.Cut(name, ",")
 		evictors := those(s.gainers(), func(w work) bool { return w.ID == 0 && w.Job != victim.Job && s.now.Job(w.Job).Key.String() == name })

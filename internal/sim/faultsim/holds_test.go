@@ -43,7 +43,7 @@ func (s *step) checkHold(started []work) error {
 	}
 	first, found := count.firstInLine(ahead.config)
 	// Held room is lent to work that can be evicted from it.
-	if !found || ahead.config.EveryNode || outranks(first.config, ahead.config) || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
+	if !found || s.now.ReservationCount() > 0 || ahead.config.EveryNode || outranks(first.config, ahead.config) || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
 		return nil
 	}
 	// Estimates may put a hold off, within bounds that scenarios check.

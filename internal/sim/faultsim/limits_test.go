@@ -74,7 +74,7 @@ func (c *census) ceiling(tasks []work) string {
 func (c *census) userLimit(tasks, waiting []work) string {
 	own, demand := tasks[0].config, demandOf(tasks)
 	leaf := c.queue(own.Queue)
-	if own.Dedicated() {
+	if own.Dedicated() || c.view.ReservationOf(&own.Config) != nil {
 		return ""
 	}
 	inLeaf := func(other *config) bool { return other.Queue == own.Queue && other.Pool == own.Pool }

@@ -27,7 +27,7 @@ func (s *step) checkPlacements() error {
 		}
 		count = count.with(w)
 	}
-	for _, check := range []func([]work) error{s.checkGang, s.checkLimits, s.checkKeptRoom, s.checkHold} {
+	for _, check := range []func([]work) error{s.checkGang, s.checkRack, s.checkBooked, s.checkLimits, s.checkKeptRoom, s.checkHold} {
 		if err := check(started); err != nil {
 			return fmt.Errorf("%s: %w", count.name(started[0]), err)
 		}

@@ -50,6 +50,16 @@ var plantedBugs = []struct {
 		}
 	}), "every node:"},
 
+	// Reservations and racks.
+	{"a gang is spread over racks", booking, configIs(func(c *job.Config) {
+		if len(c.Topology.Require) > 0 {
+			c.Topology.Require = []string{"node"}
+		}
+	}), "topology:"},
+	{"booked room is not cleared", booking, bug{truth: truth{booking: func(b *state.Booking) { b.Instances *= 2 }}}, "is in the room of"},
+	{"a task takes more than is booked", booking, bug{truth: truth{booking: func(b *state.Booking) { b.Instances = 0 }}}, "it takes more"},
+	{"a task is evicted early for a reservation", booking, configIs(func(c *job.Config) { c.KillGrace = 0 }), "is evicted"},
+
 	// Limits and holds.
 	{"a maximum is ignored", competing, shareIs(func(s *share) { s.most /= 2 }), "past the maximum"},
 	{"a role's limit is ignored", competing, bug{truth: truth{role: func(r *state.Role) { r.Limit = resource.Limits{resource.CPUs: 2 * one} }}}, "past the limit of role"},

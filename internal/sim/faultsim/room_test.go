@@ -39,6 +39,10 @@ func (s *step) isStillOwed(d debt) bool {
 	if !instance.Open() || s.now.Now() >= d.until || next.ID != d.ID && next.Node != 0 || s.now.Job(d.Job).AwaitsJobs || !isSameNode(s.then.Node(d.Node), node) || !node.Open() {
 		return false
 	}
+	// A reservation comes first, and a task with one goes only there.
+	if len(node.Bookings) > 0 || s.now.Config(instance.Config).Reservation != "" {
+		return false
+	}
 	// Nothing bounds such a wait.
 	if next.State == job.Throttled && next.Reason != job.ReasonBackOff {
 		return false

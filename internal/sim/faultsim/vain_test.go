@@ -40,14 +40,15 @@ func (s *step) upsets(change state.Change, evictor state.JobID) bool {
 	case state.NodeChanged:
 		return !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
 	case state.TaskChanged:
-		// Its node does not give its room back, or the evictor has left the line.
-		return change.Task.Lingering || change.Job == evictor && change.Task.State == job.Throttled
+		// Its node does not give its room back, or the evictor has left the line, or is
+		// a replacement that must now wait, as another task of its service has been evicted.
+		return change.Task.Lingering || change.Job == evictor && (change.Task.State == job.Throttled || isEviction(change.Task) && s.now.Job(evictor).Kind == job.Service)
 	case state.JobChanged, state.TaskReconfigured:
 		return change.Job == evictor
 	case state.InstanceChanged:
 		return change.Instance.Job() == evictor && !s.now.Instance(change.Instance).Open()
 	}
-	return change.Kind == state.QueuesChanged || change.Kind == state.RoleChanged
+	return change.Kind == state.QueuesChanged || change.Kind == state.RoleChanged || change.Kind == state.ReservationChanged
 }
 
 // isSameNode leaves out the epoch, which rises whenever an agent finds a new leader.
