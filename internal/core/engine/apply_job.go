@@ -54,8 +54,8 @@ func (s *submission) apply(caller access.Caller, p *pipeline) (Outcome, error) {
 			p.noteRun(s, false)
 		}
 		outcome.Action, err = Created, s.start(s.instances())
-	case j.Kind == job.Service && j.AwaitsJobs && j.ActiveUpdate() == nil && !s.matches(j.Definition):
-		// It has nothing to update, and must not start on the version that is replaced.
+	case j.Kind == job.Service && s.hasYetToServe() && j.ActiveUpdate() == nil && !s.matches(j.Definition):
+		// It has nothing to update. It must start neither on the version that is replaced, nor before the jobs that it comes after.
 		outcome.Action, err = Updated, s.start(s.instances())
 	case j.Kind == job.Service:
 		outcome.Action, err = s.changeService(caller)
@@ -72,6 +72,11 @@ func (s *submission) apply(caller access.Caller, p *pipeline) (Outcome, error) {
 		outcome.Update = u.Number
 	}
 	return outcome, nil
+}
+
+// hasYetToServe reports whether a service waits for other jobs, or must as it gets its first instances.
+func (s *submission) hasYetToServe() bool {
+	return s.job.AwaitsJobs || s.job.Size() == 0 && s.spec.Instances > 0 && !s.spec.Config.EveryNode && len(s.spec.Policy.After) > 0
 }
 
 // start begins a run of some instances. Tasks that they still have are replaced.
