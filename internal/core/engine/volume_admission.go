@@ -42,11 +42,15 @@ func (s *submission) admitVolumes() error {
 	return s.admitSizes(key.Role, asked)
 }
 
-// admitGiven keeps a role's volume to one job. Within that, its one instance has one task at a time.
+// admitGiven keeps a role's volume to one instance of one job, which has one task at a time.
 func (s *submission) admitGiven(name string) error {
 	v := s.state.Volume(name)
 	if v == nil {
 		return refusal.Field("volumes", "there is no volume %s; make it with `stint volume create %[1]s`", name)
+	}
+	// AddInstances comes with no document that could have been validated.
+	if s.spec.Instances > 1 {
+		return refusal.New(refusal.Conflict, "job %s has volume %s, which serves one task at a time; leave it one instance", s.spec.Key, name)
 	}
 	users := s.jobsGiven(v)
 	if task, uses := s.state.UserOf(v); uses {

@@ -227,6 +227,7 @@ func TestARolesVolumeServesOneJobAtATime(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		c.apply(jobDoc(job.Batch, name, 1, "cpus:1", from))
 		c.expectRefusal(c.deleteVolume("shop/corpus"), "in use by job")
+		c.expectRefusal(func() error { return c.AddInstances(operator, keyOf(name), 0, 1) }, "one task at a time")
 		if c.run(time.Minute); c.state.NodeName(c.task(name, 0).Node) != "n2" {
 			t.Fatalf("%s is %+v", name, c.task(name, 0))
 		}
@@ -235,4 +236,18 @@ func TestARolesVolumeServesOneJobAtATime(t *testing.T) {
 	c.expectRefusal(c.deleteVolume("shop"), "no volume")
 	c.ok(c.deleteVolume("shop/corpus")())
 	c.commit()
+}
+
+func TestARolesVolumePassesToAnotherInstanceOnceItIsFree(t *testing.T) {
+	c := newCluster(t, diskNode)
+	c.ok(c.CreateVolume(operator, "shop", "corpus", "n1", resource.One, nil))
+	for index := range uint32(2) {
+		c.apply(jobDoc(job.Batch, "a", 1, "cpus:1", func(spec *job.Spec) {
+			spec.SetIndices(job.OneInstance(index))
+			spec.Config.Volumes = []job.Volume{{Name: "in", From: "corpus"}}
+		}))
+		if c.run(time.Minute); c.task("a", index).State != job.Running {
+			t.Errorf("instance %d is %s", index, c.task("a", index).State)
+		}
+	}
 }

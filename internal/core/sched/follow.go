@@ -72,7 +72,7 @@ func (s *Scheduler) follow(change *state.Change) {
 			n.Release(change.Task.ID)
 			s.noteExit(n)
 		}
-		s.instances = append(s.instances, change.Instance) // its next task may have waited for a volume
+		s.noteVolumesFreed(&change.Task)
 	case state.VolumeChanged:
 		s.volumesOn, s.footingsStale = append(s.volumesOn, change.Node), true
 	case state.AllocationChanged:
@@ -210,13 +210,13 @@ func (s *Scheduler) portsOf(task *state.Task, config *state.Config) []uint16 {
 
 func (s *Scheduler) vacate(task *state.Task) {
 	if o := s.cluster.Task(task.ID); o != nil {
+		if len(o.Config.Volumes) > 0 {
+			s.noteVolumesFreed(task)
+		}
 		if s.cluster.Remove(o); task.Lingering {
 			o.Node.Linger(task.ID, o.Config.Config, o.GPUs, o.Ports)
 		}
 		s.noteExit(o.Node)
-		if config := s.state.Config(task.Config); config == nil || len(config.Volumes) > 0 {
-			s.instances = append(s.instances, task.Key())
-		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -23,6 +24,15 @@ func (s *Scheduler) handOverDisk(o *mirror.Occupant) {
 		s.cluster.Remove(o)
 		s.occupy(&task)
 		s.cluster.Task(task.ID).Firm = o.Firm
+	}
+}
+
+// noteVolumesFreed has those looked at again that may have waited for a task's volumes:
+// its own instance, and for a volume of its role any other.
+func (s *Scheduler) noteVolumesFreed(task *state.Task) {
+	s.instances = append(s.instances, task.Key())
+	if c := s.state.Config(task.Config); c == nil || slices.ContainsFunc(c.Volumes, func(v job.Volume) bool { return v.From != "" }) {
+		s.footingsStale = true
 	}
 }
 
