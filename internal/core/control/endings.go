@@ -191,6 +191,10 @@ func (c *Controller) restartGang(id state.JobID) {
 	c.do(state.MoveInstances{Job: id, Instances: c.state.AllInstances(id), Placed: stopAs, Reason: job.ReasonGang, Message: "another member of its gang stopped"})
 	for number := range c.state.AllInstances(id).All() {
 		if instance := c.state.Instance(state.KeyOf(id, number)); instance.Config != 0 && instance.Outcome == state.Succeeded {
+			// It has missed the edits since it finished. A cron job's run keeps its templates.
+			if newest := c.state.Config(j.ConfigOf(number)); newest != nil && newest.Digest.Template == c.state.Config(instance.Config).Digest.Template {
+				instance.Config = newest.ID
+			}
 			c.do(state.SetInstances{Job: id, Instances: job.OneInstance(number), Config: instance.Config, KeepFailures: true})
 		}
 	}

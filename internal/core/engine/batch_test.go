@@ -55,6 +55,23 @@ func TestAnEditRunsNoFailedInstanceAgain(t *testing.T) {
 	c.expectStates("sweep", "FAILED RUNNING RUNNING")
 }
 
+func TestAGangRunsAgainWithAnEditThatAFinishedMemberMissed(t *testing.T) {
+	c := newCluster(t, bigNode)
+	c.apply(jobDoc(job.Batch, "gang", 2, "", func(spec *job.Spec) {
+		spec.Policy.Gang, spec.Policy.MaxFailures, spec.Config.TimeLimit = true, 2, time.Hour
+	}))
+	c.run(time.Second)
+	c.exit("gang", 0, 0)
+	_, err := c.Edit(operator, keyOf("gang"), Edit{TimeLimit: new(2 * time.Hour)})
+	c.ok(err)
+	c.exit("gang", 1, 1)
+	c.run(time.Second)
+	c.expectStates("gang", "RUNNING RUNNING")
+	if limit := c.state.Config(c.task("gang", 0).Config).TimeLimit; limit != 2*time.Hour {
+		t.Errorf("the member that had finished has a limit of %s", limit)
+	}
+}
+
 func TestRestartsAreCountedWithinARun(t *testing.T) {
 	c := newCluster(t, bigNode)
 	restarts := func() uint16 { return c.state.Instance(state.KeyOf(c.job("work").ID, 0)).Restarts }

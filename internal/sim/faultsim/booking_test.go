@@ -15,9 +15,9 @@ import (
 	"github.com/stint-scheduler/stint/internal/sim"
 )
 
-// booking has reservations that come and go, and gangs that keep to a rack.
+// booking has reservations that come and go, and gangs that keep to a rack, among all other kinds of work.
 var booking = mix{
-	length: 70, nodes: []int{2, 3, 5}, trouble: []int{0, 3}, leaves: leaves[:3], awkward: 15, limited: 15, largest: 3 * one, bound: 10,
+	length: 70, nodes: []int{2, 3, 5}, trouble: []int{0, 3}, leaves: leaves[:3], awkward: 15, limited: 15, largest: 3 * one, bound: 10, gated: true,
 	kinds: []job.Kind{job.Service, job.Batch, job.Batch, job.Batch},
 	odds:  odds{submit: 28, book: 12, revise: 4, edit: 4, kill: 5, restart: 5, maintain: 5, breakNode: 10, failover: 4, setClock: 1},
 }
