@@ -19,6 +19,7 @@ import (
 
 // Client calls one cluster. It is safe for concurrent use.
 type Client struct {
+	stintv1connect.ActionServiceClient
 	stintv1connect.AuditServiceClient
 	stintv1connect.CronServiceClient
 	stintv1connect.DiscoveryServiceClient
@@ -64,6 +65,7 @@ func New(config Config, options ...Option) (*Client, error) {
 	}
 	c := connect.NewClient(failover)
 	return &Client{
+		ActionServiceClient:      stintv1connect.NewActionServiceClient(c),
 		AuditServiceClient:       stintv1connect.NewAuditServiceClient(c),
 		CronServiceClient:        stintv1connect.NewCronServiceClient(c),
 		DiscoveryServiceClient:   stintv1connect.NewDiscoveryServiceClient(c),

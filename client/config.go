@@ -34,6 +34,8 @@ type Config struct {
 	// CA is the cluster's own certificate authority, in PEM. Without it, https
 	// addresses are verified against the system's authorities.
 	CA string `yaml:"ca,omitempty"`
+	// Page is a URL of the web page that outlasts any one server, for `stint ui` to link to.
+	Page string `yaml:"page,omitempty"`
 }
 
 // LoadConfig reads the file named by STINT_CONFIG, else the user's
@@ -109,6 +111,7 @@ func ReadConfig(path string) (Config, error) {
 		strict.NewField("addresses", strict.List(strict.String()), func(c *Config) *[]string { return &c.Addresses }, ""),
 		strict.NewField("token", strict.String(), func(c *Config) *string { return &c.Token }, ""),
 		strict.NewField("ca", strict.String(), func(c *Config) *string { return &c.CA }, ""),
+		strict.NewField("page", strict.String(), func(c *Config) *string { return &c.Page }, ""),
 	).Decode(nodes[0], &config)
 	if err != nil {
 		return Config{}, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -32,9 +31,10 @@ func newUICommand(app *app) *cobra.Command {
 		Long: `Print a link that signs you in to the cluster's web page, with your own rights.
 It works once, within 10 minutes, and the session lasts 12 hours.
 
-A browser does not trust a cluster's own certificate authority. For such a cluster
-this command serves the page on loopback, checks the certificate itself, and runs
-until it is interrupted, which ends the session.`,
+For a cluster with several servers, or with a certificate authority of its own, this
+command serves the page on loopback. It checks the certificates, moves on when a
+server fails, and runs until it is interrupted, which ends the session. A client.yaml
+that names a page, as that of stint dev --servers does, gets a link to that instead.`,
 		Example: `  stint ui
   stint ui shop/prod/frontend   # opens at that job
   stint ui --port 8420          # on loopback, for bookmarks or ssh -L`,
@@ -55,13 +55,16 @@ until it is interrupted, which ends the session.`,
 				return err
 			}
 		}
-		if cmd.Flags().Changed("port") || config.CA != "" && !direct {
+		switch {
+		case direct:
+			return app.printSignInLink(ctx, c, answeringServer(ctx, config), job)
+		case cmd.Flags().Changed("port") || config.Page == "" && (config.CA != "" || len(web.Addresses(config)) > 1):
 			return app.relayPage(ctx, c, config, port, job)
 		}
-		return app.printSignInLink(ctx, c, answeringServer(ctx, config), job)
+		return app.printSignInLink(ctx, c, cmp.Or(config.Page, web.Addresses(config)[0]), job)
 	})
 	cmd.Flags().BoolVar(&direct, "direct", false, "link to a server itself, for a browser that trusts its certificate")
-	cmd.Flags().Uint16Var(&port, "port", 0, "serve the page on this port of loopback (default: any, if the cluster has its own authority)")
+	cmd.Flags().Uint16Var(&port, "port", 0, "serve the page on this port of loopback (default: any, if it is served)")
 	return cmd
 }
 
@@ -74,7 +77,9 @@ func answeringServer(ctx context.Context, config client.Config) string {
 			patient, cancel := context.WithTimeout(ctx, 5*time.Second)
 			_, err = c.GetIdentity(patient, &stintv1.GetIdentityRequest{})
 			cancel()
-			if c.Close(); err == nil {
+			// One that says that it has no leader yet is up.
+			failure, _ := errors.AsType[*connect.Error](err)
+			if c.Close(); err == nil || failure.IsRemote() {
 				return address
 			}
 		}
@@ -101,26 +106,12 @@ func (a *app) relayPage(ctx context.Context, c *client.Client, config client.Con
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port, or leave it out", err)
 	}
-	server := &http.Server{Handler: relay, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	defer listener.Close()
 	running, stop := interruptible(ctx)
 	defer stop()
 	if err := a.printSignInLink(running, c, "http://"+listener.Addr().String(), job); err != nil {
 		return err
 	}
 	a.notef("The page is served until Ctrl-C, which also signs you out.")
-	select {
-	case err = <-failed:
-	case <-running.Done():
-	}
-	for _, id := range relay.Sessions() {
-		// One that was signed out is not found, or denied to a user who is no administrator.
-		_, revokeErr := c.RevokeToken(ctx, &stintv1.RevokeTokenRequest{Id: id})
-		if code := connect.CodeOf(revokeErr); revokeErr != nil && code != connect.CodeNotFound && code != connect.CodePermissionDenied {
-			err = errors.Join(err, fmt.Errorf("cannot end session %s; close its page, and try `stint token revoke %[1]s`: %w", id, revokeErr))
-		}
-	}
-	return err
+	return errors.Join(relay.Serve(running, listener), relay.EndSessions(ctx, c))
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -230,7 +231,7 @@ func (c *DevConfig) finishStart(ctx context.Context, access client.Config, notes
 	err := withClient(access, func(api *client.Client) error {
 		reply, err := api.CreateSignInCode(ctx, &stintv1.CreateSignInCodeRequest{})
 		if err == nil {
-			ready.SignInLink = web.SignInLink(access.Address, "", reply.GetCode())
+			ready.SignInLink = web.SignInLink(cmp.Or(access.Page, access.Address), "", reply.GetCode())
 		}
 		return err
 	})

@@ -49,6 +49,8 @@ type supervisor struct {
 	DevConfig
 	host, port      string
 	servers, agents []*process
+	// stopPage is set while the page is relayed.
+	stopPage func()
 }
 
 func runDevProcesses(ctx context.Context, config DevConfig, host, port string) error {
@@ -122,6 +124,11 @@ func (s *supervisor) start(ctx context.Context) error {
 	}
 	everywhere := clientConfig("http://", s.addresses())
 	everywhere.Token = access.Token
+	if len(s.servers) > 1 {
+		if everywhere.Page, s.stopPage, err = relayPage(everywhere, s.host, s.Logger); err != nil {
+			return err
+		}
+	}
 	return s.finishStart(ctx, everywhere, notes)
 }
 
@@ -237,8 +244,11 @@ func partOf(ranges resource.Ranges, part, parts uint64) (own resource.Ranges) {
 	return own
 }
 
-// stop ends the agents, then their tasks, then the servers.
+// stop ends the page, the agents, then their tasks, then the servers.
 func (s *supervisor) stop() {
+	if s.stopPage != nil {
+		s.stopPage()
+	}
 	var stopping sync.WaitGroup
 	for _, p := range s.agents {
 		stopping.Go(func() {

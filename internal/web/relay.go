@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -21,6 +22,7 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/pki"
 	"github.com/stint-scheduler/stint/internal/server/apiserver"
@@ -28,17 +30,20 @@ import (
 
 const (
 	relayDialTimeout = 3 * time.Second
+	// A frozen server accepts connections and never answers. Pings tell it from one that is busy.
+	relayPingAfter, relayPingTimeout = time.Second, 2 * time.Second
 	// maxRelayedBytes bounds a request, which is kept so that another server can be tried.
 	maxRelayedBytes = 1 << 20
 )
 
-// Relay passes a browser's requests from loopback to a cluster, whose
-// certificate it checks in the browser's place. It adds no token, so another
-// user of the machine gains nothing from it.
+// Relay passes a browser's requests from loopback to whichever of a cluster's
+// servers answers, and checks their certificates in the browser's place. It adds
+// no token, so another user of the machine gains nothing from it.
 type Relay struct {
 	http.Handler
-	servers   []*url.URL
-	transport *http.Transport
+	servers []*url.URL
+	// transports are by scheme.
+	transports map[string]*http.Transport
 
 	mu       sync.Mutex
 	current  int
@@ -47,18 +52,21 @@ type Relay struct {
 
 // NewRelay returns a relay to the servers of a configuration that client.New has accepted.
 func NewRelay(config client.Config) (*Relay, error) {
-	r := &Relay{transport: &http.Transport{
+	secure := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: relayDialTimeout}).DialContext,
 		Proxy:               http.ProxyFromEnvironment,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: relayDialTimeout,
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: relayDialTimeout, PingTimeout: relayDialTimeout},
-	}}
-	if trust := r.transport.TLSClientConfig; config.CA != "" {
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: relayPingAfter, PingTimeout: relayPingTimeout},
+	}
+	if trust := secure.TLSClientConfig; config.CA != "" {
 		trust.RootCAs, trust.ServerName = x509.NewCertPool(), pki.ServerName
 		trust.RootCAs.AppendCertsFromPEM([]byte(config.CA))
 	}
+	plain := &http.Transport{DialContext: secure.DialContext, HTTP2: secure.HTTP2, Protocols: new(http.Protocols)}
+	plain.Protocols.SetUnencryptedHTTP2(true) // HTTP/1.1 has no pings
+	r := &Relay{transports: map[string]*http.Transport{"https": secure, "http": plain}}
 	for _, address := range Addresses(config) {
 		parsed, err := url.Parse(address)
 		if err != nil {
@@ -74,7 +82,7 @@ func NewRelay(config client.Config) (*Relay, error) {
 		ModifyResponse: r.noteSession,
 		ErrorLog:       log.New(io.Discard, "", 0), // the page shows what went wrong
 		ErrorHandler: func(w http.ResponseWriter, request *http.Request, err error) {
-			_ = connecthttp.NewErrorWriter().Write(w, request, connect.Errorf(connect.CodeUnavailable, "`stint ui` cannot reach the cluster: %v", err))
+			_ = connecthttp.NewErrorWriter().Write(w, request, connect.Errorf(connect.CodeUnavailable, "no server of the cluster answers: %v", err))
 		},
 	}, maxRelayedBytes))
 	return r, nil
@@ -113,10 +121,13 @@ func (r *Relay) send(request *http.Request) (response *http.Response, err error)
 		if len(body) > 0 {
 			attempt.Body = io.NopCloser(bytes.NewReader(body))
 		}
-		if response, err = r.transport.RoundTrip(attempt); err == nil {
+		if response, err = r.transports[attempt.URL.Scheme].RoundTrip(attempt); err == nil {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.current = at
+			// It may be cut off from the others, so the page's next try goes elsewhere.
+			if r.current = at; response.StatusCode == http.StatusServiceUnavailable {
+				r.current++
+			}
 			return response, nil
 		}
 	}
@@ -141,10 +152,28 @@ func (r *Relay) noteSession(response *http.Response) error {
 	return nil
 }
 
-// Sessions returns the ids of the sessions that began through the relay. They
-// should end with it: their pages would send them to whoever listens there next.
-func (r *Relay) Sessions() []string {
+// Serve serves the page until ctx ends or the listener fails, and closes that.
+func (r *Relay) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: r, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// EndSessions revokes the sessions that began through the relay. They must end
+// with it: their pages would send them to whoever listens there next.
+func (r *Relay) EndSessions(ctx context.Context, c *client.Client) (failures error) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.sessions)
+	sessions := slices.Clone(r.sessions)
+	r.mu.Unlock()
+	for _, id := range sessions {
+		// One that was signed out is not found, or denied to a user who is no administrator.
+		_, err := c.RevokeToken(ctx, &stintv1.RevokeTokenRequest{Id: id})
+		if code := connect.CodeOf(err); err != nil && code != connect.CodeNotFound && code != connect.CodePermissionDenied {
+			failures = errors.Join(failures, fmt.Errorf("cannot end session %s; close its page, and try `stint token revoke %[1]s`: %w", id, err))
+		}
+	}
+	return failures
 }

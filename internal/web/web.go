@@ -1,5 +1,5 @@
 // Package web is the cluster's web page: files that are served as they were
-// written, and a relay for browsers that do not trust the cluster's authority.
+// written, and a relay that outlasts any one server and trusts the cluster's authority.
 //
 // The page holds no state and has no rights of its own. It calls the public API
 // with its user's session, loads nothing from elsewhere, and never parses text as markup.

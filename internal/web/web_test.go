@@ -57,16 +57,37 @@ func relayTo(t *testing.T, config client.Config) *Relay {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(relay.transport.CloseIdleConnections)
+	for _, transport := range relay.transports {
+		t.Cleanup(transport.CloseIdleConnections)
+	}
 	return relay
 }
 
+func plainServer(t *testing.T, handler http.Handler) *httptest.Server {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestRelayLeavesAServerThatHasNoLeader(t *testing.T) {
+	cutOff := plainServer(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	sound := plainServer(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	relay := relayTo(t, client.Config{Address: cutOff.URL, Addresses: []string{sound.URL}})
+	for i, want := range []int{http.StatusServiceUnavailable, http.StatusOK, http.StatusOK} {
+		if got := ask(relay, http.MethodPost, "http://localhost/call").Code; got != want {
+			t.Errorf("request %d: %d, want %d", i, got, want)
+		}
+	}
+}
+
 func TestRelayAddsNoTokenAndServesOnlyItsOwnPage(t *testing.T) {
-	upstream := httptest.NewServer(apiserver.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	upstream := plainServer(t, apiserver.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = io.WriteString(w, r.Header.Get("Authorization")+string(body))
 	})))
-	defer upstream.Close()
 	down := httptest.NewServer(nil)
 	down.Close()
 	relay := relayTo(t, client.Config{Address: down.URL, Addresses: []string{upstream.URL}, Token: "lasting"})

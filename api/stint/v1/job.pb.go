@@ -339,7 +339,7 @@ type ListJobsRequest struct {
 	Kind  string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Any of these.
 	States []string `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
-	// Text that the key contains, in any letter case.
+	// Text that the key or the title contains, in any letter case.
 	Search string `protobuf:"bytes,7,opt,name=search,proto3" json:"search,omitempty"`
 	// Default 500, at most 5,000.
 	PageSize int32 `protobuf:"varint,8,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -1399,7 +1399,9 @@ type KillJobRequest struct {
 	// Such as "0-2,7". Default: the whole job.
 	Instances string `protobuf:"bytes,3,opt,name=instances,proto3" json:"instances,omitempty"`
 	// Why, in up to 1,024 bytes. It becomes the message of the tasks.
-	Note          string `protobuf:"bytes,30,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,30,opt,name=note,proto3" json:"note,omitempty"`
+	// In place of instances: stops a cron job's present run, and leaves its schedule.
+	OnlyRun       bool `protobuf:"varint,31,opt,name=only_run,json=onlyRun,proto3" json:"only_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1460,6 +1462,13 @@ func (x *KillJobRequest) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *KillJobRequest) GetOnlyRun() bool {
+	if x != nil {
+		return x.OnlyRun
+	}
+	return false
 }
 
 type KillJobResponse struct {
@@ -2544,13 +2553,14 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\vFieldChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x10\n" +
 	"\x03old\x18\x02 \x01(\tR\x03old\x12\x10\n" +
-	"\x03new\x18\x03 \x01(\tR\x03new\"s\n" +
+	"\x03new\x18\x03 \x01(\tR\x03new\"\x8e\x01\n" +
 	"\x0eKillJobRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1c\n" +
 	"\tinstances\x18\x03 \x01(\tR\tinstances\x12\x12\n" +
-	"\x04note\x18\x1e \x01(\tR\x04note\"\x11\n" +
+	"\x04note\x18\x1e \x01(\tR\x04note\x12\x19\n" +
+	"\bonly_run\x18\x1f \x01(\bR\aonlyRun\"\x11\n" +
 	"\x0fKillJobResponse\"\x81\x01\n" +
 	"\x11RestartJobRequest\x12\x1d\n" +
 	"\n" +

@@ -51,7 +51,7 @@ type Node struct {
 	DrainDeadline *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
 	// What its drain waits for.
 	Blockers []*DrainBlocker `protobuf:"bytes,15,rep,name=blockers,proto3" json:"blockers,omitempty"`
-	// Set while it is not connected.
+	// When it was last heard from. Set while it is not connected.
 	SilentSince   *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=silent_since,json=silentSince,proto3" json:"silent_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -447,8 +447,10 @@ func (x *GetNodeRequest) GetName() string {
 }
 
 type GetNodeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// By device, and then by each job's oldest task there.
+	GpuUsers      []*GpuUser `protobuf:"bytes,30,rep,name=gpu_users,json=gpuUsers,proto3" json:"gpu_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,6 +492,66 @@ func (x *GetNodeResponse) GetNode() *Node {
 	return nil
 }
 
+func (x *GetNodeResponse) GetGpuUsers() []*GpuUser {
+	if x != nil {
+		return x.GpuUsers
+	}
+	return nil
+}
+
+// GpuUser is a job that holds all or a part of a device.
+type GpuUser struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Device        uint32                 `protobuf:"varint,1,opt,name=device,proto3" json:"device,omitempty"`
+	Job           string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GpuUser) Reset() {
+	*x = GpuUser{}
+	mi := &file_stint_v1_node_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GpuUser) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GpuUser) ProtoMessage() {}
+
+func (x *GpuUser) ProtoReflect() protoreflect.Message {
+	mi := &file_stint_v1_node_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GpuUser.ProtoReflect.Descriptor instead.
+func (*GpuUser) Descriptor() ([]byte, []int) {
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GpuUser) GetDevice() uint32 {
+	if x != nil {
+		return x.Device
+	}
+	return 0
+}
+
+func (x *GpuUser) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
 type GetNodeMapRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Default cpus.
@@ -503,7 +565,7 @@ type GetNodeMapRequest struct {
 
 func (x *GetNodeMapRequest) Reset() {
 	*x = GetNodeMapRequest{}
-	mi := &file_stint_v1_node_proto_msgTypes[6]
+	mi := &file_stint_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +577,7 @@ func (x *GetNodeMapRequest) String() string {
 func (*GetNodeMapRequest) ProtoMessage() {}
 
 func (x *GetNodeMapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[6]
+	mi := &file_stint_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +590,7 @@ func (x *GetNodeMapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeMapRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeMapRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetNodeMapRequest) GetResource() string {
@@ -550,16 +612,18 @@ type GetNodeMapResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Names []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	// DISCONNECTED, SET_ASIDE (it takes no tasks for now, after a fault), or else its maintenance.
-	States        []string  `protobuf:"bytes,2,rep,name=states,proto3" json:"states,omitempty"`
-	Capacity      []float64 `protobuf:"fixed64,3,rep,packed,name=capacity,proto3" json:"capacity,omitempty"`
-	Used          []float64 `protobuf:"fixed64,4,rep,packed,name=used,proto3" json:"used,omitempty"`
+	States   []string  `protobuf:"bytes,2,rep,name=states,proto3" json:"states,omitempty"`
+	Capacity []float64 `protobuf:"fixed64,3,rep,packed,name=capacity,proto3" json:"capacity,omitempty"`
+	Used     []float64 `protobuf:"fixed64,4,rep,packed,name=used,proto3" json:"used,omitempty"`
+	// As in Node, whatever its state.
+	Maintenance   []string `protobuf:"bytes,30,rep,name=maintenance,proto3" json:"maintenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetNodeMapResponse) Reset() {
 	*x = GetNodeMapResponse{}
-	mi := &file_stint_v1_node_proto_msgTypes[7]
+	mi := &file_stint_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +635,7 @@ func (x *GetNodeMapResponse) String() string {
 func (*GetNodeMapResponse) ProtoMessage() {}
 
 func (x *GetNodeMapResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[7]
+	mi := &file_stint_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +648,7 @@ func (x *GetNodeMapResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeMapResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeMapResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetNodeMapResponse) GetNames() []string {
@@ -615,6 +679,13 @@ func (x *GetNodeMapResponse) GetUsed() []float64 {
 	return nil
 }
 
+func (x *GetNodeMapResponse) GetMaintenance() []string {
+	if x != nil {
+		return x.Maintenance
+	}
+	return nil
+}
+
 // Hold keeps room, as it frees, for a job that smaller ones would otherwise starve.
 type Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -634,7 +705,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_stint_v1_node_proto_msgTypes[8]
+	mi := &file_stint_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +717,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[8]
+	mi := &file_stint_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +730,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Hold) GetJob() string {
@@ -723,7 +794,7 @@ type HeldNode struct {
 
 func (x *HeldNode) Reset() {
 	*x = HeldNode{}
-	mi := &file_stint_v1_node_proto_msgTypes[9]
+	mi := &file_stint_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +806,7 @@ func (x *HeldNode) String() string {
 func (*HeldNode) ProtoMessage() {}
 
 func (x *HeldNode) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[9]
+	mi := &file_stint_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +819,7 @@ func (x *HeldNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldNode.ProtoReflect.Descriptor instead.
 func (*HeldNode) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HeldNode) GetNode() string {
@@ -780,7 +851,7 @@ type ListHoldsRequest struct {
 
 func (x *ListHoldsRequest) Reset() {
 	*x = ListHoldsRequest{}
-	mi := &file_stint_v1_node_proto_msgTypes[10]
+	mi := &file_stint_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +863,7 @@ func (x *ListHoldsRequest) String() string {
 func (*ListHoldsRequest) ProtoMessage() {}
 
 func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[10]
+	mi := &file_stint_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +876,7 @@ func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
 func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 type ListHoldsResponse struct {
@@ -818,7 +889,7 @@ type ListHoldsResponse struct {
 
 func (x *ListHoldsResponse) Reset() {
 	*x = ListHoldsResponse{}
-	mi := &file_stint_v1_node_proto_msgTypes[11]
+	mi := &file_stint_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +901,7 @@ func (x *ListHoldsResponse) String() string {
 func (*ListHoldsResponse) ProtoMessage() {}
 
 func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[11]
+	mi := &file_stint_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +914,7 @@ func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
 func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListHoldsResponse) GetHolds() []*Hold {
@@ -872,7 +943,7 @@ type SetMaintenanceRequest struct {
 
 func (x *SetMaintenanceRequest) Reset() {
 	*x = SetMaintenanceRequest{}
-	mi := &file_stint_v1_node_proto_msgTypes[12]
+	mi := &file_stint_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +955,7 @@ func (x *SetMaintenanceRequest) String() string {
 func (*SetMaintenanceRequest) ProtoMessage() {}
 
 func (x *SetMaintenanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[12]
+	mi := &file_stint_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +968,7 @@ func (x *SetMaintenanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMaintenanceRequest.ProtoReflect.Descriptor instead.
 func (*SetMaintenanceRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SetMaintenanceRequest) GetRequestId() string {
@@ -952,7 +1023,7 @@ type SetMaintenanceResponse struct {
 
 func (x *SetMaintenanceResponse) Reset() {
 	*x = SetMaintenanceResponse{}
-	mi := &file_stint_v1_node_proto_msgTypes[13]
+	mi := &file_stint_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1035,7 @@ func (x *SetMaintenanceResponse) String() string {
 func (*SetMaintenanceResponse) ProtoMessage() {}
 
 func (x *SetMaintenanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[13]
+	mi := &file_stint_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1048,7 @@ func (x *SetMaintenanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMaintenanceResponse.ProtoReflect.Descriptor instead.
 func (*SetMaintenanceResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetMaintenanceResponse) GetNodes() []string {
@@ -997,7 +1068,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_stint_v1_node_proto_msgTypes[14]
+	mi := &file_stint_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1080,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[14]
+	mi := &file_stint_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1093,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RemoveNodeRequest) GetRequestId() string {
@@ -1047,7 +1118,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_stint_v1_node_proto_msgTypes[15]
+	mi := &file_stint_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1130,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stint_v1_node_proto_msgTypes[15]
+	mi := &file_stint_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,14 +1143,14 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_stint_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_stint_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 var File_stint_v1_node_proto protoreflect.FileDescriptor
 
 const file_stint_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x13stint/v1/node.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\"\xf4\x06\n" +
+	"\x13stint/v1/node.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stint/v1/job_spec.proto\x1a\x17stint/v1/timeline.proto\"\xf4\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12 \n" +
@@ -1133,17 +1204,22 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\x05nodes\x18\x01 \x03(\v2\x0e.stint.v1.NodeR\x05nodes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"5\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"e\n" +
 	"\x0fGetNodeResponse\x12\"\n" +
-	"\x04node\x18\x01 \x01(\v2\x0e.stint.v1.NodeR\x04node\"G\n" +
+	"\x04node\x18\x01 \x01(\v2\x0e.stint.v1.NodeR\x04node\x12.\n" +
+	"\tgpu_users\x18\x1e \x03(\v2\x11.stint.v1.GpuUserR\bgpuUsers\"3\n" +
+	"\aGpuUser\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\rR\x06device\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\"G\n" +
 	"\x11GetNodeMapRequest\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
-	"\x06search\x18\x02 \x01(\tR\x06search\"r\n" +
+	"\x06search\x18\x02 \x01(\tR\x06search\"\x94\x01\n" +
 	"\x12GetNodeMapResponse\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
 	"\x06states\x18\x02 \x03(\tR\x06states\x12\x1a\n" +
 	"\bcapacity\x18\x03 \x03(\x01R\bcapacity\x12\x12\n" +
-	"\x04used\x18\x04 \x03(\x01R\x04used\"\xb0\x02\n" +
+	"\x04used\x18\x04 \x03(\x01R\x04used\x12 \n" +
+	"\vmaintenance\x18\x1e \x03(\tR\vmaintenance\"\xb0\x02\n" +
 	"\x04Hold\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x12\n" +
@@ -1184,13 +1260,14 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveNodeResponse2\xd4\x03\n" +
+	"\x12RemoveNodeResponse2\xa5\x04\n" +
 	"\vNodeService\x12I\n" +
 	"\tListNodes\x12\x1a.stint.v1.ListNodesRequest\x1a\x1b.stint.v1.ListNodesResponse\"\x03\x90\x02\x01\x12C\n" +
 	"\aGetNode\x12\x18.stint.v1.GetNodeRequest\x1a\x19.stint.v1.GetNodeResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\n" +
 	"GetNodeMap\x12\x1b.stint.v1.GetNodeMapRequest\x1a\x1c.stint.v1.GetNodeMapResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\tListHolds\x12\x1a.stint.v1.ListHoldsRequest\x1a\x1b.stint.v1.ListHoldsResponse\"\x03\x90\x02\x01\x12S\n" +
+	"\tListHolds\x12\x1a.stint.v1.ListHoldsRequest\x1a\x1b.stint.v1.ListHoldsResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\vGetTimeline\x12\x1c.stint.v1.GetTimelineRequest\x1a\x1d.stint.v1.GetTimelineResponse\"\x03\x90\x02\x01\x12S\n" +
 	"\x0eSetMaintenance\x12\x1f.stint.v1.SetMaintenanceRequest\x1a .stint.v1.SetMaintenanceResponse\x12G\n" +
 	"\n" +
 	"RemoveNode\x12\x1b.stint.v1.RemoveNodeRequest\x1a\x1c.stint.v1.RemoveNodeResponseB7Z5github.com/stint-scheduler/stint/api/stint/v1;stintv1b\x06proto3"
@@ -1207,7 +1284,7 @@ func file_stint_v1_node_proto_rawDescGZIP() []byte {
 	return file_stint_v1_node_proto_rawDescData
 }
 
-var file_stint_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_stint_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_stint_v1_node_proto_goTypes = []any{
 	(*Node)(nil),                   // 0: stint.v1.Node
 	(*DrainBlocker)(nil),           // 1: stint.v1.DrainBlocker
@@ -1215,65 +1292,71 @@ var file_stint_v1_node_proto_goTypes = []any{
 	(*ListNodesResponse)(nil),      // 3: stint.v1.ListNodesResponse
 	(*GetNodeRequest)(nil),         // 4: stint.v1.GetNodeRequest
 	(*GetNodeResponse)(nil),        // 5: stint.v1.GetNodeResponse
-	(*GetNodeMapRequest)(nil),      // 6: stint.v1.GetNodeMapRequest
-	(*GetNodeMapResponse)(nil),     // 7: stint.v1.GetNodeMapResponse
-	(*Hold)(nil),                   // 8: stint.v1.Hold
-	(*HeldNode)(nil),               // 9: stint.v1.HeldNode
-	(*ListHoldsRequest)(nil),       // 10: stint.v1.ListHoldsRequest
-	(*ListHoldsResponse)(nil),      // 11: stint.v1.ListHoldsResponse
-	(*SetMaintenanceRequest)(nil),  // 12: stint.v1.SetMaintenanceRequest
-	(*SetMaintenanceResponse)(nil), // 13: stint.v1.SetMaintenanceResponse
-	(*RemoveNodeRequest)(nil),      // 14: stint.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 15: stint.v1.RemoveNodeResponse
-	nil,                            // 16: stint.v1.Node.AttributesEntry
-	nil,                            // 17: stint.v1.Node.CapacityEntry
-	nil,                            // 18: stint.v1.Node.UsedEntry
-	nil,                            // 19: stint.v1.Node.RevocableEntry
-	nil,                            // 20: stint.v1.ListNodesRequest.AttributesEntry
-	nil,                            // 21: stint.v1.Hold.NeedEntry
-	nil,                            // 22: stint.v1.HeldNode.ResourcesEntry
-	nil,                            // 23: stint.v1.SetMaintenanceRequest.AttributesEntry
-	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(*Availability)(nil),           // 26: stint.v1.Availability
+	(*GpuUser)(nil),                // 6: stint.v1.GpuUser
+	(*GetNodeMapRequest)(nil),      // 7: stint.v1.GetNodeMapRequest
+	(*GetNodeMapResponse)(nil),     // 8: stint.v1.GetNodeMapResponse
+	(*Hold)(nil),                   // 9: stint.v1.Hold
+	(*HeldNode)(nil),               // 10: stint.v1.HeldNode
+	(*ListHoldsRequest)(nil),       // 11: stint.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),      // 12: stint.v1.ListHoldsResponse
+	(*SetMaintenanceRequest)(nil),  // 13: stint.v1.SetMaintenanceRequest
+	(*SetMaintenanceResponse)(nil), // 14: stint.v1.SetMaintenanceResponse
+	(*RemoveNodeRequest)(nil),      // 15: stint.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 16: stint.v1.RemoveNodeResponse
+	nil,                            // 17: stint.v1.Node.AttributesEntry
+	nil,                            // 18: stint.v1.Node.CapacityEntry
+	nil,                            // 19: stint.v1.Node.UsedEntry
+	nil,                            // 20: stint.v1.Node.RevocableEntry
+	nil,                            // 21: stint.v1.ListNodesRequest.AttributesEntry
+	nil,                            // 22: stint.v1.Hold.NeedEntry
+	nil,                            // 23: stint.v1.HeldNode.ResourcesEntry
+	nil,                            // 24: stint.v1.SetMaintenanceRequest.AttributesEntry
+	(*timestamppb.Timestamp)(nil),  // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 26: google.protobuf.Duration
+	(*Availability)(nil),           // 27: stint.v1.Availability
+	(*GetTimelineRequest)(nil),     // 28: stint.v1.GetTimelineRequest
+	(*GetTimelineResponse)(nil),    // 29: stint.v1.GetTimelineResponse
 }
 var file_stint_v1_node_proto_depIdxs = []int32{
-	16, // 0: stint.v1.Node.attributes:type_name -> stint.v1.Node.AttributesEntry
-	17, // 1: stint.v1.Node.capacity:type_name -> stint.v1.Node.CapacityEntry
-	18, // 2: stint.v1.Node.used:type_name -> stint.v1.Node.UsedEntry
-	19, // 3: stint.v1.Node.revocable:type_name -> stint.v1.Node.RevocableEntry
-	24, // 4: stint.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	17, // 0: stint.v1.Node.attributes:type_name -> stint.v1.Node.AttributesEntry
+	18, // 1: stint.v1.Node.capacity:type_name -> stint.v1.Node.CapacityEntry
+	19, // 2: stint.v1.Node.used:type_name -> stint.v1.Node.UsedEntry
+	20, // 3: stint.v1.Node.revocable:type_name -> stint.v1.Node.RevocableEntry
+	25, // 4: stint.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
 	1,  // 5: stint.v1.Node.blockers:type_name -> stint.v1.DrainBlocker
-	24, // 6: stint.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	24, // 7: stint.v1.DrainBlocker.until:type_name -> google.protobuf.Timestamp
-	20, // 8: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
+	25, // 6: stint.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	25, // 7: stint.v1.DrainBlocker.until:type_name -> google.protobuf.Timestamp
+	21, // 8: stint.v1.ListNodesRequest.attributes:type_name -> stint.v1.ListNodesRequest.AttributesEntry
 	0,  // 9: stint.v1.ListNodesResponse.nodes:type_name -> stint.v1.Node
 	0,  // 10: stint.v1.GetNodeResponse.node:type_name -> stint.v1.Node
-	24, // 11: stint.v1.Hold.expected_start:type_name -> google.protobuf.Timestamp
-	21, // 12: stint.v1.Hold.need:type_name -> stint.v1.Hold.NeedEntry
-	9,  // 13: stint.v1.Hold.nodes:type_name -> stint.v1.HeldNode
-	22, // 14: stint.v1.HeldNode.resources:type_name -> stint.v1.HeldNode.ResourcesEntry
-	8,  // 15: stint.v1.ListHoldsResponse.holds:type_name -> stint.v1.Hold
-	23, // 16: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
-	25, // 17: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
-	26, // 18: stint.v1.SetMaintenanceRequest.availability:type_name -> stint.v1.Availability
-	2,  // 19: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
-	4,  // 20: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
-	6,  // 21: stint.v1.NodeService.GetNodeMap:input_type -> stint.v1.GetNodeMapRequest
-	10, // 22: stint.v1.NodeService.ListHolds:input_type -> stint.v1.ListHoldsRequest
-	12, // 23: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
-	14, // 24: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
-	3,  // 25: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
-	5,  // 26: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
-	7,  // 27: stint.v1.NodeService.GetNodeMap:output_type -> stint.v1.GetNodeMapResponse
-	11, // 28: stint.v1.NodeService.ListHolds:output_type -> stint.v1.ListHoldsResponse
-	13, // 29: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
-	15, // 30: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
-	25, // [25:31] is the sub-list for method output_type
-	19, // [19:25] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	6,  // 11: stint.v1.GetNodeResponse.gpu_users:type_name -> stint.v1.GpuUser
+	25, // 12: stint.v1.Hold.expected_start:type_name -> google.protobuf.Timestamp
+	22, // 13: stint.v1.Hold.need:type_name -> stint.v1.Hold.NeedEntry
+	10, // 14: stint.v1.Hold.nodes:type_name -> stint.v1.HeldNode
+	23, // 15: stint.v1.HeldNode.resources:type_name -> stint.v1.HeldNode.ResourcesEntry
+	9,  // 16: stint.v1.ListHoldsResponse.holds:type_name -> stint.v1.Hold
+	24, // 17: stint.v1.SetMaintenanceRequest.attributes:type_name -> stint.v1.SetMaintenanceRequest.AttributesEntry
+	26, // 18: stint.v1.SetMaintenanceRequest.timeout:type_name -> google.protobuf.Duration
+	27, // 19: stint.v1.SetMaintenanceRequest.availability:type_name -> stint.v1.Availability
+	2,  // 20: stint.v1.NodeService.ListNodes:input_type -> stint.v1.ListNodesRequest
+	4,  // 21: stint.v1.NodeService.GetNode:input_type -> stint.v1.GetNodeRequest
+	7,  // 22: stint.v1.NodeService.GetNodeMap:input_type -> stint.v1.GetNodeMapRequest
+	11, // 23: stint.v1.NodeService.ListHolds:input_type -> stint.v1.ListHoldsRequest
+	28, // 24: stint.v1.NodeService.GetTimeline:input_type -> stint.v1.GetTimelineRequest
+	13, // 25: stint.v1.NodeService.SetMaintenance:input_type -> stint.v1.SetMaintenanceRequest
+	15, // 26: stint.v1.NodeService.RemoveNode:input_type -> stint.v1.RemoveNodeRequest
+	3,  // 27: stint.v1.NodeService.ListNodes:output_type -> stint.v1.ListNodesResponse
+	5,  // 28: stint.v1.NodeService.GetNode:output_type -> stint.v1.GetNodeResponse
+	8,  // 29: stint.v1.NodeService.GetNodeMap:output_type -> stint.v1.GetNodeMapResponse
+	12, // 30: stint.v1.NodeService.ListHolds:output_type -> stint.v1.ListHoldsResponse
+	29, // 31: stint.v1.NodeService.GetTimeline:output_type -> stint.v1.GetTimelineResponse
+	14, // 32: stint.v1.NodeService.SetMaintenance:output_type -> stint.v1.SetMaintenanceResponse
+	16, // 33: stint.v1.NodeService.RemoveNode:output_type -> stint.v1.RemoveNodeResponse
+	27, // [27:34] is the sub-list for method output_type
+	20, // [20:27] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_node_proto_init() }
@@ -1282,13 +1365,14 @@ func file_stint_v1_node_proto_init() {
 		return
 	}
 	file_stint_v1_job_spec_proto_init()
+	file_stint_v1_timeline_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_node_proto_rawDesc), len(file_stint_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

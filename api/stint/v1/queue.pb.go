@@ -35,7 +35,7 @@ type Queue struct {
 	Used map[string]float64 `protobuf:"bytes,6,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// The part of its use that is above its guarantee.
 	Borrowed map[string]float64 `protobuf:"bytes,7,rep,name=borrowed,proto3" json:"borrowed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	// How much more it could start now, under its own and its ancestors' maxima.
+	// How much more it could start now: the free room of the nodes that take tasks, under its own and its ancestors' maxima.
 	Headroom map[string]float64 `protobuf:"bytes,8,rep,name=headroom,proto3" json:"headroom,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// What its pending tasks ask for.
 	Demand map[string]float64 `protobuf:"bytes,9,rep,name=demand,proto3" json:"demand,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
@@ -221,7 +221,9 @@ type GetQueueTreeResponse struct {
 	// Root first, and each queue followed by those below it.
 	Queues []*Queue `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
 	// The names of the cluster's pools.
-	Pools         []string `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
+	Pools []string `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
+	// The part of root's use that revocable tasks have on loan from other tasks, and that takes no room of its own.
+	Revocable     map[string]float64 `protobuf:"bytes,30,rep,name=revocable,proto3" json:"revocable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +268,13 @@ func (x *GetQueueTreeResponse) GetQueues() []*Queue {
 func (x *GetQueueTreeResponse) GetPools() []string {
 	if x != nil {
 		return x.Pools
+	}
+	return nil
+}
+
+func (x *GetQueueTreeResponse) GetRevocable() map[string]float64 {
+	if x != nil {
+		return x.Revocable
 	}
 	return nil
 }
@@ -565,10 +574,14 @@ const file_stint_v1_queue_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\")\n" +
 	"\x13GetQueueTreeRequest\x12\x12\n" +
-	"\x04pool\x18\x01 \x01(\tR\x04pool\"U\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\"\xe0\x01\n" +
 	"\x14GetQueueTreeResponse\x12'\n" +
 	"\x06queues\x18\x01 \x03(\v2\x0f.stint.v1.QueueR\x06queues\x12\x14\n" +
-	"\x05pools\x18\x02 \x03(\tR\x05pools\"\x17\n" +
+	"\x05pools\x18\x02 \x03(\tR\x05pools\x12K\n" +
+	"\trevocable\x18\x1e \x03(\v2-.stint.v1.GetQueueTreeResponse.RevocableEntryR\trevocable\x1a<\n" +
+	"\x0eRevocableEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x17\n" +
 	"\x15GetQueueConfigRequest\"F\n" +
 	"\x16GetQueueConfigResponse\x12,\n" +
 	"\x06config\x18\x01 \x01(\v2\x14.stint.v1.QueuesSpecR\x06config\"D\n" +
@@ -602,7 +615,7 @@ func file_stint_v1_queue_proto_rawDescGZIP() []byte {
 	return file_stint_v1_queue_proto_rawDescData
 }
 
-var file_stint_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_stint_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_stint_v1_queue_proto_goTypes = []any{
 	(*Queue)(nil),                   // 0: stint.v1.Queue
 	(*GetQueueTreeRequest)(nil),     // 1: stint.v1.GetQueueTreeRequest
@@ -618,7 +631,8 @@ var file_stint_v1_queue_proto_goTypes = []any{
 	nil,                             // 11: stint.v1.Queue.BorrowedEntry
 	nil,                             // 12: stint.v1.Queue.HeadroomEntry
 	nil,                             // 13: stint.v1.Queue.DemandEntry
-	(*QueuesSpec)(nil),              // 14: stint.v1.QueuesSpec
+	nil,                             // 14: stint.v1.GetQueueTreeResponse.RevocableEntry
+	(*QueuesSpec)(nil),              // 15: stint.v1.QueuesSpec
 }
 var file_stint_v1_queue_proto_depIdxs = []int32{
 	8,  // 0: stint.v1.Queue.guarantee:type_name -> stint.v1.Queue.GuaranteeEntry
@@ -628,19 +642,20 @@ var file_stint_v1_queue_proto_depIdxs = []int32{
 	12, // 4: stint.v1.Queue.headroom:type_name -> stint.v1.Queue.HeadroomEntry
 	13, // 5: stint.v1.Queue.demand:type_name -> stint.v1.Queue.DemandEntry
 	0,  // 6: stint.v1.GetQueueTreeResponse.queues:type_name -> stint.v1.Queue
-	14, // 7: stint.v1.GetQueueConfigResponse.config:type_name -> stint.v1.QueuesSpec
-	7,  // 8: stint.v1.ListQueueRightsResponse.rights:type_name -> stint.v1.QueueRights
-	1,  // 9: stint.v1.QueueService.GetQueueTree:input_type -> stint.v1.GetQueueTreeRequest
-	3,  // 10: stint.v1.QueueService.GetQueueConfig:input_type -> stint.v1.GetQueueConfigRequest
-	5,  // 11: stint.v1.QueueService.ListQueueRights:input_type -> stint.v1.ListQueueRightsRequest
-	2,  // 12: stint.v1.QueueService.GetQueueTree:output_type -> stint.v1.GetQueueTreeResponse
-	4,  // 13: stint.v1.QueueService.GetQueueConfig:output_type -> stint.v1.GetQueueConfigResponse
-	6,  // 14: stint.v1.QueueService.ListQueueRights:output_type -> stint.v1.ListQueueRightsResponse
-	12, // [12:15] is the sub-list for method output_type
-	9,  // [9:12] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	14, // 7: stint.v1.GetQueueTreeResponse.revocable:type_name -> stint.v1.GetQueueTreeResponse.RevocableEntry
+	15, // 8: stint.v1.GetQueueConfigResponse.config:type_name -> stint.v1.QueuesSpec
+	7,  // 9: stint.v1.ListQueueRightsResponse.rights:type_name -> stint.v1.QueueRights
+	1,  // 10: stint.v1.QueueService.GetQueueTree:input_type -> stint.v1.GetQueueTreeRequest
+	3,  // 11: stint.v1.QueueService.GetQueueConfig:input_type -> stint.v1.GetQueueConfigRequest
+	5,  // 12: stint.v1.QueueService.ListQueueRights:input_type -> stint.v1.ListQueueRightsRequest
+	2,  // 13: stint.v1.QueueService.GetQueueTree:output_type -> stint.v1.GetQueueTreeResponse
+	4,  // 14: stint.v1.QueueService.GetQueueConfig:output_type -> stint.v1.GetQueueConfigResponse
+	6,  // 15: stint.v1.QueueService.ListQueueRights:output_type -> stint.v1.ListQueueRightsResponse
+	13, // [13:16] is the sub-list for method output_type
+	10, // [10:13] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_queue_proto_init() }
@@ -655,7 +670,7 @@ func file_stint_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stint_v1_queue_proto_rawDesc), len(file_stint_v1_queue_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

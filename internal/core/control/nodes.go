@@ -15,7 +15,8 @@ const fetchAllowance = 25 * time.Minute
 // link is what this leader knows of a node beyond the state.
 type link struct {
 	connected bool
-	silentAt  state.Time
+	// lastHeard is the start of this leader's term for a node that it has never heard.
+	lastHeard, silentAt state.Time
 	// admittedLost is set once a silence has had its turn to be given up.
 	admittedLost bool
 	draining     bool
@@ -41,7 +42,7 @@ type link struct {
 func (c *Controller) link(id state.NodeID) *link {
 	l := c.links[id]
 	if l == nil {
-		l = &link{silentAt: c.graceUntil}
+		l = &link{lastHeard: c.graceUntil.Add(-c.options.LeaderGrace), silentAt: c.graceUntil}
 		c.links[id] = l
 	}
 	return l
@@ -56,7 +57,7 @@ func (c *Controller) Connected(id state.NodeID) {
 // Disconnected records that a node's agent has gone.
 func (c *Controller) Disconnected(id state.NodeID, lastHeard state.Time) {
 	l := c.link(id)
-	l.connected, l.silentAt = false, lastHeard.Add(c.options.SilentAfter)
+	l.connected, l.lastHeard, l.silentAt = false, lastHeard, lastHeard.Add(c.options.SilentAfter)
 	c.nodes = append(c.nodes, id)
 }
 
@@ -110,7 +111,7 @@ func (c *Controller) settleNode(id state.NodeID) {
 			c.moveMisplaced(id)
 		}
 	case n.Status == state.NodeUp && reached(l.silentAt):
-		c.do(state.SetNodeStatus{Node: id, Status: state.NodeSilent})
+		c.do(state.SetNodeStatus{Node: id, Status: state.NodeSilent, LastHeard: l.lastHeard})
 		c.moveOnNode(id, func(task state.Task) state.Transition { return state.Transition{To: job.Partitioned} })
 	case n.Status == state.NodeSilent:
 		c.giveUpTasks(n, l)

@@ -116,7 +116,7 @@ func (c *Controller) updateSecrets(j *state.Job, follows bool) {
 	if j.Policy.Update.Pulse > 0 {
 		start.State = state.RollForwardAwaitingPulse
 	}
-	c.do(state.PutJob{Key: j.Key, JobKind: j.Kind, Groups: []state.Group{{Config: renew(j.Config()), Instances: j.Instances()}}, Policy: j.Policy, Asked: j.Asked})
+	c.do(state.PutJob{Key: j.Key, JobKind: j.Kind, Groups: []state.Group{{Config: renew(j.Config()), Instances: j.Instances()}}, Policy: j.Policy, Asked: j.Asked, By: SecretsUser})
 	for number := range c.state.Job(j.ID).Instances().All() {
 		key := state.KeyOf(j.ID, number)
 		instance := c.state.Instance(key)

@@ -34,7 +34,7 @@ func Foretellable(why *Explanation) bool {
 func (t *Trial) Foretell(why *Explanation) {
 	if t.view.TaskCounts().Sum(job.State.Active) <= maxTasksForetold {
 		all := []Explanation{*why}
-		t.engine().foretell(all)
+		t.engine().foretell(all, t.now.Add(foresight))
 		*why = all[0]
 	}
 }
@@ -43,16 +43,16 @@ func (t *Trial) Foretell(why *Explanation) {
 // the engine, which must be a copy, with tasks that end when they are expected to.
 // So every rule that the scheduler has counts, and none is written a second time.
 // Where past runs had a say, two more copies with quick and slow tasks give the range.
-func (e *Engine) foretell(explanations []Explanation) {
+func (e *Engine) foretell(explanations []Explanation, horizon state.Time) {
 	if !slices.ContainsFunc(explanations, func(why Explanation) bool { return Foretellable(&why) }) {
 		return
 	}
 	quick, slow := e.Trial(), e.Trial()
-	usual, guessed := e.play(explanations, quick.view, estimate.Usual)
+	usual, guessed := e.play(explanations, quick.view, estimate.Usual, horizon)
 	earliest, latest := usual, usual
 	if guessed {
-		earliest, _ = quick.engine().play(explanations, quick.view, estimate.Quick)
-		latest, _ = slow.engine().play(explanations, quick.view, estimate.Slow)
+		earliest, _ = quick.engine().play(explanations, quick.view, estimate.Quick, horizon)
+		latest, _ = slow.engine().play(explanations, quick.view, estimate.Slow, horizon)
 	}
 	for why, start := range usual {
 		if why.ExpectedStart, why.EarliestStart, why.LatestStart = start, start, 0; start == 0 {
@@ -70,9 +70,9 @@ func (e *Engine) foretell(explanations []Explanation) {
 	}
 }
 
-// play returns the starts that it finds at a pace, with 0 for those that never come,
+// play returns the starts that it finds at a pace, with 0 for those that do not come by the horizon,
 // and whether any task's end rested on the runs that a view has.
-func (e *Engine) play(explanations []Explanation, view *state.State, pace estimate.Pace) (starts map[*Explanation]state.Time, guessed bool) {
+func (e *Engine) play(explanations []Explanation, view *state.State, pace estimate.Pace, horizon state.Time) (starts map[*Explanation]state.Time, guessed bool) {
 	// A task that runs now may be evicted and start again, which is not the start that is asked for.
 	waiting, newest := map[state.JobID]*Explanation{}, map[state.JobID]state.TaskID{}
 	for i := range explanations {
@@ -84,29 +84,16 @@ func (e *Engine) play(explanations []Explanation, view *state.State, pace estima
 		}
 	}
 	starts = map[*Explanation]state.Time{}
-	p := playback{Engine: e, runs: estimate.NewBook(view), pace: pace, ends: lists.Heap[ending]{Less: func(a, b ending) bool { return a.at < b.at || a.at == b.at && a.task < b.task }}}
-	for task := range e.state.Tasks(0) {
-		p.observe(task)
-	}
-	effort := e.scheduler.Effort()
-	for horizon := e.Now().Add(foresight); len(waiting) > 0; {
-		if p.ended > maxEndsForetold || e.scheduler.Effort()-effort > maxEffortForetold || p.step() != nil {
-			return starts, p.guessed
+	p := e.playback(view, pace)
+	whole := len(waiting) == 0 || p.run(horizon, func(task state.Task) bool {
+		if why := waiting[task.Job]; why != nil && task.State == job.Assigned && task.ID <= newest[task.Job] {
+			starts[why] = e.Now()
+			delete(waiting, task.Job)
 		}
-		batch, changed := e.Drain()
-		for _, change := range batch.Changes {
-			if change.Kind != state.TaskChanged {
-				continue
-			}
-			if why := waiting[change.Job]; why != nil && change.Task.State == job.Assigned && change.Task.ID <= newest[change.Job] {
-				starts[why] = e.Now()
-				delete(waiting, change.Job)
-			}
-			p.observe(change.Task)
-		}
-		if !changed && !p.advance(horizon) {
-			break
-		}
+		return len(waiting) > 0
+	})
+	if !whole {
+		return starts, p.guessed
 	}
 	for _, why := range waiting {
 		starts[why] = 0
@@ -125,6 +112,36 @@ type playback struct {
 	ends     lists.Heap[ending]
 	// ended counts the ends so far, and idle the moments since the last at which only a timer was due.
 	ended, idle int
+}
+
+func (e *Engine) playback(view *state.State, pace estimate.Pace) *playback {
+	p := &playback{Engine: e, runs: estimate.NewBook(view), pace: pace, ends: lists.Heap[ending]{Less: func(a, b ending) bool { return a.at < b.at || a.at == b.at && a.task < b.task }}}
+	for task := range e.state.Tasks(0) {
+		p.observe(task)
+	}
+	return p
+}
+
+// run plays up to the horizon, and shows each task that changes to watch, for as
+// long as that returns true. It reports false if it had to give up before.
+func (p *playback) run(horizon state.Time, watch func(state.Task) bool) bool {
+	for effort := p.scheduler.Effort(); ; {
+		if p.ended > maxEndsForetold || p.scheduler.Effort()-effort > maxEffortForetold || p.step() != nil {
+			return false
+		}
+		batch, changed := p.Drain()
+		for _, change := range batch.Changes {
+			if change.Kind != state.TaskChanged {
+				continue
+			}
+			if p.observe(change.Task); !watch(change.Task) {
+				return true
+			}
+		}
+		if !changed && !p.advance(horizon) {
+			return true
+		}
+	}
 }
 
 type ending struct {

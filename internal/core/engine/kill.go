@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -27,6 +29,17 @@ func (e *Engine) Kill(caller access.Caller, key job.Key, instances job.Instances
 // it stops some, and returns ErrUnfinished. The note becomes the tasks' message.
 func (e *Engine) KillInTurns(caller access.Caller, key job.Key, instances job.Instances, note string) error {
 	return e.kill(caller, key, instances, note, killedInOneTurn)
+}
+
+// KillRun is KillInTurns of a cron job's present run. The schedule goes on.
+func (e *Engine) KillRun(caller access.Caller, key job.Key, note string) error {
+	return e.onJob(caller, key, func(j *state.Job) error {
+		if j.Kind != job.Cron || j.OpenInstances() == 0 {
+			return refusal.New(refusal.Conflict, "job %s is no cron job with a run going on; `stint cron list` shows those that are", key)
+		}
+		instances, _ := e.chosen(j, nil)
+		return e.KillInTurns(caller, key, instances, cmp.Or(note, "killed by "+caller.User))
+	})
 }
 
 func (e *Engine) kill(caller access.Caller, key job.Key, named job.Instances, note string, most int) error {

@@ -169,7 +169,7 @@ func (e *Engine) AddInstances(caller access.Caller, key job.Key, like uint32, co
 			return err
 		}
 		if first+count > j.Size() {
-			e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: state.OneGroup(j.Config(), first+count), Policy: j.Policy, Asked: j.Asked})
+			e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: state.OneGroup(j.Config(), first+count), Policy: j.Policy, Asked: j.Asked, By: caller.User})
 		}
 		e.must(state.SetInstances{Job: j.ID, Instances: added, Config: template.Config})
 		return nil
@@ -184,7 +184,7 @@ func (e *Engine) Unschedule(caller access.Caller, key job.Key) error {
 		}
 		policy := j.Policy
 		policy.Cron.Schedule = ""
-		e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: j.Groups, Policy: policy, Asked: j.Asked})
+		e.must(state.PutJob{Key: key, JobKind: j.Kind, Groups: j.Groups, Policy: policy, Asked: j.Asked, By: caller.User})
 		return nil
 	})
 }

@@ -107,7 +107,7 @@ func (t *Trial) Plan(caller access.Caller, documents []document.Document) (Plan,
 			plan.Waiting = append(plan.Waiting, why)
 		}
 	}
-	e.foretell(plan.Waiting)
+	e.foretell(plan.Waiting, e.Now().Add(foresight))
 	return plan, nil
 }
 

@@ -29,6 +29,8 @@ type submission struct {
 	groups []group
 	// edits is set for an Edit, which gives no failed instance another try.
 	edits bool
+	// by is who asks, where that may be another than the user.
+	by string
 }
 
 // group is one group of a submission, with the numbers that its instances get.
@@ -131,7 +133,11 @@ func (e *Engine) resubmitAs(caller access.Caller, j *state.Job, d *state.Definit
 	if err := caller.RequireSubmit(leaf, int(leaf.MaxPriority)); err != nil {
 		return nil, err
 	}
-	return e.submit(e.state.Config(d.Config()).User, spec, leaf, d.Asked)
+	s, err := e.submit(e.state.Config(d.Config()).User, spec, leaf, d.Asked)
+	if err == nil {
+		s.by = caller.User
+	}
+	return s, err
 }
 
 func (e *Engine) submit(user string, spec job.Spec, leaf *queue.Queue, asked state.Asked) (*submission, error) {
@@ -223,6 +229,7 @@ func (s *submission) define() {
 	if s.job != nil && s.matches(s.job.Definition) {
 		return
 	}
+	by := cmp.Or(s.by, s.user)
 	// A job that keeps its configurations keeps its user, whoever scales it or sets its policy.
 	if j := s.job; j != nil && len(j.Groups) == len(s.groups) && !slices.ContainsFunc(j.Groups, func(had state.Group) bool { return !s.isCurrent(had.Config) }) {
 		s.user = s.state.Config(j.Config()).User
@@ -236,7 +243,10 @@ func (s *submission) define() {
 	if s.spec.NumberInstances {
 		numbers = uint32(s.spec.Instances)
 	}
-	s.must(state.PutJob{Numbers: numbers, Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy, Asked: s.asked})
+	if by == s.user {
+		by = ""
+	}
+	s.must(state.PutJob{Numbers: numbers, Key: s.spec.Key, JobKind: s.spec.Kind, Groups: groups, Policy: s.spec.Policy, Asked: s.asked, By: by})
 	s.job = s.state.JobByKey(s.spec.Key)
 }
 

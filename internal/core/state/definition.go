@@ -17,6 +17,8 @@ type Definition struct {
 	Policy job.Policy `cbor:"4,keyasint,omitzero"`
 	At     Time       `cbor:"5,keyasint,omitempty"`
 	Asked  Asked      `cbor:"7,keyasint,omitzero"`
+	// By is who made this version, if that was not the job's user.
+	By string `cbor:"30,keyasint,omitempty"`
 }
 
 // Asked is what a job's user wrote of the fields that the queue tree fills in,

@@ -16,6 +16,8 @@ type PutJob struct {
 	Asked   Asked      `cbor:"7,keyasint,omitzero"`
 	// Numbers is for a new job; see Job.
 	Numbers uint32 `cbor:"80,keyasint,omitempty"`
+	// By is as in Definition.
+	By string `cbor:"30,keyasint,omitempty"`
 }
 
 func (PutJob) Kind() Kind { return kindPutJob }
@@ -32,7 +34,7 @@ func (c PutJob) apply(s *State) error {
 		return fmt.Errorf("job %s is a %s that has not ended", c.Key, j.Kind)
 	}
 	s.retainGroups(c.Groups, 1)
-	d := &Definition{Version: 1, Groups: c.Groups, Policy: c.Policy, At: s.Now(), Asked: c.Asked}
+	d := &Definition{Version: 1, Groups: c.Groups, Policy: c.Policy, At: s.Now(), Asked: c.Asked, By: c.By}
 	if j == nil {
 		s.counters.LastJob++
 		j = insert(&s.jobs, s.counters.LastJob, &Job{

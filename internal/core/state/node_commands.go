@@ -80,6 +80,8 @@ func (c PutNode) apply(s *State) error {
 type SetNodeStatus struct {
 	Node   NodeID     `cbor:"1,keyasint"`
 	Status NodeStatus `cbor:"2,keyasint"`
+	// LastHeard is given when a silence begins.
+	LastHeard Time `cbor:"30,keyasint,omitempty"`
 }
 
 func (SetNodeStatus) Kind() Kind { return kindSetNodeStatus }
@@ -95,7 +97,12 @@ func (c SetNodeStatus) apply(s *State) error {
 	if c.Status == NodeRemoved {
 		s.deallocateNode(c.Node)
 	}
-	return s.changeNode(c.Node, func(n *Node) { n.Status = c.Status })
+	return s.changeNode(c.Node, func(n *Node) {
+		if n.Status == NodeUp {
+			n.LastHeard = c.LastHeard
+		}
+		n.Status = c.Status
+	})
 }
 
 // SetMaintenance sets a node's mode.

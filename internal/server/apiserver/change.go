@@ -40,6 +40,13 @@ const maxAuditText = 1024
 func Change[Response proto.Message](ctx context.Context, request Request, subject Subject, do func(*engine.Engine, access.Caller) (Response, error)) (Response, error) {
 	c := callFrom(ctx)
 	var none, response Response
+	if c.rehearse != nil {
+		err := c.rehearse(func(e *engine.Engine) (err error) {
+			response, err = do(e, c.caller)
+			return err
+		})
+		return response, err
+	}
 	key, fingerprint, err := c.identify(request)
 	if err != nil {
 		return none, err

@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/format/wire"
 	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/replica"
@@ -37,6 +38,8 @@ type call struct {
 	hasTurn   bool
 	// admit judges the first request, and is nil once that has passed.
 	admit func(request any) error
+	// rehearse, if set, is given the call's change in the engine's place.
+	rehearse func(change func(*engine.Engine) error) error
 }
 
 type credentials struct {

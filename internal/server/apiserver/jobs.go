@@ -164,7 +164,7 @@ func (r reader) jobFilter(request *stintv1.ListJobsRequest) (func(*state.Job) bo
 	return func(j *state.Job) bool {
 		if !matches(request.GetEnvironment(), j.Key.Env) || !kinds.allows(string(j.Kind)) || !states.allows(jobState(j)) ||
 			request.GetWaiting() && j.Tasks.Sum(job.State.Waiting) == 0 ||
-			search != "" && !strings.Contains(strings.ToLower(j.Key.String()), search) {
+			search != "" && !strings.Contains(strings.ToLower(j.Key.String()), search) && !strings.Contains(strings.ToLower(j.Policy.Title), search) {
 			return false
 		}
 		config := r.view.Config(j.Config())
@@ -212,6 +212,11 @@ func (s *Server) WatchJob(ctx context.Context, request *stintv1.WatchJobRequest,
 
 func (s *Server) KillJob(ctx context.Context, request *stintv1.KillJobRequest) (*stintv1.KillJobResponse, error) {
 	return changeInstances(ctx, request, &stintv1.KillJobResponse{}, func(e *engine.Engine, caller access.Caller, key job.Key, instances job.Instances) error {
+		if request.GetOnlyRun() && instances != nil {
+			return refusal.Field("onlyRun", "name either instances or the whole run")
+		} else if request.GetOnlyRun() {
+			return e.KillRun(caller, key, request.GetNote())
+		}
 		return e.KillInTurns(caller, key, instances, request.GetNote())
 	})
 }

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,7 +36,7 @@ func (r reader) node(n *state.Node) *stintv1.Node {
 		message.Gpus = append(message.Gpus, wire.FromAmount(taken))
 	}
 	if n.Status != state.NodeUp {
-		message.SilentSince = r.timestamp(n.StatusSince)
+		message.SilentSince = r.timestamp(cmp.Or(n.LastHeard, n.StatusSince))
 	}
 	if n.Fault != "" {
 		message.Notes = append(message.Notes, fmt.Sprintf("set aside until %s: %s", r.view.Wall(n.AsideUntil).UTC().Format(time.RFC3339), wire.Text(n.Fault)))
@@ -93,7 +94,19 @@ func (s *Server) GetNode(ctx context.Context, request *stintv1.GetNodeRequest) (
 	if err != nil {
 		return nil, err
 	}
-	return &stintv1.GetNodeResponse{Node: r.node(n)}, nil
+	return &stintv1.GetNodeResponse{Node: r.node(n), GpuUsers: r.gpuUsers(n)}, nil
+}
+
+func (r reader) gpuUsers(n *state.Node) (users []*stintv1.GpuUser) {
+	for device := range uint32(len(n.Devices)) {
+		var jobs []state.JobID
+		for task := range r.view.NodeTasks(n.ID) {
+			if task.GPUs&(1<<device) != 0 && !slices.Contains(jobs, task.Job) {
+				jobs, users = append(jobs, task.Job), append(users, &stintv1.GpuUser{Device: device, Job: keyOf(r.view.Job(task.Job))})
+			}
+		}
+	}
+	return users
 }
 
 // ListHolds takes a turn on the engine, which alone knows them.

@@ -61,20 +61,28 @@ func (s *Server) Plan(ctx context.Context, request *stintv1.PlanRequest) (*stint
 	if err != nil {
 		return nil, err
 	}
-	done, err := callFrom(ctx).awaitPlanning(ctx)
+	trial, done, err := callFrom(ctx).trial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	var trial *engine.Trial
-	if err := callFrom(ctx).onEngine(ctx, func(e *engine.Engine) error { trial = e.Trial(); return e.RequireScheduler() }); err != nil {
-		return nil, err
-	}
 	plan, err := trial.Plan(CallerFrom(ctx), documents)
 	if err != nil {
 		return nil, err
 	}
 	return reader{view: s.config.Replica.View()}.describePlan(plan), nil
+}
+
+// trial waits for a slot for plans, and returns a copy of the engine to use in it.
+func (c *call) trial(ctx context.Context) (trial *engine.Trial, done func(), err error) {
+	if done, err = c.awaitPlanning(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := c.onEngine(ctx, func(e *engine.Engine) error { trial = e.Trial(); return e.RequireScheduler() }); err != nil {
+		done()
+		return nil, nil, err
+	}
+	return trial, done, nil
 }
 
 func (r reader) describePlan(plan engine.Plan) *stintv1.PlanResponse {

@@ -26,17 +26,34 @@ func (s *Server) GetQueueTree(ctx context.Context, request *stintv1.GetQueueTree
 	if pool := request.GetPool(); pool != "" && !slices.Contains(pools, pool) {
 		return nil, refusal.New(refusal.NotFound, "there is no pool %.80q; the cluster has [%s]", pool, strings.Join(pools, ", ")).At("pool")
 	}
-	return &stintv1.GetQueueTreeResponse{Queues: r.queues(request.GetPool()), Pools: pools}, nil
+	free, taken := r.roomIn(request.GetPool())
+	used := r.view.QueueAccount(r.view.Queues().Root().Path, request.GetPool()).Used
+	return &stintv1.GetQueueTreeResponse{Queues: r.queues(request.GetPool(), free), Pools: pools, Revocable: r.amounts(minus(used, taken))}, nil
 }
 
-func (r reader) queues(pool string) []*stintv1.Queue {
+// roomIn returns what is free on those of a pool's nodes that take tasks, and what is taken
+// on all. The queues' accounts tell neither, since they count revocable tasks too.
+func (r reader) roomIn(pool string) (free, taken resource.Vector) {
+	for n := range r.view.Nodes() {
+		if n.Pool != pool {
+			continue
+		}
+		if taken.Add(n.Used); n.Open() {
+			free.Add(n.Total)
+			free.Sub(n.Used)
+		}
+	}
+	return free, taken
+}
+
+func (r reader) queues(pool string, free resource.Vector) []*stintv1.Queue {
 	tree, shares, capacity := r.view.Queues(), r.view.Shares(pool), r.view.Capacity(pool)
 	messages := make([]*stintv1.Queue, len(tree.Queues()))
 	headrooms := make([]resource.Vector, len(messages))
 	for i, q := range tree.Queues() {
 		account, jobs := r.view.QueueAccount(q.Path, pool), r.view.JobsIn(q.Path)
 		maximum := lesser(shares[i].Max, capacity)
-		headrooms[i] = minus(maximum, account.Used)
+		headrooms[i] = lesser(minus(shares[i].Max, account.Used), free)
 		if q.Parent != nil {
 			headrooms[i] = lesser(headrooms[i], headrooms[q.Parent.Index])
 		}

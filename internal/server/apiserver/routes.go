@@ -19,6 +19,8 @@ type rule func(view *state.State, caller access.Caller, request any) error
 // rules holds the rule of every route, or of a whole service. The engine checks
 // the right to a change once more, on the state that the change applies to.
 var rules = map[string]rule{
+	api.ActionServicePlanActionProcedure: documentOwners,
+
 	api.AuditServiceListAuditRecordsProcedure: admins,
 
 	api.CronServiceListCronJobsProcedure:      anyUser,
@@ -68,6 +70,7 @@ var rules = map[string]rule{
 	api.NodeServiceGetNodeProcedure:        anyUser,
 	api.NodeServiceGetNodeMapProcedure:     anyUser,
 	api.NodeServiceListHoldsProcedure:      anyUser,
+	api.NodeServiceGetTimelineProcedure:    anyUser,
 	api.NodeServiceSetMaintenanceProcedure: admins,
 	api.NodeServiceRemoveNodeProcedure:     admins,
 

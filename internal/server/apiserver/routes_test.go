@@ -105,6 +105,8 @@ var routes = map[string]struct {
 	"CreateSignInCode": {everyone, `{}`},
 	"GetInstanceGrid":  {everyone, web},
 	"GetNodeMap":       {everyone, `{}`},
+	"GetTimeline":      {everyone, `{}`},
+	"PlanAction":       {owners, `{"killJob": ` + web + `}`},
 	"ListHolds":        {everyone, `{}`},
 
 	"CreateJob":         {members, `{"spec": ` + newService + `}`},

@@ -63,7 +63,9 @@ type Server struct {
 	// planning holds a slot for each Plan at work, so that plans cannot take every core.
 	planning   chan struct{}
 	foreteller foreteller
-	drivers    *driver.Tracker
+	// timelines have a ration of their own, since they look less far than explanations.
+	timelines foreteller
+	drivers   *driver.Tracker
 }
 
 // New returns a server. It answers while its replica leads.
@@ -99,6 +101,7 @@ func New(config Config) *Server {
 const compressFrom = 1 << 20
 
 func (s *Server) register() {
+	stintv1connect.RegisterActionServiceHandler(s.services, s)
 	stintv1connect.RegisterAuditServiceHandler(s.services, s)
 	stintv1connect.RegisterCronServiceHandler(s.services, s)
 	stintv1connect.RegisterDiscoveryServiceHandler(s.services, s)

@@ -31,7 +31,7 @@ func (s *Server) GetInstanceGrid(ctx context.Context, request *stintv1.GetInstan
 		name, version := stateByOutcome[instance.Outcome], uint32(0)
 		task, kept := r.view.Task(instance.Task)
 		if kept {
-			name, version = task.State.String(), versionOf(r.view, j, task.Config)
+			name, version = task.State.String(), versionOfTask(r.view, j, task)
 		}
 		if instance.Config == 0 && !task.State.Active() {
 			continue
@@ -55,9 +55,9 @@ func (s *Server) GetNodeMap(ctx context.Context, request *stintv1.GetNodeMapRequ
 	if err != nil {
 		return nil, err
 	}
-	position := r.view.Names().Index(cmp.Or(request.GetResource(), resource.CPUs))
-	if position < 0 {
-		return nil, refusal.Field("resource", "resource %.40q is unknown; use one of %s", request.GetResource(), strings.Join(r.view.Names(), ", "))
+	position, err := r.resourceAt(request.GetResource())
+	if err != nil {
+		return nil, err
 	}
 	search := strings.ToLower(request.GetSearch())
 	response := new(stintv1.GetNodeMapResponse)
@@ -65,11 +65,21 @@ func (s *Server) GetNodeMap(ctx context.Context, request *stintv1.GetNodeMapRequ
 		if search == "" || mentions(n, search) {
 			response.Names = append(response.Names, n.Name)
 			response.States = append(response.States, nodeState(n))
+			response.Maintenance = append(response.Maintenance, n.Mode.String())
 			response.Capacity = append(response.Capacity, wire.FromAmount(n.Total.At(position)))
 			response.Used = append(response.Used, wire.FromAmount(n.Used.At(position)))
 		}
 	}
 	return response, nil
+}
+
+// resourceAt returns the position of a resource, which is cpus by default.
+func (r reader) resourceAt(name string) (int, error) {
+	position := r.view.Names().Index(cmp.Or(name, resource.CPUs))
+	if position < 0 {
+		return 0, refusal.Field("resource", "resource %.40q is unknown; use one of %s", name, strings.Join(r.view.Names(), ", "))
+	}
+	return position, nil
 }
 
 func mentions(n *state.Node, lowerText string) bool {

@@ -58,7 +58,7 @@ func TestNodeMapHoldsAndWaitingJobs(t *testing.T) {
 	c.Submit(sized("ann/dev/large", 3))
 
 	want(t, must(c.GetNodeMap(t.Context(), &stintv1.GetNodeMapRequest{})), &stintv1.GetNodeMapResponse{
-		Names: []string{"n1", "n2"}, States: []string{"IN_SERVICE", "SCHEDULED"}, Capacity: []float64{4, 1}, Used: []float64{2, 0},
+		Names: []string{"n1", "n2"}, States: []string{"IN_SERVICE", "SCHEDULED"}, Maintenance: []string{"IN_SERVICE", "SCHEDULED"}, Capacity: []float64{4, 1}, Used: []float64{2, 0},
 	})
 	want(t, must(c.GetNodeMap(t.Context(), &stintv1.GetNodeMapRequest{Resource: "mem", Search: "Rack=a"})).GetCapacity(), []float64{4096})
 	wantError(t, errorOf(c.GetNodeMap(t.Context(), &stintv1.GetNodeMapRequest{Resource: "cpu"})), connect.CodeInvalidArgument, "cpus, mem")

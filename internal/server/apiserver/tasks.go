@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -29,7 +30,7 @@ func (r reader) task(task state.Task) *stintv1.Task {
 		Reason:    task.Reason.String(),
 		Message:   r.message(j, detail.Message),
 		Node:      r.view.NodeName(task.Node),
-		Version:   versionOf(r.view, j, task.Config),
+		Version:   versionOfTask(r.view, j, task),
 		Created:   r.timestamp(task.Created),
 		Changed:   r.timestamp(task.Changed),
 		Lingering: task.Lingering,
@@ -69,23 +70,32 @@ func (r reader) task(task state.Task) *stintv1.Task {
 	return message
 }
 
-// versionOf returns the version of a configuration. Versions can share one: then
-// it is the one in force, or else the newest. A task that took new scheduling
-// attributes and kept an older template goes by the template.
-func versionOf(view *state.State, j *state.Job, config state.ConfigID) uint32 {
-	if j.Has(config) {
-		return uint32(j.Version)
+// versionOfTask gives a task that has ended no version that came after it.
+func versionOfTask(view *state.State, j *state.Job, task state.Task) uint32 {
+	asOf := state.Time(math.MaxInt64)
+	if task.State.Ended() {
+		asOf = task.Changed
 	}
+	return versionOf(view, j, task.Config, task.Instance, asOf)
+}
+
+// versionOf returns the version of an instance's configuration among those that there
+// were at a time. Versions can share one: then it is the one in force, or else the newest.
+// A task that took new scheduling attributes and kept an older template goes by the template.
+func versionOf(view *state.State, j *state.Job, config state.ConfigID, instance uint32, asOf state.Time) uint32 {
 	if config == 0 {
 		return 0
 	}
+	if j.At <= asOf && j.ConfigOf(instance) == config {
+		return uint32(j.Version)
+	}
 	template := view.Config(config).Digest.Template
 	for _, has := range []func(state.Group) bool{
-		func(g state.Group) bool { return g.Config == config },
+		func(g state.Group) bool { return g.Config == config && g.Instances.Contains(instance) },
 		func(g state.Group) bool { return view.Config(g.Config).Digest.Template == template },
 	} {
 		for _, d := range slices.Backward(j.Versions) {
-			if slices.ContainsFunc(d.Groups, has) {
+			if d.At <= asOf && slices.ContainsFunc(d.Groups, has) {
 				return uint32(d.Version)
 			}
 		}

@@ -34,7 +34,7 @@ func (r reader) steps(j *state.Job) (steps []*stintv1.UpdateStep) {
 			forward, back = *step.Forward, forward
 		}
 		steps = append(steps, &stintv1.UpdateStep{
-			Instance: instance, Addition: step.From == 0, Removal: step.To == 0, FromVersion: versionOf(r.view, j, step.From),
+			Instance: instance, Addition: step.From == 0, Removal: step.To == 0, FromVersion: versionOf(r.view, j, step.From, instance, j.LastUpdate().Started),
 			Forward: r.describePass(forward), Back: r.describePass(back),
 		})
 		if len(steps) == maxExamined {

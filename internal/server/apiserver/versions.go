@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 func (r reader) version(j *state.Job, d *state.Definition) *stintv1.Version {
 	return &stintv1.Version{
-		Version: uint32(d.Version), User: r.view.Config(d.Config()).User, Created: r.timestamp(d.At),
+		Version: uint32(d.Version), User: cmp.Or(d.By, r.view.Config(d.Config()).User), Created: r.timestamp(d.At),
 		Instances: int32(d.Size()), Current: d.Version == j.Current,
 	}
 }

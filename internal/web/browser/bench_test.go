@@ -4,21 +4,16 @@ package browser
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
-	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/state"
-	"github.com/stint-scheduler/stint/internal/server/apiserver"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
-	"github.com/stint-scheduler/stint/internal/web"
 )
 
 // startLarge returns a server, without agents, that has 10,000 nodes and 1,000,000
@@ -77,27 +72,20 @@ const whenShown = `window.shown = new Promise((done) => new MutationObserver(() 
 
 // BenchmarkOpen loads each view of a large cluster in a fresh document.
 func BenchmarkOpen(b *testing.B) {
-	c, mux := startLarge(b), http.NewServeMux()
-	web.Mount(mux, apiserver.Guard)
-	mux.Handle(web.SignInRoute, c.Server.SignIn())
-	mux.Handle("/", c.Server)
-	site := httptest.NewServer(mux)
-	b.Cleanup(site.Close)
-
-	t := newTab(b)
-	t.load(web.SignInLink(site.URL, "", servertest.Must(c.CreateSignInCode(b.Context(), &stintv1.CreateSignInCodeRequest{})).GetCode()))
+	c, t := startLarge(b), newTabApart(b)
+	address := t.signInTo(c)
 	t.sees("10,000 nodes", "team0/prod/waiting")
 	_, err := chromedp.Call(t.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: whenShown})
 	t.check(err)
 	for _, view := range [][2]string{
 		{"overview", ""}, {"nodes", "nodes"}, {"job", "jobs/team0/prod/large"}, {"waiting", "jobs/team0/prod/waiting"}, {"queues", "queues"},
 		{"jobs", "jobs"}, {"search", "jobs?search=no-such-job"}, {"tasks", "jobs/team0/prod/large?tab=tasks&state=FAILED"}, {"node", "nodes/n00042"},
-		{"queue", "queues/root"}, {"roles", "roles"}, {"role", "roles/team0"}, {"usage", "usage"},
+		{"queue", "queues/root"}, {"roles", "roles"}, {"role", "roles/team0"}, {"usage", "usage"}, {"timeline", "timeline"},
 	} {
 		b.Run(view[0], func(b *testing.B) {
 			var total, worst float64
 			for b.Loop() {
-				t.load(site.URL + "/#/" + view[1])
+				t.load(address + "/#/" + view[1])
 				took := eval[float64](t, `shown`)
 				total, worst = total+took, max(worst, took)
 			}

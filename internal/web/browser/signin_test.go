@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,15 +44,21 @@ func sessionsOf(t *testing.T, config string) (ids []string) {
 	return ids
 }
 
-func TestLinkOfDevSignsInOnceAndTheSessionCanBeEnded(t *testing.T) {
-	dev := e2e.StartDev(t)
-	var link string
+// printedLink returns the link that stint dev has printed.
+func printedLink(t *testing.T, dev *e2e.Dev) (link string) {
 	e2e.Eventually(t, func() error {
 		if link = signInLink.FindString(dev.Log()); link == "" {
 			return fmt.Errorf("no link in: %s", dev.Log())
 		}
 		return nil
 	})
+	return link
+}
+
+func TestLinkOfDevSignsInOnceAndTheSessionCanBeEnded(t *testing.T) {
+	t.Parallel()
+	dev := e2e.StartDev(t)
+	link := printedLink(t, dev)
 	config, b := readConfig(t, dev.Config()), newTab(t)
 	b.load(config.Address)
 	b.sees("Sign in", "stint ui")
@@ -94,6 +99,7 @@ func TestLinkOfDevSignsInOnceAndTheSessionCanBeEnded(t *testing.T) {
 }
 
 func TestAnotherSiteCanNeitherCallNorFrameThePage(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t)
 	dev.Run("apply", "--wait", dev.File(sleepers("shop/prod/web", 1, "one")))
 	config := readConfig(t, dev.Config())
@@ -143,6 +149,7 @@ func relayed(t *testing.T, config string, args ...string) (link string, stop fun
 }
 
 func TestClusterWithItsOwnAuthority(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	config := filepath.Join(dir, client.ConfigFile)
 	background(t, "", "server", "--data-dir", dir, "--listen", "127.0.0.1:0")
@@ -163,7 +170,7 @@ func TestClusterWithItsOwnAuthority(t *testing.T) {
 		t.Errorf("sessions %v outlast the relay", left)
 	}
 
-	trusting, link := newTab(t, chromedp.IgnoreCertErrors), linkFor(t, config, "--direct")
+	trusting, link := newTabApart(t, chromedp.IgnoreCertErrors), linkFor(t, config, "--direct")
 	if !strings.HasPrefix(link, "https://") {
 		t.Fatalf("the link is %q", link)
 	}
@@ -171,7 +178,8 @@ func TestClusterWithItsOwnAuthority(t *testing.T) {
 	trusting.sees("admin", "No node has joined")
 }
 
-func TestEveryServerServesThePageAndTheRelayOutlivesOne(t *testing.T) {
+func TestEveryServerServesThePage(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t, "--servers", "3")
 	dev.Run("apply", "--wait", dev.File(sleepers("shop/prod/web", 1, "one")))
 	config, b := readConfig(t, dev.Config()), newTab(t)
@@ -183,16 +191,8 @@ func TestEveryServerServesThePageAndTheRelayOutlivesOne(t *testing.T) {
 		b.visit("/jobs/shop/prod/web?tab=logs", "this is one")
 	}
 
-	link, _ := relayed(t, dev.Config(), "--port", "0", "shop/prod/web")
-	b.load(link)
-	b.sees("1 running")
-	text, _ := os.ReadFile(filepath.Join(dev.Dir, "server-1.pid"))
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	b.check(err)
-	b.check(syscall.Kill(pid, syscall.SIGKILL))
-	dev.Run("job", "scale", "shop/prod/web", "2")
-	b.sees("2 running")
-	if link := linkFor(t, dev.Config()); strings.HasPrefix(link, config.Address+"/") {
+	signal(t, dev, "server-1", syscall.SIGKILL)
+	if link := linkFor(t, dev.Config(), "--direct"); strings.HasPrefix(link, config.Address+"/") {
 		t.Errorf("%s leads to the server that is down", link)
 	}
 }

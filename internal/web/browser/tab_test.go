@@ -5,6 +5,7 @@ package browser
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -26,9 +27,21 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save a picture of every view in this `directory`")
 
-func TestMain(m *testing.M) { e2e.Main(m) }
+// shared is the browser of most tabs, since starting one takes longer than most tests.
+var shared struct {
+	sync.Once
+	ctx   context.Context
+	close func()
+	err   error
+}
 
-// tab is a browser with a profile of its own. Its test fails on a console
+func TestMain(m *testing.M) {
+	if e2e.Main(m); shared.close != nil {
+		shared.close()
+	}
+}
+
+// tab is a window with a profile of its own. Its test fails on a console
 // error, a breach of the content security policy, or a request to another machine.
 type tab struct {
 	t   testing.TB
@@ -42,7 +55,7 @@ type tab struct {
 	requests []string
 }
 
-func newTab(t testing.TB, more ...chromedp.ExecAllocatorOption) *tab {
+func newBrowser(more ...chromedp.ExecAllocatorOption) (context.Context, func()) {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(cmp.Or(os.Getenv("STINT_CHROMIUM"), "chromium")), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
@@ -51,11 +64,33 @@ func newTab(t testing.TB, more ...chromedp.ExecAllocatorOption) *tab {
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), append(append(chromedp.DefaultExecAllocatorOptions[:], options...), more...)...)
 	ctx, closeTab := chromedp.NewContext(allocator)
+	return ctx, func() {
+		closeTab()
+		release()
+	}
+}
+
+func newTab(t testing.TB) *tab {
+	shared.Do(func() {
+		shared.ctx, shared.close = newBrowser()
+		_, shared.err = chromedp.Run(shared.ctx, chromedp.Navigate("about:blank"))
+	})
+	succeeds(t)(nil, shared.err)
+	ctx, closeTab := chromedp.NewContext(shared.ctx, chromedp.WithNewBrowserContext())
+	return watchTab(ctx, t, closeTab)
+}
+
+// newTabApart is newTab in a browser of its own.
+func newTabApart(t testing.TB, options ...chromedp.ExecAllocatorOption) *tab {
+	ctx, closeBrowser := newBrowser(options...)
+	return watchTab(ctx, t, closeBrowser)
+}
+
+func watchTab(ctx context.Context, t testing.TB, closeTab func()) *tab {
 	b := &tab{t: t, ctx: ctx, expected: map[string]bool{}}
 	var watching sync.WaitGroup
 	t.Cleanup(func() {
 		closeTab()
-		release()
 		watching.Wait()
 	})
 	b.check(chromedp.Listen(ctx, func(event any) {
@@ -79,7 +114,7 @@ func (b *tab) noteRequest(address string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.requests = append(b.requests, address)
-	if parsed, err := url.Parse(address); err != nil || parsed.Hostname() != "127.0.0.1" && parsed.Scheme != "data" {
+	if parsed, err := url.Parse(address); err != nil || parsed.Hostname() != "127.0.0.1" && parsed.Scheme != "data" && parsed.Scheme != "blob" {
 		b.t.Errorf("the page asked for %s", address)
 	}
 }
@@ -228,14 +263,39 @@ func (b *tab) keys(text string) {
 	}
 }
 
-// act presses an action's button, types into its dialog and confirms.
-func (b *tab) act(verb, value string) {
+// ask presses an action's button, types into its dialog, and waits until that shows the texts.
+func (b *tab) ask(verb, value string, texts ...string) {
 	b.t.Helper()
 	b.press(verb)
 	b.await(`document.querySelector("dialog[open]")`)
 	b.keys(value)
+	b.sees(texts...)
+}
+
+func (b *tab) confirm(verb string) {
+	b.t.Helper()
 	b.press(verb)
 	b.await(`!document.querySelector("dialog")`)
+}
+
+func (b *tab) act(verb, value string, texts ...string) {
+	b.t.Helper()
+	b.ask(verb, value, texts...)
+	b.confirm(verb)
+}
+
+//go:embed testdata/contrast.js
+var contrast string
+
+// isLegible checks the contrast of every text, and that nothing makes the page wider than its window.
+func (b *tab) isLegible(name string) {
+	b.t.Helper()
+	if faults := run(b, chromedp.Evaluate[[]string](contrast)); len(faults) > 0 {
+		b.t.Errorf("%s has too little contrast in %q", name, faults)
+	}
+	if eval[bool](b, `[document.documentElement, ...document.querySelectorAll("dialog, #bar nav, .scrolls")].some((e) => e.scrollWidth > e.clientWidth + 1)`) {
+		b.t.Errorf("%s is wider than its window", name)
+	}
 }
 
 // save keeps a picture of the page, if pictures are wanted.

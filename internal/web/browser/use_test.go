@@ -23,6 +23,7 @@ func sleepers(key string, instances int, word string) string {
 }
 
 func TestEveryAction(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t)
 	dev.Run("apply", "--wait", dev.File(sleepers("shop/prod/web", 2, "one")))
 	b := signedIn(t, dev.Config())
@@ -71,6 +72,7 @@ func TestEveryAction(t *testing.T) {
 }
 
 func TestPageGivesNoMoreThanTheUsersRights(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t)
 	dev.Run("apply", "--wait", dev.File(sleepers("shop/prod/web", 1, "private")))
 	eve := filepath.Join(t.TempDir(), "eve.yaml")
@@ -91,6 +93,7 @@ func TestPageGivesNoMoreThanTheUsersRights(t *testing.T) {
 }
 
 func TestWhatUsersWroteStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror=document.title='run'><script>document.title='run'</script>`
 	dev := e2e.StartDev(t, "--attribute", "rack=<b>bold</b>")
 	documents := fmt.Sprintf(`{kind: role, role: shop, members: [%[1]q]}
@@ -120,6 +123,7 @@ func TestWhatUsersWroteStaysText(t *testing.T) {
 }
 
 func TestViewsFollowTheClusterAndOutlastItsRestart(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t)
 	b := signedIn(t, dev.Config())
 	b.visit("/jobs", "No jobs yet")
@@ -139,6 +143,7 @@ func TestViewsFollowTheClusterAndOutlastItsRestart(t *testing.T) {
 }
 
 func TestKeyboardAndAddresses(t *testing.T) {
+	t.Parallel()
 	dev := e2e.StartDev(t)
 	dev.Run("apply", "--wait", dev.File(sleepers("shop/prod/web", 3, "one")+"\n---\n"+sleepers("shop/prod/cart", 1, "one")))
 	b := signedIn(t, dev.Config())

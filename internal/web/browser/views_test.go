@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/server/servertest"
 	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
@@ -23,7 +26,7 @@ func startBusy(t *testing.T) *e2e.Dev {
 	}
 	settle := func() {
 		if *screenshots != "" {
-			time.Sleep(20 * time.Second) // gives the plots a past
+			time.Sleep(10 * time.Second) // gives the plots a past
 		}
 	}
 	apply := func(text string) { dev.Run("apply", "--detach", dev.File(text)) }
@@ -39,6 +42,9 @@ func startBusy(t *testing.T) *e2e.Dev {
 	dev.AwaitTasks("shop/prod/frontend", "KILLED", 5)
 	dev.AwaitTasks("shop/prod/frontend", "RUNNING", 16)
 	apply(`{kind: batch, job: vision/dev/finetune, queue: train, instances: 2, gang: true, resources: {cpus: 8, mem: 32GiB, gpus: 4}, timeLimit: 1h, command: exec sleep 3000}`)
+	apply(`{kind: reservation, name: demo, role: shop, instances: 2, resources: {cpus: 6, mem: 8GiB}, start: 150m, duration: 1h}`)
+	apply(`{kind: batch, job: ann/dev/ray, title: Tune the ranker, queue: default, command: exec sleep 3000, hold: true,
+		groups: [{name: head, resources: {cpus: 1}}, {name: worker, instances: 2, resources: {cpus: 2}}]}`)
 	dev.Run("node", "drain", "agent-7")
 	settle()
 	return dev
@@ -50,7 +56,7 @@ var views = []struct {
 }{
 	{"overview", "/", []string{"8 nodes", "Who is borrowing ml.train +", "finance/prod/ledger", "role-limit", "roll forward paused", "agent-7"}},
 	{"queues", "/queues", []string{"web 38.4", "train 38.4 50 11.6 115.2"}},
-	{"queues-gpus", "/queues?resource=gpus", []string{"of 32 gpus in use", "train 9.6"}},
+	{"queues-gpus", "/queues?resource=gpus", []string{"gpus in use: ", "of 32", "train 9.6"}},
 	{"queue", "/queues/root.ml.train", []string{"cpus 38.4", "mem 153.6 GiB", "Recent use"}},
 	{"roles", "/roles", []string{"shop 32 18 0 0 0"}},
 	{"role", "/roles/shop", []string{"ann, group:shop", "mem 128 GiB 40 GiB"}},
@@ -62,18 +68,23 @@ var views = []struct {
 	{"job-logs", "/jobs/shop/prod/frontend?tab=logs", []string{"release 42", "the cache is cold", "Following"}},
 	{"job-spec", "/jobs/shop/prod/frontend?tab=spec", []string{"resources.mem 2 GiB", "env.MODE live"}},
 	{"job-cron", "/jobs/ingest/prod/compact", []string{"15 3 * * * in Europe/Oslo", "succeeded run by hand"}},
-	{"nodes", "/nodes", []string{"on 8 nodes", "1 draining", "Holds", "vision/dev/finetune"}},
+	{"nodes", "/nodes", []string{"on 8 nodes", "1 draining", "Holds", "vision/dev/finetune", "Reservations"}},
 	{"node", "/nodes/agent-1", []string{"Room and use", "Device Use Taken", "Tasks"}},
 	{"node-draining", "/nodes/agent-7", []string{"It waits for shop/prod/sessions"}},
+	{"timeline", "/timeline", []string{"vision/dev/finetune 2 tasks", "Expected to start", "booked: demo"}},
+	{"timeline-gpus", "/timeline?resource=gpus&job=vision/dev/finetune", []string{"4 gpus"}},
+	{"job-volumes", "/jobs/search/prod/index", []string{"search/prod/index/0/data", "10 GiB in use"}},
+	{"job-groups", "/jobs/ann/dev/ray", []string{"Title Tune the ranker", "head (0)", "worker (1-2)", "held"}},
 	{"usage", "/usage", []string{"cpu hours", "ml.train"}},
 }
 
 func TestEveryViewOfABusyCluster(t *testing.T) {
+	t.Parallel()
 	b := signedIn(t, startBusy(t).Config())
 	for _, look := range []struct {
 		name, scheme string
 		width        int64
-	}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"narrow", "light", 375}} {
+	}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"narrow", "light", 375}, {"narrow-dark", "dark", 375}} {
 		run(b, chromedp.EmulateViewport(look.width, 720))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
 			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}})
@@ -84,10 +95,32 @@ func TestEveryViewOfABusyCluster(t *testing.T) {
 		for _, view := range views {
 			b.visit(view.address, view.texts...)
 			b.lacks("undefined", "NaN", "[object")
-			if eval[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
-				t.Errorf("%s is wider than a window of %d", view.name, look.width)
-			}
+			b.isLegible(look.name + "-" + view.name)
 			b.save(look.name + "-" + view.name)
+		}
+		b.visit("/jobs/search/prod/index", "4 running")
+		b.ask("Scale", "3", "Stops 1 instance")
+		b.isLegible(look.name + "-dialog")
+		b.save(look.name + "-dialog")
+	}
+}
+
+func TestLongNamesKeepTheLayout(t *testing.T) {
+	t.Parallel()
+	node, key := "gpunode"+strings.Repeat("0123456789", 5)+".rack17.frankfurt.compute.internal.example.com", "ml/dev/"+strings.Repeat("long", 15)
+	c := servertest.Start(t)
+	c.AddNode(node, "cpus:4;mem:4096;gpus:1", map[string]string{"host": node})
+	c.Submit(jobOf("batch", key, 2, `"resources": {"cpus": 3, "gpus": 1}, "timeLimit": "3600s"`),
+		`{"reservation": {"name": "repair", "nodes": ["`+node+`"], "startAfter": "86400s", "duration": "3600s"}}`)
+	c.Advance(key, 1, job.Assigned, running)
+	b := pageOf(t, c)
+	for _, width := range []int64{375, 1280} {
+		run(b, chromedp.EmulateViewport(width, 720))
+		for name, view := range map[string]string{"nodes": "/nodes", "node": "/nodes/" + node, "tasks": "/jobs/" + key + "?tab=tasks", "timeline": "/timeline"} {
+			b.visit(view, node)
+			name = fmt.Sprint("long-", name, "-", width)
+			b.isLegible(name)
+			b.save(name)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import { messages, routes } from "./schema.js";
 // Not a cookie, which would also go to every other port of the host, where users' tasks listen.
 export const sessionKey = "stint.session";
 
-/** A server that has frozen never answers. */
+/** A server that has frozen never answers. Behind a relay, another takes over much sooner. */
 const patience = 20_000;
 
 export class ApiError extends Error {
@@ -35,12 +35,15 @@ export function session() {
 
 /** @typedef {{signal?: AbortSignal, bearer?: string}} Options */
 
+/** @param {Error} error @returns {never} */
+function lost(error) {
+  throw error.name === "AbortError" ? error : new ApiError("unavailable", `the server at ${location.host} does not answer`);
+}
+
 /** @type {(path: string, type: string, body: BodyInit, options: Options) => Promise<Response>} */
 async function post(path, type, body, { signal, bearer = session()?.secret ?? "" }) {
   const headers = { "Content-Type": type, Authorization: `Bearer ${bearer}` };
-  const response = await fetch(path, { method: "POST", headers, body, signal, credentials: "omit", redirect: "error" }).catch((error) => {
-    throw error.name === "AbortError" ? error : new ApiError("unavailable", `the server at ${location.host} does not answer`);
-  });
+  const response = await fetch(path, { method: "POST", headers, body, signal, credentials: "omit", redirect: "error" }).catch(lost);
   if (response.ok) return response;
   const failure = await response.json().catch(() => ({}));
   throw new ApiError(failure.code ?? "unavailable", failure.message ?? `the server answered with status ${response.status}`);
@@ -74,7 +77,7 @@ export async function call(name, request, options = {}) {
   const [service, reply] = routes[name];
   const signal = AbortSignal.any([AbortSignal.timeout(patience), ...(options.signal ? [options.signal] : [])]);
   const response = await post(`stint.v1.${service}/${name}`, "application/json", JSON.stringify(request), { ...options, signal });
-  return /** @type {Calls[Name]["response"]} */ (complete(reply, await response.json()));
+  return /** @type {Calls[Name]["response"]} */ (complete(reply, await response.json().catch(lost)));
 }
 
 /**

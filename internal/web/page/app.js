@@ -16,6 +16,7 @@ import { overview } from "./views/overview.js";
 import { queuesView, queueView } from "./views/queues.js";
 import { rolesView, roleView } from "./views/roles.js";
 import { signInView } from "./views/signin.js";
+import { timelineView } from "./views/timeline.js";
 import { usageView } from "./views/usage.js";
 
 /** @import { Child } from "./dom.js" */
@@ -29,6 +30,7 @@ const sections = [
   { path: "roles", title: "Roles", key: "r", all: rolesView, one: roleView },
   { path: "jobs", title: "Jobs", key: "j", all: jobsView, one: jobView },
   { path: "nodes", title: "Nodes", key: "n", all: nodesView, one: nodeView },
+  { path: "timeline", title: "Timeline", key: "t", all: timelineView },
   { path: "usage", title: "Usage", key: "u", all: usageView },
 ];
 
@@ -39,13 +41,15 @@ let visit;
 let identity;
 /** Counts calls of open, so that one that has been overtaken stops. */
 let opened = 0;
-/** @type {{path?: string, content?: Child}} */
+/** @type {{path?: string, page?: string, content?: Child}} */
 let shown = {};
 
 /** @type {(path: string, content: Child) => void} */
 function show(path, content) {
+  const { page } = here().query;
   const moved = shown.path !== undefined && shown.path !== path;
-  shown = { path, content };
+  if (page !== shown.page) scrollTo(0, 0);
+  shown = { path, page, content };
   render(main, h("div.view", { key: path }, content));
   render(byId("trouble"));
   main.removeAttribute("aria-busy");
@@ -59,6 +63,7 @@ function show(path, content) {
 function askToSignIn(why) {
   visit?.end();
   identity = undefined;
+  document.querySelector("dialog")?.close();
   document.title = "Sign in · Stint";
   render(byId("bar"), topBar([], "", undefined, leave));
   show("?", signInView(why, open));

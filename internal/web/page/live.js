@@ -63,6 +63,18 @@ export class Visit {
   }
 
   /**
+   * Returns a value that stays the same for the whole visit.
+   * @template Value
+   * @param {string} key
+   * @param {() => Promise<Value>} load
+   * @returns {Promise<Value>}
+   */
+  async once(key, load) {
+    if (!this.#kept.has(key)) this.#kept.set(key, { due: Number.POSITIVE_INFINITY, value: await load() });
+    return /** @type {Value} */ (this.#kept.get(key)?.value);
+  }
+
+  /**
    * Like seldom, for an ornament: its first load begins once the view has been drawn without it.
    * @template Value
    * @param {string} key
@@ -84,8 +96,11 @@ export class Visit {
    */
   async run(view, show, fail) {
     const { signal } = this.#life;
+    // One slow answer, as in a failover, is not yet a slow cluster.
+    let tookBefore = 0;
     while (!signal.aborted) {
       const start = performance.now();
+      let failed = false;
       this.#woken = false;
       try {
         const content = await view(this);
@@ -94,9 +109,12 @@ export class Visit {
       } catch (error) {
         if (signal.aborted) return;
         if (!(error instanceof ApiError)) reportError(error);
+        failed = true;
         fail(error);
       }
-      const pause = Math.min(Math.max(shortestPause, 4 * (performance.now() - start)), longestPause);
+      const took = performance.now() - start;
+      const pause = Math.min(Math.max(shortestPause, failed ? 0 : 4 * Math.min(took, tookBefore)), longestPause);
+      tookBefore = failed ? 0 : took;
       if (this.#woken) continue;
       await new Promise((resolve) => {
         this.#wake = () => resolve(undefined);

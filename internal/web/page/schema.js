@@ -4,6 +4,8 @@
 export const routes = {
   AbortUpdate: ["UpdateService", "AbortUpdateResponse"],
   CreateSignInCode: ["TokenService", "CreateSignInCodeResponse"],
+  DeleteReservation: ["ReservationService", "DeleteReservationResponse"],
+  EditJob: ["JobService", "EditJobResponse"],
   ExplainJob: ["JobService", "ExplainJobResponse"],
   GetIdentity: ["TokenService", "GetIdentityResponse"],
   GetInstanceGrid: ["JobService", "GetInstanceGridResponse"],
@@ -15,19 +17,26 @@ export const routes = {
   GetRole: ["RoleService", "GetRoleResponse"],
   GetStatus: ["StatusService", "GetStatusResponse"],
   GetTask: ["TaskService", "GetTaskResponse"],
+  GetTimeline: ["NodeService", "GetTimelineResponse"],
   GetUpdate: ["UpdateService", "GetUpdateResponse"],
   GetUsage: ["UsageService", "GetUsageResponse"],
   GetVersion: ["UpdateService", "GetVersionResponse"],
+  HoldJob: ["JobService", "HoldJobResponse"],
   KillJob: ["JobService", "KillJobResponse"],
   ListCronJobs: ["CronService", "ListCronJobsResponse"],
+  ListDrivers: ["DriverService", "ListDriversResponse"],
   ListHolds: ["NodeService", "ListHoldsResponse"],
   ListJobs: ["JobService", "ListJobsResponse"],
   ListNodes: ["NodeService", "ListNodesResponse"],
+  ListReservations: ["ReservationService", "ListReservationsResponse"],
   ListRoles: ["RoleService", "ListRolesResponse"],
   ListTasks: ["TaskService", "ListTasksResponse"],
   ListUpdates: ["UpdateService", "ListUpdatesResponse"],
   ListVersions: ["UpdateService", "ListVersionsResponse"],
+  ListVolumes: ["VolumeService", "ListVolumesResponse"],
   PauseUpdate: ["UpdateService", "PauseUpdateResponse"],
+  PlanAction: ["ActionService", "PlanActionResponse"],
+  ReleaseJob: ["JobService", "ReleaseJobResponse"],
   RestartJob: ["JobService", "RestartJobResponse"],
   RestoreVersion: ["UpdateService", "RestoreVersionResponse"],
   ResumeUpdate: ["UpdateService", "ResumeUpdateResponse"],
@@ -37,6 +46,7 @@ export const routes = {
   ScaleJob: ["JobService", "ScaleJobResponse"],
   SetMaintenance: ["NodeService", "SetMaintenanceResponse"],
   StreamLogs: ["TaskService", "StreamLogsResponse"],
+  UnscheduleCronJob: ["CronService", "UnscheduleCronJobResponse"],
 };
 
 /** @type {Record<string, {zeros: object, nested: Record<string, string>}>} */
@@ -52,6 +62,10 @@ export const messages = {
   Cause: {
     zeros: {kind: "", tasks: 0, message: "", remedy: "", queue: "", position: 0, shortfalls: [], nodes: []},
     nested: {shortfalls: "Shortfall", nodes: "NodeCount"},
+  },
+  Checkpoint: {
+    zeros: {signal: "", to: ""},
+    nested: {},
   },
   Command: {
     zeros: {shell: "", args: []},
@@ -69,12 +83,28 @@ export const messages = {
     zeros: {job: "", schedule: "", timeZone: "", onOverlap: "", running: false, next: [], firings: []},
     nested: {firings: "Firing"},
   },
+  DeleteReservationResponse: {
+    zeros: {},
+    nested: {},
+  },
+  Dependency: {
+    zeros: {job: "", when: "", instances: ""},
+    nested: {},
+  },
   Download: {
     zeros: {url: "", path: "", sha256: "", executable: false},
     nested: {},
   },
   DrainBlocker: {
     zeros: {job: "", message: ""},
+    nested: {},
+  },
+  Driver: {
+    zeros: {id: "", kind: "", roles: [], info: "", title: "", user: "", attached: false},
+    nested: {},
+  },
+  EditJobResponse: {
+    zeros: {warnings: []},
     nested: {},
   },
   ExplainJobResponse: {
@@ -84,6 +114,10 @@ export const messages = {
   Explanation: {
     zeros: {job: "", summary: "", waiting: 0, placed: 0, causes: []},
     nested: {causes: "Cause"},
+  },
+  FieldChange: {
+    zeros: {path: "", old: "", new: ""},
+    nested: {},
   },
   Firing: {
     zeros: {outcome: "", manual: false, message: ""},
@@ -102,19 +136,19 @@ export const messages = {
     nested: {spans: "InstanceSpan"},
   },
   GetJobResponse: {
-    zeros: {redacted: false},
+    zeros: {redacted: false, imageDigests: {}},
     nested: {job: "Job", spec: "JobSpec"},
   },
   GetNodeMapResponse: {
-    zeros: {names: [], states: [], capacity: [], used: []},
+    zeros: {names: [], states: [], capacity: [], used: [], maintenance: []},
     nested: {},
   },
   GetNodeResponse: {
-    zeros: {},
-    nested: {node: "Node"},
+    zeros: {gpuUsers: []},
+    nested: {node: "Node", gpuUsers: "GpuUser"},
   },
   GetQueueTreeResponse: {
-    zeros: {queues: [], pools: []},
+    zeros: {queues: [], pools: [], revocable: {}},
     nested: {queues: "Queue"},
   },
   GetRecentUseResponse: {
@@ -133,6 +167,10 @@ export const messages = {
     zeros: {},
     nested: {task: "Task"},
   },
+  GetTimelineResponse: {
+    zeros: {nodes: [], nextPageToken: "", waiting: [], waitingJobs: 0},
+    nested: {nodes: "NodeTimeline", waiting: "Explanation"},
+  },
   GetUpdateResponse: {
     zeros: {steps: []},
     nested: {update: "Update", steps: "UpdateStep"},
@@ -145,8 +183,12 @@ export const messages = {
     zeros: {redacted: false},
     nested: {version: "Version", spec: "JobSpec"},
   },
+  GpuUser: {
+    zeros: {device: 0, job: ""},
+    nested: {},
+  },
   Group: {
-    zeros: {name: "", resources: {}, env: {}, ports: [], image: "", constraints: []},
+    zeros: {name: "", resources: {}, env: {}, ports: [], fixedPorts: {}, image: "", constraints: [], leads: false},
     nested: {command: "Command", constraints: "Constraint"},
   },
   Health: {
@@ -161,12 +203,16 @@ export const messages = {
     zeros: {job: "", queue: "", pool: "", need: {}, nodes: [], ceiling: ""},
     nested: {nodes: "HeldNode"},
   },
+  HoldJobResponse: {
+    zeros: {},
+    nested: {},
+  },
   Identity: {
     zeros: {user: "", groups: [], admin: false},
     nested: {},
   },
   InlineFile: {
-    zeros: {path: "", content: "", executable: false},
+    zeros: {path: "", content: "", executable: false, template: "", onChange: ""},
     nested: {},
   },
   InstanceSpan: {
@@ -174,7 +220,7 @@ export const messages = {
     nested: {},
   },
   Job: {
-    zeros: {job: "", kind: "", state: "", queue: "", tier: "", priority: 0, user: "", version: 0, instances: 0, tasks: {}, succeeded: 0, failed: 0, resources: {}, update: "0", message: "", number: "0", endedTasks: {}, groups: []},
+    zeros: {job: "", kind: "", state: "", queue: "", tier: "", priority: 0, user: "", version: 0, instances: 0, tasks: {}, succeeded: 0, failed: 0, resources: {}, update: "0", message: "", number: "0", endedTasks: {}, held: false, groups: [], title: ""},
     nested: {spec: "JobSpec", groups: "JobGroup"},
   },
   JobGroup: {
@@ -182,8 +228,8 @@ export const messages = {
     nested: {},
   },
   JobSpec: {
-    zeros: {job: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], env: {}, constraints: [], atMostOnce: false, image: "", imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, annotations: {}, gang: false, after: [], schedule: "", timeZone: "", onOverlap: "", groups: []},
-    nested: {command: "Command", health: "Health", constraints: "Constraint", logs: "LogRetention", mounts: "Mount", files: "InlineFile", downloads: "Download", secrets: "SecretUse", update: "UpdatePolicy", availability: "Availability", groups: "Group"},
+    zeros: {job: "", title: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], fixedPorts: {}, volumes: [], everyNode: false, env: {}, constraints: [], reservation: "", atMostOnce: false, image: "", imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, lendsTo: "", annotations: {}, gang: false, after: [], dependencies: [], indices: "", maxRunning: 0, retryOn: [], hold: false, nice: 0, schedule: "", timeZone: "", onOverlap: "", groups: [], init: [], sidecars: [], api: "", workdir: "", attached: false, plainEnv: false, umask: ""},
+    nested: {volumes: "VolumeUse", command: "Command", health: "Health", constraints: "Constraint", topology: "Topology", logs: "LogRetention", mounts: "Mount", files: "InlineFile", downloads: "Download", secrets: "SecretUse", dependencies: "Dependency", checkpoint: "Checkpoint", notify: "Notify", update: "UpdatePolicy", availability: "Availability", groups: "Group", stop: "StopPolicy", init: "NamedCommand", sidecars: "NamedCommand", output: "Output"},
   },
   KillJobResponse: {
     zeros: {},
@@ -192,6 +238,10 @@ export const messages = {
   ListCronJobsResponse: {
     zeros: {cronJobs: [], nextPageToken: ""},
     nested: {cronJobs: "CronJob"},
+  },
+  ListDriversResponse: {
+    zeros: {drivers: [], nextPageToken: ""},
+    nested: {drivers: "Driver"},
   },
   ListHoldsResponse: {
     zeros: {holds: []},
@@ -204,6 +254,10 @@ export const messages = {
   ListNodesResponse: {
     zeros: {nodes: [], nextPageToken: ""},
     nested: {nodes: "Node"},
+  },
+  ListReservationsResponse: {
+    zeros: {reservations: [], nextPageToken: ""},
+    nested: {reservations: "Reservation"},
   },
   ListRolesResponse: {
     zeros: {roles: [], nextPageToken: ""},
@@ -221,6 +275,10 @@ export const messages = {
     zeros: {versions: []},
     nested: {versions: "Version"},
   },
+  ListVolumesResponse: {
+    zeros: {volumes: [], nextPageToken: ""},
+    nested: {volumes: "Volume"},
+  },
   LogRetention: {
     zeros: {},
     nested: {},
@@ -228,6 +286,10 @@ export const messages = {
   Mount: {
     zeros: {source: "", target: "", writable: false},
     nested: {},
+  },
+  NamedCommand: {
+    zeros: {name: ""},
+    nested: {command: "Command"},
   },
   Node: {
     zeros: {name: "", connected: false, maintenance: "", address: "", pool: "", attributes: {}, resources: "", capacity: {}, used: {}, revocable: {}, gpus: [], tasks: 0, notes: [], blockers: []},
@@ -237,12 +299,52 @@ export const messages = {
     zeros: {reason: "", count: 0},
     nested: {},
   },
+  NodeTimeline: {
+    zeros: {node: "", capacity: 0, state: "", maintenance: "", stays: []},
+    nested: {stays: "Stay"},
+  },
+  Notify: {
+    zeros: {when: [], mail: ""},
+    nested: {},
+  },
   Outcome: {
     zeros: {kind: "", name: "", action: "", version: 0, update: "0", ended: ""},
     nested: {},
   },
+  Output: {
+    zeros: {stdout: "", stderr: "", stdin: "", truncate: false},
+    nested: {},
+  },
   PauseUpdateResponse: {
     zeros: {},
+    nested: {},
+  },
+  PlanActionResponse: {
+    zeros: {instances: []},
+    nested: {plan: "PlanResponse", instances: "PlannedInstances"},
+  },
+  PlanResponse: {
+    zeros: {changes: [], quotas: [], placements: [], victims: [], waiting: [], warnings: []},
+    nested: {changes: "PlannedChange", quotas: "PlannedQuota", placements: "PlannedPlacement", victims: "PlannedVictim", waiting: "Explanation"},
+  },
+  PlannedChange: {
+    zeros: {kind: "", name: "", action: "", fields: []},
+    nested: {fields: "FieldChange"},
+  },
+  PlannedInstances: {
+    zeros: {job: "", effect: "", instances: "", count: 0},
+    nested: {},
+  },
+  PlannedPlacement: {
+    zeros: {job: "", node: "", tasks: 0, afterEviction: false},
+    nested: {},
+  },
+  PlannedQuota: {
+    zeros: {role: "", quota: {}, before: {}, after: {}},
+    nested: {},
+  },
+  PlannedVictim: {
+    zeros: {job: "", instance: 0, task: "", node: "", message: ""},
     nested: {},
   },
   Queue: {
@@ -252,6 +354,18 @@ export const messages = {
   QuotaUse: {
     zeros: {prodShared: {}, prodDedicated: {}, nonProdShared: {}, nonProdDedicated: {}},
     nested: {},
+  },
+  ReleaseJobResponse: {
+    zeros: {},
+    nested: {},
+  },
+  Reservation: {
+    zeros: {inForce: false, nodes: {}, missing: 0, used: {}},
+    nested: {spec: "ReservationSpec"},
+  },
+  ReservationSpec: {
+    zeros: {name: "", role: "", resources: {}, pool: "", constraints: [], nodes: []},
+    nested: {constraints: "Constraint"},
   },
   ResourceHours: {
     zeros: {cpuHours: 0, memGibHours: 0, gpuHours: 0},
@@ -301,12 +415,28 @@ export const messages = {
     zeros: {resource: "", asked: 0, used: 0, allowed: 0},
     nested: {},
   },
+  Stay: {
+    zeros: {kind: "", name: "", amount: 0, tasks: 0},
+    nested: {},
+  },
+  StopPolicy: {
+    zeros: {signal: "", to: ""},
+    nested: {},
+  },
   StreamLogsResponse: {
     zeros: {task: "", stderr: false, data: "", end: "0"},
     nested: {},
   },
   Task: {
-    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, spec: 0, group: "", outgoing: false, misplaced: false},
+    zeros: {id: "", job: "", instance: 0, state: "", reason: "", message: "", node: "", version: 0, ports: {}, gpus: [], lingering: false, previous: "", failures: 0, restarts: 0, spec: 0, group: "", outgoing: false, misplaced: false, signal: 0},
+    nested: {},
+  },
+  Topology: {
+    zeros: {require: [], prefer: []},
+    nested: {},
+  },
+  UnscheduleCronJobResponse: {
+    zeros: {},
     nested: {},
   },
   Update: {
@@ -343,6 +473,14 @@ export const messages = {
   },
   Version: {
     zeros: {version: 0, user: "", instances: 0, current: false},
+    nested: {},
+  },
+  Volume: {
+    zeros: {name: "", node: "", size: 0, status: "", task: "", directory: "", annotations: {}},
+    nested: {},
+  },
+  VolumeUse: {
+    zeros: {name: "", size: 0, path: "", from: ""},
     nested: {},
   },
 };

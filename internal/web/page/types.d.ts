@@ -3,6 +3,8 @@
 export interface Calls {
   AbortUpdate: { request: AbortUpdateRequest; response: AbortUpdateResponse };
   CreateSignInCode: { request: CreateSignInCodeRequest; response: CreateSignInCodeResponse };
+  DeleteReservation: { request: DeleteReservationRequest; response: DeleteReservationResponse };
+  EditJob: { request: EditJobRequest; response: EditJobResponse };
   ExplainJob: { request: ExplainJobRequest; response: ExplainJobResponse };
   GetIdentity: { request: GetIdentityRequest; response: GetIdentityResponse };
   GetInstanceGrid: { request: GetInstanceGridRequest; response: GetInstanceGridResponse };
@@ -14,19 +16,26 @@ export interface Calls {
   GetRole: { request: GetRoleRequest; response: GetRoleResponse };
   GetStatus: { request: GetStatusRequest; response: GetStatusResponse };
   GetTask: { request: GetTaskRequest; response: GetTaskResponse };
+  GetTimeline: { request: GetTimelineRequest; response: GetTimelineResponse };
   GetUpdate: { request: GetUpdateRequest; response: GetUpdateResponse };
   GetUsage: { request: GetUsageRequest; response: GetUsageResponse };
   GetVersion: { request: GetVersionRequest; response: GetVersionResponse };
+  HoldJob: { request: HoldJobRequest; response: HoldJobResponse };
   KillJob: { request: KillJobRequest; response: KillJobResponse };
   ListCronJobs: { request: ListCronJobsRequest; response: ListCronJobsResponse };
+  ListDrivers: { request: ListDriversRequest; response: ListDriversResponse };
   ListHolds: { request: ListHoldsRequest; response: ListHoldsResponse };
   ListJobs: { request: ListJobsRequest; response: ListJobsResponse };
   ListNodes: { request: ListNodesRequest; response: ListNodesResponse };
+  ListReservations: { request: ListReservationsRequest; response: ListReservationsResponse };
   ListRoles: { request: ListRolesRequest; response: ListRolesResponse };
   ListTasks: { request: ListTasksRequest; response: ListTasksResponse };
   ListUpdates: { request: ListUpdatesRequest; response: ListUpdatesResponse };
   ListVersions: { request: ListVersionsRequest; response: ListVersionsResponse };
+  ListVolumes: { request: ListVolumesRequest; response: ListVolumesResponse };
   PauseUpdate: { request: PauseUpdateRequest; response: PauseUpdateResponse };
+  PlanAction: { request: PlanActionRequest; response: PlanActionResponse };
+  ReleaseJob: { request: ReleaseJobRequest; response: ReleaseJobResponse };
   RestartJob: { request: RestartJobRequest; response: RestartJobResponse };
   RestoreVersion: { request: RestoreVersionRequest; response: RestoreVersionResponse };
   ResumeUpdate: { request: ResumeUpdateRequest; response: ResumeUpdateResponse };
@@ -36,6 +45,7 @@ export interface Calls {
   ScaleJob: { request: ScaleJobRequest; response: ScaleJobResponse };
   SetMaintenance: { request: SetMaintenanceRequest; response: SetMaintenanceResponse };
   StreamLogs: { request: StreamLogsRequest; response: StreamLogsResponse };
+  UnscheduleCronJob: { request: UnscheduleCronJobRequest; response: UnscheduleCronJobResponse };
 }
 
 export interface AbortUpdateRequest {
@@ -47,6 +57,22 @@ export interface AbortUpdateRequest {
 
 export interface CreateSignInCodeRequest {
   requestId?: string;
+}
+
+export interface DeleteReservationRequest {
+  requestId?: string;
+  name?: string;
+}
+
+export interface EditJobRequest {
+  requestId?: string;
+  job?: string;
+  queue?: string;
+  priority?: number;
+  timeLimit?: string;
+  maxRunning?: number;
+  nice?: number;
+  begin?: string;
 }
 
 export interface ExplainJobRequest {
@@ -98,6 +124,15 @@ export interface GetTaskRequest {
   id?: string;
 }
 
+export interface GetTimelineRequest {
+  span?: string;
+  resource?: string;
+  search?: string;
+  job?: string;
+  pageSize?: number;
+  pageToken?: string;
+}
+
 export interface GetUpdateRequest {
   job?: string;
   id?: string;
@@ -118,17 +153,30 @@ export interface GetVersionRequest {
   version?: number;
 }
 
+export interface HoldJobRequest {
+  requestId?: string;
+  job?: string;
+  instances?: string;
+}
+
 export interface KillJobRequest {
   requestId?: string;
   job?: string;
   instances?: string;
   note?: string;
+  onlyRun?: boolean;
 }
 
 export interface ListCronJobsRequest {
   job?: string;
   role?: string;
   next?: number;
+  pageSize?: number;
+  pageToken?: string;
+}
+
+export interface ListDriversRequest {
+  kind?: string;
   pageSize?: number;
   pageToken?: string;
 }
@@ -159,6 +207,11 @@ export interface ListNodesRequest {
   names?: string[];
 }
 
+export interface ListReservationsRequest {
+  pageSize?: number;
+  pageToken?: string;
+}
+
 export interface ListRolesRequest {
   pageSize?: number;
   pageToken?: string;
@@ -173,6 +226,7 @@ export interface ListTasksRequest {
   active?: boolean;
   pageSize?: number;
   pageToken?: string;
+  ofDrivers?: boolean;
   withSpecs?: boolean;
 }
 
@@ -188,11 +242,42 @@ export interface ListVersionsRequest {
   job?: string;
 }
 
+export interface ListVolumesRequest {
+  within?: string;
+  node?: string;
+  pageSize?: number;
+  pageToken?: string;
+}
+
 export interface PauseUpdateRequest {
   requestId?: string;
   job?: string;
   id?: string;
   note?: string;
+}
+
+export interface PlanActionRequest {
+  killJob?: KillJobRequest;
+  restartJob?: RestartJobRequest;
+  scaleJob?: ScaleJobRequest;
+  editJob?: EditJobRequest;
+  holdJob?: HoldJobRequest;
+  releaseJob?: ReleaseJobRequest;
+  runCronJob?: RunCronJobRequest;
+  unscheduleCronJob?: UnscheduleCronJobRequest;
+  restoreVersion?: RestoreVersionRequest;
+  pauseUpdate?: PauseUpdateRequest;
+  resumeUpdate?: ResumeUpdateRequest;
+  rollBackUpdate?: RollBackUpdateRequest;
+  abortUpdate?: AbortUpdateRequest;
+  setMaintenance?: SetMaintenanceRequest;
+  deleteReservation?: DeleteReservationRequest;
+}
+
+export interface ReleaseJobRequest {
+  requestId?: string;
+  job?: string;
+  instances?: string;
 }
 
 export interface RestartJobRequest {
@@ -256,6 +341,12 @@ export interface StreamLogsRequest {
   follow?: boolean;
   stdoutFrom?: string;
   stderrFrom?: string;
+  process?: string;
+}
+
+export interface UnscheduleCronJobRequest {
+  requestId?: string;
+  job?: string;
 }
 
 export interface AbortUpdateResponse {
@@ -278,6 +369,12 @@ export interface Cause {
   position: number;
   shortfalls: Shortfall[];
   nodes: NodeCount[];
+}
+
+export interface Checkpoint {
+  signal: string;
+  before?: string;
+  to: string;
 }
 
 export interface Command {
@@ -307,6 +404,15 @@ export interface CronJob {
   firings: Firing[];
 }
 
+export interface DeleteReservationResponse {
+}
+
+export interface Dependency {
+  job: string;
+  when: string;
+  instances: string;
+}
+
 export interface Download {
   url: string;
   path: string;
@@ -320,6 +426,23 @@ export interface DrainBlocker {
   until?: string;
 }
 
+export interface Driver {
+  id: string;
+  kind: string;
+  roles: string[];
+  timeout?: string;
+  info: string;
+  title: string;
+  user: string;
+  created?: string;
+  ended?: string;
+  attached: boolean;
+}
+
+export interface EditJobResponse {
+  warnings: string[];
+}
+
 export interface ExplainJobResponse {
   explanation?: Explanation;
 }
@@ -331,6 +454,14 @@ export interface Explanation {
   placed: number;
   causes: Cause[];
   expectedStart?: string;
+  earliestStart?: string;
+  latestStart?: string;
+}
+
+export interface FieldChange {
+  path: string;
+  old: string;
+  new: string;
 }
 
 export interface Firing {
@@ -359,6 +490,7 @@ export interface GetJobResponse {
   job?: Job;
   spec?: JobSpec;
   redacted: boolean;
+  imageDigests: Record<string, string>;
 }
 
 export interface GetNodeMapResponse {
@@ -366,15 +498,18 @@ export interface GetNodeMapResponse {
   states: string[];
   capacity: number[];
   used: number[];
+  maintenance: string[];
 }
 
 export interface GetNodeResponse {
   node?: Node;
+  gpuUsers: GpuUser[];
 }
 
 export interface GetQueueTreeResponse {
   queues: Queue[];
   pools: string[];
+  revocable: Record<string, number>;
 }
 
 export interface GetRecentUseResponse {
@@ -407,6 +542,15 @@ export interface GetTaskResponse {
   task?: Task;
 }
 
+export interface GetTimelineResponse {
+  now?: string;
+  foreseenUntil?: string;
+  nodes: NodeTimeline[];
+  nextPageToken: string;
+  waiting: Explanation[];
+  waitingJobs: number;
+}
+
 export interface GetUpdateResponse {
   update?: Update;
   steps: UpdateStep[];
@@ -425,6 +569,11 @@ export interface GetVersionResponse {
   redacted: boolean;
 }
 
+export interface GpuUser {
+  device: number;
+  job: string;
+}
+
 export interface Group {
   name: string;
   instances?: number;
@@ -432,9 +581,11 @@ export interface Group {
   command?: Command;
   env: Record<string, string>;
   ports: string[];
+  fixedPorts: Record<string, number>;
   image: string;
   constraints: Constraint[];
   timeLimit?: string;
+  leads: boolean;
 }
 
 export interface Health {
@@ -464,6 +615,9 @@ export interface Hold {
   ceiling: string;
 }
 
+export interface HoldJobResponse {
+}
+
 export interface Identity {
   user: string;
   groups: string[];
@@ -474,6 +628,8 @@ export interface InlineFile {
   path: string;
   content: string;
   executable: boolean;
+  template: string;
+  onChange: string;
 }
 
 export interface InstanceSpan {
@@ -504,7 +660,9 @@ export interface Job {
   spec?: JobSpec;
   number: string;
   endedTasks: Record<string, number>;
+  held: boolean;
   groups: JobGroup[];
+  title: string;
 }
 
 export interface JobGroup {
@@ -515,6 +673,7 @@ export interface JobGroup {
 
 export interface JobSpec {
   job: string;
+  title: string;
   kind: string;
   instances?: number;
   queue: string;
@@ -523,10 +682,15 @@ export interface JobSpec {
   priority?: number;
   resources: Record<string, number>;
   ports: string[];
+  fixedPorts: Record<string, number>;
+  volumes: VolumeUse[];
+  everyNode: boolean;
   command?: Command;
   env: Record<string, string>;
   health?: Health;
   constraints: Constraint[];
+  topology?: Topology;
+  reservation: string;
   timeLimit?: string;
   killGrace?: string;
   lostAfter?: string;
@@ -540,16 +704,36 @@ export interface JobSpec {
   secrets: SecretUse[];
   cpuCap: boolean;
   maxProcesses: number;
+  lendsTo: string;
   annotations: Record<string, string>;
   maxFailures?: number;
   gang: boolean;
   after: string[];
+  dependencies: Dependency[];
+  indices: string;
+  maxRunning: number;
+  retryOn: string[];
+  rerun?: boolean;
+  checkpoint?: Checkpoint;
+  begin?: string;
+  hold: boolean;
+  nice: number;
+  notify?: Notify;
   update?: UpdatePolicy;
   availability?: Availability;
   schedule: string;
   timeZone: string;
   onOverlap: string;
   groups: Group[];
+  stop?: StopPolicy;
+  init: NamedCommand[];
+  sidecars: NamedCommand[];
+  api: string;
+  workdir: string;
+  output?: Output;
+  attached: boolean;
+  plainEnv: boolean;
+  umask: string;
 }
 
 export interface KillJobResponse {
@@ -557,6 +741,11 @@ export interface KillJobResponse {
 
 export interface ListCronJobsResponse {
   cronJobs: CronJob[];
+  nextPageToken: string;
+}
+
+export interface ListDriversResponse {
+  drivers: Driver[];
   nextPageToken: string;
 }
 
@@ -571,6 +760,11 @@ export interface ListJobsResponse {
 
 export interface ListNodesResponse {
   nodes: Node[];
+  nextPageToken: string;
+}
+
+export interface ListReservationsResponse {
+  reservations: Reservation[];
   nextPageToken: string;
 }
 
@@ -594,6 +788,11 @@ export interface ListVersionsResponse {
   versions: Version[];
 }
 
+export interface ListVolumesResponse {
+  volumes: Volume[];
+  nextPageToken: string;
+}
+
 export interface LogRetention {
   files?: number;
   fileBytes?: string;
@@ -603,6 +802,11 @@ export interface Mount {
   source: string;
   target: string;
   writable: boolean;
+}
+
+export interface NamedCommand {
+  name: string;
+  command?: Command;
 }
 
 export interface Node {
@@ -629,6 +833,20 @@ export interface NodeCount {
   count: number;
 }
 
+export interface NodeTimeline {
+  node: string;
+  capacity: number;
+  state: string;
+  maintenance: string;
+  stays: Stay[];
+  cutAt?: string;
+}
+
+export interface Notify {
+  when: string[];
+  mail: string;
+}
+
 export interface Outcome {
   kind: string;
   name: string;
@@ -638,7 +856,64 @@ export interface Outcome {
   ended: string;
 }
 
+export interface Output {
+  stdout: string;
+  stderr: string;
+  stdin: string;
+  truncate: boolean;
+}
+
 export interface PauseUpdateResponse {
+}
+
+export interface PlanActionResponse {
+  plan?: PlanResponse;
+  instances: PlannedInstances[];
+}
+
+export interface PlanResponse {
+  changes: PlannedChange[];
+  quotas: PlannedQuota[];
+  placements: PlannedPlacement[];
+  victims: PlannedVictim[];
+  waiting: Explanation[];
+  warnings: string[];
+}
+
+export interface PlannedChange {
+  kind: string;
+  name: string;
+  action: string;
+  fields: FieldChange[];
+}
+
+export interface PlannedInstances {
+  job: string;
+  effect: string;
+  instances: string;
+  count: number;
+}
+
+export interface PlannedPlacement {
+  job: string;
+  node: string;
+  tasks: number;
+  afterEviction: boolean;
+}
+
+export interface PlannedQuota {
+  role: string;
+  quota: Record<string, number>;
+  before: Record<string, number>;
+  after: Record<string, number>;
+}
+
+export interface PlannedVictim {
+  job: string;
+  instance: number;
+  task: string;
+  node: string;
+  message: string;
 }
 
 export interface Queue {
@@ -662,6 +937,32 @@ export interface QuotaUse {
   prodDedicated: Record<string, number>;
   nonProdShared: Record<string, number>;
   nonProdDedicated: Record<string, number>;
+}
+
+export interface ReleaseJobResponse {
+}
+
+export interface Reservation {
+  spec?: ReservationSpec;
+  start?: string;
+  end?: string;
+  inForce: boolean;
+  nodes: Record<string, number>;
+  missing: number;
+  used: Record<string, number>;
+}
+
+export interface ReservationSpec {
+  name: string;
+  role: string;
+  instances?: number;
+  resources: Record<string, number>;
+  pool: string;
+  constraints: Constraint[];
+  nodes: string[];
+  start?: string;
+  startAfter?: string;
+  duration?: string;
 }
 
 export interface ResourceHours {
@@ -721,6 +1022,21 @@ export interface Shortfall {
   allowed: number;
 }
 
+export interface Stay {
+  kind: string;
+  name: string;
+  amount: number;
+  tasks: number;
+  start?: string;
+  end?: string;
+}
+
+export interface StopPolicy {
+  signal: string;
+  delay?: string;
+  to: string;
+}
+
 export interface StreamLogsResponse {
   task: string;
   stderr: boolean;
@@ -747,10 +1063,22 @@ export interface Task {
   placed?: string;
   previous: string;
   failures: number;
+  restarts: number;
   spec: number;
   group: string;
   outgoing: boolean;
   misplaced: boolean;
+  peakMem?: number;
+  cpuSeconds?: number;
+  signal: number;
+}
+
+export interface Topology {
+  require: string[];
+  prefer: string[];
+}
+
+export interface UnscheduleCronJobResponse {
 }
 
 export interface Update {
@@ -837,4 +1165,22 @@ export interface Version {
   created?: string;
   instances: number;
   current: boolean;
+}
+
+export interface Volume {
+  name: string;
+  node: string;
+  size: number;
+  status: string;
+  task: string;
+  directory: string;
+  created?: string;
+  annotations: Record<string, string>;
+}
+
+export interface VolumeUse {
+  name: string;
+  size: number;
+  path: string;
+  from: string;
 }

@@ -32,6 +32,8 @@ const (
 	NodeServiceGetNodeMapProcedure = "/stint.v1.NodeService/GetNodeMap"
 	// NodeServiceListHoldsProcedure is the procedure name of the NodeService's ListHolds RPC.
 	NodeServiceListHoldsProcedure = "/stint.v1.NodeService/ListHolds"
+	// NodeServiceGetTimelineProcedure is the procedure name of the NodeService's GetTimeline RPC.
+	NodeServiceGetTimelineProcedure = "/stint.v1.NodeService/GetTimeline"
 	// NodeServiceSetMaintenanceProcedure is the procedure name of the NodeService's SetMaintenance RPC.
 	NodeServiceSetMaintenanceProcedure = "/stint.v1.NodeService/SetMaintenance"
 	// NodeServiceRemoveNodeProcedure is the procedure name of the NodeService's RemoveNode RPC.
@@ -71,6 +73,14 @@ var (
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
 		}
 	})
+	nodeServiceGetTimelineSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_stint_v1_node_proto.Services().ByName("NodeService").Methods().ByName("GetTimeline"),
+			Procedure:        NodeServiceGetTimelineProcedure,
+			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
 	nodeServiceSetMaintenanceSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -96,6 +106,8 @@ type NodeServiceClient interface {
 	GetNodeMap(context.Context, *v1.GetNodeMapRequest) (*v1.GetNodeMapResponse, error)
 	// ListHolds lists the room that is being kept for waiting jobs: about one hold for each busy queue.
 	ListHolds(context.Context, *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error)
+	// GetTimeline tells what is on some nodes from now on: what runs, what is held or booked, and what is expected to start.
+	GetTimeline(context.Context, *v1.GetTimelineRequest) (*v1.GetTimelineResponse, error)
 	// SetMaintenance schedules, cordons, drains or returns nodes, all or none.
 	SetMaintenance(context.Context, *v1.SetMaintenanceRequest) (*v1.SetMaintenanceResponse, error)
 	// RemoveNode forgets a node that will not come back.
@@ -117,6 +129,8 @@ type NodeServiceHandler interface {
 	GetNodeMap(context.Context, *v1.GetNodeMapRequest) (*v1.GetNodeMapResponse, error)
 	// ListHolds lists the room that is being kept for waiting jobs: about one hold for each busy queue.
 	ListHolds(context.Context, *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error)
+	// GetTimeline tells what is on some nodes from now on: what runs, what is held or booked, and what is expected to start.
+	GetTimeline(context.Context, *v1.GetTimelineRequest) (*v1.GetTimelineResponse, error)
 	// SetMaintenance schedules, cordons, drains or returns nodes, all or none.
 	SetMaintenance(context.Context, *v1.SetMaintenanceRequest) (*v1.SetMaintenanceResponse, error)
 	// RemoveNode forgets a node that will not come back.
@@ -131,6 +145,7 @@ func RegisterNodeServiceHandler(server *connect.Server, svc NodeServiceHandler) 
 		connect.Method{Spec: nodeServiceGetNodeSpec(), Handler: adapter.getNode},
 		connect.Method{Spec: nodeServiceGetNodeMapSpec(), Handler: adapter.getNodeMap},
 		connect.Method{Spec: nodeServiceListHoldsSpec(), Handler: adapter.listHolds},
+		connect.Method{Spec: nodeServiceGetTimelineSpec(), Handler: adapter.getTimeline},
 		connect.Method{Spec: nodeServiceSetMaintenanceSpec(), Handler: adapter.setMaintenance},
 		connect.Method{Spec: nodeServiceRemoveNodeSpec(), Handler: adapter.removeNode},
 	)
@@ -153,6 +168,10 @@ func (UnimplementedNodeServiceHandler) GetNodeMap(context.Context, *v1.GetNodeMa
 
 func (UnimplementedNodeServiceHandler) ListHolds(context.Context, *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.NodeService.ListHolds is not implemented")
+}
+
+func (UnimplementedNodeServiceHandler) GetTimeline(context.Context, *v1.GetTimelineRequest) (*v1.GetTimelineResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "stint.v1.NodeService.GetTimeline is not implemented")
 }
 
 func (UnimplementedNodeServiceHandler) SetMaintenance(context.Context, *v1.SetMaintenanceRequest) (*v1.SetMaintenanceResponse, error) {
@@ -194,6 +213,14 @@ func (c *nodeServiceClient) GetNodeMap(ctx context.Context, req *v1.GetNodeMapRe
 func (c *nodeServiceClient) ListHolds(ctx context.Context, req *v1.ListHoldsRequest) (*v1.ListHoldsResponse, error) {
 	var res v1.ListHoldsResponse
 	if err := c.client.CallUnary(ctx, nodeServiceListHoldsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *nodeServiceClient) GetTimeline(ctx context.Context, req *v1.GetTimelineRequest) (*v1.GetTimelineResponse, error) {
+	var res v1.GetTimelineResponse
+	if err := c.client.CallUnary(ctx, nodeServiceGetTimelineSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -259,6 +286,18 @@ func (h nodeServiceHandler) listHolds(ctx context.Context, _ connect.Spec, strea
 		return err
 	}
 	res, err := h.svc.ListHolds(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h nodeServiceHandler) getTimeline(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetTimelineRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetTimeline(ctx, &req)
 	if err != nil {
 		return err
 	}

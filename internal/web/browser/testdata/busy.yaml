@@ -20,7 +20,7 @@ queues:
 ---
 {kind: quota, role: shop, quota: {cpus: 32, mem: 128GiB}}
 ---
-{kind: quota, role: search, quota: {cpus: 8, mem: 32GiB}}
+{kind: quota, role: search, quota: {cpus: 8, mem: 32GiB, disk: 100GiB}}
 ---
 {kind: quota, role: finance, limit: {cpus: 4}}
 ---
@@ -46,6 +46,7 @@ tier: production
 instances: 4
 resources: {cpus: 1.5, mem: 8GiB}
 constraints: [{attribute: node, limit: 1}]
+volumes: [{name: data, size: 10GiB}]
 command: exec sleep 3600
 ---
 kind: service

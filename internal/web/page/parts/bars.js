@@ -86,10 +86,18 @@ export function jobBar(job) {
   return bar(parts, Math.max(job.instances, sum(parts.map((part) => part.value))));
 }
 
+/** What it means that an update is done with an instance. @type {(update: Update) => [tone: string, label: string]} */
+export function doneIn({ state, active, history }) {
+  if ([state, ...history.map((change) => change.state)].some((one) => one.includes("BACK"))) return ["leaving", "rolled back"];
+  return [active || state === "ROLLED_FORWARD" ? "good" : "idle", "done"];
+}
+
 /** @type {(update: Update) => Child} */
-export function updateBar({ done, failed, total }) {
+export function updateBar(update) {
+  const { done, failed, total } = update;
+  const [tone, label] = doneIn(update);
   const parts = [
-    { value: done, tone: "good", label: `${number(done)} of ${number(total)} done` },
+    { value: done, tone, label: `${number(done)} of ${number(total)} ${label}` },
     { value: failed, tone: "bad", label: `${number(failed)} failed` },
   ];
   return bar(parts, total);

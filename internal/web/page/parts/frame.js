@@ -36,7 +36,12 @@ export function topBar(sections, current, identity, signOut) {
       "div.tools",
       {},
       identity &&
-        h("span.user", { title: identity.groups.join(", ") }, identity.user, identity.admin && h("span.muted.extra", {}, " · administrator")),
+        h(
+          "a.user",
+          { href: to("jobs", { user: identity.user }), title: ["My jobs", ...identity.groups].join(" · ") },
+          identity.user,
+          identity.admin && h("span.muted.extra", {}, " · administrator"),
+        ),
       identity && button("Keys", () => showKeys(sections), "quiet extra"),
       button("Theme", switchTheme, "quiet"),
       identity && button("Sign out", signOut, "quiet"),

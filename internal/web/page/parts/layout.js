@@ -2,9 +2,10 @@
 
 import { changed, here, refine, to } from "../address.js";
 import { h } from "../dom.js";
-import { absolute, amount, queueName, relative, toneOf, words } from "./format.js";
+import { absolute, amount, count, queueName, relative, toneOf, words } from "./format.js";
 
 /** @import { Child, Children } from "../dom.js" */
+/** @import { Explanation } from "../types.js" */
 
 /** @type {(href: string, ...children: Children) => Child} */
 export const link = (href, ...children) => h("a", { href }, children);
@@ -15,6 +16,17 @@ export const jobLink = (key) => link(to(`jobs/${key}`), key);
 /** @type {(name: string) => Child} */
 export const nodeLink = (name) => name && link(to(`nodes/${name}`), name);
 
+const namedNodes = 4;
+
+/** @type {(names: string[]) => Child} */
+export const nodeLinks = (names) => [
+  names.slice(0, namedNodes).map((name, i) => [i > 0 && ", ", nodeLink(name)]),
+  names.length > namedNodes && ` and ${count(names.length - namedNodes, "other")}`,
+];
+
+/** @type {(role: string) => Child} */
+export const roleLink = (role) => link(to(`roles/${role}`), role);
+
 /** @type {(path: string, pool?: string) => Child} */
 export const queueLink = (path, pool) => link(to(`queues/${path}`, { pool }), queueName(path));
 
@@ -24,8 +36,23 @@ export const muted = (...children) => h("span.muted", {}, children);
 /** @type {(state: string) => Child} */
 export const badge = (state) => h("span.badge", { class: toneOf(state) }, words(state));
 
+/** What an operator has set a node to, and what has happened to it. @type {(node: {state: string, maintenance: string}) => string[]} */
+export const nodeStates = ({ state, maintenance }) => [...new Set([maintenance === "IN_SERVICE" ? state : maintenance, state])];
+
+/** @type {(node: {state: string, maintenance: string}) => Child} */
+export const nodeBadges = (node) => nodeStates(node).map(badge);
+
 /** @type {(time: string | undefined) => Child} */
 export const when = (time) => time && h("time", { datetime: time, title: absolute(time) }, relative(time));
+
+/** A sentence, or nothing if no start is foreseen. @type {(why: Explanation) => Child} */
+export function expectedStart({ expectedStart: usual, earliestStart = usual, latestStart }) {
+  if (!usual || !earliestStart) return false;
+  const range = latestStart
+    ? relative(latestStart) !== relative(earliestStart) && [" (", when(earliestStart), " at the earliest, ", when(latestStart), " at the latest)"]
+    : earliestStart !== usual && [" (", when(earliestStart), " at the earliest)"];
+  return ["Expected to start ", Date.parse(usual) > Date.now() + 1000 ? when(usual) : "now", range, "."];
+}
 
 /** An amount in a table, where zeros should not catch the eye. @type {(resource: string, value: number | undefined, tone?: string) => Child} */
 export const figure = (resource, value, tone) => h("span", { class: value ? tone : "muted" }, amount(resource, value));
@@ -113,13 +140,4 @@ export function menu(name, choices) {
 export function chip(name) {
   const value = here().query[name];
   return value && h("a.chip", { href: changed({ [name]: undefined }), title: "Remove this filter" }, `${name}: ${value} ×`);
-}
-
-/** @type {(next: string) => Child} */
-export function pager(next) {
-  const later = here().query.page;
-  return (
-    (later || next) &&
-    h("nav.pager", { "aria-label": "pages" }, later && link(changed({}), "First page"), next && link(changed({ page: next }), "Next page"))
-  );
 }

@@ -1,77 +1,56 @@
-// Follows what a task writes.
+// Follows what a task writes. A node does not record in which order two streams were written, so each has a pane.
 
 import { codeOf, messageOf, stream } from "../api.js";
 import { h } from "../dom.js";
+import { toast } from "./dialog.js";
 import { sentence } from "./format.js";
+import { button } from "./layout.js";
+import { Pane } from "./pane.js";
 
 /** @import { Child } from "../dom.js" */
-/** @import { StreamLogsRequest, StreamLogsResponse } from "../types.js" */
+/** @import { StreamLogsRequest } from "../types.js" */
 
 const tailLines = 1000;
-const keptCharacters = 300_000;
-const keptPieces = 2000;
-/** The least time between two redraws, whatever the task's pace. */
-const drawPause = 100;
 
-/** A terminal's escape sequences, other controls, and marks that reorder text. */
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it finds
-const unprintable = /\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]/g;
+/** @type {(log: StreamLogsRequest) => Child} */
+export const outputOf = (log) =>
+  h("div.output", { key: JSON.stringify(log), draw: (element, gone) => element.firstChild ?? show(element, log, gone) });
 
-/** @type {(task: string, which: string) => Child} */
-export const outputOf = (task, which) =>
-  h("div.output", {
-    key: `${task} ${which}`,
-    draw: (element, gone) => element.firstChild ?? follow(new Screen(element), { task, stream: which, tail: tailLines, follow: true }, gone),
-  });
-
-/** Keeps the newest output, and stays at its end unless the reader has scrolled away. */
-class Screen {
-  #lines = Object.assign(document.createElement("pre"), { tabIndex: 0, ariaLabel: "output" });
-  #status = Object.assign(document.createElement("p"), { role: "status" });
-  #decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
-  /** @type {{source: string, text: string}[]} */
-  #undrawn = [];
-  #characters = 0;
-
-  /** @param {HTMLElement} element */
-  constructor(element) {
-    element.append(this.#lines, this.#status);
-  }
-
-  /** @param {string} text */
-  say(text) {
-    this.#status.textContent = text;
-  }
-
-  /** @param {StreamLogsResponse} chunk */
-  add({ stderr, data }) {
-    const source = stderr ? "stderr" : "stdout";
-    const bytes = Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0));
-    const text = this.#decoders[source].decode(bytes, { stream: true });
-    const last = this.#undrawn.at(-1);
-    if (!last) setTimeout(() => this.#draw(), drawPause);
-    if (last?.source === source) last.text = (last.text + text).slice(-keptCharacters);
-    else this.#undrawn.push({ source, text: text.slice(-keptCharacters) });
-  }
-
-  #draw() {
-    const lines = this.#lines;
-    const atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 20;
-    for (const { source, text } of this.#undrawn.splice(0)) {
-      const textContent = text.replace(/\r(?!\n|$)/g, "\n").replace(unprintable, "");
-      lines.append(Object.assign(document.createElement("span"), { className: source, textContent }));
-      this.#characters += textContent.length;
-    }
-    while (lines.firstChild && (this.#characters > keptCharacters || lines.childNodes.length > keptPieces)) {
-      this.#characters -= lines.firstChild.textContent?.length ?? 0;
-      lines.firstChild.remove();
-    }
-    if (atEnd) lines.scrollTop = lines.scrollHeight;
-  }
+/** @param {string} base64 */
+function bytesOf(base64) {
+  const text = atob(base64);
+  return new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
 }
 
-/** Resumes where it was cut off. A hidden tab gives its connection up. @type {(screen: Screen, request: StreamLogsRequest, gone: AbortSignal) => Promise<void>} */
-async function follow(screen, request, gone) {
+/** @type {(element: HTMLElement, log: StreamLogsRequest, gone: AbortSignal) => Promise<void>} */
+function show(element, log, gone) {
+  /** @param {string} name */
+  function pane(name) {
+    const save = () => download({ ...log, stream: name }).catch((error) => toast(`The download failed: ${messageOf(error)}`));
+    return new Pane(name, button(`Download ${name}`, save));
+  }
+
+  const panes = { stdout: pane("stdout"), stderr: pane("stderr") };
+  const status = Object.assign(document.createElement("p"), { role: "status" });
+  element.append(panes.stdout.element, panes.stderr.element, status);
+  return follow({ ...log, tail: tailLines, follow: true }, panes, (textContent) => Object.assign(status, { textContent }), gone);
+}
+
+/** Saves all that the node keeps of one stream, byte for byte. @param {StreamLogsRequest} log */
+async function download(log) {
+  const parts = [];
+  for await (const { data } of stream("StreamLogs", log, {})) parts.push(new Blob([bytesOf(data)]));
+  const href = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: [log.task, log.process, log.stream, "log"].filter(Boolean).join(".") }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/**
+ * Resumes where it was cut off. A hidden tab gives its connection up.
+ * @type {(request: StreamLogsRequest, panes: {stdout: Pane, stderr: Pane}, say: (text: string) => void, gone: AbortSignal) => Promise<void>}
+ */
+async function follow(request, panes, say, gone) {
+  let nodeIsAway = false;
   while (!gone.aborted) {
     const attempt = new AbortController();
     const signal = AbortSignal.any([gone, attempt.signal]);
@@ -82,18 +61,20 @@ async function follow(screen, request, gone) {
       continue;
     }
     try {
-      for await (const chunk of stream("StreamLogs", request, { signal })) {
-        screen.say("Following…");
-        if (!chunk.data) continue;
-        request[chunk.stderr ? "stderrFrom" : "stdoutFrom"] = chunk.end;
-        screen.add(chunk);
+      for await (const { stderr, data, end } of stream("StreamLogs", request, { signal })) {
+        // The server greets before it has reached the node.
+        if (data || !nodeIsAway) say("Following…");
+        if (!data) continue;
+        request[stderr ? "stderrFrom" : "stdoutFrom"] = end;
+        panes[stderr ? "stderr" : "stdout"].add(bytesOf(data), Number(end));
       }
-      return screen.say(request.stdoutFrom || request.stderrFrom ? "The task has ended." : "The task has ended without writing anything.");
+      return say(request.stdoutFrom || request.stderrFrom ? "The task has ended." : "The task has ended without writing anything.");
     } catch (error) {
       if (signal.aborted) continue;
-      if (codeOf(error) !== "unavailable") return screen.say(sentence(messageOf(error)));
-      screen.say(`${sentence(messageOf(error))} Trying again.`);
-      await new Promise((resolve) => setTimeout(resolve, 2000));
+      nodeIsAway = codeOf(error) === "failed_precondition";
+      if (!nodeIsAway && codeOf(error) !== "unavailable") return say(sentence(messageOf(error)));
+      say(`${sentence(messageOf(error))} Trying again.`);
+      await new Promise((resolve) => setTimeout(resolve, 1000));
     } finally {
       attempt.abort();
     }

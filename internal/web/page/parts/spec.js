@@ -5,7 +5,7 @@ import { amount } from "./format.js";
 import { muted, table } from "./layout.js";
 
 /** @import { Child } from "../dom.js" */
-/** @import { JobSpec } from "../types.js" */
+/** @import { FieldChange, JobSpec } from "../types.js" */
 
 /** Fields for which a zero says something. */
 const meantZeros = /^(instances|update\.rollback|env\..*)$/;
@@ -38,11 +38,16 @@ export const specTable = (spec) =>
 export function differenceTable(from, to) {
   const [before, after] = [new Map(fields("", from)), new Map(fields("", to))];
   const paths = [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path)).sort();
-  const side = (/** @type {string} */ tag, /** @type {string | undefined} */ value) => (value ? h(tag, {}, value) : muted("unset"));
   if (paths.length === 0) return h("p.muted", {}, "No field that you may see differs.");
-  return table(paths, (path) => path, [
-    ["Field", (path) => path],
-    ["Before", (path) => side("del.value", before.get(path)), "half"],
-    ["After", (path) => side("ins.value", after.get(path)), "half"],
+  return changeTable(paths.map((path) => ({ path, old: before.get(path) ?? "", new: after.get(path) ?? "" })));
+}
+
+/** @type {(changes: FieldChange[]) => Child} */
+export function changeTable(changes) {
+  const side = (/** @type {string} */ tag, /** @type {string} */ value) => (value ? h(tag, {}, value) : muted("unset"));
+  return table(changes, ({ path }) => path, [
+    ["Field", ({ path }) => path],
+    ["Before", (change) => side("del.value", change.old), "half"],
+    ["After", (change) => side("ins.value", change.new), "half"],
   ]);
 }

@@ -5,7 +5,8 @@ import { h } from "../dom.js";
 import { jobBar, jobParts, legend } from "../parts/bars.js";
 import { absolute, amount, count, number, sentence, toneOf, words } from "../parts/format.js";
 import { gridOf } from "../parts/grid.js";
-import { badge, card, empty, facts, link, muted, prose, table, when } from "../parts/layout.js";
+import { badge, card, empty, expectedStart, facts, link, muted, prose, table, when } from "../parts/layout.js";
+import { volumesCard } from "../parts/volumes.js";
 import { updateCard } from "./job-updates.js";
 
 /** @import { Child } from "../dom.js" */
@@ -18,11 +19,12 @@ const gridInstances = 10_000;
 export async function statusTab(visit, subject) {
   const { job } = subject;
   const first = Math.min(Math.max(Math.floor(Number(visit.query.first)) || 0, 0), 1_000_000);
-  const [grid, why, cron, update] = await Promise.all([
+  const [grid, why, cron, update, volumes] = await Promise.all([
     visit.call("GetInstanceGrid", { job: job.job, first }),
     visit.seldom(`why ${job.state} ${Object.keys(job.tasks)}`, 2000, () => visit.call("ExplainJob", { job: job.job })),
-    job.kind === "cron" && !job.ended ? visit.call("ListCronJobs", { job: job.job, next: 3 }) : undefined,
+    job.kind === "cron" ? visit.call("ListCronJobs", { job: job.job, next: 3 }) : undefined,
     job.update !== "0" ? visit.call("GetUpdate", { job: job.job }) : undefined,
+    volumesCard(visit, { within: job.job }),
   ]);
   const explanation = why?.explanation;
   return [
@@ -30,14 +32,20 @@ export async function statusTab(visit, subject) {
     update?.update && updateCard(visit, subject, update.update, h("p", {}, link(to(`jobs/${job.job}`, { tab: "updates" }), "What it changes"))),
     instancesCard(job, grid, first, explanation),
     cron?.cronJobs.map(cronCard),
+    volumes,
   ];
 }
 
 /** @type {(why: Explanation) => Child} */
-function whyCard({ waiting, placed, causes, expectedStart, earliestStart, latestStart }) {
-  const range = latestStart && latestStart !== earliestStart && [", between ", when(earliestStart), " and ", when(latestStart)];
-  const aside = muted(`${number(waiting)} of ${count(waiting + placed, "task")}`, expectedStart && [" · expected to start ", when(expectedStart), range]);
-  return card("Why it waits", aside, h("ul.list.why", {}, causes.map(causeItem)));
+function whyCard(why) {
+  const { job, waiting, placed, causes } = why;
+  const aside = [muted(`${number(waiting)} of ${count(waiting + placed, "task")}`), link(to("timeline", { job }), "See it on the timeline")];
+  return card(
+    "Why it waits",
+    aside,
+    why.expectedStart && h("p", {}, h("strong", {}, expectedStart(why))),
+    h("ul.list.why", {}, causes.map(causeItem)),
+  );
 }
 
 /** @type {(cause: Cause) => Child} */
@@ -106,7 +114,7 @@ function instancesCard(job, { spans, next }, first, why) {
 /** @type {(cron: CronJob) => Child} */
 function cronCard({ schedule, timeZone, onOverlap, next, firings }) {
   const past = table([...firings.entries()], ([i]) => String(i), [
-    ["Due", ([, { due }]) => due && absolute(due)],
+    ["Due", ([, { due }]) => due && absolute(due, timeZone), "wraps"],
     ["Outcome", ([, { outcome }]) => badge(outcome)],
     ["Details", ([, { manual, message }]) => h("span.muted.wraps", {}, [manual && "run by hand", message].filter(Boolean).join(" · ")), "wide"],
   ]);
@@ -114,9 +122,9 @@ function cronCard({ schedule, timeZone, onOverlap, next, firings }) {
     "Firings",
     false,
     facts([
-      ["Schedule", [h("code", {}, schedule), ` in ${timeZone}`]],
+      ["Schedule", schedule && next.length > 0 ? [h("code", {}, schedule), ` in ${timeZone}`] : "stopped"],
       ["On overlap", onOverlap],
-      ["Next", next.map((time, i) => [i > 0 && ", ", when(time)])],
+      ["Next", next.length > 0 && next.map((time) => h("div", {}, absolute(time, timeZone), muted(" · ", when(time))))],
     ]),
     firings.length > 0 ? past : h("p.muted", {}, "It has not fired yet."),
   );

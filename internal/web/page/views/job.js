@@ -1,23 +1,23 @@
 // One job: its facts, its actions, and the tab that the address chooses.
 
 import { to } from "../address.js";
-import { call } from "../api.js";
 import { h } from "../dom.js";
-import { actionButton } from "../parts/dialog.js";
-import { amounts, number } from "../parts/format.js";
-import { badge, card, facts, heading, link, muted, queueLink, when } from "../parts/layout.js";
+import { actionButtons } from "../parts/action.js";
+import { amounts, brief, duration, number } from "../parts/format.js";
+import { badge, card, facts, heading, jobLink, muted, queueLink, roleLink, when } from "../parts/layout.js";
 import { specTable } from "../parts/spec.js";
+import { jobActions } from "./job-actions.js";
+import { logsTab } from "./job-logs.js";
 import { statusTab } from "./job-status.js";
-import { logsTab, tasksTab } from "./job-tasks.js";
+import { tasksTab } from "./job-tasks.js";
 import { updatesTab } from "./job-updates.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View, Visit } from "../live.js" */
-/** @import { Action } from "../parts/dialog.js" */
 /** @import { Job, JobSpec } from "../types.js" */
 
 /**
- * @typedef {{job: Job, spec?: JobSpec, owned: boolean}} Subject Those who own a job may steer it and see inside it.
+ * @typedef {{job: Job, spec: JobSpec, owned: boolean}} Subject Those who own a job may steer it and see inside it.
  * @typedef {(visit: Visit, subject: Subject) => Promise<Child>} Tab
  */
 
@@ -42,26 +42,35 @@ const tabs = [
 /** @type {View} */
 export async function jobView(visit) {
   const { job, spec, redacted } = await visit.call("GetJob", { job: visit.name });
-  if (!job) return undefined;
+  if (!job || !spec) return undefined;
   const [current = "", , tab = statusTab] = tabs.find(([name]) => name === visit.query.tab) ?? [];
   const content = await tab(visit, { job, spec, owned: !redacted });
   const [role = ""] = job.job.split("/");
-  const buttons = redacted ? muted(`Read only: you are not a member of ${role}`) : actions(job).map((action) => actionButton(visit, action));
+  const buttons = redacted ? muted(`Read only: you are not a member of ${role}`) : actionButtons(visit, jobActions(job, spec));
   const links = tabs.map(([name, title]) =>
     h("a", { href: to(`jobs/${job.job}`, { tab: name }), "aria-current": name === current && "true" }, title),
   );
   return [
-    heading([job.job, badge(job.state)], buttons),
+    heading([job.job, badge(job.state), job.held && badge("held")], buttons),
     facts([
-      ["Kind", job.kind],
-      ["Role", link(to(`roles/${role}`), role)],
-      ["Queue", queueLink(job.queue, spec?.pool)],
+      ["Title", job.title],
+      ["Kind", [job.kind, spec.gang && ", a gang"]],
+      ["User", job.user],
+      ["Role", roleLink(role)],
+      ["Queue", queueLink(job.queue, spec.pool)],
+      ["Pool", spec.pool],
+      ["Reservation", spec.reservation],
       ["Tier", job.tier],
       ["Priority", job.priority !== 0 && String(job.priority)],
-      ["Instances", number(job.instances)],
-      ["Each task", amounts(job.resources)],
+      ["Nice", spec.nice > 0 && String(spec.nice)],
+      ["Instances", [number(job.instances), spec.everyNode && ", one on each node", spec.indices && muted(` (${brief(spec.indices)})`)]],
+      ["At most", spec.maxRunning > 0 && `${number(spec.maxRunning)} at once`],
+      job.groups.length > 0 ? ["Groups", groupsOf(job)] : ["Each task", amounts(job.resources)],
+      ["Time limit", Number.parseFloat(spec.timeLimit ?? "") > 0 && duration(1000 * Number.parseFloat(spec.timeLimit ?? ""))],
+      ["After", comesAfter(spec)],
+      ["Not before", when(spec.begin)],
       ["Version", String(job.version)],
-      ["Submitted", [when(job.created), job.user && ` by ${job.user}`]],
+      ["Submitted", job.kind !== "cron" && when(job.created)],
       ["Ended", when(job.ended)],
     ]),
     h("nav.tabs", { "aria-label": "job" }, links),
@@ -69,42 +78,12 @@ export async function jobView(visit) {
   ];
 }
 
-/** @type {(job: Job) => Action[]} */
-function actions({ job, kind, ended, instances: size }) {
-  const some = { label: "Instances, such as 0-2,7. Leave it empty for the whole job.", input: {} };
-  /** @type {(Action | false)[]} */
-  const all = [
-    kind === "cron" &&
-      !ended && {
-        verb: "Run now",
-        subject: job,
-        effect: "It fires out of turn. Its overlap policy decides what becomes of a run that is going on.",
-        run: (requestId) => call("RunCronJob", { requestId, job }),
-      },
-    !ended && {
-      verb: "Scale",
-      subject: job,
-      effect: "New instances get the present version. The highest are stopped first.",
-      field: { label: "Instances", input: { type: "number", min: 0, max: 1_000_000, required: true, value: String(size) } },
-      run: (requestId, value) => call("ScaleJob", { requestId, job, instances: Number(value) }),
-    },
-    {
-      verb: ended ? "Run again" : "Restart",
-      subject: job,
-      effect: ended
-        ? "Its instances that did not succeed run again, or all of them if all did."
-        : "Its tasks are replaced, as fast as its availability allows.",
-      field: ended ? undefined : some,
-      run: (requestId, instances) => call("RestartJob", { requestId, job, instances }),
-    },
-    !ended && {
-      verb: "Kill",
-      subject: job,
-      grave: true,
-      effect: "Its tasks are stopped and not replaced.",
-      field: some,
-      run: (requestId, instances) => call("KillJob", { requestId, job, instances }),
-    },
-  ];
-  return all.filter((action) => action !== false);
+/** @type {(job: Job) => Child} */
+const groupsOf = ({ groups }) =>
+  groups.map(({ name, instances, resources }) => h("div", {}, `${name} (${instances})`, muted(` ${amounts(resources)}`)));
+
+/** @type {(spec: JobSpec) => Child} */
+function comesAfter({ after, dependencies }) {
+  const all = [...after.map((job) => ({ job, when: "" })), ...dependencies];
+  return all.length > 0 && all.map(({ job, when: condition }, i) => [i > 0 && ", ", jobLink(job), condition && muted(` (${condition})`)]);
 }

@@ -4,8 +4,26 @@ import { to } from "../address.js";
 import { gather } from "../api.js";
 import { h } from "../dom.js";
 import { jobBar, jobParts } from "../parts/bars.js";
-import { amounts, words } from "../parts/format.js";
-import { badge, card, chip, empty, heading, jobLink, link, menu, muted, pager, prose, queueLink, searchBox, table, when } from "../parts/layout.js";
+import { amounts, count, words } from "../parts/format.js";
+import { frameworksCard } from "../parts/frameworks.js";
+import {
+  badge,
+  card,
+  chip,
+  empty,
+  heading,
+  jobLink,
+  link,
+  menu,
+  muted,
+  prose,
+  queueLink,
+  searchBox,
+  switcher,
+  table,
+  when,
+} from "../parts/layout.js";
+import { pager, pageToken } from "../parts/pager.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View } from "../live.js" */
@@ -20,13 +38,14 @@ const choices = (values, label) => values.map((value) => [value, label(value)]);
 
 /** @type {View} */
 export async function jobsView(visit) {
-  const { search, state = "", kind, queue, role, user, environment, page = "" } = visit.query;
+  const { search, state = "", kind, queue, role, user, environment } = visit.query;
   const wanted = state === "active" ? activeStates : state === "waiting" ? [] : [state];
   const filter = { search, kind, queue, role, user, environment, states: wanted, waiting: state === "waiting" };
-  const [{ items, next }, tree, roles] = await Promise.all([
-    gather(pageSize, page, (more) => visit.call("ListJobs", { ...filter, ...more }).then((r) => [r.jobs, r.nextPageToken])),
+  const [{ items, next }, tree, roles, frameworks] = await Promise.all([
+    gather(pageSize, pageToken(), (more) => visit.call("ListJobs", { ...filter, ...more }).then((r) => [r.jobs, r.nextPageToken])),
     visit.seldom("queues", 60_000, () => visit.call("GetQueueTree", {})),
     visit.seldom("roles", 60_000, () => visit.call("ListRoles", {})),
+    frameworksCard(visit),
   ]);
   const filters = h(
     "div.filters",
@@ -40,10 +59,17 @@ export async function jobsView(visit) {
     chip("environment"),
   );
   return [
-    heading("Jobs"),
+    heading(
+      "Jobs",
+      switcher("user", user ?? "", [
+        ["", "All jobs"],
+        [visit.identity.user, "My jobs"],
+      ]),
+    ),
     filters,
     card("", false, items.length > 0 ? jobTable(items) : none(Object.keys(visit.query).length > 0, next)),
     pager(next),
+    frameworks,
   ];
 }
 
@@ -58,13 +84,13 @@ function none(filtered, next) {
 function jobTable(jobs) {
   const counts = (/** @type {Job} */ job) => jobParts(job).map((part) => part.label);
   return table(jobs, (job) => job.job, [
-    ["Job", (job) => jobLink(job.job), "name"],
-    ["State", (job) => [badge(job.state), job.update !== "0" && h("span.badge.moving", {}, "updating")]],
+    ["Job", (job) => [jobLink(job.job), job.title && h("small.muted", {}, job.title)], "name long"],
+    ["State", (job) => [badge(job.state), job.held && badge("held"), job.update !== "0" && h("span.badge.moving", {}, "updating")], "badges"],
     ["Instances", (job) => [jobBar(job), h("small.muted", {}, counts(job).join(", "))], "bars"],
-    ["Kind", (job) => [job.kind, job.tier !== "preemptible" && muted(` · ${job.tier}`)], "extra"],
+    ["Kind", (job) => [job.kind, job.tier !== "preemptible" && h("small.muted", {}, job.tier)], "extra"],
     ["Queue", (job) => queueLink(job.queue), "extra"],
-    ["Each task", (job) => muted(amounts(job.resources)), "extra"],
-    ["User", (job) => link(to("jobs", { user: job.user }), job.user), "extra"],
+    ["Each task", (job) => muted(job.groups.length > 1 ? count(job.groups.length, "group") : amounts(job.resources)), "extra"],
+    ["User", (job) => link(to("jobs", { user: job.user }), job.user), "wraps extra"],
     ["Submitted", (job) => when(job.created), "number extra"],
   ]);
 }

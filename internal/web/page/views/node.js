@@ -1,31 +1,40 @@
 // One node: its room, its devices, its drain and its tasks.
 
-import { call } from "../api.js";
+import { to } from "../address.js";
 import { h } from "../dom.js";
+import { actionButtons, change } from "../parts/action.js";
 import { bar, useBar } from "../parts/bars.js";
-import { actionButton } from "../parts/dialog.js";
 import { amounts, count, percent, resourcesOf, sentence } from "../parts/format.js";
 import { holdsCard, loadHolds } from "../parts/holds.js";
-import { badge, card, empty, facts, figure, heading, jobLink, muted, pager, table, when } from "../parts/layout.js";
+import { card, empty, facts, figure, heading, jobLink, link, muted, nodeBadges, table, when } from "../parts/layout.js";
+import { pager, pageToken } from "../parts/pager.js";
+import { loadReservations, reservationsCard } from "../parts/reservations.js";
 import { taskTable } from "../parts/tasks.js";
+import { volumesCard } from "../parts/volumes.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View } from "../live.js" */
-/** @import { Action } from "../parts/dialog.js" */
-/** @import { Node, Task } from "../types.js" */
+/** @import { Action } from "../parts/action.js" */
+/** @import { GpuUser, Node } from "../types.js" */
 
 /** @type {View} */
 export async function nodeView(visit) {
   const { name } = visit;
-  const [{ node }, { tasks, nextPageToken }, holds] = await Promise.all([
+  const [{ node, gpuUsers }, { tasks, nextPageToken }, holds, reservations, volumes] = await Promise.all([
     visit.call("GetNode", { name }),
-    visit.call("ListTasks", { node: name, active: true, pageSize: 200, pageToken: visit.query.page }),
+    visit.call("ListTasks", { node: name, active: true, pageSize: 200, pageToken: pageToken() }),
     loadHolds(visit),
+    loadReservations(visit),
+    volumesCard(visit, { node: name }),
   ]);
   if (!node) return undefined;
-  const buttons = visit.identity.admin && actions(node).map((action) => actionButton(visit, action));
+  const buttons = visit.identity.admin && actionButtons(visit, actions(node));
   return [
-    heading([name, badge(node.maintenance), !node.connected && badge("DISCONNECTED")], buttons),
+    heading(
+      [name, nodeBadges({ ...node, state: node.connected ? node.maintenance : "DISCONNECTED" })],
+      link(to("timeline", { search: name }), "Timeline"),
+      buttons,
+    ),
     facts([
       ["Address", node.address],
       ["Pool", node.pool],
@@ -34,8 +43,13 @@ export async function nodeView(visit) {
       ...Object.entries(node.attributes),
     ]),
     node.maintenance === "DRAINING" && drainCard(node),
-    h("div.columns", {}, roomCard(node), node.gpus.length > 0 && devicesCard(node, tasks)),
+    h("div.columns", {}, roomCard(node), node.gpus.length > 0 && devicesCard(node, gpuUsers)),
     holdsCard(holds.filter((hold) => hold.nodes.some((held) => held.node === name))),
+    reservationsCard(
+      visit,
+      reservations.filter(({ nodes }) => Object.hasOwn(nodes, name)),
+    ),
+    volumes,
     card("Tasks", false, tasks.length > 0 ? taskTable(tasks, "node") : empty("No tasks", "Nothing runs here now.")),
     pager(nextPageToken),
   ];
@@ -57,9 +71,9 @@ function roomCard({ capacity, used, notes }) {
   );
 }
 
-/** @type {(node: Node, tasks: Task[]) => Child} */
-function devicesCard({ gpus }, tasks) {
-  const users = (/** @type {number} */ device) => [...new Set(tasks.filter((task) => task.gpus.includes(device)).map((task) => task.job))];
+/** @type {(node: Node, all: GpuUser[]) => Child} */
+function devicesCard({ gpus }, all) {
+  const users = (/** @type {number} */ device) => all.filter((user) => user.device === device).map(({ job }) => job);
   return card(
     "GPUs",
     false,
@@ -91,14 +105,20 @@ function actions({ name, maintenance: now }) {
     verb,
     subject: name,
     effect,
-    run: (requestId, minutes) =>
-      call("SetMaintenance", { requestId, nodes: [name], maintenance, timeout: minutes ? `${Number(minutes) * 60}s` : undefined }),
+    change: ({ minutes }) => change("SetMaintenance", { nodes: [name], maintenance, timeout: minutes ? `${Number(minutes) * 60}s` : undefined }),
   });
   const drain = {
     ...action("Drain", "DRAINING", "It takes no new task, and its tasks move elsewhere as their jobs' availability allows."),
     grave: true,
-    field: { label: "Minutes until it stops waiting for availability", input: { type: "number", min: 1, max: 525_600, placeholder: "the default" } },
+    fields: [
+      {
+        name: "minutes",
+        label: "Minutes until it stops waiting for availability",
+        input: { type: "number", min: 1, max: 525_600, placeholder: "the default" },
+      },
+    ],
   };
   const back = action("Return", "IN_SERVICE", "It goes back into service and takes tasks again.");
-  return now === "IN_SERVICE" ? [drain] : now === "SCHEDULED" || now === "CORDONED" ? [back, drain] : [back];
+  const cordon = action("Cordon", "CORDONED", "It takes no new task, and keeps those that it has.");
+  return { IN_SERVICE: [cordon, drain], SCHEDULED: [back, cordon, drain], CORDONED: [back, drain] }[now] ?? [back];
 }

@@ -6,13 +6,29 @@ import { devices, legend, useBar } from "../parts/bars.js";
 import { amount, count, number, percent, resourcesOf, sum, toneOf, words } from "../parts/format.js";
 import { gridOf } from "../parts/grid.js";
 import { holdsCard, loadHolds } from "../parts/holds.js";
-import { badge, card, empty, heading, link, menu, muted, nodeLink, pager, prose, resourceSwitcher, searchBox, table } from "../parts/layout.js";
+import {
+  card,
+  empty,
+  heading,
+  link,
+  menu,
+  muted,
+  nodeBadges,
+  nodeLink,
+  nodeStates,
+  prose,
+  resourceSwitcher,
+  searchBox,
+  table,
+} from "../parts/layout.js";
+import { paged } from "../parts/pager.js";
+import { loadReservations, reservationsCard } from "../parts/reservations.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View } from "../live.js" */
 /** @import { Node } from "../types.js" */
 
-/** @typedef {{name: string, state: string, capacity: number, used: number, held: boolean}} Spot */
+/** @typedef {{name: string, state: string, maintenance: string, capacity: number, used: number, held: boolean}} Spot */
 
 const pageSize = 50;
 const states = ["IN_SERVICE", "SCHEDULED", "CORDONED", "DRAINING", "DRAINED", "SET_ASIDE", "DISCONNECTED"];
@@ -22,9 +38,10 @@ export async function nodesView(visit) {
   const { search, state } = visit.query;
   // Only the status tells which resources there are, but the one in the address nearly always is.
   const likely = visit.query.resource ?? "cpus";
-  const [status, holds, likelyMap] = await Promise.all([
+  const [status, holds, reservations, likelyMap] = await Promise.all([
     visit.call("GetStatus", {}),
     loadHolds(visit),
+    loadReservations(visit),
     visit.call("GetNodeMap", { resource: likely, search }).catch(() => undefined),
   ]);
   if (status.nodes === 0) return [heading("Nodes"), card("", false, empty("No node has joined", prose("Start one with `stint agent`.")))];
@@ -32,11 +49,18 @@ export async function nodesView(visit) {
   const map = (resource === likely && likelyMap) || (await visit.call("GetNodeMap", { resource, search }));
   const held = new Set(holds.flatMap((hold) => hold.nodes.map(({ node }) => node)));
   const spots = map.names
-    .map((name, i) => ({ name, state: map.states[i] ?? "", capacity: map.capacity[i] ?? 0, used: map.used[i] ?? 0, held: held.has(name) }))
+    .map((name, i) => ({
+      name,
+      state: map.states[i] ?? "",
+      maintenance: map.maintenance[i] ?? "",
+      capacity: map.capacity[i] ?? 0,
+      used: map.used[i] ?? 0,
+      held: held.has(name),
+    }))
     // Nodes without GPUs would only blur their map.
-    .filter((spot) => (!state || spot.state === state || (state === "held" && spot.held)) && (spot.capacity > 0 || resource === "cpus"));
-  const first = Number(visit.query.page) || 0;
-  const listed = new Map(spots.slice(first, first + pageSize).map((spot) => [spot.name, spot]));
+    .filter((spot) => (!state || nodeStates(spot).includes(state) || (state === "held" && spot.held)) && (spot.capacity > 0 || resource === "cpus"));
+  const [shown, pages] = paged(spots, pageSize);
+  const listed = new Map(shown.map((spot) => [spot.name, spot]));
   const nodes = listed.size > 0 ? (await visit.call("ListNodes", { names: [...listed.keys()] })).nodes : [];
 
   const choices = [...states, "held"].map((name) => /** @type {[string, string]} */ ([name, words(name)]));
@@ -45,8 +69,8 @@ export async function nodesView(visit) {
     h("div.filters", {}, searchBox("search", "Search by name, pool or attribute"), menu("state", [["", "Any state"], ...choices])),
     spots.length === 0
       ? card("", false, empty("No node matches", link(to("nodes"), "Clear the filters")))
-      : [mapCard(spots, resource), holdsCard(holds), card("", false, nodeTable(nodes, listed))],
-    pager(first + pageSize < spots.length ? String(first + pageSize) : ""),
+      : [mapCard(spots, resource), holdsCard(holds), reservationsCard(visit, reservations), card("", false, nodeTable(nodes, listed))],
+    pages,
   ];
 }
 
@@ -55,7 +79,7 @@ const mapTone = (state) => (state === "IN_SERVICE" ? "used" : toneOf(state));
 
 /** @type {(spots: Spot[], resource: string) => Child} */
 function mapCard(spots, resource) {
-  const at = (/** @type {number} */ i) => spots[i] ?? { name: "", state: "", capacity: 0, used: 0, held: false };
+  const at = (/** @type {number} */ i) => spots[i] ?? { name: "", state: "", maintenance: "", capacity: 0, used: 0, held: false };
   const grid = gridOf({
     name: "Nodes",
     count: spots.length,
@@ -63,16 +87,17 @@ function mapCard(spots, resource) {
     cell: (i) => {
       const { name, state, capacity, used, held } = at(i);
       const outline = held ? "borrowed" : state === "IN_SERVICE" ? undefined : mapTone(state);
-      return { tone: mapTone(state), fill: Math.min(1, used / capacity || 0), outline, label: name };
+      // The domain is what long names have in common.
+      return { tone: mapTone(state), fill: Math.min(1, used / capacity || 0), outline, label: name.replace(/\.[a-z].*/i, "") };
     },
     describe: (i) => {
-      const { name, state, capacity, used, held } = at(i);
-      return `${name}: ${amount(resource, used)} of ${amount(resource, capacity)} ${resource}, ${words(state)}${held ? ", held" : ""}`;
+      const { name, capacity, used, held } = at(i);
+      return `${name}: ${amount(resource, used)} of ${amount(resource, capacity)} ${resource}, ${nodeStates(at(i)).map(words).join(" and ")}${held ? ", held" : ""}`;
     },
     href: (i) => to(`nodes/${at(i).name}`),
   });
   /** @type {[tone: string, label: string, total: number][]} */
-  const kinds = states.map((state) => [mapTone(state), words(state), spots.filter((spot) => spot.state === state).length]);
+  const kinds = states.map((state) => [mapTone(state), words(state), spots.filter((spot) => nodeStates(spot).includes(state)).length]);
   kinds.push(["borrowed hollow", "held for a job", spots.filter((spot) => spot.held).length]);
   const [used, capacity] = [sum(spots.map((spot) => spot.used)), sum(spots.map((spot) => spot.capacity))];
   return card(
@@ -97,7 +122,13 @@ function nodeTable(nodes, spots) {
     [...(pool ? [`pool ${pool}`] : []), ...Object.entries(attributes).map((pair) => pair.join("="))].join(", ");
   return table(nodes, (node) => node.name, [
     ["Node", (node) => nodeLink(node.name), "name"],
-    ["State", ({ name }) => [badge(spots.get(name)?.state ?? ""), spots.get(name)?.held && h("span.badge.borrowed", {}, "held")]],
+    [
+      "State",
+      ({ name, maintenance }) => [
+        nodeBadges(spots.get(name) ?? { state: maintenance, maintenance }),
+        spots.get(name)?.held && h("span.badge.borrowed", {}, "held"),
+      ],
+    ],
     ["cpus", use("cpus"), "bars titled"],
     ["mem", use("mem"), "bars extra"],
     ["GPUs", (node) => devices(node.gpus)],

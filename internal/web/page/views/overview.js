@@ -4,15 +4,14 @@ import { to } from "../address.js";
 import { codeOf, gather } from "../api.js";
 import { h } from "../dom.js";
 import { bar, legend, updateBar } from "../parts/bars.js";
-import { amount, amounts, count, number, percent, queueName, resourcesOf, sentence, sum } from "../parts/format.js";
-import { badge, card, empty, heading, jobLink, link, muted, nodeLink, prose, queueLink, when } from "../parts/layout.js";
-import { loadTree } from "../parts/tree.js";
+import { amount, amounts, count, number, queueName, resourcesOf, sentence, sum } from "../parts/format.js";
+import { badge, card, empty, expectedStart, heading, jobLink, link, muted, nodeLink, prose, queueLink } from "../parts/layout.js";
+import { inUse, loadTrees } from "../parts/tree.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View, Visit } from "../live.js" */
+/** @import { Tree } from "../parts/tree.js" */
 /** @import { GetStatusResponse, Job, Queue } from "../types.js" */
-
-/** @typedef {Awaited<ReturnType<typeof loadTree>>} Tree */
 
 const colours = 8;
 const listed = 5;
@@ -20,17 +19,17 @@ const listed = 5;
 /** @type {View} */
 export async function overview(visit) {
   const asking = visit.call("GetStatus", {});
-  const [status, tree, changes, waiting] = await Promise.all([
+  const [status, trees, changes, waiting] = await Promise.all([
     asking,
-    loadTree(visit),
+    loadTrees(visit),
     visit.seldom("changes", 3000, () => loadChanges(visit)),
     asking.then(({ tasks }) => (waitingIn(tasks) > 0 ? visit.seldom("waiting", 4000, () => loadWaiting(visit)) : [])),
   ]);
   return [
-    heading("Overview", tree.poolSwitcher),
+    heading("Overview"),
     tiles(status),
-    holders(tree),
-    h("div.columns", {}, h("div", {}, waitingCard(waiting), changesCard(changes)), borrowing(tree)),
+    trees.map(holders),
+    h("div.columns", {}, h("div", {}, waitingCard(waiting), changesCard(changes)), borrowing(trees)),
   ];
 }
 
@@ -57,7 +56,7 @@ const dominant = (set, { capacity, resources }) => Math.max(0, ...resources.map(
 
 /** @type {(tree: Tree) => Child} */
 function holders(tree) {
-  const title = "Who holds the cluster";
+  const title = tree.pool ? `Who holds pool ${tree.pool}` : `Who holds the cluster${tree.pools.length > 0 ? ", outside its pools" : ""}`;
   const resources = resourcesOf([tree.capacity]).filter((name) => name !== "disk" || tree.used.disk);
   if (resources.length === 0) return card(title, false, empty("No node has joined", prose("Start one with `stint agent`, and its room shows here.")));
   const leaves = tree.queues.filter((queue) => queue.leaf);
@@ -79,8 +78,7 @@ function holders(tree) {
       ...named.flatMap((queue, i) => parts([queue], queueName(queue.path), `series${i}`, resource)),
       ...parts(others, "others", "idle", resource),
     ];
-    const figures = h("span", {}, h("strong", {}, percent(used, capacity)), muted(` of ${amount(resource, capacity)}`));
-    return [h("strong", {}, resource), bar(all, capacity), figures];
+    return [h("strong", {}, resource), bar(all, Math.max(capacity, used)), h("span", {}, inUse(tree, resource))];
   });
   /** @type {[string, Child][]} */
   const key = named.map((queue, i) => [`series${i}`, queueLink(queue.path, tree.pool)]);
@@ -89,29 +87,37 @@ function holders(tree) {
   return card(title, link(to("queues", { pool: tree.pool }), "All queues"), h("div.holders", {}, rows), legend(key));
 }
 
-/** @type {(tree: Tree) => Child} */
-function borrowing(tree) {
-  const leaves = tree.queues.filter((queue) => queue.leaf);
-  const borrowers = leaves.filter((q) => amounts(q.borrowed)).sort((a, b) => dominant(b.borrowed, tree) - dominant(a.borrowed, tree));
-  const lent = resourcesOf(borrowers.map((queue) => queue.borrowed));
-  const unused = (/** @type {Queue} */ q) =>
-    Object.fromEntries(lent.map((name) => [name, Math.max(0, (q.guarantee[name] ?? 0) - (q.used[name] ?? 0))]));
-  const lenders = leaves.filter((q) => amounts(unused(q))).sort((a, b) => dominant(unused(b), tree) - dominant(unused(a), tree));
-  /** @type {(queues: Queue[], says: (queue: Queue) => Child) => Child} */
-  const lines = (queues, says) => [
-    queues
-      .slice(0, listed)
-      .map((queue) => h("li.line", { key: `${queue.path} ${queues === lenders}` }, queueLink(queue.path, tree.pool), says(queue))),
-    queues.length > listed && h("li.muted", {}, `and ${count(queues.length - listed, "other")}`),
-  ];
+/** @typedef {{tree: Tree, queue: Queue, set: Record<string, number>}} Entry */
+
+/** @type {(entries: Entry[], says: (text: string) => Child) => Child} */
+function queueList(entries, says) {
+  const lines = entries
+    .toSorted((a, b) => dominant(b.set, b.tree) - dominant(a.set, a.tree))
+    .slice(0, listed)
+    .map(({ tree: { pool }, queue: { path }, set }) =>
+      h("li.line", { key: `${pool} ${path}` }, h("span", {}, queueLink(path, pool), pool && muted(` in pool ${pool}`)), says(amounts(set))),
+    );
+  return h("ul.list", {}, lines, entries.length > listed && h("li.muted", {}, `and ${count(entries.length - listed, "other")}`));
+}
+
+/** @type {(trees: Tree[]) => Child} */
+function borrowing(trees) {
+  /** @type {(setOf: (queue: Queue, tree: Tree) => Record<string, number>) => Entry[]} */
+  const entries = (setOf) =>
+    trees
+      .flatMap((tree) => tree.queues.filter((queue) => queue.leaf).map((queue) => ({ tree, queue, set: setOf(queue, tree) })))
+      .filter(({ set }) => amounts(set));
+  const borrowers = entries((queue) => queue.borrowed);
   if (borrowers.length === 0) return card("Who is borrowing", false, empty("Nobody", "Every queue is within its guarantee."));
-  const borrows = lines(borrowers, (queue) => h("span.borrowed", {}, `+ ${amounts(queue.borrowed)}`));
-  const lends = lines(lenders, (queue) => muted(amounts(unused(queue))));
+  const lent = new Map(trees.map((tree) => [tree, resourcesOf(borrowers.filter((entry) => entry.tree === tree).map(({ set }) => set))]));
+  const lenders = entries(({ guarantee, used }, tree) =>
+    Object.fromEntries(lent.get(tree)?.map((name) => [name, Math.max(0, (guarantee[name] ?? 0) - (used[name] ?? 0))]) ?? []),
+  );
   return card(
     "Who is borrowing",
     false,
-    h("ul.list", {}, borrows),
-    lenders.length > 0 && [h("h3", {}, "Guaranteed and unused"), h("ul.list", {}, lends)],
+    queueList(borrowers, (text) => h("span.borrowed", {}, `+ ${text}`)),
+    lenders.length > 0 && [h("h3", {}, "Guaranteed and unused"), queueList(lenders, muted)],
   );
 }
 
@@ -141,15 +147,14 @@ function waitingCard(waiting) {
         h("span", {}, jobLink(job.job), cause && h("span.badge.waiting", {}, cause.kind)),
         muted(`${count(why?.waiting ?? 0, "task")} in ${queueName(job.queue)}`),
       ),
-      h(
-        "p",
-        {},
-        prose(sentence(cause?.message ?? why?.summary ?? "it is gone")),
-        why?.expectedStart && muted(" Expected to start ", when(why.expectedStart), "."),
-      ),
+      h("p", {}, prose(sentence(cause?.message ?? why?.summary ?? "it is gone")), why && muted(" ", expectedStart(why))),
     );
   });
-  return card(title, link(to("jobs", { state: "waiting" }), "All waiting jobs"), h("ul.list", {}, items));
+  return card(
+    title,
+    [link(to("timeline"), "Timeline"), muted("·"), link(to("jobs", { state: "waiting" }), "All waiting jobs")],
+    h("ul.list", {}, items),
+  );
 }
 
 /** @param {Visit} visit */

@@ -4,10 +4,11 @@ import { to } from "../address.js";
 import { ApiError } from "../api.js";
 import { h } from "../dom.js";
 import { reach, shareBar, shareLegend } from "../parts/bars.js";
-import { amount, count, number, percent } from "../parts/format.js";
-import { badge, card, empty, facts, figure, heading, link, muted, pager, queueLink, resourceSwitcher, searchBox, table } from "../parts/layout.js";
+import { count, number } from "../parts/format.js";
+import { badge, card, empty, facts, figure, heading, link, queueLink, resourceSwitcher, searchBox, table } from "../parts/layout.js";
+import { paged } from "../parts/pager.js";
 import { plots, sparkline } from "../parts/plot.js";
-import { loadTree } from "../parts/tree.js";
+import { inUse, loadTree } from "../parts/tree.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View, Visit } from "../live.js" */
@@ -37,12 +38,12 @@ const recentUse = async (visit, queue, pool, parts) => (await visit.call("GetRec
 
 /** @type {View} */
 export async function queuesView(visit) {
-  const { queues, pool, capacity, used, resources, poolSwitcher } = await loadTree(visit);
+  const tree = await loadTree(visit);
+  const { queues, pool, resources, poolSwitcher } = tree;
   const [resource, switcher] = resourceSwitcher(resources);
   const search = visit.query.search?.toLowerCase() ?? "";
   const matching = queues.filter((queue) => queue.path.toLowerCase().includes(search));
-  const first = Number(visit.query.page) || 0;
-  const shown = matching.slice(first, first + pageSize);
+  const [shown, pages] = paged(matching, pageSize);
   const recent = await visit.afterwards("recent", 10_000, async () => {
     const samples = await Promise.all(shown.map((queue) => recentUse(visit, queue.path, pool, 40)));
     return new Map(shown.map((queue, i) => [queue.path, samples[i]]));
@@ -68,11 +69,14 @@ export async function queuesView(visit) {
     ["Jobs", (queue) => link(to("jobs", { queue: queue.path, state: "active" }), number(queue.jobs)), "number extra"],
     ["Recent use", (queue) => sparkline(recent?.get(queue.path), resource), "extra"],
   ]);
-  const inUse = muted(`${percent(used[resource] ?? 0, capacity[resource] ?? 0)} of ${amount(resource, capacity[resource])} ${resource} in use`);
   return [
     heading("Queues", (queues.length > 12 || search) && searchBox("search", "Search queues"), poolSwitcher, switcher),
-    card("Guarantees and use", inUse, shown.length > 0 ? [rows, shareLegend] : empty("No queue matches", "Search for a part of its path.")),
-    pager(first + pageSize < matching.length ? String(first + pageSize) : ""),
+    card(
+      "Guarantees and use",
+      h("span", {}, `${resource} in use: `, inUse(tree, resource)),
+      shown.length > 0 ? [rows, shareLegend] : empty("No queue matches", "Search for a part of its path."),
+    ),
+    pages,
   ];
 }
 

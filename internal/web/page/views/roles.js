@@ -3,8 +3,10 @@
 import { to } from "../address.js";
 import { bar, legend } from "../parts/bars.js";
 import { amount, resourcesOf, sum } from "../parts/format.js";
-import { card, empty, facts, figure, heading, link, muted, pager, prose, resourceSwitcher, table } from "../parts/layout.js";
+import { card, empty, facts, figure, heading, link, muted, prose, resourceSwitcher, roleLink, table } from "../parts/layout.js";
+import { pager, pageToken } from "../parts/pager.js";
 import { plots } from "../parts/plot.js";
+import { volumesCard } from "../parts/volumes.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View } from "../live.js" */
@@ -17,6 +19,9 @@ const classes = [
   ["nonProdShared", "Other, shared", "series1"],
   ["nonProdDedicated", "Other, dedicated", "series5"],
 ];
+
+/** A quota that leaves one of these out allows none of it. Any other it does not bound. */
+const alwaysInQuota = ["cpus", "mem", "disk"];
 
 const key = legend([...classes.map(([, title, tone]) => /** @type {[string, string]} */ ([tone, title.toLowerCase()])), ["tick", "quota"]]);
 const note = muted("Use includes waiting tasks. Only shared production counts against quota");
@@ -41,32 +46,40 @@ function columns(pick) {
     });
     return bar(parts, scale, { mark: role.quota[resource] });
   };
-  /** @type {(title: string, set: (role: Role) => Record<string, number> | undefined, absent?: Child) => [string, (row: Row) => Child, string]} */
-  const column = (title, set, absent) => [
+  /** @type {(title: string, set: (role: Role) => Record<string, number> | undefined, unlimited?: (resource: string) => boolean) => [string, (row: Row) => Child, string]} */
+  const column = (title, set, unlimited) => [
     title,
     (row) => {
       const [role, resource] = pick(row);
       const value = set(role)?.[resource];
-      return (value === undefined && absent) || figure(resource, value);
+      return value === undefined && unlimited?.(resource) ? muted("unlimited") : figure(resource, value);
     },
     "number",
   ];
   return [
     ["Use", (row) => useBar(...pick(row)), "bars"],
-    column("Quota", (role) => role.quota, muted("none")),
+    column(
+      "Quota",
+      (role) => role.quota,
+      (resource) => !alwaysInQuota.includes(resource),
+    ),
     ...classes.map(([field, title]) => column(title, (role) => role.used?.[field])),
     column("On nodes", (role) => role.running),
-    column("Limit", (role) => role.limit, muted("none")),
+    column(
+      "Limit",
+      (role) => role.limit,
+      () => true,
+    ),
   ];
 }
 
 /** @type {View} */
 export async function rolesView(visit) {
-  const { roles, nextPageToken } = await visit.call("ListRoles", { pageSize: 100, pageToken: visit.query.page });
+  const { roles, nextPageToken } = await visit.call("ListRoles", { pageSize: 100, pageToken: pageToken() });
   const [resource, switcher] = resourceSwitcher(resourcesOf(roles.flatMap(setsOf)));
   const scale = Math.max(0, ...roles.map((role) => reach(role, resource)));
   const rows = table(roles, (role) => role.role, [
-    ["Role", ({ role }) => link(to(`roles/${role}`), role), "name"],
+    ["Role", ({ role }) => roleLink(role), "name"],
     ...columns((/** @type {Role} */ role) => [role, resource, scale]),
   ]);
   const none = empty("No roles yet", prose("A role appears with its first job, or with `stint quota set ROLE cpus:8`."));
@@ -75,9 +88,10 @@ export async function rolesView(visit) {
 
 /** @type {View} */
 export async function roleView(visit) {
-  const [{ role }, recent] = await Promise.all([
+  const [{ role }, recent, volumes] = await Promise.all([
     visit.call("GetRole", { role: visit.name }),
     visit.seldom("recent", 5000, () => visit.call("GetRecentUse", { role: visit.name })),
+    volumesCard(visit, { within: visit.name }),
   ]);
   if (!role) return undefined;
   const resources = resourcesOf(setsOf(role));
@@ -94,6 +108,7 @@ export async function roleView(visit) {
       ["Jobs", link(to("jobs", { role: role.role }), "All of this role")],
     ]),
     card("Quota and use", note, resources.length > 0 ? [rows, key] : none),
+    volumes,
     resources.length > 0 &&
       card(
         "Recent use",

@@ -1,9 +1,12 @@
 // Resource hours by queue, role or user.
 
 import { to } from "../address.js";
+import { codeOf, messageOf } from "../api.js";
 import { bar, legend } from "../parts/bars.js";
-import { absolute, number, queueName } from "../parts/format.js";
-import { card, empty, figure, heading, link, muted, pager, prose, switcher, table } from "../parts/layout.js";
+import { absolute, number, queueName, sentence } from "../parts/format.js";
+import { card, empty, figure, heading, link, muted, prose, switcher, table } from "../parts/layout.js";
+import { paged } from "../parts/pager.js";
+import { periodOf, periodPicker } from "../parts/period.js";
 
 /** @import { View } from "../live.js" */
 /** @import { ResourceHours, Usage } from "../types.js" */
@@ -21,32 +24,29 @@ const measures = [
 /** @type {View} */
 export async function usageView(visit) {
   const by = groupings.find((name) => name === visit.query.by) ?? "queue";
-  const days = ["1", "7", "30", "365"].find((choice) => choice === visit.query.days) ?? "7";
   const [resource = "cpus", field = "cpuHours", unit = "cpu hours"] = measures.find(([name]) => name === visit.query.resource) ?? [];
-  const since = new Date(Date.now() - Number(days) * 86_400_000).toISOString();
-  const report = await visit.seldom("usage", 10_000, () => visit.call("GetUsage", { by: [by], since }));
-  const top = heading(
-    "Usage",
+  const period = periodOf(visit.query.period ?? "");
+  const request = { by: [by], since: new Date(period.since).toISOString(), until: new Date(period.until).toISOString() };
+  // A date that is only half typed must not take its box away.
+  const explain = (/** @type {unknown} */ error) => (codeOf(error) === "invalid_argument" ? messageOf(error) : Promise.reject(error));
+  const report = await visit.seldom("usage", 10_000, () => visit.call("GetUsage", request).catch(explain));
+  const switchers = [
     switcher(
       "by",
       by,
       groupings.map((name) => [name, `by ${name}`]),
     ),
-    switcher("days", days, [
-      ["1", "day"],
-      ["7", "week"],
-      ["30", "month"],
-      ["365", "year"],
-    ]),
     switcher(
       "resource",
       resource,
       measures.map(([name]) => [name, name]),
     ),
-  );
+  ];
+  const top = [heading("Usage", switchers), periodPicker(period)];
+  if (typeof report === "string") return [top, card("", false, empty("There is no such period", sentence(report)))];
   if (!report) return [top, card("", false, muted("Adding up…"))];
   if (report.rows.length === 0)
-    return [top, card("", false, empty("Nothing ran in this period", prose("`stint usage` takes any other period, and writes CSV.")))];
+    return [top, card("", false, empty("Nothing ran in this period", prose("`stint usage` tells the same in a terminal, and writes CSV.")))];
 
   const hours = (/** @type {ResourceHours | undefined} */ all) => all?.[field] ?? 0;
   const rows = report.rows.toSorted((a, b) => hours(b.used) - hours(a.used));
@@ -55,13 +55,13 @@ export async function usageView(visit) {
     { value: hours(used) - hours(borrowed), tone: "used", label: `${number(hours(used) - hours(borrowed))} within the guarantee` },
     { value: hours(borrowed), tone: "borrowed", label: `${number(hours(borrowed))} borrowed` },
   ];
-  const first = Number(visit.query.page) || 0;
+  const [shown, pages] = paged(rows, pageSize);
   return [
     top,
     card(
       `${number(hours(report.total?.used))} ${unit}`,
-      report.since && muted(`since ${absolute(report.since)}`),
-      table(rows.slice(first, first + pageSize), (row) => row[by], [
+      muted(`from ${absolute(report.since ?? "", "UTC")} to ${absolute(report.until ?? "", "UTC")}`),
+      table(shown, (row) => row[by], [
         [
           { queue: "Queue", role: "Role", user: "User" }[by],
           (row) => link(to("jobs", { [by]: row[by] }), by === "queue" ? queueName(row.queue) : row[by]),
@@ -78,6 +78,6 @@ export async function usageView(visit) {
         ["borrowed", "borrowed"],
       ]),
     ),
-    pager(first + pageSize < rows.length ? String(first + pageSize) : ""),
+    pages,
   ];
 }

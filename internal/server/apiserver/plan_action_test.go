@@ -1,0 +1,63 @@
+package apiserver_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/servertest"
+)
+
+func planOf(t *testing.T, c *servertest.Cluster, action string) (string, error) {
+	request := new(stintv1.PlanActionRequest)
+	must(0, protojson.Unmarshal([]byte("{"+action+"}"), request))
+	response, err := c.PlanAction(t.Context(), request)
+	var lines []string
+	for _, change := range response.GetPlan().GetChanges() {
+		for _, field := range change.GetFields() {
+			lines = append(lines, fmt.Sprintf("%s %s>%s", field.GetPath(), field.GetOld(), field.GetNew()))
+		}
+	}
+	for _, p := range response.GetInstances() {
+		lines = append(lines, p.GetEffect()+" "+p.GetInstances())
+	}
+	return strings.Join(lines, ", "), err
+}
+
+func TestPlanOfAnActionTellsItsEffectAndHasNone(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	c.AddNode("n1", "cpus:8;mem:4096", nil)
+	c.Submit(sharedQueues, service("shop/prod/web", 2, "serve"))
+	must(c.ScaleJob(t.Context(), &stintv1.ScaleJobRequest{Job: "shop/prod/web", Instances: new(int32(4))}))
+	c.Advance("shop/prod/web", 4, job.Assigned, running)
+	audited := len(must(c.ListAuditRecords(t.Context(), &stintv1.ListAuditRecordsRequest{})).GetRecords())
+	for action, wanted := range map[string]string{
+		`"restoreVersion": {"job": "shop/prod/web", "version": 1}`:       "instances 4>2, stop 2-3",
+		`"scaleJob": {"job": "shop/prod/web", "instances": 5}`:           "instances 4>5, start 4",
+		`"restartJob": {"job": "shop/prod/web", "instances": "1-2"}`:     "replace 1-2",
+		`"killJob": {"requestId": "a", "job": "shop/prod/web"}`:          "stop 0-3",
+		`"setMaintenance": {"nodes": ["n1"], "maintenance": "DRAINING"}`: "leave 0-3",
+		`"setMaintenance": {"nodes": ["n1"], "maintenance": "CORDONED"}`: "",
+	} {
+		want(t, must(planOf(t, c, action)), wanted)
+	}
+	wantError(t, errorOf(planOf(t, c, `"pauseUpdate": {"job": "shop/prod/web"}`)), connect.CodeFailedPrecondition, "no active update")
+	wantError(t, errorOf(planOf(t, c, ``)), connect.CodeInvalidArgument, "action is missing")
+	want(t, spansOf(must(c.GetInstanceGrid(t.Context(), &stintv1.GetInstanceGridRequest{Job: "shop/prod/web"}))), "0+4 RUNNING v2")
+	want(t, len(must(c.ListAuditRecords(t.Context(), &stintv1.ListAuditRecordsRequest{})).GetRecords()), audited)
+
+	c.Submit(service("shop/prod/web", 4, "serve better"))
+	c.Advance("shop/prod/web", 1, job.Restarting, killed)
+	c.Await(func(view *state.State) bool { return view.TaskCounts()[job.Assigned] == 1 })
+	want(t, must(planOf(t, c, `"abortUpdate": {"job": "shop/prod/web"}`)), "stay 1-3")
+	if got := must(planOf(t, c, `"rollBackUpdate": {"job": "shop/prod/web"}`)); !strings.Contains(got, "replace 0") {
+		t.Errorf("a rollback would %s", got)
+	}
+}
