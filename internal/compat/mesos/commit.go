@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,6 +20,8 @@ type batch struct {
 	put          map[string][]byte
 	launches     []*launch
 	answers      []chan error
+	// writeBy is set while its changes wait for others to go with them.
+	writeBy time.Time
 }
 
 // A request is cut off at these, well below what the API takes.
@@ -29,7 +32,13 @@ const (
 
 func (b *batch) changes() int { return len(b.kill) + len(b.remove) + len(b.put) + len(b.launches) }
 
-func (b *batch) empty() bool { return b.changes()+len(b.answers) == 0 }
+// isDue reports whether to commit now. What no call waits for, such as an acknowledgement, gathers first.
+func (b *batch) isDue() bool {
+	if b.writeBy.IsZero() && b.changes() > 0 {
+		b.writeBy = time.Now().Add(gather)
+	}
+	return len(b.answers) > 0 || b.changes() > 0 && !time.Now().Before(b.writeBy)
+}
 
 func (s *session) putEntry(name string, value []byte) {
 	if s.batch.put == nil {
@@ -57,7 +66,7 @@ func (s *session) commit() (err error) {
 	for _, answer := range s.batch.answers {
 		answer <- err
 	}
-	s.batch.answers = nil
+	s.batch.answers, s.batch.writeBy = nil, time.Time{}
 	return err
 }
 

@@ -5,7 +5,7 @@ package mesos
 // a race against itself. Limits and the guarantee hold for all nodes together, and
 // are shared out among the offers: free room first, and then room to take back.
 //
-// A session looks at once at a node where it has launched or a task of its has
+// A session soon looks at a node where it has launched or a task of its has
 // ended. All other changes it finds by going round the nodes, a page at a time.
 // The sessions of a server share one rate for that, so that any number of idle
 // frameworks cost the leader the same little.
@@ -54,10 +54,10 @@ type role struct {
 	quota   bag
 	filters map[string][]filter
 	volumes volumes
-	// stale has the nodes to look at at once; the round goes on after cursor at nextPage.
-	stale    map[string]struct{}
-	cursor   string
-	nextPage time.Time
+	// stale has the nodes to look at at nextStale; the round goes on after cursor at nextPage.
+	stale               map[string]struct{}
+	cursor              string
+	nextStale, nextPage time.Time
 }
 
 func newRole(name, acts, queue, pool string) *role {
@@ -204,9 +204,11 @@ func (s *session) nextLook(latest time.Time) time.Time {
 	for _, r := range s.roles {
 		if !s.looks(r) {
 			continue
-		} else if len(r.stale) > 0 {
-			return time.Time{}
-		} else if r.nextPage.Before(latest) {
+		}
+		if len(r.stale) > 0 && r.nextStale.Before(latest) {
+			latest = r.nextStale
+		}
+		if r.nextPage.Before(latest) {
 			latest = r.nextPage
 		}
 	}
@@ -219,17 +221,18 @@ func (s *session) offerRoom() error {
 			clear(r.stale)
 			continue
 		}
-		request := &stintv1.FindRoomRequest{Role: r.acts, Queue: r.queue, Pool: r.pool}
-		for node := range r.stale {
-			if len(request.Nodes) < nodesInAPage {
-				request.Nodes = append(request.Nodes, node)
-				delete(r.stale, node)
+		if len(r.stale) > 0 && !time.Now().Before(r.nextStale) {
+			request := &stintv1.FindRoomRequest{Role: r.acts, Queue: r.queue, Pool: r.pool}
+			for node := range r.stale {
+				if len(request.Nodes) < nodesInAPage {
+					request.Nodes = append(request.Nodes, node)
+					delete(r.stale, node)
+				}
 			}
-		}
-		if len(request.Nodes) > 0 {
 			if _, err := s.look(r, request); err != nil {
 				return err
 			}
+			r.nextStale = time.Now().Add(gather)
 		}
 		if time.Now().Before(r.nextPage) {
 			continue

@@ -28,6 +28,8 @@ const (
 	// callsInARound also bounds the calls that wait.
 	callsInARound = 1024
 	tick          = time.Second
+	// gather is how long small changes wait for company. A commit and an offer for each short task would cost more than the task.
+	gather = 10 * time.Millisecond
 	// behind is how much a framework may leave unread and still be sent offers and repeats.
 	behind = 256 << 10
 )
@@ -191,7 +193,7 @@ func (s *session) rounds(arrivals <-chan news) error {
 			s.forgetOld(now)
 			s.askNodesBack(now)
 		}
-		for s.sendUpdates(); err == nil && !s.batch.empty(); s.sendUpdates() {
+		for s.sendUpdates(); err == nil && s.batch.isDue(); s.sendUpdates() {
 			err = s.commit()
 		}
 		if err == nil {
@@ -200,7 +202,11 @@ func (s *session) rounds(arrivals <-chan news) error {
 		if err != nil {
 			return err
 		}
-		timer.Reset(time.Until(s.nextLook(nextTick)))
+		wake := s.nextLook(nextTick)
+		if s.batch.changes() > 0 && s.batch.writeBy.Before(wake) {
+			wake = s.batch.writeBy
+		}
+		timer.Reset(time.Until(wake))
 	}
 }
 
