@@ -72,7 +72,7 @@ func (n *Node) Rewrite(config *job.Config, p Placement) error {
 		"SLURM_JOB_UID": strconv.Itoa(p.UID), "SLURM_JOB_GID": strconv.Itoa(p.GID), "SLURM_PRIO_PROCESS": "0",
 		"SLURM_TOPOLOGY_ADDR": p.Node, "SLURM_TOPOLOGY_ADDR_PATTERN": "node", "HOSTNAME": p.Node,
 		"SLURM_CPUS_ON_NODE": strconv.Itoa(int(config.Resources[resource.CPUs] / resource.One)),
-		"PATH":               p.Programs + ":" + cmp.Or(env["PATH"], defaultPath),
+		"PATH":               p.Programs + ":" + cmp.Or(strings.TrimPrefix(env["PATH"], p.Programs+":"), defaultPath),
 	})
 	if len(p.GPUs) > 0 {
 		env["SLURM_JOB_GPUS"], env["SLURM_GPUS_ON_NODE"] = joinNumbers(p.GPUs), strconv.Itoa(len(p.GPUs))

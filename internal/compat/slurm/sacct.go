@@ -91,7 +91,7 @@ func (c *command) sacct(ctx context.Context, args []string) error {
 		}
 	}
 	printRecords(c, options, columns, records)
-	if from > 0 || options.Has("user") {
+	if time.UnixMilli(from).Year() > 1970 || options.Has("user") {
 		return nil
 	}
 	// Tools take a job that is missing from the answer for one that has succeeded.

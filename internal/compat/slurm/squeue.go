@@ -141,13 +141,17 @@ func (c *command) forecast(ctx context.Context, rows []*row, starts map[uint64]i
 
 // sortQueue orders by partition, state and rank, or by fields such as -t,i. Ties stay in order of id.
 func sortQueue(rows []*row, fields []field[*row], keys []string) error {
+	if len(keys) > 0 {
+		return sortRows(rows, fields, keys)
+	}
 	slices.SortStableFunc(rows, func(a, b *row) int {
-		if len(keys) > 0 {
-			return 0
+		if a.demand == b.demand {
+			return cmp.Compare(a.state, b.state)
 		}
-		return cmp.Or(strings.Compare(a.partition(), b.partition()), cmp.Compare(a.state, b.state), cmp.Compare(b.GetPriority(), a.GetPriority()), cmp.Compare(a.GetNice(), b.GetNice()))
+		return cmp.Or(strings.Compare(a.partition(), b.partition()), cmp.Compare(a.state, b.state),
+			cmp.Compare(b.GetPriority(), a.GetPriority()), cmp.Compare(a.GetNice(), b.GetNice()))
 	})
-	return sortRows(rows, fields, keys)
+	return nil
 }
 
 // sortRows orders by the values of fields, each perhaps with - for falling.

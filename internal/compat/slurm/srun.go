@@ -87,7 +87,7 @@ func (c *command) srunInJob(ctx context.Context, options syntax.Options, args []
 	}
 	a, err := c.findAllocation(ctx, id, index)
 	// The script loses nothing by waiting, and would lose its place by failing.
-	for deadline := c.now.Add(scriptPatience); insideTask() && unreachable(err) && time.Now().Before(deadline); {
+	for deadline := c.now.Add(scriptPatience); insideTask() && c.api != nil && unreachable(err) && time.Now().Before(deadline); {
 		time.Sleep(time.Second)
 		a, err = c.findAllocation(ctx, id, index)
 	}
@@ -184,6 +184,9 @@ func describeStep(s *step.Step, a *allocation, shape *stepShape, parts []stepPar
 	}
 	if !options.Has("preserve-env") {
 		own = append(own, "SLURM_NTASKS="+tasks, "SLURM_NPROCS="+tasks, "SLURM_NNODES="+nodes)
+	}
+	if address := os.Getenv("STINT_ADDRESS"); address != "" {
+		own = append(own, "SLURM_LAUNCH_NODE_IPADDR="+address, "SLURM_SRUN_COMM_HOST="+address)
 	}
 	if options.Has("cpus-per-task") {
 		own = append(own, "SLURM_CPUS_PER_TASK="+strconv.Itoa(shape.cpusPerTask))

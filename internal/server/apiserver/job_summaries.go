@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"time"
 	"cmp"
 	"context"
 	"iter"
@@ -95,13 +96,17 @@ type summaryWriter struct {
 	demands map[demandKey]uint32
 }
 
-// demandKey is what a job's demand follows from, if it has one group of one span.
+// demandKey is all that is in the demand of a job with one group of one span, and no annotation to show.
+// Jobs that differ in their commands alone so share one.
 type demandKey struct {
-	config        state.ConfigID
-	instances     job.Span
-	gang, noRerun bool
-	maxRunning    int
-	begin         job.Moment
+	user, queue, pool          string
+	tier                       job.Tier
+	priority, nice, maxRunning int
+	timeLimit                  time.Duration
+	cpus, mem, gpus            resource.Amount
+	instances                  job.Span
+	gang, noRerun              bool
+	begin                      job.Moment
 }
 
 func (w *summaryWriter) begin() {
@@ -162,34 +167,38 @@ func (w *summaryWriter) addJob(j *state.Job) {
 }
 
 func (w *summaryWriter) demand(j *state.Job) uint32 {
-	position, p := uint32(len(w.message.Demands)), &j.Policy
-	if len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
-		key := demandKey{j.Config(), j.Groups[0].Instances[0], p.Gang, p.NoRerun, p.MaxRunning, p.Begin}
+	position, c, p := uint32(len(w.message.Demands)), w.view.Config(j.Config()), &j.Policy
+	var annotations map[string]string
+	for _, name := range w.request.GetAnnotations() {
+		if value, ok := c.Annotations[name]; ok && w.seesInside(j) {
+			if annotations == nil {
+				annotations = map[string]string{}
+			}
+			annotations[name] = value
+		}
+	}
+	amounts := func(c *state.Config) (cpus, mem, gpus resource.Amount) {
+		return c.Vector.At(w.view.Names().Index(resource.CPUs)), c.Resources[resource.Mem], c.Resources[resource.GPUs]
+	}
+	if annotations == nil && len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
+		cpus, mem, gpus := amounts(c)
+		key := demandKey{
+			c.User, c.Queue, c.Pool, c.Tier, c.Priority, c.Nice, p.MaxRunning, c.TimeLimit, cpus, mem, gpus, j.Groups[0].Instances[0], p.Gang, p.NoRerun, p.Begin,
+		}
 		if known, ok := w.demands[key]; ok {
 			return known
 		}
 		w.demands[key] = position
 	}
-	c := w.view.Config(j.Config())
 	demand := &stintv1.JobDemand{
 		User: c.User, Queue: c.Queue, Pool: c.Pool, Tier: string(c.Tier), Priority: int32(c.Priority), Nice: int32(c.Nice), TimeLimit: c.TimeLimit.Milliseconds(),
-		Gang: p.Gang, MaxRunning: int32(p.MaxRunning), Begin: int64(p.Begin) * 1000, Rerun: !p.NoRerun,
+		Gang: p.Gang, MaxRunning: int32(p.MaxRunning), Begin: int64(p.Begin) * 1000, Rerun: !p.NoRerun, Annotations: annotations,
 	}
-	names := w.view.Names()
 	for _, g := range j.Groups {
-		own := w.view.Config(g.Config)
+		cpus, mem, gpus := amounts(w.view.Config(g.Config))
 		demand.Groups = append(demand.Groups, &stintv1.GroupDemand{
-			Instances: g.Instances.String(), Cpus: wire.FromAmount(own.Vector.At(names.Index(resource.CPUs))),
-			Mem: wire.FromAmount(own.Resources[resource.Mem]), Gpus: wire.FromAmount(own.Resources[resource.GPUs]),
+			Instances: g.Instances.String(), Cpus: wire.FromAmount(cpus), Mem: wire.FromAmount(mem), Gpus: wire.FromAmount(gpus),
 		})
-	}
-	for _, name := range w.request.GetAnnotations() {
-		if value, ok := c.Annotations[name]; ok && w.seesInside(j) {
-			if demand.Annotations == nil {
-				demand.Annotations = map[string]string{}
-			}
-			demand.Annotations[name] = value
-		}
 	}
 	w.message.Demands = append(w.message.Demands, demand)
 	return position

@@ -190,6 +190,30 @@ func TestSlurmUsersAccountsAndPrivacy(t *testing.T) {
 	s.AwaitTasks("vision/prod/web", "RUNNING", 1)
 }
 
+func TestSlurmJobsHaveOnlyTheirAccountsRights(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("it takes root to run tasks as another account")
+	}
+	t.Parallel()
+	s := startSlurmShell(t)
+	s.Run("apply", s.File("{kind: role, role: lab, account: nobody}"))
+	for _, dir := range []string{filepath.Dir(Binary()), filepath.Dir(s.dir), filepath.Dir(s.Dir), s.Dir} {
+		if err := os.Chmod(dir, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.want(`export STINT_ROLE=lab; unset BASH_ENV; chmod 777 .; echo kept >roots; chmod 600 roots
+		sbatch -W -o out --wrap 'srun id -un' >/dev/null; cat out; stat -c %U out
+		for flag in -o -e -i; do sbatch -W $flag roots --wrap cat >/dev/null || echo refused; done
+		cat roots slurm-*`, `
+		nobody
+		nobody
+		refused
+		refused
+		refused
+		kept`)
+}
+
 // Tools take a job that they are not told of for one that has succeeded, or has gone.
 func TestSlurmCommandsLoseNoJob(t *testing.T) {
 	t.Parallel()
@@ -209,6 +233,9 @@ func TestSlurmCommandsLoseNoJob(t *testing.T) {
 		slurm-1_2.out
 		slurm-3.out
 		slurm-4.out`)
+	// Enough for a job's instances to go on in the next message.
+	s.want(`seq 4100 | sed 's#.*#{"kind": "batch", "job": "a/b/n&", "hold": true, "command": "true"}#' | stint apply - &>/dev/null
+		squeue -h -o '%j %t' | sort -u | grep -c PD`, "4100")
 	s.Stop(syscall.SIGTERM)
 	s.want(`squeue -h -j 4 2>&1 | cut -d'(' -f1-1 | xargs; sacct -j 4 2>/dev/null || echo failed`, `
 		slurm_load_jobs error: Unable to contact slurm controller
