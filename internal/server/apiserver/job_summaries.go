@@ -1,11 +1,11 @@
 package apiserver
 
 import (
-	"time"
 	"cmp"
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"

@@ -18,7 +18,11 @@ type slurmShell struct {
 }
 
 func startSlurmShell(t *testing.T, flags ...string) *slurmShell {
-	s := &slurmShell{Dev: StartDev(t, flags...), t: t, bin: t.TempDir(), dir: t.TempDir()}
+	return newSlurmShell(t, StartDev(t, flags...))
+}
+
+func newSlurmShell(t *testing.T, dev *Dev) *slurmShell {
+	s := &slurmShell{Dev: dev, t: t, bin: t.TempDir(), dir: t.TempDir()}
 	s.Run("slurm", "install", s.bin)
 	prelude, err := filepath.Abs("testdata/slurm/prelude.sh")
 	if err != nil {
@@ -195,14 +199,17 @@ func TestSlurmJobsHaveOnlyTheirAccountsRights(t *testing.T) {
 		t.Skip("it takes root to run tasks as another account")
 	}
 	t.Parallel()
-	s := startSlurmShell(t)
+	s := newSlurmShell(t, NewDev(t))
+	server := s.StartMachine("server", "--data-dir", s.Dir, "--listen", "127.0.0.1:0")
+	t.Cleanup(s.KillProcesses)
+	s.StartMachine("agent", "--data-dir", filepath.Join(s.Dir, "n"), "--isolation", "none", "--node-address", "127.0.0.1", "--join", server.Address, "--token", server.AgentToken)
 	s.Run("apply", s.File("{kind: role, role: lab, account: nobody}"))
 	for _, dir := range []string{filepath.Dir(Binary()), filepath.Dir(s.dir), filepath.Dir(s.Dir), s.Dir} {
 		if err := os.Chmod(dir, 0o755); err != nil {
 			t.Fatal(err)
 		}
 	}
-	s.want(`export STINT_ROLE=lab; unset BASH_ENV; chmod 777 .; echo kept >roots; chmod 600 roots
+	s.want(`export STINT_ROLE=lab; chmod 777 .; echo kept >roots; chmod 600 roots
 		sbatch -W -o out --wrap 'srun id -un' >/dev/null; cat out; stat -c %U out
 		for flag in -o -e -i; do sbatch -W $flag roots --wrap cat >/dev/null || echo refused; done
 		cat roots slurm-*`, `
