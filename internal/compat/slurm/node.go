@@ -95,13 +95,18 @@ func (n *Node) Rewrite(config *job.Config, p Placement) error {
 }
 
 func placeScript(config *job.Config, p Placement) error {
+	script := config.Files[0].Content
 	if config.Annotations[noteEncoding] != "" {
-		text, err := base64.StdEncoding.DecodeString(config.Files[0].Content)
+		text, err := base64.StdEncoding.DecodeString(script)
 		if err != nil {
 			return fmt.Errorf("decode the batch script: %w", err)
 		}
-		config.Files = []job.File{{Path: scriptFile, Content: string(text), Executable: true}}
+		script = string(text)
 	}
+	if at, resets := loginShellStart(script); resets {
+		config.Env["STINT_SLURM_BIN"], script = p.Programs, script[:at]+restorePath+strings.TrimPrefix(script[at:], restorePath)
+	}
+	config.Files = []job.File{{Path: scriptFile, Content: script, Executable: true}}
 	config.Command.Args = append([]string{filepath.Join(p.Sandbox, scriptFile)}, config.Command.Args[1:]...)
 	path := func(note string) string {
 		return job.LiteralPath(syntax.ExpandPattern(config.Annotations[note], patternValues(func(name string) string { return config.Env[name] })))
@@ -112,6 +117,32 @@ func placeScript(config *job.Config, p Placement) error {
 	}
 	config.Env["ENVIRONMENT"] = "BATCH"
 	return nil
+}
+
+// restorePath goes before the first command of a login shell, whose profile may have
+// reset PATH. It shares that command's line, so that messages have the right numbers.
+const restorePath = `PATH="$STINT_SLURM_BIN:$PATH"; `
+
+// loginShellStart returns where the first command is, if a script starts with a line such as #!/bin/bash -l.
+func loginShellStart(script string) (at int, isLogin bool) {
+	first, _, _ := strings.Cut(script, "\n")
+	words := strings.Fields(strings.TrimPrefix(first, "#!"))
+	isShell := func(word string) bool {
+		return slices.Contains([]string{"bash", "sh", "dash", "ksh", "zsh"}, filepath.Base(word))
+	}
+	logsIn := func(word string) bool {
+		return word == "--login" || word[0] == '-' && !strings.HasPrefix(word, "--") && strings.Contains(word, "l")
+	}
+	if !slices.ContainsFunc(words, isShell) || !slices.ContainsFunc(words, logsIn) {
+		return 0, false
+	}
+	for line := range strings.Lines(script) {
+		if trimmed := strings.TrimSpace(line); trimmed != "" && trimmed[0] != '#' {
+			return at, true
+		}
+		at += len(line)
+	}
+	return 0, false
 }
 
 // prepare makes the links to the commands once, and reads an array's indices.

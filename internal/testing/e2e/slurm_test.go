@@ -121,6 +121,9 @@ END
 		CANCELLED|0:15
 		1
 		refused`)
+	s.want(`echo PATH=/usr/bin:/bin >.bash_profile; printf '%s\n' '#!/bin/bash -l' '#SBATCH -o login' 'echo $LINENO; srun echo found' | sbatch -WQ; tail -n 2 login`, `
+		3
+		found`)
 	s.want(`printf '#!/bin/sh\n# caf\xe9\necho ran\n' >latin.sh; sbatch -W --hint=nomultithread -A lab -o '{x}' latin.sh 2>notices | cut -d' ' -f1-3
 		cat '{x}'; cut -d' ' -f1-2 notices; sbatch --container=x latin.sh 2>&1 | cut -d' ' -f1-3`, `
 		Submitted batch job
