@@ -26,7 +26,7 @@ func init() {
 		placed("1000-queues", "50,000 tasks in 1,000 queues", 0, baseline{}),
 		placed("single-task-jobs", "100,000 single-task jobs", 0, baseline{}),
 		borrowed{"Turnover/1000-queues/SIZE", "placements/cpu-s",
-			figure{key: "turnover", title: "replacing tasks in a full cluster of 1,000 queues", unit: "a CPU second", kind: rate}},
+			figure{key: "turnover", title: "replacing tasks in a full cluster of 1,000 queues", unit: "a CPU second", kind: rate, atLeast: 50_000}},
 	)
 	pods := map[size]string{quick: "every=10", tenth: "every=10", full: "every=1"}
 	registerBenchmarks("openb", "Alibaba's 8,152 pods, all at once on 1,523 nodes", "core/sched", pods,
@@ -48,6 +48,22 @@ func init() {
 		reclaimed("one-victim-each", "taking back 10,000 tasks' worth of guarantee"),
 		reclaimed("two-victims-each", "the same with two victims each"),
 		reclaimed("100-shapes", "the same for 100 shapes"),
+	)
+	contended := func(name, title string) borrowed {
+		return borrowed{"Contended/" + name + "/SIZE", "cpu-s", figure{key: name, title: title, unit: "CPU s", kind: total, atMost: 6}}
+	}
+	times := map[size]string{quick: "times=1", tenth: "times=1", full: "times=10"}
+	registerBenchmarks("contended", "the simulator runs full clusters with much work waiting", "sim", times,
+		contended("many-queues", "400 queues contend for 400 nodes for five minutes"),
+		contended("unlike-jobs", "20,000 jobs, each with its own memory and time limit"),
+		contended("own-constraints", "10,000 jobs, each with its own constraints"),
+	)
+	registerBenchmarks("logs", "public logs are replayed on the defaults", "sim", nil,
+		borrowed{"Log/kth", "slowdown", figure{key: "kth", title: "mean bounded slowdown on the KTH log", unit: "times", atMost: 43}},
+		borrowed{"Log/kth", "longest/easy", figure{key: "kth-longest", title: "its longest wait, over EASY's", unit: "times", atMost: 1.25}},
+		borrowed{"Log/kth-without-limits", "slowdown", figure{key: "no-limits", title: "slowdown on KTH without its time limits", unit: "times", atMost: 120}},
+		borrowed{"Log/kth-without-limits", "longest/easy", figure{key: "no-limits-longest", title: "its longest wait, over EASY's with them", unit: "times", atMost: 2.25}},
+		borrowed{"Log/nasa", "slowdown", figure{key: "nasa", title: "slowdown on the NASA log, at 0.75 of its submit times", unit: "times", atMost: 59}},
 	)
 	tasks := map[size]string{quick: "tasks=10000", tenth: "tasks=100000", full: "tasks=1000000"}
 	registerBenchmarks("snapshot", "a million tasks are written and read, in memory", "format/codec", tasks,

@@ -18,7 +18,7 @@ func newWhyCommand(app *app) *cobra.Command {
 		Use:   "why JOB",
 		Short: "Tell why a job waits, and what would free it",
 		Long: `Tell why a job waits: the limit that holds it back, with its numbers, what would
-free it, and when it should start if time limits allow an estimate.`,
+free it, and when it should start by time limits and past run times.`,
 		Example:           "  stint why ml/dev/train",
 		Args:              arguments,
 		ValidArgsFunction: app.completeFirst(jobNames("")),

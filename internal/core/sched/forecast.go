@@ -75,7 +75,7 @@ func (h *hold) reforecast() forecast {
 	p := h.leaf.pool
 	a := p.s.attempt(h.request, true)
 	if h.planned && len(h.placements) == 1 && !h.behindOtherHolds && !h.request.ownsRoom {
-		if nodes, known := p.Gains.Since(h.gains, []*mirror.Node{h.placements[0].Node}); known {
+		if nodes, known := p.Gains.Since(h.gains, []*mirror.Node{h.placements[0].Node}); known || h.staysPut {
 			var set nodeset.Set
 			for _, n := range nodes {
 				set.Put(n.Index, n.IsOpen())

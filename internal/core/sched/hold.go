@@ -45,6 +45,8 @@ type hold struct {
 	// also the best while gains is the pool's total.
 	planned, disturbed bool
 	gains              uint64
+	// staysPut has the next forecast look for no better room while its own is no worse.
+	staysPut bool
 }
 
 // heldRoom is a hold's part of one node.
@@ -197,7 +199,7 @@ func (h *hold) take(f forecast, ceilings []mirror.Ceiling) {
 			h.headroom = append(h.headroom, headroom{Ceiling: c})
 		}
 	}
-	h.planned, h.disturbed, h.gains = true, false, h.leaf.pool.Gains.Total
+	h.planned, h.disturbed, h.staysPut, h.gains = true, false, false, h.leaf.pool.Gains.Total
 }
 
 // maxSlack bounds how far backfill may be expected to put off a hold, in all.

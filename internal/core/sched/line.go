@@ -107,6 +107,12 @@ func (s *Scheduler) lineUp(r *request) {
 		leaf.buckets.Add(b)
 		leaf.countBucket(b, 1)
 		s.appraise(b)
+		if p := leaf.pool; p.buckets == 1 {
+			p.least, p.mayStrand = b.demand, r.isLarge()
+		} else {
+			p.least.lower(&b.demand)
+			p.mayStrand = p.mayStrand || r.isLarge()
+		}
 		b.backlog.file(b)
 	} else {
 		r.bucket = b

@@ -63,14 +63,21 @@ func (s *Scheduler) moveFor(b *bucket) bool {
 	return false
 }
 
+// isLarge reports whether a task asks for GPUs, or for more than half of an average node.
+func (r *request) isLarge() bool {
+	p, each := r.leaf.pool, r.config.Vector
+	for i, amount := range each {
+		if amount > 0 && (i == resource.GPUsAt || 2*amount*resource.Amount(len(p.Nodes)) > p.Capacity.At(i)) {
+			return true
+		}
+	}
+	return false
+}
+
 // mayMoveOthers is a quick test of whether a request could be stranded, and has the right to a move.
 func (r *request) mayMoveOthers() bool {
-	p, each := r.leaf.pool, r.config.Vector
-	large := each.At(resource.GPUsAt) > 0
-	for i, amount := range each {
-		large = large || 2*amount*resource.Amount(len(p.Nodes)) > p.Capacity.At(i) && amount > 0
-	}
-	if !large || len(p.Nodes) < 2 || r.ownsRoom || r.split() || !r.config.Topology.IsZero() || p.s.options.NoPreemption || !r.leaf.Guarantees(r.need) {
+	p := r.leaf.pool
+	if !r.isLarge() || len(p.Nodes) < 2 || r.ownsRoom || r.split() || !r.config.Topology.IsZero() || p.s.options.NoPreemption || !r.leaf.Guarantees(r.need) {
 		return false
 	}
 	for i, amount := range r.need {

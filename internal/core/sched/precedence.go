@@ -83,6 +83,7 @@ func (a *attempt) refreshHolds() {
 		for _, h := range holds {
 			// Where there are very many, a pass looks for better room for only a few.
 			if (h.stale() || h.gains != p.Gains.Total && (h.leaf == leaf || p.reforecasts > 0)) && h.request.hold == h && a.ranksBehind(h) {
+				h.staysPut = p.reforecasts <= 0 && h.leaf != leaf
 				due, p.reforecasts = append(due, h), p.reforecasts-1
 			}
 		}

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -26,6 +27,11 @@ type pool struct {
 
 	// buckets counts those of all leaves, and waitingLeaves the leaves that have any.
 	buckets, waitingLeaves int
+	// least is the least that any bucket has asked for since there were none, and mayStrand is set if any was large.
+	least     demand
+	mayStrand bool
+	// sweptBase is the BaseVersion when all leaves last had their turn.
+	sweptBase uint64
 	// woken are the leaves that the next pass is to visit, unless the whole pool is woken.
 	woken []*branch
 	// owners has the requests that have room of their own, and some that no longer do.
@@ -194,14 +200,43 @@ func (p *pool) sweep() {
 			p.resting = append(p.resting, h)
 		}
 	}
-	for root.active && s.budget > 0 {
-		root.serve()
+	for pruned := false; root.active && s.budget > 0; {
+		before := s.budget
+		if root.serve(); !pruned && s.budget == before && p.isFull() {
+			pruned = true
+			root.prune()
+		}
+	}
+	if everything && s.budget > 0 {
+		p.sweptBase = p.BaseVersion
 	}
 	p.inOrder = false
 	clear(p.resting)
 	// What was started may have changed whose hold yields to whom.
 	p.Woken = p.Woken || s.budget <= 0 && len(p.owners)+len(p.parked) > 0 || p.heldBack && s.budget < budget
 	root.deactivate()
+}
+
+// isFull reports whether nothing that waits can start, evict or move anything, or has become able to hold.
+func (p *pool) isFull() bool {
+	return !p.AnyBorrower() && !p.AnyLeafUnequal() && !p.mayStrand && p.oversized == 0 && p.sweptBase == p.BaseVersion &&
+		!p.AnyRoom(p.least.room[:], func(*mirror.Node) bool { return true })
+}
+
+// prune takes their turns from the leaves whose lines are as their last visit left them.
+func (b *branch) prune() {
+	if b.Spec.IsLeaf() {
+		if b.active = b.changed || b.visit.open; !b.active {
+			b.pool.resting = append(b.pool.resting, b.holds...)
+		}
+		return
+	}
+	b.turns.Items = slices.DeleteFunc(b.turns.Items, func(child *branch) bool {
+		child.prune()
+		return !child.active
+	})
+	b.turns.Order()
+	b.active = !b.turns.Empty()
 }
 
 // activate gives turns to the leaves that were woken, and returns the root.

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// docs/scheduling.md says how little the results depend on these.
+// docs/performance.md says how far the results depend on these.
 const (
 	// kept is how many runs of a user are remembered. Each weighs decay times the next.
 	kept  = 32
@@ -94,11 +94,13 @@ func (runs Runs) Of(w Work) Estimate {
 		return Estimate{Typical: min(w.Limit, assumed), Long: w.Limit}
 	}
 	own := runs.asStated(w)
-	if w.Limit != Unbounded && slices.ContainsFunc(runs, func(r weighedRun) bool { return r.Limit == w.Limit }) {
-		return own
+	limits, worst := append(make([]time.Duration, 0, kept+1), Unbounded), own
+	if w.Limit != Unbounded {
+		if slices.ContainsFunc(runs, func(r weighedRun) bool { return r.Limit == w.Limit }) {
+			return own
+		}
+		worst = runs.asStated(Work{Unbounded, w.Size, w.Name})
 	}
-	limits := append(make([]time.Duration, 0, kept+1), Unbounded)
-	worst := runs.asStated(Work{Unbounded, w.Size, w.Name})
 	for i := range runs {
 		if w.Limit != Unbounded && worst.Typical >= own.Typical && worst.Long >= own.Long {
 			break

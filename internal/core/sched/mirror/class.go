@@ -108,6 +108,7 @@ func (q *Queue) class(config *state.Config) *Class {
 	}
 	q.classByKey[key] = c
 	q.Classes.Add(c)
+	q.Pool.leavesInUse += lists.Count(len(q.Classes) == 1)
 	q.Pool.ranks[c.rank()]++
 	return c
 }
@@ -116,6 +117,7 @@ func (c *Class) disband() {
 	q, ranks := c.Leaf, c.Leaf.Pool.ranks
 	delete(q.classByKey, c.classKey)
 	q.Classes.Remove(c)
+	q.Pool.leavesInUse -= lists.Count(len(q.Classes) == 0)
 	if ranks[c.rank()]--; ranks[c.rank()] == 0 {
 		delete(ranks, c.rank())
 	}

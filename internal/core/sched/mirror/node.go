@@ -218,6 +218,7 @@ func (n *Node) shareOutReserved() {
 			o.postFuture(-1)
 			o.unshared = part
 			o.postFuture(1)
+			o.Config.Class.Leaf.noteBorrowing()
 		}
 	}
 }

@@ -116,6 +116,7 @@ func (c *Cluster) Add(o *Occupant) {
 	o.enterByEnd()
 	o.postPresent(1)
 	o.postFuture(1)
+	class.Leaf.noteBorrowing()
 	o.beganBorrowing = o.Draft > 0 && o.borrowsIn(class.Leaf.Used, class.Leaf.unshared)
 	if o.End == Never {
 		n.rebased()
@@ -143,6 +144,7 @@ func (c *Cluster) Discard(o *Occupant) {
 	} else {
 		o.postFuture(-1)
 	}
+	class.Leaf.noteBorrowing()
 	class.User.Overdue -= lists.Count(o.overdue)
 	o.postPresent(-1)
 	o.leaveByEnd()
@@ -175,6 +177,7 @@ func (o *Occupant) SetLeaving(leaving bool) {
 	if o.setLeaving(leaving); o.End == Never {
 		o.Node.rebased()
 	}
+	o.Config.Class.Leaf.noteBorrowing()
 	o.Node.changed()
 	o.Node.gained()
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/gpupack"
-	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -49,11 +48,11 @@ type Pool struct {
 	queues      []*Queue // by index; nil until used
 	// Leaves is sorted by index.
 	Leaves []*Queue
-	// borrowers are the leaves above their guarantees, as of the root's version given.
-	borrowers        []*Queue
-	borrowersVersion uint64
+	// borrowers has the indexes of the leaves that are above their guarantees, trials aside.
+	borrowers nodeset.Set
 	// ranks counts the classes of each rank.
-	ranks map[rank]int
+	ranks       map[rank]int
+	leavesInUse int
 
 	// Woken is set when any waiting work may have become able to start, and
 	// Unsettled when it may have found something to evict. A pass clears them.
@@ -130,27 +129,29 @@ func (p *Pool) MayComeToHave(demand resource.Vector, set *nodeset.Set) {
 	set.Add(p.Emptying)
 }
 
-// BorrowersAnd yields, in order, the leaves that are above their guarantees and one more.
+// BorrowersAnd yields a leaf, and then the others that may be above their guarantees.
 func (p *Pool) BorrowersAnd(own *Queue) iter.Seq[*Queue] {
-	if version := p.Root().Version; p.borrowersVersion != version {
-		p.borrowers, p.borrowersVersion = p.borrowers[:0], version
-		for _, leaf := range p.Leaves {
-			if leaf.Above(false) != 0 {
-				p.borrowers = append(p.borrowers, leaf)
-			}
-		}
-	}
-	at, found := searchLeaves(p.borrowers, own.Index)
 	return func(yield func(*Queue) bool) {
-		for _, leaves := range [...][]*Queue{p.borrowers[:at], {own}, p.borrowers[at+lists.Count(found):]} {
-			for _, leaf := range leaves {
-				if !yield(leaf) {
-					return
-				}
+		if !yield(own) {
+			return
+		}
+		for index := range p.borrowers.All() {
+			if index != own.Index && !yield(p.queues[index]) {
+				return
 			}
 		}
 	}
 }
+
+// AnyBorrower reports whether any leaf is above its guarantee, or may have been until
+// tasks that are still stopping were evicted. Their room is there to be claimed too.
+func (p *Pool) AnyBorrower() bool { return !p.borrowers.Empty() || !p.Emptying.Empty() }
+
+// AnyLeafUnequal reports whether the tasks of any one leaf differ as Unequal says.
+func (p *Pool) AnyLeafUnequal() bool { return len(p.ranks) > p.leavesInUse }
+
+// noteBorrowing is called when a leaf's use or guarantee has changed for good.
+func (q *Queue) noteBorrowing() { q.Pool.borrowers.Put(q.Index, q.Above(false) != 0) }
 
 func searchLeaves(leaves []*Queue, index int) (at int, found bool) {
 	return slices.BinarySearchFunc(leaves, index, func(leaf *Queue, index int) int { return leaf.Index - index })

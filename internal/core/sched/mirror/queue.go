@@ -62,7 +62,9 @@ func (q *Queue) readShare() {
 	q.Share = q.Pool.shares[q.Index]
 	q.capped = slices.ContainsFunc(q.Share.Max, func(limit resource.Amount) bool { return limit < resource.Unlimited })
 	q.guaranteed = !q.Share.Guarantee.IsZero()
-	q.Version++
+	if q.Version++; q.Spec.IsLeaf() {
+		q.noteBorrowing()
+	}
 }
 
 // served returns the dominant share of its guarantee that a queue uses or has

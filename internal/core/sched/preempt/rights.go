@@ -20,7 +20,7 @@ func Worthwhile(class *mirror.Class, need resource.Vector) bool {
 	if class.OutranksAny() || sharesWithOthers(class) {
 		return true
 	}
-	for q := class.Leaf; q.Parent != nil; q = q.Parent {
+	for q := class.Leaf; q.Parent != nil && q.Pool.AnyBorrower(); q = q.Parent {
 		// Only if others below the parent use something can they be above their guarantees.
 		if q.Inside(need) != 0 && !q.Future.Equal(q.Parent.Future) {
 			return true
@@ -39,7 +39,7 @@ func Conceivable(class *mirror.Class, least resource.Vector) bool {
 	if class.OutranksAny() || sharesWithOthers(class) {
 		return true
 	}
-	for q := class.Leaf; q.Parent != nil; q = q.Parent {
+	for q := class.Leaf; q.Parent != nil && q.Pool.AnyBorrower(); q = q.Parent {
 		for i := range q.Share.Guarantee {
 			if q.Spare(i) >= max(least.At(i), 1) && !q.Future.Equal(q.Parent.Future) {
 				return true

@@ -25,7 +25,7 @@ import (
 
 // window is how many nodes that would do are compared, when none does with a
 // single victim that costs nothing more.
-const window = 32
+const window = 16
 
 // Evictor is a task that needs room.
 type Evictor struct {
