@@ -1,5 +1,5 @@
 // Package sched decides which pending task starts where, and which running task
-// makes way for it. Its files follow the manual (docs/scheduling.md):
+// makes way for it. Its files follow the manual (docs/scheduling.md and preemption.md):
 //
 //	whose turn it is   turn.go among queues; visit.go and order.go in a leaf
 //	what waits         request.go, in the buckets of line.go and the trees of backlog.go
