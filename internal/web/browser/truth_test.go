@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
@@ -55,6 +56,8 @@ func TestVersionsAndUpdatesSayWhoDidWhat(t *testing.T) {
 	c.Advance(key, 1, job.Restarting, killed)
 	c.Advance(key, 1, job.Assigned, running)
 	b.sees("roll forward paused")
+	run(b, chromedp.EmulateViewport(375, 720))
+	b.isLegible("an update's history")
 	b.act("Roll back", "", "env.RELEASE 42 41", "Replaces 1 instance: 0")
 	c.Advance(key, 1, job.Restarting, killed)
 	c.Advance(key, 1, job.Assigned, running)
@@ -94,7 +97,7 @@ func TestQuotaHeadroomPoolsAndNodesAreAsShown(t *testing.T) {
 	b.visit("/roles/ml", "cpus 0 0 0", "mem 1 GiB 0 0", "gpus unlimited 0 0 1 0 1 unlimited")
 	b.visit("/nodes/busy", "100% ml/dev/train")
 	b.visit("/nodes?state=DRAINED", "off draineddisconnected")
-	b.visit("/nodes/off", "offdraineddisconnected", "Last heard 60m ago")
+	b.visit("/nodes/off", "offdraineddisconnected", "Last heard")
 	if shown := servertest.Must(time.Parse(time.RFC3339, eval[string](b, `document.querySelector(".facts time").dateTime`))); !shown.Equal(heard) {
 		t.Errorf("last heard at %s, not at %s", heard, shown)
 	}

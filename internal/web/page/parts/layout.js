@@ -46,12 +46,19 @@ export const nodeBadges = (node) => nodeStates(node).map(badge);
 export const when = (time) => time && h("time", { datetime: time, title: absolute(time) }, relative(time));
 
 /** A sentence, or nothing if no start is foreseen. @type {(why: Explanation) => Child} */
-export function expectedStart({ expectedStart: usual, earliestStart = usual, latestStart }) {
-  if (!usual || !earliestStart) return false;
-  const range = latestStart
-    ? relative(latestStart) !== relative(earliestStart) && [" (", when(earliestStart), " at the earliest, ", when(latestStart), " at the latest)"]
-    : earliestStart !== usual && [" (", when(earliestStart), " at the earliest)"];
-  return ["Expected to start ", Date.parse(usual) > Date.now() + 1000 ? when(usual) : "now", range, "."];
+export function expectedStart({ expectedStart: usual, earliestStart, latestStart }) {
+  if (!usual) return false;
+  // A forecast is some seconds old by the time that it is read.
+  const ahead = (/** @type {string} */ time) => (Date.parse(time) > Date.now() + 1000 ? relative(time) : "now");
+  const bounds = Object.entries({ earliest: earliestStart, latest: latestStart }).flatMap(([bound, time]) =>
+    time && ahead(time) !== ahead(usual) ? [`${ahead(time)} at the ${bound}`] : [],
+  );
+  return [
+    "Expected to start ",
+    h("time", { datetime: usual, title: absolute(usual) }, ahead(usual)),
+    bounds.length > 0 && ` (${bounds.join(", ")})`,
+    ".",
+  ];
 }
 
 /** An amount in a table, where zeros should not catch the eye. @type {(resource: string, value: number | undefined, tone?: string) => Child} */

@@ -46,7 +46,7 @@ const past = ({ history, user: starter }) => [
   h("h3", {}, "History"),
   table([...history.entries()], ([i]) => String(i), [
     ["When", ([, { time }]) => when(time)],
-    ["State", ([, { state }]) => words(state)],
+    ["State", ([, { state }]) => words(state), "wraps"],
     ["By", ([i, { user }]) => (i === 0 ? starter : user), "wraps"],
     ["Why", ([, { message }]) => muted(prose(message)), "wide wraps"],
   ]),
