@@ -53,7 +53,7 @@ func RunAgent(ctx context.Context, config AgentConfig) error {
 		return err
 	}
 	defer link.Close()
-	node.Name, node.Dial = link.Name(), link.Session
+	node.Name, node.Dial, node.Remember = link.Name(), link.Session, link.Remember
 	a, err := newAgent(node)
 	if err != nil {
 		return err

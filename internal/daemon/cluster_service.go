@@ -47,7 +47,7 @@ func (s clusterService) CreateJoinToken(ctx context.Context, request *stintv1.Cr
 	if request.GetLifetime() != nil {
 		lifetime = request.GetLifetime().AsDuration()
 	}
-	response := &stintv1.CreateJoinTokenResponse{Addresses: cluster.Addresses(s.cluster.Replica().Status())}
+	response := &stintv1.CreateJoinTokenResponse{Addresses: s.cluster.Replica().Status().Addresses()}
 	return response, s.cluster.Replica().Do(ctx, func(e *engine.Engine) error {
 		if err := apiserver.RequireOwnToken(ctx, e.State()); err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/state"
-	"github.com/stint-scheduler/stint/internal/server/cluster"
 	"github.com/stint-scheduler/stint/internal/server/discovery"
 )
 
@@ -27,7 +26,7 @@ func (s *Server) serveDNS() error {
 }
 
 func (s *Server) serverHosts() []string {
-	hosts := cluster.Addresses(s.cluster.Replica().Status())
+	hosts := s.cluster.Replica().Status().Addresses()
 	for i, address := range hosts {
 		hosts[i], _, _ = net.SplitHostPort(address)
 	}

@@ -137,7 +137,7 @@ func (s *Server) serve(ctx context.Context) {
 		Key: func() ([]byte, error) { return s.cluster.Authority().ClusterKey(), nil },
 		Servers: func() ([]string, string) {
 			// This one first, since it leads.
-			others := slices.DeleteFunc(cluster.Addresses(r.Status()), func(address string) bool { return address == s.address })
+			others := slices.DeleteFunc(r.Status().Addresses(), func(address string) bool { return address == s.address })
 			return append([]string{s.address}, others...), string(s.cluster.Authority().CertificatePEM())
 		},
 		Log: logger,

@@ -154,7 +154,9 @@ type SessionResponse struct {
 	// The last pins, each with the digest that the task is to run.
 	Pins []*AgentPin `protobuf:"bytes,12,rep,name=pins,proto3" json:"pins,omitempty"`
 	// For each job that the node follows: all of its endpoints at first, and then changes.
-	Endpoints     []*AgentEndpoints `protobuf:"bytes,40,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Endpoints []*AgentEndpoints `protobuf:"bytes,40,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	// The addresses of all servers: in the first message, and when they have changed.
+	Servers       []string `protobuf:"bytes,13,rep,name=servers,proto3" json:"servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +292,13 @@ func (x *SessionResponse) GetPins() []*AgentPin {
 func (x *SessionResponse) GetEndpoints() []*AgentEndpoints {
 	if x != nil {
 		return x.Endpoints
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetServers() []string {
+	if x != nil {
+		return x.Servers
 	}
 	return nil
 }
@@ -2565,7 +2574,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x120\n" +
 	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
 	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x12-\n" +
-	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xd5\x04\n" +
+	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xef\x04\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -2582,7 +2591,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x0edelete_volumes\x182 \x03(\tR\rdeleteVolumes\x12)\n" +
 	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\x12&\n" +
 	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x126\n" +
-	"\tendpoints\x18( \x03(\v2\x18.stint.v1.AgentEndpointsR\tendpoints\"\xc6\x03\n" +
+	"\tendpoints\x18( \x03(\v2\x18.stint.v1.AgentEndpointsR\tendpoints\x12\x18\n" +
+	"\aservers\x18\r \x03(\tR\aservers\"\xc6\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +

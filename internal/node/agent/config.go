@@ -38,6 +38,8 @@ type Config struct {
 	// Dial gives the way to the leader for one session. Called again, it
 	// should try another server.
 	Dial func(context.Context) (connect.Transport, error)
+	// Remember is given the servers' addresses whenever the leader sends them.
+	Remember func(addresses []string)
 	// Dev runs every role's tasks as the agent's own user, and stops them when
 	// the agent stops, so that they run again at its next start.
 	Dev bool

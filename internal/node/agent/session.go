@@ -119,6 +119,8 @@ func (s *session) run(life context.Context) error {
 		}
 		if err != nil {
 			cancel(err)
+		} else if servers := message.GetServers(); len(servers) > 0 && s.config.Remember != nil {
+			s.config.Remember(servers)
 		}
 	}
 	<-sender

@@ -100,11 +100,11 @@ func (s *Server) announceToLeader(request *stintv1.AnnounceRequest) (*stintv1.An
 	}
 	if status.Leading {
 		response, err := s.announce(ctx, s.credentials.Identity(), request)
-		s.link.remember(Addresses(s.replica.Status()))
+		s.link.Remember(s.replica.Status().Addresses())
 		return response, apiError(err)
 	}
 	if len(status.Servers) > 0 {
-		s.link.remember(Addresses(status))
+		s.link.Remember(status.Addresses())
 	}
 	leader, err := s.link.Leader(ctx)
 	if err != nil {
@@ -174,13 +174,4 @@ func (s *Server) askClock(ctx context.Context, server replica.Member) (replica.R
 	<-s.opened
 	response, err := peerAt(transportTo(s.transport, server.Address)).ReadClock(ctx, &stintv1.ReadClockRequest{})
 	return replica.Reading{Wall: state.Time(response.GetWall()), Elapsed: state.Time(response.GetElapsed())}, err
-}
-
-// Addresses lists where the servers are.
-func Addresses(status replica.Status) []string {
-	addresses := make([]string, len(status.Servers))
-	for i, server := range status.Servers {
-		addresses[i] = server.Address
-	}
-	return addresses
 }

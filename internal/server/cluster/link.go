@@ -85,7 +85,8 @@ func (l *Link) addresses() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.given, l.heard))))
 }
 
-func (l *Link) remember(addresses []string) {
+// Remember stores the servers' addresses, for the next search for a leader.
+func (l *Link) Remember(addresses []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A server that has just founded or restored a cluster has its name for an address, until it has announced itself.
@@ -160,7 +161,7 @@ func (l *Link) findLeader(ctx context.Context, enquire enquiry) (connect.Transpo
 			case a.err != nil:
 				failures = append(failures, fmt.Sprintf("%s: %s", a.address, messageOf(a.err)))
 			case a.response.GetLeading():
-				l.remember(a.response.GetAddresses())
+				l.Remember(a.response.GetAddresses())
 				return a.keep(), nil
 			default:
 				failures = append(failures, a.address+" does not lead")
@@ -181,8 +182,7 @@ func messageOf(err error) string {
 	return err.Error()
 }
 
-// Maintain renews the daemon's certificate, and keeps up with the servers'
-// addresses, until ctx ends.
+// Maintain renews the daemon's certificate whenever that is due, until ctx ends.
 func (l *Link) Maintain(ctx context.Context) {
 	// Spread out, since a fleet tends to start and to fall due together.
 	pause := func() time.Duration { return 5*time.Minute + rand.N(5*time.Minute) }
@@ -193,7 +193,8 @@ func (l *Link) Maintain(ctx context.Context) {
 	}
 	for sleep(ctx, wait) {
 		wait = pause()
-		if leader, err := l.Leader(ctx); due() {
+		if due() {
+			leader, err := l.Leader(ctx)
 			if err == nil {
 				err = l.renew(ctx, leader)
 			}

@@ -91,7 +91,7 @@ func (s peerService) Join(ctx context.Context, request *stintv1.JoinRequest) (*s
 	if err := checkName(id.Kind, id.Name); err != nil {
 		return nil, err
 	}
-	response := &stintv1.JoinResponse{Addresses: Addresses(s.replica.Status())}
+	response := &stintv1.JoinResponse{Addresses: s.replica.Status().Addresses()}
 	if response.Certificates, err = s.authority.Issue(id.Kind, id.Name, request.GetPublicKey(), nil, time.Now()); err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
@@ -126,7 +126,7 @@ func (s peerService) FindLeader(ctx context.Context, request *stintv1.FindLeader
 		leader, known := now.Member(now.Leader)
 		return now.Leading || known && leader.Name != now.Name && !slices.Contains(request.GetAsking(), leader.Address)
 	})
-	return &stintv1.FindLeaderResponse{Leading: status.Leading, Addresses: Addresses(status)}, nil
+	return &stintv1.FindLeaderResponse{Leading: status.Leading, Addresses: status.Addresses()}, nil
 }
 
 func (s peerService) Announce(ctx context.Context, request *stintv1.AnnounceRequest) (*stintv1.AnnounceResponse, error) {

@@ -95,7 +95,10 @@ func (s *session) next(welcome *stintv1.AgentWelcome) *stintv1.SessionResponse {
 	if p.volumes || welcome != nil {
 		message.DeleteVolumes = deletedVolumes(s.hub.replica.View(), s.node)
 	}
-	if welcome == nil && message.DeleteVolumes == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(p.endpoints)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
+	if p.servers || welcome != nil {
+		message.Servers = s.hub.replica.Status().Addresses()
+	}
+	if welcome == nil && !p.servers && message.DeleteVolumes == nil && !p.committed && p.heartbeat == nil && len(p.calls)+len(p.pins)+len(p.endpoints)+len(message.Launches)+len(message.Edits)+len(message.Stop)+len(message.Drop) == 0 {
 		return nil
 	}
 	return message

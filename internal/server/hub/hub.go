@@ -75,6 +75,7 @@ func (h *Hub) lead(term *replica.Term) {
 	h.announce()
 	h.mu.Unlock()
 	defer h.resign(term)
+	go h.spreadServers(term.Context())
 	dropAllSpentPins(term, h.replica.View())
 	for batches, ok := term.Next(); ok; batches, ok = term.Next() {
 		for _, batch := range batches {

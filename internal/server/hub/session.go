@@ -55,6 +55,7 @@ type session struct {
 type pending struct {
 	tasks     []state.TaskID // may repeat
 	committed bool
+	servers   bool
 	// volumes is set if any of the node's may have been deleted.
 	volumes   bool
 	heartbeat *stintv1.AgentHeartbeat

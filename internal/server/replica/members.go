@@ -36,6 +36,15 @@ type Status struct {
 	Faults Faults
 }
 
+// Addresses lists where the servers are.
+func (s Status) Addresses() []string {
+	addresses := make([]string, len(s.Servers))
+	for i, server := range s.Servers {
+		addresses[i] = server.Address
+	}
+	return addresses
+}
+
 // Member finds a server by name.
 func (s Status) Member(name string) (Member, bool) {
 	for _, member := range s.Servers {
@@ -78,8 +87,8 @@ func (r *Replica) Status() Status {
 	return status
 }
 
-// WatchStatus returns Status, and a channel that is closed when the leader may
-// have changed.
+// WatchStatus returns Status, and a channel that is closed when the leader or
+// the members may have changed.
 func (r *Replica) WatchStatus() (Status, <-chan struct{}) {
 	next := r.changed.next()
 	return r.Status(), next
@@ -135,6 +144,7 @@ func (r *Replica) ElectionTimeout() time.Duration { return r.config.ElectionTime
 func (r *Replica) changeTimeout() time.Duration { return 10 * r.config.ElectionTimeout }
 
 func (r *Replica) reconfigure(ctx context.Context, future raft.Future) error {
+	defer r.changed.fire()
 	switch err := r.await(ctx, future); {
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, raft.ErrEnqueueTimeout):
 		return ErrNotLeader

@@ -103,7 +103,7 @@ func TestThreeServersOutliveTheirLeaders(t *testing.T) {
 	dev.Start()
 	dev.AwaitTasks("shop/prod/web", "RUNNING", 2)
 	wantUndisturbed(t, dev, pids, 2)
-	token := string(before[strings.Index(string(before), "token:"):])
+	token, _, _ := strings.Cut(string(before[strings.Index(string(before), "token:"):]), "\n")
 	if after, _ := os.ReadFile(dev.Config()); !strings.Contains(string(after), token) {
 		t.Error("the token changed")
 	}
@@ -173,6 +173,19 @@ func TestAClusterIsFormedBackedUpAndRestored(t *testing.T) {
 		return nil
 	})
 	wantUndisturbed(t, admin, in("old.pids"), 1)
+}
+
+func TestAnAgentOutlivesTheOnlyServerThatThereWasWhenItJoined(t *testing.T) {
+	t.Parallel()
+	admin := NewDev(t)
+	first := admin.StartMachine("server", "--name", "a", "--data-dir", admin.Dir, "--listen", "127.0.0.1:0")
+	admin.StartMachine(append(admin.AgentFor("shop"), "--join", first.Address, "--token", first.AgentToken)...)
+	for _, name := range []string{"b", "c"} {
+		admin.StartMachine("server", "--name", name, "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--join", first.Address, "--token", first.ServerToken)
+	}
+	admin.Run("server", "admin-config", admin.Config(), "--data-dir", admin.Dir)
+	first.Stop(syscall.SIGKILL)
+	admin.Run("apply", "--wait", "--timeout", "30s", admin.File(`{kind: batch, job: shop/prod/later, command: "true"}`))
 }
 
 func TestAServerIsRemovedByAClientThatKnowsNoOther(t *testing.T) {
