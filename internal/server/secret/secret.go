@@ -107,7 +107,10 @@ func Put(view *state.State, clusterKey []byte, name Name, value []byte, by strin
 	}
 	commands := []state.Command{state.PutRecord{RecordKind: recordKind, Name: name.String(), Value: encoded}}
 	old, exists := view.Record(recordKind, name.String())
-	if had, err := Open(view, clusterKey, name); !exists || err == nil && bytes.Equal(had, value) {
+	if !exists {
+		return append(commands, endBackOff(view, name)...), nil
+	}
+	if had, err := Open(view, clusterKey, name); err == nil && bytes.Equal(had, value) {
 		return commands, nil
 	}
 	revision, _ := view.SecretRevision(name.Role, name.Name)
@@ -118,6 +121,23 @@ func Put(view *state.State, clusterKey []byte, name Name, value []byte, by strin
 	// The revision goes last, since services are updated as soon as it has changed.
 	return append(append(commands, dropEarlier(view, name, pinned)...),
 		state.PutRecord{RecordKind: state.RevisionRecords, Name: name.String(), Value: []byte(strconv.Itoa(revision + 1))}), nil
+}
+
+// endBackOff returns the commands that retry at once the tasks which could not start without a secret.
+func endBackOff(view *state.State, name Name) (commands []state.Command) {
+	for _, j := range Users(view, name) {
+		if j.Tasks[job.Throttled] == 0 {
+			continue
+		}
+		waiting := view.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool {
+			task, _ := view.Task(instance.Task)
+			return task.State == job.Throttled && task.Reason == job.ReasonBackOff
+		})
+		if len(waiting) > 0 && (!j.Policy.Gang || waiting.Len() == j.Size()) { // a gang restarts only whole
+			commands = append(commands, state.MarkRestart{Job: j.ID, Instances: waiting})
+		}
+	}
+	return commands
 }
 
 // pinnedRevisions returns, in decimal, the revisions of a secret that a service runs, or could be taken back to.

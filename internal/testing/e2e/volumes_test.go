@@ -91,6 +91,16 @@ func TestABadSecretIsRolledBack(t *testing.T) {
 	}
 }
 
+func TestSettingAMissingSecretEndsTheBackOff(t *testing.T) {
+	t.Parallel()
+	const key = "shop/prod/web"
+	dev := StartDev(t, "--least-back-off", "5m")
+	dev.Run("apply", "--detach", dev.File(`{kind: service, job: shop/prod/web, secrets: [{name: key, env: KEY}], command: exec sleep 600}`))
+	dev.AwaitTasks(key, "THROTTLED", 1)
+	dev.Run("secret", "set", "shop/key", "--file", dev.File("late"))
+	dev.AwaitTasks(key, "RUNNING", 1)
+}
+
 func TestAFixedPortThatAnotherProcessHasFailsTheTask(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
