@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
@@ -41,6 +43,8 @@ func writePlan(w io.Writer, plan *stintv1.PlanResponse) {
 		linef(w, "%s: %s", joinText(" ", change.Kind, change.Name), change.Action)
 		for _, field := range change.Fields {
 			switch {
+			case field.Old != "" && field.New != "" && strings.Contains(strings.TrimSpace(field.Old)+strings.TrimSpace(field.New), "\n"):
+				writeChangedLines(w, field.Path, field.Old, field.New)
 			case field.Old == "":
 				linef(w, "  + %s: %s", field.Path, field.New)
 			case field.New == "":
@@ -78,5 +82,14 @@ func writePlan(w io.Writer, plan *stintv1.PlanResponse) {
 	for _, why := range plan.Waiting {
 		fmt.Fprintln(w)
 		writeExplanation(w, why)
+	}
+}
+
+// writeChangedLines shows a change to a script or a file as the hunks of a unified diff.
+func writeChangedLines(w io.Writer, path, before, after string) {
+	linef(w, "  ~ %s:", path)
+	_, hunks, _ := strings.Cut(string(diff.Diff("old", []byte(before), "new", []byte(after))), "+++ new\n")
+	for line := range strings.Lines(hunks) {
+		linef(w, "      %s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
 	}
 }
