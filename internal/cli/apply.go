@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ leaves the work going on.`,
 				return err
 			}
 			app.warn(reply.Warnings)
-			return app.followOutcomes(ctx, c, flags, reply.Outcomes)
+			return app.followOutcomes(ctx, c, flags, reply.Outcomes, precedenceOf(documents))
 		}),
 	}
 	flags.addTo(cmd)
@@ -108,8 +109,8 @@ func (f *followFlags) addTo(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("detach", "wait")
 }
 
-// followOutcomes prints what became of each document, and follows the jobs.
-func (a *app) followOutcomes(ctx context.Context, c *client.Client, flags followFlags, outcomes []*stintv1.Outcome) error {
+// followOutcomes prints what became of each document, and follows the jobs in the order in which they can start.
+func (a *app) followOutcomes(ctx context.Context, c *client.Client, flags followFlags, outcomes []*stintv1.Outcome, after precedence) error {
 	err := a.print(plainList(outcomes), func(w io.Writer) {
 		for _, outcome := range outcomes {
 			version := ""
@@ -126,11 +127,18 @@ func (a *app) followOutcomes(ctx context.Context, c *client.Client, flags follow
 		brief, cancel := context.WithTimeout(ctx, glanceTime)
 		defer cancel()
 		var failures []error
-		for _, outcome := range outcomes {
+		stuck := map[string]bool{}
+		for _, outcome := range after.order(outcomes) {
+			if i := slices.IndexFunc(after[outcome.Name], func(key string) bool { return stuck[key] }); i >= 0 {
+				a.notef("not waiting for %s, which comes after %s", outcome.Name, after[outcome.Name][i])
+				stuck[outcome.Name] = true
+				continue
+			}
 			err := f.outcome(ctx, brief, outcome, flags.wait)
 			if _, failed := errors.AsType[failure](err); err != nil && !failed {
 				return err
 			}
+			stuck[outcome.Name] = errors.Is(err, errNotStayingUp)
 			failures = append(failures, err)
 		}
 		return errors.Join(failures...)

@@ -35,6 +35,8 @@ type follower struct {
 // failure is the error of work that came out badly, unlike one in following it.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 func failuref(format string, args ...any) error { return failure{fmt.Errorf(format, args...)} }
 
 var errGoesOn = errors.New("the work goes on in the cluster")

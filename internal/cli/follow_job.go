@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -222,9 +223,10 @@ func (f *follower) backsOff(ctx context.Context, key string) bool {
 	return !slices.ContainsFunc(tasks, func(task *stintv1.Task) bool { return task.Reason == job.ReasonDependency.String() })
 }
 
-func notStayingUp(key string) error {
-	return failuref("%s does not stay up; it is restarted with back-off until it is fixed or killed", key)
-}
+// errNotStayingUp is the one failure that ends nothing, so jobs that come after the service wait on.
+var errNotStayingUp = errors.New("does not stay up; it is restarted with back-off until it is fixed or killed")
+
+func notStayingUp(key string) error { return failuref("%s %w", key, errNotStayingUp) }
 
 func (f *follower) gaveUp(ctx context.Context, j *stintv1.Job) error {
 	if f.showLastFailure(ctx, j.Job, job.Failed); strings.Contains(j.Message, "rerun is false") {

@@ -176,7 +176,7 @@ func newUpdateRestoreCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return app.followOutcomes(ctx, c, flags, []*stintv1.Outcome{reply.Outcome})
+			return app.followOutcomes(ctx, c, flags, []*stintv1.Outcome{reply.Outcome}, nil)
 		}),
 	}
 	flags.addTo(cmd)

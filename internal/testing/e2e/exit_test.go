@@ -25,6 +25,21 @@ func TestAScriptCanTellWhatWentWrong(t *testing.T) {
 	expect("unreachable", "job", "list")
 }
 
+func TestApplyShowsTheFailureThatOtherJobsWaitBehind(t *testing.T) {
+	t.Parallel()
+	dev := StartDev(t)
+	result := dev.Try("apply", "--wait", "--timeout", "30s", dev.File(`[
+		{kind: service, job: shop/dev/app, after: [shop/dev/migrate], command: exec sleep 100},
+		{kind: batch, job: shop/dev/migrate, after: [shop/dev/db], command: 'true'},
+		{kind: service, job: shop/dev/db, health: {command: 'false'}, command: echo no disk; exit 1},
+		{kind: batch, job: shop/dev/other, command: 'true'}]`))
+	for _, want := range []string{"| no disk", "shop/dev/db does not stay up", "shop/dev/app, which comes after shop/dev/migrate", "shop/dev/other: 1 succeeded"} {
+		if result.Code != 1 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("want exit code 1 and %q, got %s", want, result)
+		}
+	}
+}
+
 func TestRestartWaitsForEveryNewTask(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
