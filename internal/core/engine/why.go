@@ -114,8 +114,8 @@ func (e *Engine) describeJob(j *state.Job) string {
 }
 
 // Warnings says where documents that have just been applied leave work that no
-// node could take, or production work on borrowed capacity, from which other
-// queues may evict it.
+// node could take, a template that can find no endpoints, or production work on
+// borrowed capacity, from which other queues may evict it.
 func (e *Engine) Warnings(documents []document.Document) (warnings []string) {
 	const remedy = "other queues may preempt it; raise the queue's capacity, or ask for less"
 	for _, d := range documents {
@@ -128,6 +128,9 @@ func (e *Engine) Warnings(documents []document.Document) (warnings []string) {
 		if d.Job != nil {
 			if reason := e.whyNoNode(e.state.JobByKey(d.Job.Key)); reason != "" {
 				warnings = append(warnings, fmt.Sprintf("no node could take %s, so it will wait until one can: %s", d.Job.Key, reason))
+			}
+			if warning := e.emptyLookup(d.Job); warning != "" {
+				warnings = append(warnings, warning)
 			}
 		}
 		if d.Job == nil || d.Job.Config.Tier != job.Production {

@@ -58,8 +58,22 @@ func (f File) TemplateSecrets() []string {
 	if !strings.Contains(f.Template, SecretFunction) {
 		return nil
 	}
-	secrets, _ := f.inspect()
-	return secrets
+	found, _ := f.inspect()
+	return slices.Sorted(maps.Keys(found.secrets))
+}
+
+// Lookup is a call of endpoints, with its arguments as they are written.
+type Lookup struct{ Job, Port string }
+
+// TemplateLookups returns those calls in a valid file's template whose arguments are written out.
+func (f File) TemplateLookups() []Lookup {
+	if !strings.Contains(f.Template, EndpointsFunction) {
+		return nil
+	}
+	found, _ := f.inspect()
+	return slices.SortedFunc(maps.Keys(found.lookups), func(a, b Lookup) int {
+		return cmp.Or(strings.Compare(a.Job, b.Job), strings.Compare(a.Port, b.Port))
+	})
 }
 
 // ResolveJob reads a job as a template of another names it: in full, or by its
@@ -89,29 +103,35 @@ func (f File) validate(field string) error {
 	return nil
 }
 
-// inspect checks the template, and returns the secrets that it names.
-func (f File) inspect() ([]string, error) {
+// references are what a template names.
+type references struct {
+	secrets map[string]bool
+	lookups map[Lookup]bool
+}
+
+// inspect checks the template, and returns what it names.
+func (f File) inspect() (references, error) {
 	parsed, err := f.ParseTemplate()
 	if err != nil {
-		return nil, err
+		return references{}, err
 	}
 	all := parsed.Templates()
 	slices.SortFunc(all, func(a, b *template.Template) int { return strings.Compare(a.Name(), b.Name()) })
-	secrets := map[string]bool{}
+	found := references{map[string]bool{}, map[Lookup]bool{}}
 	for _, t := range all {
-		if err := (inspector{t.Tree, secrets}).visit(0, t.Root); err != nil {
-			return nil, err
+		if err := (inspector{t.Tree, found}).visit(0, t.Root); err != nil {
+			return references{}, err
 		}
 	}
-	if len(secrets) > MaxInputs {
-		return nil, fmt.Errorf("the template reads %d secrets, above the limit of %d; read fewer", len(secrets), MaxInputs)
+	if len(found.secrets) > MaxInputs {
+		return references{}, fmt.Errorf("the template reads %d secrets, above the limit of %d; read fewer", len(found.secrets), MaxInputs)
 	}
-	return slices.Sorted(maps.Keys(secrets)), nil
+	return found, nil
 }
 
 type inspector struct {
-	tree    *parse.Tree
-	secrets map[string]bool
+	tree *parse.Tree
+	references
 }
 
 func (in inspector) visit(depth int, nodes ...parse.Node) (err error) {
@@ -186,6 +206,9 @@ func (in inspector) call(function *parse.IdentifierNode, arguments []parse.Node)
 		err = errors.New(`endpoints takes a job and a port, as in {{range endpoints "shop/prod/web" "http"}}`)
 	case name == EndpointsFunction && first != nil:
 		_, err = Key{}.ResolveJob(first.Text)
+		if port, ok := arguments[1].(*parse.StringNode); ok {
+			in.lookups[Lookup{first.Text, port.Text}] = true
+		}
 	}
 	if err != nil {
 		place, _ := in.tree.ErrorContext(function)
