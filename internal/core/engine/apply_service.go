@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/control"
@@ -119,7 +121,11 @@ func (s *submission) admitUpdate(plan control.UpdatePlan) error {
 	if err := cmp.Or(s.admitQueue(s.spec.Instances > s.job.Size()), s.admitTasks(added), s.admitNodes()); err != nil || after.Equal(quota.Use{}) {
 		return err
 	}
-	return s.admitQuota(replaced, plan.Charge(s.state, each, s.surge(plan)))
+	err := s.admitQuota(replaced, plan.Charge(s.state, each, s.surge(plan)))
+	if exceeded, ok := errors.AsType[*quota.Exceeded](err); ok && s.admitQuota(replaced, plan.Charge(s.state, each, int(s.job.Outgoing))) == nil {
+		exceeded.Note(fmt.Sprintf("only the surge of %d is too much: with maxDown: 0, new tasks run beside the old and are charged too", s.surge(plan)))
+	}
+	return err
 }
 
 // surge returns how many new tasks an update may run beside old ones: only those

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -81,5 +82,20 @@ func TestAnUpdateIsChargedForTasksThatAlreadyRunBesideOthers(t *testing.T) {
 	c.apply(web("b"))
 	if used := c.state.RoleAccount("shop").Charged[quota.ProdShared].At(resource.CPUsAt); c.job("web").Outgoing != 1 || used != 3*resource.One {
 		t.Errorf("with %d tasks beside others, the role is charged %v cpus; want 1 and 3", c.job("web").Outgoing, used)
+	}
+}
+
+func TestARefusalSaysWhenOnlyTheSurgeLacksQuota(t *testing.T) {
+	c := newCluster(t, bigNode)
+	web := func(instances int, command string) document.Document {
+		return jobDoc(job.Service, "web", instances, "cpus:1", production, func(spec *job.Spec) {
+			spec.Policy.Availability.Surge, spec.Config.Command.Shell = 1, command
+		})
+	}
+	c.apply(quotaDoc("cpus:2;mem:64GiB"), web(2, "old"))
+	c.run(time.Minute)
+	c.expectApplyRefused(docs(web(2, "new")), "1 more cpus", "only the surge of 1", "maxDown: 0")
+	if _, err := c.Apply(operator, docs(web(3, "new"))); err == nil || strings.Contains(err.Error(), "surge") {
+		t.Errorf("an update that is too large by itself gave %v", err)
 	}
 }

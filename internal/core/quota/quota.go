@@ -127,6 +127,9 @@ type Exceeded struct {
 func (e *Exceeded) Error() string { return e.refusal.Error() }
 func (e *Exceeded) Unwrap() error { return e.refusal }
 
+// Note adds what the figures alone do not tell.
+func (e *Exceeded) Note(text string) { e.refusal.Message += "; " + text }
+
 // Admit refuses asked more production work unless it fits the role's quota.
 func Admit(role string, quota resource.Limits, names resource.Names, used, asked resource.Vector) error {
 	short := Short(quota, names, used, asked)
