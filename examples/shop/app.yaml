@@ -23,6 +23,9 @@ files:
       {{- range endpoints "db" "sql"}}
       host={{.Address}}
       port={{.Port}}
+      {{- else}}
+      # With no host, psql would try the machine's own PostgreSQL.
+      host=/nonexistent
       {{- end}}
   - path: app.py
     content: |

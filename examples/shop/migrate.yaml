@@ -15,6 +15,9 @@ files:
       {{- range endpoints "db" "sql"}}
       host={{.Address}}
       port={{.Port}}
+      {{- else}}
+      # With no host, psql would try the machine's own PostgreSQL.
+      host=/nonexistent
       {{- end}}
   - path: schema.sql
     content: |
