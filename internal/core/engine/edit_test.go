@@ -99,3 +99,20 @@ func TestARefusalSaysWhenOnlyTheSurgeLacksQuota(t *testing.T) {
 		t.Errorf("an update that is too large by itself gave %v", err)
 	}
 }
+
+func TestAPlanSaysWhenTheSurgeHasNoRoom(t *testing.T) {
+	for node, warned := range map[string]bool{"cpus:2;mem:8192": true, "cpus:3;mem:8192": false} {
+		c := newCluster(t, node)
+		web := func(command string) document.Document {
+			return jobDoc(job.Service, "web", 2, "cpus:1", func(spec *job.Spec) {
+				spec.Policy.Availability.Surge, spec.Config.Command.Shell = 1, command
+			})
+		}
+		c.apply(web("old"))
+		c.run(time.Minute)
+		plan, err := c.Trial().Plan(operator, docs(web("new")))
+		if c.ok(err); strings.Contains(strings.Join(plan.Warnings, ""), "room for the surge") != warned {
+			t.Errorf("on %s the warnings are %q", node, plan.Warnings)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -105,6 +106,10 @@ func (t *Trial) Plan(caller access.Caller, documents []document.Document) (Plan,
 		}
 		if why, err := e.Why(d.Job.Key); err == nil && why.Waiting > 0 {
 			plan.Waiting = append(plan.Waiting, why)
+			if e.state.JobByKey(d.Job.Key).Outgoing > 0 {
+				plan.Warnings = append(plan.Warnings, fmt.Sprintf(
+					"with maxDown: 0, a new task of %s needs room beside the old one, and would wait; make room for the surge, or use maxDown: 1", d.Job.Key))
+			}
 		}
 	}
 	e.foretell(plan.Waiting, e.Now().Add(foresight))
