@@ -21,9 +21,10 @@ import (
 
 // Environ returns the caller's variables, for a program that runs elsewhere in
 // its name. If the caller is in a task, that leaves out what holds only there.
+// A join token is always left out, since more people may read a job than add nodes.
 func Environ() []string {
 	if os.Getenv("STINT_TASK") == "" {
-		return os.Environ()
+		return slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "STINT_JOIN_TOKEN=") })
 	}
 	taskDir := filepath.Dir(os.Getenv("STINT_SANDBOX")) + "/"
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {

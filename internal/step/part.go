@@ -84,9 +84,13 @@ func (p *part) run() {
 	}
 	// The holder exits, and so ends the stream, once it hears that all is done.
 	close(finished)
+	parting := partingTime
+	if p.step.Name == steplink.Main {
+		parting = p.step.Patience // its task ends only then, and would fail if it never heard
+	}
 	select {
 	case <-attached.Done():
-	case <-time.After(partingTime):
+	case <-time.After(parting):
 	}
 }
 
