@@ -139,6 +139,10 @@ func TestUseIsMeasuredWithoutTheFileCache(t *testing.T) {
 	inBothModes(t, func(t *testing.T, n *node) {
 		n.start(shell("a", "head -c 200M /dev/zero >file; ( (ulimit -t 1; while :; do :; done) & wait ); "+filling(64)+"; kill -SEGV $$"))
 		n.start(shell("idle", "exit 139"))
+		n.start(shell("deleting", "head -c 200M /dev/zero >file; rm file"))
+		if peak := n.exit("deleting").PeakBytes; peak > 60<<20 {
+			t.Errorf("a task that only wrote a file used %d MiB", peak>>20)
+		}
 		exit := n.wantExit("a", job.ReasonExited, 139)
 		if exit.PeakBytes < 64<<20 || exit.PeakBytes > 150<<20 || exit.CPU < 900*time.Millisecond || exit.Signal != int(syscall.SIGSEGV) {
 			t.Errorf("it used %d MiB and %s, and died of signal %d", exit.PeakBytes>>20, exit.CPU, exit.Signal)

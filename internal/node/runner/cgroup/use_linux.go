@@ -28,13 +28,14 @@ func (g Group) Cached() int64 {
 	return readKey(dir, "memory.stat", cache) - readKey(dir, "memory.stat", shared)
 }
 
-// Held returns the group's memory, but for what is Cached.
-func (g Group) Held() int64 {
+// Held returns the group's memory, but for what is Cached, and that.
+func (g Group) Held() (held, cached int64) {
 	file := "memory.usage_in_bytes"
 	if g.Unified != "" {
 		file = "memory.current"
 	}
 	// The cache is read on both sides, lest some that comes or goes meanwhile count as held.
-	before := g.Cached()
-	return readNumber(g.Dirs["memory"], file) - max(before, g.Cached())
+	before, all := g.Cached(), readNumber(g.Dirs["memory"], file)
+	cached = max(before, g.Cached())
+	return all - cached, cached
 }

@@ -3,8 +3,9 @@ package keeper
 // No one source tells the most memory that a task has held. The kernel knows each
 // process's peak, but not their sum. A cgroup knows the sum's, but with the file
 // cache in it. A look now and then sees the sum, but misses what is brief. So a
-// task's peak is the highest of the three, the cgroup's taken without the cache
-// that is left at the end.
+// task's peak is the highest of the three, the cgroup's taken without all that
+// may have been cache then: what is cached at the end or was at any look, or what
+// went to and from disks, since the cache of a deleted file is gone.
 
 import (
 	"slices"
@@ -24,6 +25,8 @@ const lookShare, mostLookPause = 10, 30 * time.Second
 type use struct {
 	// reapedCPU is that of the processes that the keeper has waited for, with all that they had waited for.
 	reapedCPU time.Duration
+	// mostCache is the most that was cached at any look, and diskBytes is of the processes that reapedCPU is.
+	mostCache, diskBytes int64
 	// largest is the peak of one process.
 	largest int64
 	// seenCPU and seenBytes are the most at any look, and nextLook is an uptime.
@@ -48,6 +51,7 @@ func (k *keeper) credit(pid int) {
 	}
 	spent, u := proc.SpentBy(pid), &t.use
 	u.reapedCPU, u.largest, u.signals = u.reapedCPU+spent.CPU, max(u.largest, spent.PeakBytes), u.signals|1<<spent.Signal
+	u.diskBytes += spent.DiskBytes
 }
 
 // lookAtUse measures the tasks whose turn it is.
@@ -62,7 +66,8 @@ func (k *keeper) lookAtUse() {
 			u.nextLook = now + min((now-t.Start.Uptime)/lookShare, mostLookPause)
 		}
 		if t.Group.Measures() {
-			u.seenBytes = max(u.seenBytes, t.Group.Held())
+			held, cached := t.Group.Held()
+			u.seenBytes, u.mostCache = max(u.seenBytes, held), max(u.mostCache, cached)
 			continue
 		}
 		processes, _ := census.processes(t)
@@ -90,6 +95,6 @@ func (u use) settle(group cgroup.Group, exit *protocol.Exit) {
 		// A process's own peak has the pages that it shares, and those of the keeper before its exec.
 		exit.PeakBytes = peak
 	default:
-		exit.PeakBytes = max(exit.PeakBytes, peak-group.Cached())
+		exit.PeakBytes = max(exit.PeakBytes, peak-max(group.Cached(), u.mostCache, u.diskBytes))
 	}
 }

@@ -37,6 +37,8 @@ type Spent struct {
 	CPU time.Duration
 	// PeakBytes is that of the largest one of them.
 	PeakBytes int64
+	// DiskBytes is what they have read from disks and written for them.
+	DiskBytes int64
 	// Signal is the one that killed it, or 0.
 	Signal int
 }
@@ -49,6 +51,8 @@ func SpentBy(pid int) Spent {
 		return Spent{}
 	}
 	spent := Spent{CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), PeakBytes: int64(usage.Maxrss) << 10} //nolint:unconvert // its type differs between machines
+	const blockBytes = 512
+	spent.DiskBytes = blockBytes * (int64(usage.Inblock) + int64(usage.Oublock)) //nolint:unconvert // likewise
 	if info.Code != cldExited {
 		spent.Signal = int((*childInfo)(unsafe.Pointer(&info)).outcome)
 	}
