@@ -749,6 +749,8 @@ type AgentLaunch struct {
 	Volumes []*AgentVolume `protobuf:"bytes,50,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// In a job with groups, the instance's place in its group, from 0.
 	Rank uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
+	// If its template has a first member and no peers, the instance's place among all, where that one's is 0.
+	MemberRank uint32 `protobuf:"varint,70,opt,name=member_rank,json=memberRank,proto3" json:"member_rank,omitempty"`
 	// The task's own token, if its job asks for one.
 	Token         string `protobuf:"bytes,40,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -837,6 +839,13 @@ func (x *AgentLaunch) GetVolumes() []*AgentVolume {
 func (x *AgentLaunch) GetRank() uint32 {
 	if x != nil {
 		return x.Rank
+	}
+	return 0
+}
+
+func (x *AgentLaunch) GetMemberRank() uint32 {
+	if x != nil {
+		return x.MemberRank
 	}
 	return 0
 }
@@ -1098,7 +1107,13 @@ type AgentTemplate struct {
 	Servers   []string `protobuf:"bytes,41,rep,name=servers,proto3" json:"servers,omitempty"`
 	Authority string   `protobuf:"bytes,42,opt,name=authority,proto3" json:"authority,omitempty"`
 	// A secret that the members of one attempt of a gang share.
-	GangKey       []byte `protobuf:"bytes,70,opt,name=gang_key,json=gangKey,proto3" json:"gang_key,omitempty"`
+	GangKey []byte `protobuf:"bytes,70,opt,name=gang_key,json=gangKey,proto3" json:"gang_key,omitempty"`
+	// The member at which the others meet, in a gang or a job with a leading group.
+	First *AgentPeer `protobuf:"bytes,71,opt,name=first,proto3" json:"first,omitempty"`
+	// With first, the number that its ports follow from: its task's id plus a constant of the cluster.
+	Meeting uint64 `protobuf:"varint,72,opt,name=meeting,proto3" json:"meeting,omitempty"`
+	// With first, the number of the job's instances.
+	Members       uint32 `protobuf:"varint,73,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1222,6 +1237,27 @@ func (x *AgentTemplate) GetGangKey() []byte {
 		return x.GangKey
 	}
 	return nil
+}
+
+func (x *AgentTemplate) GetFirst() *AgentPeer {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+func (x *AgentTemplate) GetMeeting() uint64 {
+	if x != nil {
+		return x.Meeting
+	}
+	return 0
+}
+
+func (x *AgentTemplate) GetMembers() uint32 {
+	if x != nil {
+		return x.Members
+	}
+	return 0
 }
 
 // AgentFollow lists the jobs that the files of a node's tasks ask about.
@@ -2640,7 +2676,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aamounts\x18\x01 \x03(\v2!.stint.v1.AgentSlack.AmountsEntryR\aamounts\x1a:\n" +
 	"\fAmountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfa\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9b\x02\n" +
 	"\vAgentLaunch\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
@@ -2649,7 +2685,9 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\brestarts\x18< \x01(\rR\brestarts\x12\x12\n" +
 	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12/\n" +
 	"\avolumes\x182 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
-	"\x04rank\x18\x06 \x01(\rR\x04rank\x12\x14\n" +
+	"\x04rank\x18\x06 \x01(\rR\x04rank\x12\x1f\n" +
+	"\vmember_rank\x18F \x01(\rR\n" +
+	"memberRank\x12\x14\n" +
 	"\x05token\x18( \x01(\tR\x05token\"?\n" +
 	"\fAgentVolumes\x12/\n" +
 	"\avolumes\x18\x01 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\"]\n" +
@@ -2663,7 +2701,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x10time_limit_nanos\x18\x02 \x01(\x03R\x0etimeLimitNanos\"6\n" +
 	"\bAgentPin\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xdb\x03\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xba\x04\n" +
 	"\rAgentTemplate\x12\x16\n" +
 	"\x06number\x18P \x01(\x04R\x06number\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
@@ -2678,7 +2716,10 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\aservice\x18( \x01(\bR\aservice\x12\x18\n" +
 	"\aservers\x18) \x03(\tR\aservers\x12\x1c\n" +
 	"\tauthority\x18* \x01(\tR\tauthority\x12\x19\n" +
-	"\bgang_key\x18F \x01(\fR\agangKey\x1a:\n" +
+	"\bgang_key\x18F \x01(\fR\agangKey\x12)\n" +
+	"\x05first\x18G \x01(\v2\x13.stint.v1.AgentPeerR\x05first\x12\x18\n" +
+	"\ameeting\x18H \x01(\x04R\ameeting\x12\x18\n" +
+	"\amembers\x18I \x01(\rR\amembers\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
@@ -2855,28 +2896,29 @@ var file_stint_v1_agent_proto_depIdxs = []int32{
 	9,  // 20: stint.v1.AgentVolumes.volumes:type_name -> stint.v1.AgentVolume
 	33, // 21: stint.v1.AgentTemplate.secrets:type_name -> stint.v1.AgentTemplate.SecretsEntry
 	16, // 22: stint.v1.AgentTemplate.peers:type_name -> stint.v1.AgentPeer
-	15, // 23: stint.v1.AgentEndpoints.added:type_name -> stint.v1.AgentEndpoint
-	18, // 24: stint.v1.AgentCall.signal:type_name -> stint.v1.AgentSignalCall
-	19, // 25: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
-	21, // 26: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
-	24, // 27: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
-	26, // 28: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
-	22, // 29: stint.v1.AgentCall.files:type_name -> stint.v1.AgentFilesCall
-	20, // 30: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
-	23, // 31: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
-	25, // 32: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
-	29, // 33: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
-	27, // 34: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
-	23, // 35: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
-	0,  // 36: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
-	28, // 37: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
-	1,  // 38: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
-	30, // 39: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
-	38, // [38:40] is the sub-list for method output_type
-	36, // [36:38] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	16, // 23: stint.v1.AgentTemplate.first:type_name -> stint.v1.AgentPeer
+	15, // 24: stint.v1.AgentEndpoints.added:type_name -> stint.v1.AgentEndpoint
+	18, // 25: stint.v1.AgentCall.signal:type_name -> stint.v1.AgentSignalCall
+	19, // 26: stint.v1.AgentCall.logs:type_name -> stint.v1.AgentLogsCall
+	21, // 27: stint.v1.AgentCall.exec:type_name -> stint.v1.AgentExecCall
+	24, // 28: stint.v1.AgentCall.usage:type_name -> stint.v1.AgentUsageCall
+	26, // 29: stint.v1.AgentCall.strays:type_name -> stint.v1.AgentStraysCall
+	22, // 30: stint.v1.AgentCall.files:type_name -> stint.v1.AgentFilesCall
+	20, // 31: stint.v1.AgentLogsCall.streams:type_name -> stint.v1.AgentLogStart
+	23, // 32: stint.v1.AgentExecCall.terminal:type_name -> stint.v1.AgentWindow
+	25, // 33: stint.v1.AnswerRequest.usage:type_name -> stint.v1.AgentUsage
+	29, // 34: stint.v1.AnswerRequest.outcome:type_name -> stint.v1.AgentOutcome
+	27, // 35: stint.v1.AnswerRequest.strays:type_name -> stint.v1.AgentStray
+	23, // 36: stint.v1.AnswerResponse.resize:type_name -> stint.v1.AgentWindow
+	0,  // 37: stint.v1.AgentService.Session:input_type -> stint.v1.SessionRequest
+	28, // 38: stint.v1.AgentService.Answer:input_type -> stint.v1.AnswerRequest
+	1,  // 39: stint.v1.AgentService.Session:output_type -> stint.v1.SessionResponse
+	30, // 40: stint.v1.AgentService.Answer:output_type -> stint.v1.AnswerResponse
+	39, // [39:41] is the sub-list for method output_type
+	37, // [37:39] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_stint_v1_agent_proto_init() }

@@ -1003,7 +1003,7 @@ type Explanation struct {
 	Waiting int32 `protobuf:"varint,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// Its tasks with one.
 	Placed int32 `protobuf:"varint,4,opt,name=placed,proto3" json:"placed,omitempty"`
-	// Those that hold the most tasks come first, but max-running last while tasks are in line. There are none if nothing waits.
+	// Those that hold the most tasks come first, but leader and max-running last while tasks are in line. There are none if nothing waits.
 	Causes []*Cause `protobuf:"bytes,5,rep,name=causes,proto3" json:"causes,omitempty"`
 	// When its next task should start, if tasks run as long as their like have. Unset if nothing tells.
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
@@ -1104,7 +1104,7 @@ func (x *Explanation) GetLatestStart() *timestamppb.Timestamp {
 // Cause is one thing that holds tasks back.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// quota, back-off, dependency, held, begin, max-running, gang, queue-maximum, user-limit, role-limit,
+	// quota, back-off, dependency, held, begin, leader, max-running, gang, queue-maximum, user-limit, role-limit,
 	// running-jobs, line, hold, preempting, no-nodes, impossible, constraints,
 	// resources, fragmentation, port, volume or starting.
 	Kind  string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`

@@ -33,7 +33,7 @@ type Task struct {
 	// RESTARTING, DRAINING or KILLING; once ended, FINISHED, FAILED, KILLED or LOST.
 	State string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	// Why it is in that state, in a word such as exited, time-limit or preempted.
-	// A THROTTLED task has back-off, dependency, held, begin or max-running.
+	// A THROTTLED task has back-off, dependency, held, begin, leader or max-running.
 	Reason  string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// Empty until it is placed.

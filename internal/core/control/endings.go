@@ -73,7 +73,7 @@ func wasTaken(j *state.Job, instance state.Instance, task state.Task) bool {
 		return false
 	}
 	switch task.Reason {
-	case job.ReasonRestarted, job.ReasonUpdated, job.ReasonGang:
+	case job.ReasonRestarted, job.ReasonUpdated, job.ReasonGang, job.ReasonLeader:
 		return false
 	case job.ReasonNodeFault:
 		return j.Policy.Gang

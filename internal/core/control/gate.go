@@ -2,7 +2,8 @@ package control
 
 // A task that may not start yet is THROTTLED, so the scheduler never sees it. Its
 // reason is the first of these that holds: it is held, it waits for another job,
-// its job's time to begin has not come, it backs off, or its job is at its cap.
+// its job's time to begin has not come, it backs off, its job's leader has not
+// started, or its job is at its cap.
 //
 // A sweep of a million instances with maxRunning 4 thus has four tasks in line,
 // and when one ends only the next is looked at.
@@ -16,9 +17,9 @@ import (
 
 // gate is kept for a job whose policy can hold tasks back.
 type gate struct {
-	// version and early are the job's as its instances last saw them.
-	version int
-	early   bool
+	// version, early and leaderless are the job's as its instances last saw them.
+	version           int
+	early, leaderless bool
 	// capped has the instances that wait only for the cap, and some that no longer do.
 	capped job.Instances
 }
@@ -27,6 +28,7 @@ func (c *Controller) gate(j *state.Job) *gate {
 	g := c.gates[j.ID]
 	if g == nil {
 		g = &gate{version: j.Version, early: c.isEarly(j)}
+		_, g.leaderless = c.missingLeader(j)
 		c.gates[j.ID] = g
 	}
 	return g
@@ -82,7 +84,7 @@ func (c *Controller) passageOf(j *state.Job, byInstance []job.Dependency, number
 			c.await(v.on, j.ID)
 		}
 	}
-	switch {
+	switch leader, leaderless := c.missingLeader(j); {
 	case instance.Held:
 		return passage{reason: job.ReasonHeld}
 	case awaits:
@@ -91,6 +93,8 @@ func (c *Controller) passageOf(j *state.Job, byInstance []job.Dependency, number
 		return passage{reason: job.ReasonBegin}
 	case !c.reached(instanceTimer, uint64(state.KeyOf(j.ID, number)), instance.NotBefore):
 		return passage{reason: job.ReasonBackOff}
+	case leaderless && number != leader:
+		return passage{reason: job.ReasonLeader}
 	case j.Policy.MaxRunning > 0:
 		return passage{reason: job.ReasonMaxRunning}
 	}
@@ -122,15 +126,20 @@ func (c *Controller) pass(id state.JobID, instances job.Instances, p passage) {
 	}
 }
 
-// settleGate keeps a job's time to begin and its cap.
+// settleGate keeps a job's time to begin, its leader's precedence and its cap.
 func (c *Controller) settleGate(j *state.Job) {
-	if c.gates[j.ID] == nil && j.Policy.Begin == 0 && j.Policy.MaxRunning == 0 && !slices.ContainsFunc(j.Policy.After, job.Dependency.ByInstance) {
+	leader, leaderless := c.missingLeader(j)
+	if c.gates[j.ID] == nil && !leaderless && j.Policy.Begin == 0 && j.Policy.MaxRunning == 0 && !slices.ContainsFunc(j.Policy.After, job.Dependency.ByInstance) {
 		return
 	}
 	g, early := c.gate(j), !c.reached(jobTimer, uint64(j.ID), BeginsAt(c.state, j))
-	if g.version != j.Version || g.early != early {
-		g.version, g.early = j.Version, early
+	if g.version != j.Version || g.early != early || g.leaderless != leaderless {
+		g.version, g.early, g.leaderless = j.Version, early, leaderless
 		c.markInstances(j.ID, state.Instance.Open)
+	}
+	if leaderless {
+		c.awaitLeader(j, leader)
+		j = c.state.Job(j.ID)
 	}
 	pending := int(j.Tasks[job.Pending])
 	switch free := j.Policy.MaxRunning - pending - j.PlacedTasks(); {

@@ -51,3 +51,35 @@ func (c *Controller) followLeaders(j *state.Job) {
 	rest := c.state.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool { return instance.Open() })
 	c.do(state.CloseInstances{Job: j.ID, Instances: rest, Outcome: outcome}, Kill(j.ID, rest, job.ReasonLeaderEnded, ""))
 }
+
+// missingLeader returns a job's leading instance, if that has yet to start a task.
+func (c *Controller) missingLeader(j *state.Job) (number uint32, missing bool) {
+	number, led := c.state.Leader(j)
+	if !led {
+		return 0, false
+	}
+	instance := c.state.Instance(state.KeyOf(j.ID, number))
+	task, _ := c.state.Task(instance.Task)
+	return number, instance.Open() && (!task.Started || !task.State.Placed())
+}
+
+// awaitLeader takes the rest of a job out of line while its leader is missing, and
+// stops those that have a node, since they were told the address of a task that has
+// ended. It acts in the log entry of that end, so a task that is assigned always has a leader.
+func (c *Controller) awaitLeader(j *state.Job, leader uint32) {
+	c.await(event{job: j.ID, kind: taskRuns}, j.ID)
+	goesOn := func(s job.State) bool { return s == job.Pending || s.Placed() && !s.Stopping() }
+	others := j.Tasks.Sum(goesOn)
+	if own, _ := c.state.ActiveTask(state.KeyOf(j.ID, leader)); goesOn(own.State) {
+		others--
+	}
+	if others == 0 {
+		return
+	}
+	rest := c.state.InstancesWhere(j.ID, func(number uint32, instance state.Instance) bool {
+		task, _ := c.state.Task(instance.Task)
+		return number != leader && goesOn(task.State)
+	})
+	c.do(state.Throttle{Job: j.ID, Instances: rest, Reason: job.ReasonLeader},
+		state.MoveInstances{Job: j.ID, Instances: rest, Placed: job.Restarting, Reason: job.ReasonLeader, Message: "its job's leading task starts again"})
+}

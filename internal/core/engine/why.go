@@ -43,9 +43,11 @@ func (e *Engine) Why(key job.Key) (Explanation, error) {
 	why.EarliestStart = why.ExpectedStart
 	slices.SortStableFunc(why.Causes, func(a, b Cause) int { return b.Tasks - a.Tasks })
 	// While tasks wait in line, what holds those is what holds the rest.
-	if at := slices.IndexFunc(why.Causes, func(c Cause) bool { return c.Kind == sched.MaxRunning }); at >= 0 && j.Tasks[job.Pending] > 0 {
-		capped := why.Causes[at]
-		why.Causes = append(slices.Delete(why.Causes, at, at+1), capped)
+	for _, kind := range []sched.CauseKind{sched.Leader, sched.MaxRunning} {
+		if at := slices.IndexFunc(why.Causes, func(c Cause) bool { return c.Kind == kind }); at >= 0 && j.Tasks[job.Pending] > 0 {
+			behind := why.Causes[at]
+			why.Causes = append(slices.Delete(why.Causes, at, at+1), behind)
+		}
 	}
 	for _, cause := range why.Causes {
 		why.Waiting += cause.Tasks

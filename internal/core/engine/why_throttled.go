@@ -51,6 +51,7 @@ func (e *Engine) explainThrottles(j *state.Job) (causes []Cause, until state.Tim
 	add(job.ReasonDependency, e.explainDependency)
 	add(job.ReasonBegin, explainBegin)
 	add(job.ReasonBackOff, func(j *state.Job) Cause { return e.explainBackOff(j, soonest, until) })
+	add(job.ReasonLeader, e.explainLeader)
 	add(job.ReasonMaxRunning, explainCap)
 	if counts[job.ReasonBegin] > 0 {
 		until = control.BeginsAt(e.state, j)
@@ -67,6 +68,11 @@ func explainBegin(j *state.Job) Cause {
 		Kind: sched.Begin, Message: fmt.Sprintf("it is to begin at %s", j.Policy.Begin),
 		Remedy: fmt.Sprintf("wait, or let it start with `stint job edit %s --begin now`", j.Key),
 	}
+}
+
+func (e *Engine) explainLeader(j *state.Job) Cause {
+	leader, _ := e.state.Leader(j)
+	return Cause{Kind: sched.Leader, Message: fmt.Sprintf("instance %d leads, and must start before the others", leader), Remedy: "wait for that"}
 }
 
 func explainCap(j *state.Job) Cause {

@@ -113,6 +113,7 @@ const (
 	ReasonBegin // its job's time to begin has not come
 	ReasonMaxRunning
 	ReasonLeaderEnded
+	ReasonLeader // its job's leading task is yet to start, or to start again
 
 	numReasons = iota
 )
@@ -121,7 +122,7 @@ var reasonNames = [numReasons]string{
 	"", "exited", "start-failed", "time-limit", "out-of-memory", "disk-limit", "unhealthy",
 	"lease-expired", "agent-stopped", "missing", "node-fault", "node-lost", "timed-out", "killed",
 	"scaled-down", "restarted", "updated", "preempted", "revoked", "drained", "gang", "overlap",
-	"dependency", "back-off", "misplaced", "held", "begin", "max-running", "leader-ended",
+	"dependency", "back-off", "misplaced", "held", "begin", "max-running", "leader-ended", "leader",
 }
 
 // Valid reports whether r is one of the reasons.

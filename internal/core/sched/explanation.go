@@ -29,6 +29,7 @@ const (
 	Dependency    CauseKind = "dependency"
 	Held          CauseKind = "held"
 	Begin         CauseKind = "begin"
+	Leader        CauseKind = "leader"
 	MaxRunning    CauseKind = "max-running"
 	Gang          CauseKind = "gang"
 	QueueMaximum  CauseKind = "queue-maximum"

@@ -127,3 +127,17 @@ func (s *State) retainGroups(groups []Group, n int) {
 		s.retain(g.Config, n)
 	}
 }
+
+// Leader returns the instance that the others of a job which is no gang gather
+// around: the first of its first leading group.
+func (s *State) Leader(j *Job) (number uint32, led bool) {
+	if len(j.Groups) == 1 || j.Policy.Gang {
+		return 0, false
+	}
+	for _, g := range j.Groups {
+		if s.Config(g.Config).Leads && len(g.Instances) > 0 {
+			return g.Instances[0].First, true
+		}
+	}
+	return 0, false
+}

@@ -55,6 +55,8 @@ type launch struct {
 	id state.TaskID
 	// rank is its place in its group.
 	rank int
+	// place is nil unless its job's tasks meet.
+	place *place
 	// restarts counts its instance's earlier tasks.
 	restarts int
 	// volumeExists says of each of its volumes that it must not be made anew.
@@ -71,6 +73,7 @@ func newLaunch(message *stintv1.AgentLaunch, shared *template) launch {
 		ID: id.String(), Job: shared.GetJob(), Instance: int(message.GetInstance()), Config: shared.config, Ports: message.GetPorts(),
 		Service: shared.GetService(),
 	}}
+	l.place = shared.placeOf(message)
 	for _, v := range message.GetVolumes() {
 		l.Volumes = append(l.Volumes, runner.Volume{ID: v.GetId(), Name: v.GetName(), Size: resource.Amount(v.GetSize())})
 		l.volumeExists = append(l.volumeExists, v.GetExists())
@@ -90,6 +93,7 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 		}
 		return
 	}
+	clash := a.takePlace(&l)
 	t := newTask(l.id, l.Assignment)
 	a.tasks[t.id] = t
 	preparation, cancel := context.WithCancel(ctx)
@@ -103,7 +107,10 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 		if l.Config.HasTemplates() {
 			l.templates = &templates{Agent: a, task: t}
 		}
-		err := a.start(preparation, l)
+		err := clash
+		if err == nil {
+			err = a.start(preparation, l)
+		}
 		l.templates.launched(ctx, err)
 		if err != nil && !errors.Is(err, runner.ErrClosed) {
 			a.deleteSecrets(l.ID)
@@ -165,7 +172,7 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 		Credentials: string(bytes.TrimSpace(l.GetSecrets()[l.Config.ImageSecret])), Digest: l.GetImageDigest(),
 		Pin: func(ctx context.Context, digest string) (string, error) { return a.askPin(ctx, l.id, digest) },
 	}
-	release, err := a.rendezvous(ctx, l, &start)
+	release, err := a.rendezvous(l, &start)
 	if err != nil {
 		return err
 	}
@@ -178,7 +185,7 @@ func (a *Agent) start(ctx context.Context, l launch) error {
 	if err := a.openVolumes(ctx, l, account); err != nil {
 		return err
 	}
-	if err := awaitPorts(ctx, l.Ports, l.Config.Fixes); err != nil {
+	if err := awaitPorts(ctx, l.AllPorts(), l.Config.Fixes); err != nil {
 		return err
 	}
 	if err := l.templates.prepare(l, start); err != nil {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"testing"
 
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
@@ -30,4 +31,27 @@ func TestATaskWhosePortIsInUseIsLostAndNotFailed(t *testing.T) {
 	for id, port := range ports {
 		contains(t, s.await(id, job.Lost, job.ReasonStartFailed).GetMessage(), fmt.Sprintf("port %d is in use", port))
 	}
+}
+
+func TestTwoJobsNeverMeetAtOnePortThoughNeitherListens(t *testing.T) {
+	r := newRig(t)
+	s := r.connect()
+	launchFirst := func(id uint64, plain bool) {
+		config := shell("exec sleep 600")
+		config.PlainEnv = plain
+		message := launchOf(t, id, config)
+		template := message.Templates[0]
+		template.First, template.Meeting, template.Members = &stintv1.AgentPeer{Address: "127.0.0.1"}, id, 2
+		s.send(message)
+	}
+	const id = 2345
+	launchFirst(id, false)
+	s.await(id, job.Running, job.NoReason)
+	r.halt()
+	r.start()
+	s = r.connect(id)
+	launchFirst(id+meetingPortPairs, false)
+	contains(t, s.await(id+meetingPortPairs, job.Lost, job.ReasonStartFailed).GetMessage(), "is in use")
+	launchFirst(id+2*meetingPortPairs, true)
+	s.await(id+2*meetingPortPairs, job.Running, job.NoReason)
 }

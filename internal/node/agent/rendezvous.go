@@ -1,11 +1,11 @@
 package agent
 
-// A gang's members find each other through the first of them. All derive its
-// ports from the gang's key, so nothing is asked of the scheduler or stored, and
-// a gang that finds one taken gets others with its next attempt.
+// The members of a gang, or of a job with a leading group, find each other through
+// the first of them. All derive its ports from its task's id, so nothing is asked of
+// the scheduler. Its node then keeps them for it. If they are taken, that task is
+// lost, and the next has others.
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -17,54 +17,96 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner"
+	"github.com/stint-scheduler/stint/internal/node/runner/port"
 	"github.com/stint-scheduler/stint/internal/protocol/pmi"
 )
 
 const (
-	// The ports come in pairs from a range below those that agents offer by default.
-	leastGangPort, gangPortPairs = 12000, 4000
+	// The ports come in pairs from a range below those that agents offer by default. The
+	// number of pairs is prime, so that a series of jobs of any one size goes through them all.
+	leastMeetingPort, meetingPortPairs = 12000, 3989
 	// ownFirstPort is the name by which a job has the scheduler assign the first of the pair.
 	ownFirstPort = "master"
 	// hostsFileName lists the members for mpirun, by their instances.
 	hostsFileName = ".stint-hosts"
 )
 
-// gangPlace is where a task stands among its gang's members.
-type gangPlace struct {
-	rank, size, localRank, localSize int
-	// address, port and pmiPort are the first member's.
-	address       string
+// place is where a task stands among its job's members.
+type place struct {
+	// localSize is 0 outside a gang, whose members come one by one.
+	rank, localSize int
+	// port and pmiPort are the first member's, or 0 if it has none.
 	port, pmiPort uint32
 }
 
-// gangPlace reports false for a task that is in no gang.
-func (l launch) gangPlace() (p gangPlace, ok bool) {
-	peers := l.GetPeers()
-	p.rank = slices.IndexFunc(peers, func(peer *stintv1.AgentPeer) bool { return int(peer.GetInstance()) == l.Instance })
-	if p.rank < 0 || len(l.GetGangKey()) == 0 {
-		return p, false
+// placeOf returns nil for a job whose tasks do not meet.
+func (t *template) placeOf(launch *stintv1.AgentLaunch) *place {
+	first := t.GetFirst()
+	if first == nil {
+		return nil
 	}
-	for i, peer := range peers {
-		if peer.GetNode() != peers[p.rank].GetNode() {
+	p := &place{rank: int(launch.GetMemberRank())}
+	if peers := t.GetPeers(); len(peers) > 0 {
+		if p.rank = slices.IndexFunc(peers, func(peer *stintv1.AgentPeer) bool { return peer.GetInstance() == launch.GetInstance() }); p.rank < 0 {
+			return nil
+		}
+	}
+	if !t.config.PlainEnv {
+		if p.port = leastMeetingPort + 2*uint32(t.GetMeeting()%meetingPortPairs); len(t.GetGangKey()) > 0 {
+			p.pmiPort = p.port + 1
+		}
+	}
+	if i := slices.Index(t.portNames(first), ownFirstPort); i >= 0 && i < len(first.GetPorts()) {
+		p.port = first.GetPorts()[i]
+	}
+	return p
+}
+
+// takePlace settles a member's local rank, and the ports that the node keeps for it.
+// It fails if another task has one of those, which need not listen yet. The caller holds the lock.
+func (a *Agent) takePlace(l *launch) error {
+	p := l.place
+	if p == nil {
+		return nil
+	}
+	if len(l.GetPeers()) == 0 {
+		l.LocalRank = a.freeLocalRank(l.Job)
+	}
+	for i, peer := range l.GetPeers() {
+		if peer.GetNode() != l.GetPeers()[p.rank].GetNode() {
 			continue
 		}
 		if p.localSize++; i < p.rank {
-			p.localRank++
+			l.LocalRank++
 		}
 	}
-	first := peers[0]
-	p.size, p.address, p.port = len(peers), first.GetAddress(), leastGangPort+2*(l.gangNumber("port")%gangPortPairs)
-	p.pmiPort = p.port + 1
-	if i := slices.Index(l.portNames(first), ownFirstPort); i >= 0 && i < len(first.GetPorts()) {
-		p.port = first.GetPorts()[i]
+	if p.rank != 0 {
+		return nil
 	}
-	return p, true
+	wanted := slices.DeleteFunc([]uint32{p.port, p.pmiPort}, func(number uint32) bool { return number == 0 || slices.Contains(l.Ports, number) })
+	for _, number := range wanted {
+		for _, other := range a.tasks {
+			if other.phase != ended && (slices.Contains(other.MeetingPorts, number) || slices.Contains(other.Ports, number)) {
+				return fmt.Errorf("port %d is %w, of task %s; the next attempt gets another", number, port.ErrInUse, other.ID)
+			}
+		}
+	}
+	l.MeetingPorts = wanted
+	return nil
 }
 
-// gangNumber returns a number that tells nothing of the key, nor of those for other purposes.
-func (t *template) gangNumber(purpose string) uint32 {
-	sum := sha256.Sum256(slices.Concat(t.GetGangKey(), []byte(purpose)))
-	return binary.BigEndian.Uint32(sum[:])
+// freeLocalRank returns the lowest that none of a job's tasks on the node has.
+func (a *Agent) freeLocalRank(key string) (rank int) {
+	taken := map[int]bool{}
+	for _, other := range a.tasks {
+		if other.Job == key && other.phase != ended {
+			taken[other.LocalRank] = true
+		}
+	}
+	for taken[rank] {
+		rank++
+	}
+	return rank
 }
 
 // launchesMPI reports whether mpirun in the task can start ranks in the other members.
@@ -83,64 +125,79 @@ func (l launch) hostsFile() []job.File {
 	return []job.File{{Path: hostsFileName, Content: string(hosts)}}
 }
 
-// rendezvous tells a gang's member of its place. release must be called once the task has started, or failed to.
-func (a *Agent) rendezvous(ctx context.Context, l launch, start *runner.Launch) (release func(), err error) {
-	p, ok := l.gangPlace()
-	if !ok {
-		return func() {}, nil
+// rendezvous tells a member of its place. release must be called once the task has started, or failed to.
+func (a *Agent) rendezvous(l launch, start *runner.Launch) (release func(), err error) {
+	p, first, release := l.place, l.GetFirst(), func() {}
+	if p == nil {
+		return release, nil
 	}
 	var env []string
-	set := func(name string, value any) { env = append(env, fmt.Sprint(name, "=", value)) }
-	set("STINT_RANK", p.rank)
-	set("STINT_LOCAL_RANK", p.localRank)
-	set("STINT_LOCAL_SIZE", p.localSize)
-	set("STINT_FIRST_ADDRESS", p.address)
-	set("STINT_FIRST_PORT", p.port)
-	if start.Env, env = append(start.Env, env...), nil; l.Config.PlainEnv {
-		return func() {}, nil
-	}
-	if p.rank == 0 {
-		if err := awaitPorts(ctx, []uint32{p.port, p.pmiPort}, func(int) bool { return false }); err != nil {
-			return nil, err
+	set := func(value any, names ...string) {
+		for _, name := range names {
+			env = append(env, fmt.Sprint(name, "=", value))
 		}
 	}
-	local, release, err := reservePort()
-	if err != nil {
-		return nil, fmt.Errorf("%w: find a port for MPI: %w", runner.ErrNodeFault, err)
+	set(p.rank, "STINT_RANK")
+	set(l.LocalRank, "STINT_LOCAL_RANK")
+	if p.localSize > 0 {
+		set(p.localSize, "STINT_LOCAL_SIZE")
 	}
-	start.Member = &pmi.Member{
-		Rank: p.rank, Size: p.size, Mapping: l.mapping(), Key: l.GetGangKey(), ID: int32(l.gangNumber("member") >> 1),
-		Local: fmt.Sprint("127.0.0.1:", local), First: net.JoinHostPort(p.address, strconv.Itoa(int(p.pmiPort))),
+	set(first.GetAddress(), "STINT_FIRST_ADDRESS")
+	if p.port != 0 {
+		set(p.port, "STINT_FIRST_PORT")
 	}
-	env = start.Member.Env()
+	for i, name := range l.portNames(first) {
+		if i < len(first.GetPorts()) {
+			set(first.GetPorts()[i], "STINT_FIRST_PORT_"+job.VariableName(name))
+		}
+	}
+	if start.Env, env = append(start.Env, env...), nil; l.Config.PlainEnv {
+		return release, nil
+	}
+	if p.pmiPort != 0 {
+		if start.Member, release, err = l.member(); err != nil {
+			return nil, err
+		}
+		env = start.Member.Env()
+	}
 
 	// PyTorch takes the local rank for a device's number, and a member sees only its own devices.
+	localRank, localSize := l.LocalRank, p.localSize
 	if len(l.GPUs) > 0 {
-		p.localRank, p.localSize = 0, 1
-		set("PET_NPROC_PER_NODE", len(l.GPUs))
+		localRank, localSize = 0, 1
+		set(len(l.GPUs), "PET_NPROC_PER_NODE")
 	}
-	set("RANK", p.rank)
-	set("WORLD_SIZE", p.size)
-	set("LOCAL_RANK", p.localRank)
-	set("LOCAL_WORLD_SIZE", p.localSize)
-	set("MASTER_ADDR", p.address)
-	set("MASTER_PORT", p.port)
-	// torchrun reads its options from these.
-	set("PET_NNODES", p.size)
-	set("PET_NODE_RANK", p.rank)
-	set("PET_MASTER_ADDR", p.address)
-	set("PET_MASTER_PORT", p.port)
+	set(localRank, "LOCAL_RANK")
+	if localSize > 0 {
+		set(localSize, "LOCAL_WORLD_SIZE")
+	}
+	// torchrun reads its options from those that begin with PET_.
+	set(p.rank, "RANK", "PET_NODE_RANK")
+	set(l.GetMembers(), "WORLD_SIZE", "PET_NNODES")
+	set(first.GetAddress(), "MASTER_ADDR", "PET_MASTER_ADDR")
+	set(p.port, "MASTER_PORT", "PET_MASTER_PORT")
 	if l.launchesMPI() {
-		set("HYDRA_HOST_FILE", a.runner.SandboxWithin(&l.Assignment)+"/"+hostsFileName)
-		set("HYDRA_LAUNCHER", "rsh")
-		set("HYDRA_LAUNCHER_EXEC", start.Getenv("STINT_BIN"))
-		set("HYDRA_LAUNCHER_EXTRA_ARGS", "rsh")
-		set("HYDRA_LAUNCHER_AUTOFORK", 0)
-		set("HYDRA_ENV", "none") // rsh passes the variables on, and leaves each member its own devices
-		set("HYDRA_HOSTNAME_PROPAGATION", 0)
+		set(a.runner.SandboxWithin(&l.Assignment)+"/"+hostsFileName, "HYDRA_HOST_FILE")
+		set("rsh", "HYDRA_LAUNCHER", "HYDRA_LAUNCHER_EXTRA_ARGS")
+		set(start.Getenv("STINT_BIN"), "HYDRA_LAUNCHER_EXEC")
+		set("none", "HYDRA_ENV") // rsh passes the variables on, and leaves each member its own devices
+		set(0, "HYDRA_LAUNCHER_AUTOFORK", "HYDRA_HOSTNAME_PROPAGATION")
 	}
 	start.Env = append(env, start.Env...) // the job's own win
 	return release, nil
+}
+
+// member makes a gang's member a rank of MPI, on a port that is reserved until release.
+func (l launch) member() (m *pmi.Member, release func(), err error) {
+	local, release, err := reservePort()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: find a port for MPI: %w", runner.ErrNodeFault, err)
+	}
+	id := sha256.Sum256(l.GetGangKey()) // which tells nothing of the key
+	return &pmi.Member{
+		Rank: l.place.rank, Size: int(l.GetMembers()), Mapping: l.mapping(), Key: l.GetGangKey(), ID: int32(binary.BigEndian.Uint32(id[:]) >> 1),
+		Local: fmt.Sprint("127.0.0.1:", local), First: net.JoinHostPort(l.GetFirst().GetAddress(), strconv.Itoa(int(l.place.pmiPort))),
+	}, release, nil
 }
 
 // mapping tells MPI which members share memory: those on one node, unless any may be in a container.
@@ -156,7 +213,7 @@ func (t *template) mapping() string {
 
 // reservePort binds a free port of the loopback address, and does not listen.
 // Until release, the kernel then gives it to nobody else, and the keeper can take it.
-func reservePort() (port int, release func(), err error) {
+func reservePort() (number int, release func(), err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)

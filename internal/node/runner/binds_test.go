@@ -14,6 +14,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/port"
+	"github.com/stint-scheduler/stint/internal/protocol/pmi"
 )
 
 // unusedPort returns a port that is free now, at or above the given one.
@@ -32,27 +33,38 @@ func TestATaskCanBindItsOwnPortsAndNoOtherRoles(t *testing.T) {
 	needRoot(t)
 	staticBusybox(t)
 	n := newCgroupNode(t, Options{})
-	low, high := unusedPort(901), unusedPort(18101)
+	low, high, meeting := unusedPort(901), unusedPort(18101), unusedPort(18151)
 	owner := shell("owner", fmt.Sprint(untilGo, "; ", listens(low), " && ", listens(high), " && ! ", listens(low+1)))
-	owner.Account, owner.Ports = tenant, []uint32{low, high}
+	owner.Account, owner.Ports, owner.MeetingPorts = tenant, []uint32{low, high}, []uint32{meeting}
 	n.start(owner)
 	try := func(id string, number uint32) string {
 		task := shell(id, listens(number)+" 2>/dev/null && echo bound; true")
 		task.Account = neighbour
 		return n.output(task)
 	}
-	wantEqual(t, try("low", low)+try("high", high), "")
+	wantEqual(t, try("low", low)+try("high", high)+try("meeting", meeting), "")
 	n.killKeeper(n.keeper())
-	wantEqual(t, try("after-keeper", high), "")
+	wantEqual(t, try("after-keeper", high)+try("meeting-after-keeper", meeting), "")
 	n.release("owner")
 	n.wantExit("owner", job.ReasonExited, 0)
-	wantEqual(t, try("freed", high), "bound\n")
+	wantEqual(t, try("freed", high)+try("met", meeting), "bound\nbound\n")
 
 	early, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", high))
 	must(t, err)
 	defer early.Close()
 	owner.ID = "late"
 	wantEqual(t, errors.Is(n.Start(t.Context(), owner), port.ErrInUse), true)
+}
+
+func TestAMemberWhosePortForMPIIsTakenDoesNotStart(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{NoCgroups: true})
+	other, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer other.Close()
+	task := shell("a", "true")
+	task.Member = &pmi.Member{Size: 1, Local: other.Addr().String()}
+	wantError(t, n.Start(t.Context(), task), "serve MPI")
 }
 
 func TestAnImageListensOnTheWellKnownPortThatItExpects(t *testing.T) {

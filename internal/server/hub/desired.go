@@ -141,8 +141,8 @@ func (s *session) describe(view *state.State, tasks []state.TaskID, message *sti
 			}
 			message.Launches = append(message.Launches, &stintv1.AgentLaunch{
 				Task: uint64(id), Instance: task.Instance, Template: index, Ports: ports(view, id), Gpus: task.GPUs, Restarts: uint32(view.Instance(task.Key()).Restarts), Token: s.hub.tokenOf(view, task),
-				Volumes: volumesOf(view, task),
-				Rank:    uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
+				Volumes: volumesOf(view, task), MemberRank: memberRank(view, task),
+				Rank: uint32(groupOf(view, task).Within(job.FirstInstances(int(task.Instance))).Len()),
 			})
 		default:
 			message.Edits = append(message.Edits, &stintv1.AgentEdit{Task: uint64(id), TimeLimitNanos: int64(view.Config(task.Config).TimeLimit)})

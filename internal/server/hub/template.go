@@ -3,6 +3,7 @@ package hub
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -55,9 +56,21 @@ func (h *Hub) template(view *state.State, task state.Task) *stintv1.AgentTemplat
 	if config.API != "" && h.options.Servers != nil {
 		template.Servers, template.Authority = h.options.Servers()
 	}
-	if j.Policy.Gang {
-		template.Peers = peers(view, j)
-		template.GangKey = h.gangKey(view, j, template.Peers)
+	if leader, led := view.Leader(j); led {
+		template.First, template.Members = peer(view, leader, view.Instance(state.KeyOf(j.ID, leader))), uint32(j.Size())
+	} else if j.Policy.Gang {
+		if template.Peers = peers(view, j); len(template.Peers) > 0 {
+			template.First, template.Members = template.Peers[0], uint32(len(template.Peers))
+		}
+	}
+	if template.First != nil {
+		first := view.Instance(state.KeyOf(j.ID, template.First.GetInstance())).Task
+		// Clusters that share a machine count their tasks alike, so each begins elsewhere.
+		var offset [4]byte
+		copy(offset[:], h.derive("meetings"))
+		if template.Meeting = uint64(first) + uint64(binary.BigEndian.Uint32(offset[:])); j.Policy.Gang {
+			template.GangKey = h.derive("gang of task ", first)
+		}
 	}
 	if config.Image != "" {
 		_, own := pinOf(view, task)
@@ -114,29 +127,42 @@ func templateSize(template *stintv1.AgentTemplate) int {
 // that every member is told the same.
 func peers(view *state.State, j *state.Job) (members []*stintv1.AgentPeer) {
 	for number, instance := range view.Instances(j.ID, 0) {
-		if instance.Config == 0 {
-			continue
+		if instance.Config != 0 {
+			members = append(members, peer(view, number, instance))
 		}
-		member := &stintv1.AgentPeer{Instance: number}
-		if config := view.Config(instance.Config); config.Group != "" {
-			member.Group, member.PortNames = config.Group, config.Ports
-		}
-		if task, _ := view.Task(instance.Task); view.Node(task.Node) != nil {
-			member.Node, member.Address, member.Ports = view.NodeName(task.Node), view.Node(task.Node).Address, ports(view, task.ID)
-		}
-		members = append(members, member)
 	}
 	return members
 }
 
-// gangKey is the same for all members of one attempt, whichever leader tells them.
-func (h *Hub) gangKey(view *state.State, j *state.Job, members []*stintv1.AgentPeer) []byte {
+func peer(view *state.State, number uint32, instance state.Instance) *stintv1.AgentPeer {
+	member := &stintv1.AgentPeer{Instance: number}
+	if config := view.Config(instance.Config); config != nil && config.Group != "" {
+		member.Group, member.PortNames = config.Group, config.Ports
+	}
+	if task, _ := view.Task(instance.Task); view.Node(task.Node) != nil {
+		member.Node, member.Address, member.Ports = view.NodeName(task.Node), view.Node(task.Node).Address, ports(view, task.ID)
+	}
+	return member
+}
+
+// memberRank counts a job's leader as 0, and the others in the order of their instances.
+func memberRank(view *state.State, task state.Task) uint32 {
+	j := view.Job(task.Job)
+	leader, led := view.Leader(j)
+	if !led || task.Instance == leader {
+		return 0
+	}
+	return 1 + uint32(j.Instances().Within(job.FirstInstances(int(task.Instance))).Without(job.OneInstance(leader)).Len())
+}
+
+// derive returns a secret for a purpose, the same from every leader, or nil without the cluster's key.
+func (h *Hub) derive(purpose ...any) []byte {
 	key, err := h.Key()
-	if err != nil || len(members) == 0 {
+	if err != nil {
 		return nil
 	}
 	mac := hmac.New(sha256.New, key)
-	fmt.Fprint(mac, "gang of task ", view.Instance(state.KeyOf(j.ID, members[0].GetInstance())).Task)
+	fmt.Fprint(mac, purpose...)
 	return mac.Sum(nil)
 }
 

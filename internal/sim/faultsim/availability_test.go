@@ -43,7 +43,7 @@ func (s *step) checkAvailability() error {
 // guarded reports whether availability has a say in a task's being stopped.
 func (s *step) guarded(w work, policy job.Policy) bool {
 	switch {
-	case policy.Gang:
+	case policy.Gang, w.Reason == job.ReasonLeader: // neither is of use without the others
 		return false
 	case w.State == job.Draining:
 		return !isForced(s.now, w.Node)

@@ -77,6 +77,8 @@ func (s *step) checkGates() error {
 		switch most := count.policy(w.Job).MaxRunning; {
 		case most > 0 && running > most:
 			return fmt.Errorf("cap: %s is task %d of a job that may run %d", count.name(w), running, most)
+		case count.lacksLeader(s.now.Job(w.Job), w.Task):
+			return fmt.Errorf("leads: %s starts before its job's leader", count.name(w))
 		case s.now.Instance(w.Key()).Held:
 			return fmt.Errorf("held: %s starts", count.name(w))
 		case s.now.Job(w.Job).AwaitsJobs:
@@ -189,7 +191,14 @@ func (c *census) mayBeThrottled(j *state.Job, task state.Task) bool {
 	_, waits := c.awaited(j, task.Instance)
 	inLine := len(those(c.active, func(w work) bool { return w.Job == j.ID && w.State != job.Throttled }))
 	most := c.policy(j.ID).MaxRunning
-	return waits || c.view.Instance(task.Key()).Held || most > 0 && inLine >= most
+	return waits || c.lacksLeader(j, task) || c.view.Instance(task.Key()).Held || most > 0 && inLine >= most
+}
+
+// lacksLeader reports whether a task's job has a leader, other than that task, which is yet to start.
+func (c *census) lacksLeader(j *state.Job, task state.Task) bool {
+	leader, led := c.view.Leader(j)
+	return led && task.Instance != leader && c.view.Instance(state.KeyOf(j.ID, leader)).Open() &&
+		!slices.ContainsFunc(c.placed, func(w work) bool { return w.Job == j.ID && w.Instance == leader && w.Started })
 }
 
 // mayUpdateWait reports whether an update has yet to begin, for the sake of another job.

@@ -42,9 +42,8 @@ func (k *keeper) servePMI(t *task) {
 	if t.Launch.Member == nil {
 		return
 	}
-	var err error
-	if t.stopPMI, err = t.Launch.Member.Start(func(err error) { k.post(func() { k.troubleWithMPI(t, err) }) }); err != nil {
-		slog.Error("cannot serve MPI to a task", "task", t.Launch.ID, "error", err)
+	if t.stopPMI, t.errPMI = t.Launch.Member.Start(func(err error) { k.post(func() { k.troubleWithMPI(t, err) }) }); t.errPMI != nil && !t.launching {
+		slog.Error("cannot serve MPI to a task", "task", t.Launch.ID, "error", t.errPMI)
 	}
 }
 

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/port"
@@ -27,7 +28,10 @@ func (p *ports) claim(t *task) {
 	default:
 		return // its users are the node's own, and may be any
 	}
-	for _, number := range t.Launch.Ports {
+	for _, number := range t.Launch.AllPorts() {
+		if p.owners[number] != nil && !slices.Contains(t.Launch.Ports, number) {
+			continue // the scheduler's word comes first
+		}
 		if err := p.guard.Claim(number, uid, block); err != nil {
 			slog.Error("cannot keep other roles from a task's ports", "task", t.Launch.ID, "error", err)
 			return
@@ -37,7 +41,7 @@ func (p *ports) claim(t *task) {
 }
 
 func (p *ports) release(t *task) {
-	for _, number := range t.Launch.Ports {
+	for _, number := range t.Launch.AllPorts() {
 		if p.owners[number] == t {
 			delete(p.owners, number)
 			_ = p.guard.Release(number) // it has been put there before
@@ -56,7 +60,7 @@ func preparePorts(r *protocol.Record, output *output) error {
 	if err := r.Group.Redirect(binds); err != nil && (len(binds.Granted) > 0 || binds.Loopback) {
 		output.say("this node cannot let the task bind a port below 1024, which needs Linux 5.12: %v", err)
 	}
-	for _, number := range r.Launch.Ports {
+	for _, number := range r.Launch.AllPorts() {
 		if r.Group.Network != "" && port.InUse(number) {
 			return jobFault{port.Taken(number)}
 		}

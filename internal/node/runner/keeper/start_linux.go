@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"time"
@@ -36,7 +37,7 @@ func (k *keeper) start(launch protocol.Launch) {
 	k.add(t)
 	k.fitBranches(false)
 	k.fitPool(false) // on the spawner, and so before the task starts
-	record, expired := t.Record, k.leaseLeft(t) <= 0
+	record, expired, errPMI := t.Record, k.leaseLeft(t) <= 0, t.errPMI
 	expected := k.children.expect()
 	k.spawner.do(func() {
 		var output *output
@@ -45,6 +46,8 @@ func (k *keeper) start(launch protocol.Launch) {
 		repeated := errors.Is(err, fs.ErrExist)
 		if err == nil && expired {
 			err = errLeaseExpired
+		} else if err == nil && errPMI != nil {
+			err = fmt.Errorf("serve MPI: %w", errPMI) // it would talk to whoever has the port
 		} else if err == nil {
 			output, process, err = k.launch(&record)
 		}

@@ -45,8 +45,9 @@ type task struct {
 	// patience is the time until the next look for processes that are slow to go.
 	patience time.Duration
 	use      use
-	// stopPMI is set for a gang's member.
+	// stopPMI is set for a gang's member, and errPMI if that cannot be served.
 	stopPMI func()
+	errPMI  error
 }
 
 // A selection picks some of a plan's processes by their places.

@@ -81,6 +81,10 @@ type Assignment struct {
 	Volumes []Volume `cbor:"50,keyasint,omitempty"`
 	// Service is set if its job is one.
 	Service bool `cbor:"40,keyasint,omitempty"`
+	// MeetingPorts are where its job's other members call it. The scheduler does not know of them.
+	MeetingPorts []uint32 `cbor:"72,keyasint,omitempty"`
+	// LocalRank is its place among its job's members on the node.
+	LocalRank int `cbor:"71,keyasint,omitempty"`
 }
 
 // Volume is a directory that outlasts tasks. Its ID names that directory.
@@ -89,6 +93,9 @@ type Volume struct {
 	Name string          `cbor:"2,keyasint,omitempty"`
 	Size resource.Amount `cbor:"3,keyasint,omitempty"`
 }
+
+// AllPorts returns those that the node keeps for the task.
+func (t *Assignment) AllPorts() []uint32 { return append(slices.Clip(t.Ports), t.MeetingPorts...) }
 
 // Role returns that of the task's job.
 func (t *Assignment) Role() string {
