@@ -25,7 +25,7 @@ func newMesosCommand(*app) *cobra.Command {
 				return inside.Probe(ctx, args[len(args)-1])
 			case inside.TaskCommand:
 				return inside.StandIn(ctx)
-			case inside.ExecutorCommand:
+			case inside.ExecutorCommand, inside.CheckCommand:
 				config, err := client.LoadConfig()
 				if err != nil {
 					return err
@@ -33,6 +33,9 @@ func newMesosCommand(*app) *cobra.Command {
 				c, err := client.New(config)
 				if err != nil {
 					return err
+				}
+				if args[0] == inside.CheckCommand {
+					return inside.Check(ctx, c)
 				}
 				code, err := inside.Host(ctx, c)
 				if err == nil && code != 0 {

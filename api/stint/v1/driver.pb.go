@@ -647,7 +647,8 @@ func (x *ListDriversResponse) GetNextPageToken() string {
 	return ""
 }
 
-// DriverEntry is a value that a driver keeps. Members of its role may read and write it.
+// DriverEntry is a value that a driver keeps. Members of its role may read and write it,
+// and a task with `api: entries` those that are named ROLE/KIND/JOB/KEY after its job.
 type DriverEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// ROLE/KEY. The entry of a job has the last part of the job's name as its key, and no other key lacks a slash.
@@ -947,9 +948,11 @@ func (x *WatchDriverResponse) GetVersion() uint64 {
 // Launch is batch jobs of one instance that start now on one node, all or none.
 // Room that they take back counts as theirs, though they wait for its tasks to stop.
 type Launch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Jobs          []*LaunchedJob         `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Jobs  []*LaunchedJob         `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// If one of them fails or is killed, the others are killed, whether or not the driver is attached.
+	Tied          bool `protobuf:"varint,3,opt,name=tied,proto3" json:"tied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -996,6 +999,13 @@ func (x *Launch) GetJobs() []*LaunchedJob {
 		return x.Jobs
 	}
 	return nil
+}
+
+func (x *Launch) GetTied() bool {
+	if x != nil {
+		return x.Tied
+	}
+	return false
 }
 
 // LaunchedJob is a job whose environment is its driver's id.
@@ -1459,10 +1469,11 @@ const file_stint_v1_driver_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\bR\x05first\x12/\n" +
 	"\aentries\x18\x02 \x03(\v2\x15.stint.v1.DriverEntryR\aentries\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion\"G\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"[\n" +
 	"\x06Launch\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12)\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x15.stint.v1.LaunchedJobR\x04jobs\"J\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x15.stint.v1.LaunchedJobR\x04jobs\x12\x12\n" +
+	"\x04tied\x18\x03 \x01(\bR\x04tied\"J\n" +
 	"\vLaunchedJob\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\xdf\x01\n" +

@@ -71,6 +71,8 @@ type JobSpec struct {
 	AtMostOnce bool          `protobuf:"varint,17,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
 	Logs       *LogRetention `protobuf:"bytes,18,opt,name=logs,proto3" json:"logs,omitempty"`
 	Image      string        `protobuf:"bytes,19,opt,name=image,proto3" json:"image,omitempty"`
+	// In place of a command: arguments for the image's entry point, which replace the image's own.
+	ImageArgs []string `protobuf:"bytes,91,rep,name=image_args,json=imageArgs,proto3" json:"image_args,omitempty"`
 	// The role's secret that holds user:password for the image's registry.
 	ImageSecret string        `protobuf:"bytes,20,opt,name=image_secret,json=imageSecret,proto3" json:"image_secret,omitempty"`
 	Mounts      []*Mount      `protobuf:"bytes,21,rep,name=mounts,proto3" json:"mounts,omitempty"`
@@ -125,7 +127,7 @@ type JobSpec struct {
 	Init []*NamedCommand `protobuf:"bytes,41,rep,name=init,proto3" json:"init,omitempty"`
 	// They run beside the command, start again if they end, and are stopped after it.
 	Sidecars []*NamedCommand `protobuf:"bytes,42,rep,name=sidecars,proto3" json:"sidecars,omitempty"`
-	// read or submit gives each task a token of its role, which ends with the task.
+	// read or submit gives each task a token of its role, which ends with the task. With entries it is only for its own entries of a driver.
 	Api string `protobuf:"bytes,43,opt,name=api,proto3" json:"api,omitempty"`
 	// The directory to start in, a pattern as in Output. Default: the sandbox.
 	Workdir string  `protobuf:"bytes,70,opt,name=workdir,proto3" json:"workdir,omitempty"`
@@ -343,6 +345,13 @@ func (x *JobSpec) GetImage() string {
 		return x.Image
 	}
 	return ""
+}
+
+func (x *JobSpec) GetImageArgs() []string {
+	if x != nil {
+		return x.ImageArgs
+	}
+	return nil
 }
 
 func (x *JobSpec) GetImageSecret() string {
@@ -2004,7 +2013,7 @@ var File_stint_v1_job_spec_proto protoreflect.FileDescriptor
 
 const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x14\n" +
+	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe5\x14\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
@@ -2037,7 +2046,9 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\fat_most_once\x18\x11 \x01(\bR\n" +
 	"atMostOnce\x12*\n" +
 	"\x04logs\x18\x12 \x01(\v2\x16.stint.v1.LogRetentionR\x04logs\x12\x14\n" +
-	"\x05image\x18\x13 \x01(\tR\x05image\x12!\n" +
+	"\x05image\x18\x13 \x01(\tR\x05image\x12\x1d\n" +
+	"\n" +
+	"image_args\x18[ \x03(\tR\timageArgs\x12!\n" +
 	"\fimage_secret\x18\x14 \x01(\tR\vimageSecret\x12'\n" +
 	"\x06mounts\x18\x15 \x03(\v2\x0f.stint.v1.MountR\x06mounts\x12*\n" +
 	"\x05files\x18\x16 \x03(\v2\x14.stint.v1.InlineFileR\x05files\x120\n" +

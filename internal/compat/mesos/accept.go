@@ -34,10 +34,12 @@ type launch struct {
 	specs []*stintv1.JobSpec
 	// onQuota is set if it is tried as production work only because the role had quota left.
 	onQuota bool
+	// tied is set for a task group of the default executor, which does not outlive a member that fails.
+	tied bool
 }
 
 func (l *launch) message() *stintv1.Launch {
-	message := &stintv1.Launch{Node: l.node}
+	message := &stintv1.Launch{Node: l.node, Tied: l.tied}
 	for i, t := range l.tasks {
 		message.Jobs = append(message.Jobs, &stintv1.LaunchedJob{Spec: l.specs[i], Value: schema.Protobuf.Append(nil, &t.record)})
 	}
@@ -146,7 +148,8 @@ func (s *session) checkGroup(o *offer, g group) error {
 	}
 	for i, info := range g.tasks {
 		switch {
-		case s.byID[info.TaskID] != nil || slices.ContainsFunc(g.tasks[:i], func(other schema.TaskInfo) bool { return other.TaskID == info.TaskID }):
+		case s.byID[info.TaskID] != nil || s.tasks[o.role.acts+"/"+jobName(string(info.TaskID))] != nil ||
+			slices.ContainsFunc(g.tasks[:i], func(other schema.TaskInfo) bool { return other.TaskID == info.TaskID }):
 			return fmt.Errorf("task has duplicate ID: %.255s", info.TaskID)
 		case string(info.AgentID) != o.node:
 			return fmt.Errorf("task uses agent %.200s, but the offer is of agent %s", info.AgentID, o.node)
@@ -172,7 +175,7 @@ func (s *session) plan(o *offer, g group) error {
 	if err := s.checkGroup(o, g); err != nil || len(g.tasks) == 0 {
 		return err
 	}
-	l, need := &launch{role: o.role, node: o.node}, bag(nil)
+	l, need := &launch{role: o.role, node: o.node, tied: g.declared && !g.hasOwnExecutor()}, bag(nil)
 	var host *task
 	if g.hasOwnExecutor() {
 		var err error

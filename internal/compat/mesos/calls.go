@@ -39,6 +39,9 @@ func checkCall(call *schema.Call) error {
 		}
 	case "ACCEPT":
 		complete = call.Accept != nil
+		if complete && slices.ContainsFunc(call.Accept.Operations, func(op schema.Operation) bool { return len(op.ID) > maxIDBytes }) {
+			return exchange.BadRequest("An operation's id is too long; use up to %d bytes", maxIDBytes)
+		}
 	case "DECLINE":
 		complete = call.Decline != nil
 	case "ACCEPT_INVERSE_OFFERS":
@@ -121,6 +124,7 @@ func (s *session) actOnTasks(call *schema.Call) {
 	case "KILL":
 		if t := s.byID[call.Kill.TaskID]; t != nil {
 			s.kill(t)
+			s.shortenGrace(t, graceOf(call.Kill.KillPolicy))
 		} else {
 			s.reconcile(&schema.Reconcile{Tasks: []schema.Kill{*call.Kill}})
 		}

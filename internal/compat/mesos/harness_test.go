@@ -29,10 +29,13 @@ type rig struct {
 	*testing.T
 	*servertest.Cluster
 	url string
+	// done tells the gateway that its server stops.
+	done chan struct{}
 }
 
-type lone struct{}
+type lone struct{ done chan struct{} }
 
+func (l lone) Done() <-chan struct{}                               { return l.done }
 func (lone) Name() string                                          { return "only" }
 func (lone) Leader() (string, bool)                                { return "10.1.2.3:7420", true }
 func (lone) Relay(http.ResponseWriter, *http.Request, string) bool { return false }
@@ -40,15 +43,15 @@ func (lone) Relay(http.ResponseWriter, *http.Request, string) bool { return fals
 // newRig has the queues and roles ml and shop, with half each, and their members ann and bob.
 func newRig(t *testing.T, nodes ...string) *rig {
 	t.Parallel()
-	c := servertest.Start(t)
-	listener := httptest.NewServer(New(gateway.NewAPI(c.Server.Services()), lone{}))
+	c, done := servertest.Start(t), make(chan struct{})
+	listener := httptest.NewServer(New(gateway.NewAPI(c.Server.Services()), lone{done}))
 	t.Cleanup(listener.Close)
 	c.Submit(`{"queues": {"root": {"submit": ["*"], "queues": [{"name": "ml", "capacity": "50%"}, {"name": "shop", "capacity": "50%"}]}}}`,
 		`{"role": {"role": "ml", "members": ["ann"]}}`, `{"role": {"role": "shop", "members": ["bob"]}}`)
 	for _, node := range nodes {
 		c.AddNode(node, "cpus:4;mem:4096;disk:1000;ports:[31000-31009]", map[string]string{"rack": "a"})
 	}
-	return &rig{t, c, listener.URL}
+	return &rig{t, c, listener.URL, done}
 }
 
 func (r *rig) as(user string) mesostest.Client {

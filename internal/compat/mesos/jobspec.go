@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"strings"
 	"time"
 
@@ -66,10 +65,14 @@ type draft struct {
 	docker bool
 }
 
-func (s *session) newDraft(l *launch, t *task, title string, labels *schema.Labels) (*draft, error) {
+func (s *session) jobOf(t *task) string {
 	role, name, _ := strings.Cut(t.entry, "/")
+	return role + "/" + string(s.id) + "/" + name
+}
+
+func (s *session) newDraft(l *launch, t *task, title string, labels *schema.Labels) (*draft, error) {
 	d := &draft{JobSpec: &stintv1.JobSpec{
-		Job: role + "/" + string(s.id) + "/" + name, Kind: string(job.Batch), Title: titleOf(title),
+		Job: s.jobOf(t), Kind: string(job.Batch), Title: titleOf(title),
 		Queue: l.role.queue, Pool: l.role.pool, Rerun: new(false), Resources: map[string]float64{}, Stop: &stintv1.StopPolicy{Delay: durationpb.New(0)},
 		Env:         map[string]string{inside.FrameworkVariable: string(s.id), "MESOS_EXECUTOR_ID": string(t.ExecutorID), "MESOS_AGENT_ID": t.Node, "MESOS_SLAVE_ID": t.Node},
 		Annotations: map[string]string{taskAnnotation: string(t.TaskID), executorAnnotation: string(t.ExecutorID)},
@@ -122,14 +125,11 @@ func (s *session) taskSpec(l *launch, t *task, info *schema.TaskInfo, host *task
 	if host != nil {
 		return d.JobSpec, d.standIn(t, info, host, groupSize)
 	}
-	if info.Check != nil {
-		return nil, errors.New("a check whose result is only reported is not supported; use health_check")
-	}
 	if d.KillGrace = durationOr(graceOf(info.KillPolicy), commandGrace); info.MaxCompletionTime != nil {
 		d.TimeLimit = durationOr(info.MaxCompletionTime, 0)
 	}
 	command := cmp.Or(info.Command, &schema.CommandInfo{Shell: new(false)})
-	if err := cmp.Or(d.setContainer(info.Container, t), d.setEnvironment(command), d.setHealth(info.HealthCheck), inside.CheckURIs(command.URIs)); err != nil {
+	if err := cmp.Or(d.setContainer(info.Container, t), d.setEnvironment(command), d.setHealth(info.HealthCheck), d.setCheck(info.Check, t, s.id), inside.CheckURIs(command.URIs)); err != nil {
 		return nil, err
 	}
 	if len(command.URIs) > 0 {
@@ -137,6 +137,9 @@ func (s *session) taskSpec(l *launch, t *task, info *schema.TaskInfo, host *task
 		d.Init = []*stintv1.NamedCommand{{Name: "fetch", Command: d.ownCommand(inside.FetchCommand)}}
 	}
 	t.Checked, t.Prepares = d.Health != nil, d.Image != "" || len(d.Init) > 0
+	if d.ImageArgs = d.imageArgs(command); len(d.ImageArgs) > 0 {
+		return d.JobSpec, nil
+	}
 	argv, err := d.argv(command)
 	d.Command = d.afterPrologue(argv)
 	return d.JobSpec, err
@@ -180,7 +183,7 @@ func (s *session) executorSpec(l *launch, t *task, info *schema.ExecutorInfo) (*
 	}
 	grace := durationOr(info.ShutdownGracePeriod, executorGrace).AsDuration()
 	// The executor's last updates are passed on after its own time is up.
-	d.KillGrace, d.Stop.To, d.Api = durationpb.New(grace+2*time.Second), string(job.ToMain), string(job.APISubmit)
+	d.KillGrace, d.Stop.To, d.Api = durationpb.New(grace+2*time.Second), string(job.ToMain), string(job.APIEntries)
 	d.Files = append(d.Files, &stintv1.InlineFile{Path: inside.ExecutorFile, Content: string(schema.JSON.Append(nil, &inside.Charter{
 		Secret: t.Nonce, Entry: t.entry, Argv: argv, Grace: int64(grace),
 		Subscribed: schema.ExecutorSubscribed{ExecutorInfo: *info, FrameworkInfo: s.info, AgentInfo: schema.AgentInfo{Hostname: t.Node, ID: schema.ID(t.Node), Port: agentPort}},
@@ -199,11 +202,27 @@ func (d *draft) ownCommand(name string) *stintv1.Command {
 	return &stintv1.Command{Shell: `exec "$STINT_BIN" ` + inside.Command + " " + name}
 }
 
+func isForShell(command *schema.CommandInfo) bool {
+	return (command.Shell == nil || *command.Shell) && command.Value != ""
+}
+
+// imageArgs returns what goes to the image's entry point, if the command leaves that in place.
+// Docker's containerizer does so even with a value, which is then the first argument.
+func (d *draft) imageArgs(command *schema.CommandInfo) []string {
+	switch {
+	case d.Image == "" || d.entrypoint != "" || isForShell(command):
+	case command.Value == "":
+		return command.Arguments
+	case d.docker:
+		return append([]string{command.Value}, command.Arguments...)
+	}
+	return nil
+}
+
 // argv returns nothing for the image's own command.
 func (d *draft) argv(command *schema.CommandInfo) ([]string, error) {
-
-	switch shell := command.Shell == nil || *command.Shell; {
-	case shell && command.Value != "":
+	switch {
+	case isForShell(command):
 		return []string{"/bin/sh", "-c", command.Value}, nil
 	case d.entrypoint != "" && command.Value == "":
 		return append([]string{d.entrypoint}, command.Arguments...), nil
@@ -216,8 +235,6 @@ func (d *draft) argv(command *schema.CommandInfo) ([]string, error) {
 		return append([]string{command.Value}, command.Arguments[min(len(command.Arguments), 1):]...), nil
 	case d.Image == "":
 		return nil, errors.New("the command has no value, and there is no image to take one from")
-	case len(command.Arguments) > 0:
-		return nil, errors.New("arguments for an image's entry point are not supported; name the program as the command's value")
 	}
 	return nil, nil
 }
@@ -264,56 +281,6 @@ func (d *draft) setLimits(limits map[string]schema.Scalar) error {
 		default:
 			return fmt.Errorf("a limit of %v on %.80s is not supported; mem is limited to the request, and cpus to that or not at all", limit.Value, name)
 		}
-	}
-	return nil
-}
-
-func (d *draft) setHealth(check *schema.HealthCheck) error {
-	if check == nil {
-		return nil
-	}
-	secondsOr := func(stated *float64, otherwise float64) time.Duration { return seconds(*cmp.Or(stated, &otherwise)) }
-	d.Health = &stintv1.Health{
-		Grace:    durationpb.New(max(secondsOr(check.DelaySeconds, 15), secondsOr(check.GracePeriodSeconds, 10))),
-		Interval: durationpb.New(max(secondsOr(check.IntervalSeconds, 10), 100*time.Millisecond)),
-		Timeout:  durationpb.New(cmp.Or(secondsOr(check.TimeoutSeconds, 20), time.Hour)),
-		Failures: new(int32(min(max(*cmp.Or(check.ConsecutiveFailures, new(uint32(3))), 1), 10_000))),
-	}
-	probe := func(scheme string, version schema.IPVersion, port uint32, path string) {
-		host := "127.0.0.1"
-		if version == "IPv6" {
-			host = "[::1]"
-		}
-		target := fmt.Sprintf("%s://%s:%d%s", scheme, host, port, path)
-		if d.Health.Command = d.ownCommand(inside.ProbeCommand); d.Image != "" {
-			d.Health.Command.Args = append(d.Health.Command.Args, target)
-		} else {
-			d.Health.Command.Shell += " " + quote(target)
-		}
-	}
-	switch h := check.HTTP; {
-	case check.Command != nil && (check.Type == "" || check.Type == "COMMAND"):
-		argv, err := (&draft{JobSpec: &stintv1.JobSpec{}}).argv(check.Command)
-		if err != nil {
-			return fmt.Errorf("health check: %w", err)
-		}
-		if env := check.Command.Environment; env != nil && len(env.Variables) > 0 {
-			settings := []string{"env"}
-			for _, v := range env.Variables {
-				settings = append(settings, v.Name+"="+*cmp.Or(v.Value, new("")))
-			}
-			argv = append(settings, argv...)
-		}
-		d.Health.Command = &stintv1.Command{Args: argv}
-	case h != nil && (check.Type == "" || check.Type == "HTTP"):
-		if _, err := url.ParseRequestURI(cmp.Or(h.Path, "/")); err != nil || h.Path != "" && h.Path[0] != '/' || h.Scheme != "" && h.Scheme != "http" && h.Scheme != "https" {
-			return errors.New("the health check needs a path that starts with '/', and the scheme http or https")
-		}
-		probe(cmp.Or(h.Scheme, "http"), h.Protocol, h.Port, h.Path)
-	case check.TCP != nil && check.Type == "TCP":
-		probe("tcp", check.TCP.Protocol, check.TCP.Port, "")
-	default:
-		return errors.New("the health check lacks the part that its type names")
 	}
 	return nil
 }

@@ -5,7 +5,7 @@
 //	a subscription   subscribe.go begins it, session.go runs it, calls.go takes its calls, commit.go writes
 //	offers           offers.go; resources.go is their arithmetic, reserve.go labels them, inverse.go asks nodes back
 //	launches         accept.go; jobspec.go and container.go turn a task into a job
-//	status updates   updates.go; status.go turns a job into a status
+//	status updates   updates.go; status.go turns a job into a status; checks.go has health checks and checks
 //	operators        operator.go, state.go and feed.go; legacy.go has the routes from before v1
 //
 // Package inside has what runs within tasks, the executor API among it.
@@ -39,7 +39,9 @@ const (
 	// Bounds on the bodies of requests.
 	maxRequestBytes  = 8 << 20
 	maxInFlightBytes = 16 << 20
-	heartbeat        = 15 * time.Second
+	// Bodies up to smallBytes have as much again to themselves, so that no large one holds up an acknowledgement.
+	smallBytes = 16 << 10
+	heartbeat  = 15 * time.Second
 	// patience is how long a call is tried again while the cluster has no leader.
 	patience = 30 * time.Second
 )
@@ -51,12 +53,14 @@ type Server interface {
 	Leader() (address string, known bool)
 	// Relay passes a request to another server, and reports whether there is one of that name.
 	Relay(w http.ResponseWriter, r *http.Request, server string) bool
+	// Done is closed before the server closes its connections.
+	Done() <-chan struct{}
 }
 
 type handler struct {
-	api    *gateway.API
-	server Server
-	intake *gateway.Intake
+	api                 *gateway.API
+	server              Server
+	intake, smallIntake *gateway.Intake
 
 	mu       sync.Mutex
 	sessions map[schema.ID]*session
@@ -73,7 +77,10 @@ func Routes() []string {
 
 // New returns the handler of all Routes. Its api must reach the leader, wherever that is.
 func New(api *gateway.API, server Server) http.Handler {
-	return &handler{api: api, server: server, intake: gateway.NewIntake(maxRequestBytes, maxInFlightBytes), sessions: map[schema.ID]*session{}}
+	return &handler{
+		api: api, server: server, sessions: map[schema.ID]*session{},
+		intake: gateway.NewIntake(maxRequestBytes, maxInFlightBytes), smallIntake: gateway.NewIntake(smallBytes, maxInFlightBytes),
+	}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -97,20 +104,24 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // readCall reads the call of someone who has been authenticated. Call release once it is dealt with.
-func (h *handler) readCall(w http.ResponseWriter, r *http.Request, call any) (release func(), err error) {
+func (h *handler) readCall(w http.ResponseWriter, r *http.Request, call any) (size int, release func(), err error) {
 	encoding, err := exchange.EncodingOf(r)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
-	body, release, err := h.intake.Read(w, r)
+	intake := h.intake
+	if 0 <= r.ContentLength && r.ContentLength <= smallBytes {
+		intake = h.smallIntake
+	}
+	body, release, err := intake.Read(w, r)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	if err := encoding.Decode(body, call); err != nil {
 		release()
-		return nil, exchange.BadRequest("Failed to parse the call: %v", err)
+		return 0, nil, exchange.BadRequest("Failed to parse the call: %v", err)
 	}
-	return sync.OnceFunc(release), nil
+	return len(body), sync.OnceFunc(release), nil
 }
 
 func (h *handler) authenticate(ctx context.Context) error {

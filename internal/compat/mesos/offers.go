@@ -19,6 +19,8 @@ import (
 	"strconv"
 	"time"
 
+	"connectrpc.com/connect/v2"
+
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/compat/mesos/schema"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -256,7 +258,12 @@ func (s *session) look(r *role, request *stintv1.FindRoomRequest) (*stintv1.Find
 		return nil, err
 	}
 	found, err := ask(s.ctx, s.api.Drivers.FindRoom, request)
-	if err != nil {
+	switch code := connect.CodeOf(err); {
+	case err == nil:
+	case isRefusal(err) && code != connect.CodeUnauthenticated && code != connect.CodeResourceExhausted:
+		// Its queue is gone or closed to it. That is no room, and no reason to end the tasks that it has.
+		found = new(stintv1.FindRoomResponse)
+	default:
 		return nil, err
 	}
 	r.quota = bagOfAmounts(found.GetQuota())

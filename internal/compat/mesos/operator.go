@@ -17,7 +17,7 @@ func (h *handler) serveOperator(ctx context.Context, w http.ResponseWriter, r *h
 		return err
 	}
 	var call schema.OperatorCall
-	release, err := h.readCall(w, r, &call)
+	_, release, err := h.readCall(w, r, &call)
 	if err != nil {
 		return err
 	}

@@ -2,16 +2,24 @@ package mesos
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"connectrpc.com/connect/v2"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
+	"github.com/stint-scheduler/stint/internal/compat/mesos/exchange"
+	"github.com/stint-scheduler/stint/internal/compat/mesos/inside"
 	"github.com/stint-scheduler/stint/internal/compat/mesos/mesostest"
 	"github.com/stint-scheduler/stint/internal/compat/mesos/schema"
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
 
@@ -121,6 +129,48 @@ func TestAFrameworkThatStaysAwayLosesItsTasks(t *testing.T) {
 	f.Close()
 	r.Advance(f.job("goes"), 1, job.Killing, stopped)
 	r.subscribe(patient.Client, patient.info).start("stays")
+}
+
+func TestAServerThatStopsDoesNotEndItsFrameworks(t *testing.T) {
+	r := newRig(t, "n1")
+	hasty := infoOf("ml")
+	hasty.FailoverTimeout = 0
+	f := r.subscribe(r.as("ann"), hasty)
+	f.launch(f.offer(4), 1, "stays")
+	close(r.done)
+	f.Close()
+	for attached := true; attached; time.Sleep(shortestRound) {
+		attached = servertest.Must(r.ListDrivers(t.Context(), &stintv1.ListDriversRequest{})).GetDrivers()[0].GetAttached()
+	}
+	r.subscribe(f.Client, f.info).start("stays")
+}
+
+func TestAFrameworkWhoseQueueClosesKeepsItsTasks(t *testing.T) {
+	r := newRig(t, "n1")
+	f := r.subscribe(r.as("ann"), infoOf("ml"))
+	f.launch(f.offer(4), 1, "stays")
+	f.offer(3)
+	const queues = `{"queues": {"root": {"submit": [%q], "queues": [{"name": "ml", "capacity": "50%%"}, {"name": "shop", "capacity": "50%%"}]}}}`
+	r.Submit(fmt.Sprintf(queues, "bob"))
+	f.next("RESCIND")
+	f.start("stays")
+	r.Submit(fmt.Sprintf(queues, "*"))
+	f.offer(3)
+}
+
+func TestUpdatesWaitForAReaderThatIsBehind(t *testing.T) {
+	s := newSession(t.Context(), nil, "f", exchange.NewStream(exchange.Answer{Encoding: schema.Protobuf}))
+	data, tasks := make([]byte, inside.MaxDataBytes), exchange.MaxUnread/inside.MaxDataBytes+2
+	for i := range tasks {
+		t := &task{entry: fmt.Sprint("ml/", i), job: &stintv1.DriverJob{}, relayed: []relayed{{status: schema.TaskStatus{State: schema.Running, Data: data}}}}
+		t.TaskID = schema.ID(fmt.Sprint(i))
+		s.track(t)
+		s.due[t] = struct{}{}
+	}
+	s.reconcile(&schema.Reconcile{})
+	if len(s.awaited) != 1 || len(s.due) != tasks || s.out.Unread() > 2*inside.MaxDataBytes {
+		t.Errorf("%d updates were sent in %d bytes, and %d tasks wait", len(s.awaited), s.out.Unread(), len(s.due))
+	}
 }
 
 func TestAFrameworkHasItsUsersRightsOnly(t *testing.T) {
@@ -236,7 +286,7 @@ func TestAnImageAndItsSettingsReachTheJob(t *testing.T) {
 	task.Resources = append(task.Resources, schema.Resource{Name: "ports", Type: "RANGES", Ranges: &schema.Ranges{Range: []schema.Range{{Begin: 31002, End: 31002}}}})
 	f.call(mesostest.Acceptance(f.offer(4).ID, mesostest.Launch(task)))
 	spec := f.spec("web")
-	if spec.GetImage() != "nginx:1" || strings.Join(spec.GetCommand().GetArgs(), "|") != "nginx|-g|daemon off;" || spec.GetEnv()["A"] != "b" ||
+	if spec.GetImage() != "nginx:1" || spec.GetCommand() != nil || strings.Join(spec.GetImageArgs(), "|") != "nginx|-g|daemon off;" || spec.GetEnv()["A"] != "b" ||
 		spec.GetMounts()[0].GetSource() != "/srv" || spec.GetMounts()[0].GetWritable() || spec.GetFixedPorts()["port0"] != 31002 {
 		t.Errorf("the job is %v", spec)
 	}
@@ -266,6 +316,64 @@ func TestATaskGroupStartsAndFailsAsOne(t *testing.T) {
 	f.acknowledge("a TASK_FAILED REASON_CONTAINER_LIMITATION_MEMORY")
 	r.Advance(f.job("b"), 1, job.Killing, stopped)
 	f.acknowledge("b TASK_KILLED")
+}
+
+func TestATaskGroupFailsAsOneWhileItsFrameworkIsAway(t *testing.T) {
+	r := newRig(t, "n1")
+	f := r.subscribe(r.as("ann"), infoOf("ml"))
+	pod := &schema.LaunchGroup{Executor: schema.ExecutorInfo{Type: "DEFAULT", ExecutorID: "pod"}}
+	for _, id := range []string{"done", "fails", "left"} {
+		pod.TaskGroup.Tasks = append(pod.TaskGroup.Tasks, mesostest.Task(id, "n1", 1, "work"))
+	}
+	f.call(mesostest.Acceptance(f.offer(4).ID, schema.Operation{Type: "LAUNCH_GROUP", LaunchGroup: pod}))
+	f.Close()
+	records := func(s *state.State) int {
+		return len(slices.Collect(s.Records("driver-tie", ""))) + len(slices.Collect(s.Records("driver-tied", "")))
+	}
+	r.Advance(f.job("done"), 1, job.Assigned, finished)
+	r.Await(func(s *state.State) bool { return records(s) == 4 })
+	r.Advance(f.job("fails"), 1, job.Assigned, engine.Report{State: job.Failed, Reason: job.ReasonExited, ExitCode: 1})
+	r.Advance(f.job("left"), 1, job.Killing, stopped)
+	if n := records(r.Replica.View()); n != 0 {
+		t.Errorf("%d records of the group are left", n)
+	}
+}
+
+func TestAnExecutorsTokenIsOnlyForItsOwnEntries(t *testing.T) {
+	r := newRig(t, "n1")
+	f := r.subscribe(r.as("ann"), infoOf("ml"))
+	task := mesostest.Task("one", "n1", 1, "")
+	task.Command, task.Executor = nil, &schema.ExecutorInfo{ExecutorID: "e", Command: &schema.CommandInfo{Value: "serve"}}
+	f.call(mesostest.Acceptance(f.offer(4).ID, mesostest.Launch(task)))
+	view, name, id, ctx := r.Replica.View(), f.spec("one").GetLendsTo(), string(f.ID), t.Context()
+	running, _ := view.ActiveTask(state.KeyOf(view.JobByKey(job.Key{Role: "ml", Env: id, Name: name}).ID, 0))
+	executor := r.Dial(auth.TaskSecret(view, make([]byte, 32), running))
+	change := func(request *stintv1.ChangeDriverRequest) error {
+		_, err := executor.ChangeDriver(ctx, request)
+		return err
+	}
+	put := func(driver, name string) error {
+		return change(&stintv1.ChangeDriverRequest{Id: driver, Put: []*stintv1.DriverEntry{{Name: name}}})
+	}
+	if err := put(id, "ml/from/"+name+"/1"); err != nil {
+		t.Error(err)
+	}
+	errorOf := func(_ any, err error) error { return err }
+	for what, err := range map[string]error{
+		"another job's entry": put(id, "ml/from/"+name+"x/1"),
+		"a task's record":     put(id, "ml/one"),
+		"another driver":      put("other", "ml/from/"+name+"/1"),
+		"a kill":              change(&stintv1.ChangeDriverRequest{Id: id, Kill: []string{"ml/one"}}),
+		"the holder's part":   change(&stintv1.ChangeDriverRequest{Id: id, Holder: f.Stream.ID}),
+		"a watch of all":      errorOf(servertest.Must(executor.WatchDriver(ctx, &stintv1.WatchDriverRequest{Id: id, Prefix: "ml/"})).Receive()),
+		"a teardown":          errorOf(executor.EndDriver(ctx, &stintv1.EndDriverRequest{Id: id})),
+		"the role's jobs":     errorOf(executor.KillJob(ctx, &stintv1.KillJobRequest{Job: f.job("one")})),
+		"a list":              errorOf(executor.ListJobs(ctx, &stintv1.ListJobsRequest{})),
+	} {
+		if connect.CodeOf(err) != connect.CodePermissionDenied {
+			t.Errorf("%s: got %v", what, err)
+		}
+	}
 }
 
 func TestADrainSendsAnInverseOffer(t *testing.T) {

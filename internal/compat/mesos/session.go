@@ -30,7 +30,7 @@ const (
 	tick          = time.Second
 	// gather is how long small changes wait for company. A commit and an offer for each short task would cost more than the task.
 	gather = 10 * time.Millisecond
-	// behind is how much a framework may leave unread and still be sent offers and repeats.
+	// behind is how much a framework may leave unread and still be sent offers and updates.
 	behind = 256 << 10
 )
 
@@ -75,9 +75,10 @@ func newSession(ctx context.Context, h *handler, id schema.ID, out *exchange.Str
 
 // submit hands a call to the session. Unless it changes nothing that must last,
 // it returns only once that has committed. An acknowledgement that is lost costs a repeat.
-func (s *session) submit(ctx context.Context, call *schema.Call) error {
+// A large call is always waited for, so that it counts as in flight for as long as it takes memory.
+func (s *session) submit(ctx context.Context, call *schema.Call, size int) error {
 	pending := pendingCall{call: call}
-	if call == nil || call.Type != "ACKNOWLEDGE" && call.Type != "DECLINE" {
+	if call == nil || size > smallBytes || call.Type != "ACKNOWLEDGE" && call.Type != "DECLINE" {
 		pending.answer = make(chan error, 1)
 	}
 	select {
@@ -135,6 +136,11 @@ func (s *session) run() {
 
 // expire ends a framework that has left, unless it subscribes again within a timeout that is too short to leave to the leader.
 func (s *session) expire(ctx context.Context) {
+	select {
+	case <-s.server.Done():
+		return // it is not the framework that has left
+	default:
+	}
 	if timeout := seconds(s.info.FailoverTimeout); timeout < patience {
 		request := &stintv1.EndDriverRequest{Id: string(s.id), Holder: s.stream}
 		time.AfterFunc(timeout, func() { _, _ = ask(ctx, s.api.Drivers.EndDriver, request) })
@@ -192,6 +198,7 @@ func (s *session) rounds(arrivals <-chan news) error {
 			s.repeatUpdates(now)
 			s.forgetOld(now)
 			s.askNodesBack(now)
+			s.forceKills(now)
 		}
 		for s.sendUpdates(); err == nil && s.batch.isDue(); s.sendUpdates() {
 			err = s.commit()
@@ -205,6 +212,9 @@ func (s *session) rounds(arrivals <-chan news) error {
 		wake := s.nextLook(nextTick)
 		if s.batch.changes() > 0 && s.batch.writeBy.Before(wake) {
 			wake = s.batch.writeBy
+		}
+		if len(s.due) > 0 { // they wait for the reader
+			wake = time.Now().Add(gather)
 		}
 		timer.Reset(time.Until(wake))
 	}
@@ -281,6 +291,8 @@ func (s *session) learn(n news) {
 			delete(s.messages, entry.GetName())
 		case kind == inside.FromExecutor:
 			s.hearExecutor(entry)
+		case kind == inside.CheckResult:
+			s.hearCheck(s.tasks[role+"/"+executor], entry)
 		case kind == inside.ToExecutor && s.tasks[role+"/"+executor] == nil:
 			s.removeEntry(entry.GetName())
 		case kind == inside.ToExecutor:

@@ -3,6 +3,7 @@ package mesos
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -41,10 +42,12 @@ func (s *session) derive(t *task) (status *schema.TaskStatus, lasting bool) {
 	case !own || t.Told != schema.Running:
 	case isStopping(state) && has(&s.info, "TASK_KILLING_STATE"):
 		return say(schema.TaskStatus{State: schema.Killing, Message: task.GetMessage()}), true
-	case t.Checked && (state == "RUNNING" || state == "STARTING" && task.GetReason() == "unhealthy"):
-		if healthy := state == "RUNNING"; t.Healthy == nil || *t.Healthy != healthy {
-			return say(schema.TaskStatus{State: schema.Running, Healthy: &healthy, Reason: "REASON_TASK_HEALTH_CHECK_STATUS_UPDATED", Message: task.GetMessage()}), false
-		}
+	case t.Checked && (state == "RUNNING" || state == "STARTING" && task.GetReason() == "unhealthy") && (t.Healthy == nil || *t.Healthy != (state == "RUNNING")):
+		return say(schema.TaskStatus{State: schema.Running, Healthy: new(state == "RUNNING"), Reason: "REASON_TASK_HEALTH_CHECK_STATUS_UPDATED", Message: task.GetMessage()}), false
+	case t.result != nil && !reflect.DeepEqual(t.result, t.Check):
+		return s.completed(t, schema.TaskStatus{
+			State: schema.Running, Source: "SOURCE_EXECUTOR", Reason: "REASON_TASK_CHECK_STATUS_UPDATED", Healthy: t.Healthy, CheckStatus: t.result,
+		}), false
 	}
 	return nil, false
 }
@@ -76,6 +79,7 @@ func failedToStart(task *stintv1.Task) bool {
 // completed adds what every status of a task has.
 func (s *session) completed(t *task, status schema.TaskStatus) *schema.TaskStatus {
 	status.TaskID, status.AgentID, status.ExecutorID = t.TaskID, schema.ID(t.Node), t.ExecutorID
+	status.CheckStatus = cmp.Or(status.CheckStatus, t.Check)
 	if status.Timestamp == 0 {
 		status.Timestamp = timestampNow()
 	}

@@ -46,7 +46,7 @@ func (h *handler) serveScheduler(ctx context.Context, w http.ResponseWriter, r *
 		}
 	}
 	var call schema.Call
-	release, err := h.readCall(w, r, &call)
+	size, release, err := h.readCall(w, r, &call)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (h *handler) serveScheduler(ctx context.Context, w http.ResponseWriter, r *
 			return err
 		}
 	}
-	if err := s.submit(ctx, &call); err != nil {
+	if err := s.submit(ctx, &call, size); err != nil {
 		return err
 	}
 	if call.Type != "UPDATE_FRAMEWORK" {
@@ -111,7 +111,7 @@ func (h *handler) subscribe(ctx context.Context, w http.ResponseWriter, r *http.
 	s.authorization, s.stream = r.Header.Get("Authorization"), fmt.Sprintf("%s:%s:%s", s.id, rand.Text(), h.server.Name())
 	// What the last subscription has been acknowledged is written before that loses the right to.
 	if old := h.session(s.id); old != nil {
-		_ = old.submit(ctx, nil)
+		_ = old.submit(ctx, nil, 0)
 	}
 	switch err := s.register(call); {
 	case err == nil:

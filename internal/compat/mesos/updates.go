@@ -11,6 +11,7 @@ package mesos
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -53,6 +54,8 @@ type record struct {
 	Acknowledged uint64           `m:"15"`
 	// Next is an update that was written before it was sent.
 	Next *schema.TaskStatus `m:"16"`
+	// Check is set if it has a check, to what the last acknowledged update said of that.
+	Check *schema.CheckStatus `m:"17"`
 }
 
 // task is a job of the framework's: a task, or an executor.
@@ -70,6 +73,10 @@ type task struct {
 	sent     *schema.TaskStatus
 	repeatAt time.Time
 	pause    time.Duration
+	// asked is set while the answer to a RECONCILE waits for the reader.
+	asked bool
+	// result is the newest of its check.
+	result *schema.CheckStatus
 	// executorEnd says why its executor has gone, if this session saw that.
 	executorEnd string
 }
@@ -83,7 +90,7 @@ func (t *task) ended() bool { return t.job.GetOutcome() != "" }
 
 // finishing reports whether its executor has said that it is over, so that its job is about to be.
 func (t *task) finishing() bool {
-	return slices.ContainsFunc(t.relayed, func(r relayed) bool { return r.status.State.Terminal() })
+	return len(t.relayed) > 0 && t.relayed[len(t.relayed)-1].status.State.Terminal()
 }
 
 func (t *task) held() bag { return decodeBag(t.Resources) }
@@ -99,10 +106,15 @@ type tracking struct {
 	lostNodes map[string]bool
 	// messages has the executor of each entry that waits for one to take it.
 	messages map[string]string
+	// forceAt has when a task that is being killed is to get SIGKILL.
+	forceAt map[*task]time.Time
 }
 
 func newTracking() tracking {
-	return tracking{map[string]*task{}, map[schema.ID]*task{}, map[string]map[*task]struct{}{}, map[*task]struct{}{}, map[*task]struct{}{}, map[string]bool{}, map[string]string{}}
+	return tracking{
+		tasks: map[string]*task{}, byID: map[schema.ID]*task{}, tasksOn: map[string]map[*task]struct{}{}, due: map[*task]struct{}{}, awaited: map[*task]struct{}{},
+		lostNodes: map[string]bool{}, messages: map[string]string{}, forceAt: map[*task]time.Time{},
+	}
 }
 
 func (s *session) track(t *task) {
@@ -119,6 +131,7 @@ func (s *session) untrack(t *task) {
 	delete(s.tasks, t.entry)
 	delete(s.due, t)
 	delete(s.awaited, t)
+	delete(s.forceAt, t)
 	if delete(s.tasksOn[t.Node], t); len(s.tasksOn[t.Node]) == 0 {
 		delete(s.tasksOn, t.Node)
 	}
@@ -134,17 +147,17 @@ func (s *session) forget(t *task) {
 	for _, update := range t.relayed {
 		s.removeEntry(update.entry)
 	}
+	if t.Check != nil {
+		s.removeEntry(inside.EntryName(t.entry, inside.CheckResult, 0))
+	}
+	if !t.IsExecutor {
+		return
+	}
 	for message, executor := range s.messages {
 		if executor == t.entry {
 			s.removeEntry(message)
 			delete(s.messages, message)
 		}
-	}
-}
-
-func (s *session) kill(t *task) {
-	if !t.killed && !t.ended() {
-		t.killed, s.batch.kill = true, append(s.batch.kill, t.entry)
 	}
 }
 
@@ -170,18 +183,14 @@ func (s *session) follow(t *task, j *stintv1.DriverJob) {
 		s.lostNodes[t.Node] = true
 		s.send(&schema.Event{Type: "FAILURE", Failure: &schema.Failure{AgentID: schema.ID(t.Node)}})
 	}
-	// As under Mesos's default executor, a task group does not outlive a member that fails.
-	if t.Group != "" && t.Host == "" && j.GetOutcome() != "SUCCEEDED" {
-		for other := range s.tasksOn[t.Node] {
-			if other.Group == t.Group {
-				s.kill(other)
-			}
-		}
-	}
 }
 
+// sendUpdates stops while the reader is behind, since a stream that overflows is closed.
 func (s *session) sendUpdates() {
 	for t := range s.due {
+		if s.out.Unread() >= behind {
+			return
+		}
 		delete(s.due, t)
 		switch {
 		case t.IsExecutor:
@@ -193,6 +202,9 @@ func (s *session) sendUpdates() {
 				t.pause, t.repeatAt, s.awaited[t] = firstRepeat, time.Now().Add(firstRepeat), struct{}{}
 				s.sendStatus(*t.sent)
 			}
+		}
+		if t.asked {
+			s.answerFor(t)
 		}
 	}
 }
@@ -253,6 +265,9 @@ func (s *session) acknowledge(call *schema.Acknowledge) {
 	if t.Told = t.sent.State; t.Told != schema.Unreachable {
 		t.Healthy = t.sent.Healthy
 	}
+	if t.Check != nil {
+		t.Check = t.sent.CheckStatus
+	}
 	t.Acknowledged, t.Next, t.sent = t.Acknowledged+1, nil, nil
 	delete(s.awaited, t)
 	s.save(t)
@@ -268,18 +283,28 @@ func (s *session) reconcile(call *schema.Reconcile) {
 	}
 	s.sendUpdates()
 	for _, which := range asked {
-		status := schema.TaskStatus{TaskID: which.TaskID, AgentID: which.AgentID, State: s.aware(schema.Unknown), Message: "Reconciliation: Task is unknown"}
-		if t := s.byID[which.TaskID]; t != nil {
-			status = *s.completed(t, schema.TaskStatus{State: t.Told, Healthy: t.Healthy, Message: "Reconciliation: Latest task state"})
-			if t.sent != nil {
-				status.State, status.Healthy = t.sent.State, t.sent.Healthy
-			} else if t.Told == "" {
-				status.State = schema.Staging
-			}
+		switch t := s.byID[which.TaskID]; {
+		case t == nil:
+			s.sendAnswer(schema.TaskStatus{TaskID: which.TaskID, AgentID: which.AgentID, State: s.aware(schema.Unknown), Message: "Reconciliation: Task is unknown"})
+		case s.out.Unread() < behind:
+			s.answerFor(t)
+		default:
+			t.asked, s.due[t] = true, struct{}{}
 		}
-		status.Source, status.Reason, status.Timestamp = "SOURCE_MASTER", "REASON_RECONCILIATION", timestampNow()
-		s.sendStatus(status)
 	}
+}
+
+func (s *session) answerFor(t *task) {
+	status := schema.TaskStatus{State: cmp.Or(t.Told, schema.Staging), Healthy: t.Healthy, Message: "Reconciliation: Latest task state"}
+	if t.asked = false; t.sent != nil {
+		status.State, status.Healthy, status.CheckStatus = t.sent.State, t.sent.Healthy, t.sent.CheckStatus
+	}
+	s.sendAnswer(*s.completed(t, status))
+}
+
+func (s *session) sendAnswer(status schema.TaskStatus) {
+	status.Source, status.Reason, status.Timestamp = "SOURCE_MASTER", "REASON_RECONCILIATION", timestampNow()
+	s.sendStatus(status)
 }
 
 // executor returns one that the framework brought and that has not ended, or nil.
@@ -301,7 +326,8 @@ func (s *session) hearExecutor(entry *stintv1.DriverEntry) {
 	if said.Status != nil {
 		role, _, executor := inside.SplitEntry(entry.GetName())
 		if t := s.byID[said.Status.TaskID]; t != nil && t.Host == role+"/"+executor {
-			if !slices.ContainsFunc(t.relayed, func(r relayed) bool { return r.entry == entry.GetName() }) {
+			// Entries come in order of name, and again with each new watch.
+			if len(t.relayed) == 0 || t.relayed[len(t.relayed)-1].entry < entry.GetName() {
 				t.relayed, s.due[t] = append(t.relayed, relayed{entry.GetName(), *said.Status}), struct{}{}
 			}
 			return

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -31,6 +32,8 @@ type Task struct {
 	Role, Queue string
 	// Submits is unset if it may only read.
 	Submits bool
+	// EntriesOf, if set, is its job. It is then a member of no role, and may touch only that job's entries in its driver.
+	EntriesOf *job.Key
 }
 
 // String names the caller in the audit trail.
@@ -54,7 +57,7 @@ func (c Caller) Leaf(tree *queue.Tree, named string) (*queue.Queue, error) {
 // IsMember reports whether the caller may act as a role.
 func (c Caller) IsMember(s *state.State, role string) bool {
 	if c.Task != nil {
-		return role == c.Task.Role
+		return role == c.Task.Role && c.Task.EntriesOf == nil
 	}
 	return c.Admin || slices.ContainsFunc(s.Role(role).Members, func(member string) bool {
 		if group, isGroup := strings.CutPrefix(member, "group:"); isGroup {

@@ -24,6 +24,8 @@ type APIAccess string
 const (
 	APIRead   APIAccess = "read"   // all that a member of its role may see
 	APISubmit APIAccess = "submit" // and the role's jobs
+	// APIEntries is only for the entries that its job has in its driver.
+	APIEntries APIAccess = "entries"
 )
 
 // DedicatedAttribute is the node attribute that sets a node aside for a role.
@@ -93,6 +95,8 @@ type Template struct {
 	AtMostOnce bool          `cbor:"15,keyasint,omitempty"`
 	Logs       Logs          `cbor:"16,keyasint,omitzero"`
 	Image      string        `cbor:"17,keyasint,omitempty"`
+	// ImageArgs, in place of a Command, replace those that the image gives its entry point.
+	ImageArgs []string `cbor:"91,keyasint,omitempty"`
 	// ImageSecret names the role's secret that holds user:password for the image's registry.
 	ImageSecret string     `cbor:"18,keyasint,omitempty"`
 	Mounts      []Mount    `cbor:"19,keyasint,omitempty"`

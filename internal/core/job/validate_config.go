@@ -49,8 +49,8 @@ func (c *Config) validate(role string) error {
 			return err
 		}
 	}
-	if c.API != "" && c.API != APIRead && c.API != APISubmit {
-		return refusal.Field("api", "api %.40q is unknown; use read or submit", c.API)
+	if c.API != "" && c.API != APIRead && c.API != APISubmit && c.API != APIEntries {
+		return refusal.Field("api", "api %.40q is unknown; use read, submit or entries", c.API)
 	}
 	if c.LendsTo != "" {
 		if err := CheckName("lendsTo", "job name", c.LendsTo); err != nil {
@@ -78,7 +78,7 @@ func (c *Config) validate(role string) error {
 
 // TextBytes returns the size of all the text in it.
 func (c *Config) TextBytes() int {
-	size := len(c.Queue) + len(c.Image) + len(c.Workdir) + len(c.Output.Stdout) + len(c.Output.Stderr) + len(c.Output.Stdin) + c.Command.bytes()
+	size := len(c.Queue) + len(c.Image) + len(c.Workdir) + len(c.Output.Stdout) + len(c.Output.Stderr) + len(c.Output.Stdin) + c.Command.bytes() + bytesOf(c.ImageArgs)
 	for _, pairs := range []map[string]string{c.Env, c.Annotations} {
 		for name, value := range pairs {
 			size += len(name) + len(value) + 2

@@ -89,12 +89,17 @@ func (c *Config) validateImage() error {
 		return refusal.Field("mounts", "mounts are for containers; give the job an image, or remove them")
 	case c.Image == "" && c.ImageSecret != "":
 		return refusal.Field("imageSecret", "imageSecret is for containers; give the job an image, or remove it")
+	case len(c.ImageArgs) > 0 && !c.Command.IsZero():
+		return refusal.Field("imageArgs", "imageArgs are for an image's entry point, which a command replaces; keep one of the two")
 	case len(c.Image) > maxPathBytes || strings.ContainsFunc(c.Image, func(r rune) bool { return r <= ' ' || r >= 0x7f }):
 		return refusal.Field("image", "image %.80q is not a reference such as registry/name:tag", c.Image)
 	}
-	var err error
+	err := checkCount("imageArgs", len(c.ImageArgs), maxListLength)
+	for _, word := range c.ImageArgs {
+		err = cmp.Or(err, checkText("imageArgs", word))
+	}
 	if c.ImageSecret != "" {
-		err = CheckName("imageSecret", "secret name", c.ImageSecret)
+		err = cmp.Or(err, CheckName("imageSecret", "secret name", c.ImageSecret))
 	}
 	for i, mount := range c.Mounts {
 		err = cmp.Or(err, checkAbsolute(item("mounts", i)+".source", mount.Source), checkAbsolute(item("mounts", i)+".target", mount.Target))

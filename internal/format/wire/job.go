@@ -36,6 +36,7 @@ func FromJobSpec(spec *job.Spec) *stintv1.JobSpec {
 		AtMostOnce:  config.AtMostOnce,
 		Logs:        &stintv1.LogRetention{Files: new(narrow(config.Logs.Files)), FileBytes: new(config.Logs.FileBytes)},
 		Image:       config.Image,
+		ImageArgs:   config.ImageArgs,
 		ImageSecret: config.ImageSecret,
 		Mounts: each(config.Mounts, func(m job.Mount) *stintv1.Mount {
 			return &stintv1.Mount{Source: m.Source, Target: m.Target, Writable: m.Writable}
@@ -141,7 +142,7 @@ func setConfig(config *job.Config, message *stintv1.JobSpec) (err error) {
 	config.Workdir, config.Attached, config.PlainEnv, config.Umask = message.GetWorkdir(), message.GetAttached(), message.GetPlainEnv(), message.GetUmask()
 	output := message.GetOutput()
 	config.Output = job.Output{Stdout: output.GetStdout(), Stderr: output.GetStderr(), Stdin: output.GetStdin(), Truncate: output.GetTruncate()}
-	config.Image, config.ImageSecret = message.GetImage(), message.GetImageSecret()
+	config.Image, config.ImageArgs, config.ImageSecret = message.GetImage(), message.GetImageArgs(), message.GetImageSecret()
 	config.Mounts = each(message.GetMounts(), func(m *stintv1.Mount) job.Mount {
 		return job.Mount{Source: m.GetSource(), Target: m.GetTarget(), Writable: m.GetWritable()}
 	})

@@ -142,6 +142,9 @@ func setProgram(container *bundle.Container, launch *protocol.Container, task La
 	user := &Account{Name: pulled.User.Name}
 	container.Env = protocol.MergeEnv(task.withStint(protocol.MergeEnv([]string{"PATH=" + defaultPath}, pulled.Env), ContainerBinary), user.identityEnv(bundle.Sandbox), task.Env)
 	container.Argv, container.WorkingDir = task.Plan.Processes[0].Command.Argv(), bundle.Sandbox
+	if len(task.Config.ImageArgs) > 0 {
+		pulled.Cmd = task.Config.ImageArgs
+	}
 	if main := task.Plan.Main(); main > 0 && task.Plan.Processes[main].Command.IsZero() {
 		own := task.entered(slices.Concat(pulled.Entrypoint, pulled.Cmd))
 		if container.Argv = own; len(own) > 0 {

@@ -102,6 +102,14 @@ func TestContainersOwnUserIsTheAccountAndItsOthersAreNobodys(t *testing.T) {
 	wantEqual(t, n.owner("stated", "mine"), "61001:61002")
 }
 
+func TestImageArgsGoToTheEntryPoint(t *testing.T) {
+	n := newContainerNode(t, Options{})
+	task := n.shell("args", "")
+	task.Config.Command, task.Config.ImageArgs = job.Command{}, []string{"echo $0 $(cat greeting)", "well"}
+	task.Plan = task.Config.Plan()
+	wantEqual(t, n.output(task), "well hello\n")
+}
+
 func TestWhatAnEntryPointGivesToTheImagesUserIsTheRolesAfterwards(t *testing.T) {
 	data := searchableDir(t)
 	n := newContainerNode(t, Options{Containers: ContainerOptions{Mounts: []MountRule{{Path: data, Writable: true}}}})

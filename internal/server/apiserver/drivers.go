@@ -41,7 +41,7 @@ func driverOwner(view *state.State, caller access.Caller, request any) error {
 
 func driverWatchers(view *state.State, caller access.Caller, request any) error {
 	if asked := request.(*stintv1.WatchDriverRequest); asked.GetHolder() == "" {
-		return requireEntry(view, caller, asked.GetPrefix())
+		return driver.RequireEntry(view, caller, asked.GetId(), asked.GetPrefix())
 	}
 	return driverOwner(view, caller, request)
 }
@@ -57,7 +57,7 @@ func entryOwners(view *state.State, caller access.Caller, request any) error {
 		return refusal.New(refusal.Invalid, "the request names %d entries; change up to %d at a time", len(names), driver.MaxChanged)
 	}
 	for _, name := range names {
-		if err := requireEntry(view, caller, name); err != nil {
+		if err := driver.RequireEntry(view, caller, change.GetId(), name); err != nil {
 			return err
 		}
 	}
@@ -65,14 +65,6 @@ func entryOwners(view *state.State, caller access.Caller, request any) error {
 		return nil
 	}
 	return driverOwner(view, caller, request)
-}
-
-func requireEntry(view *state.State, caller access.Caller, name string) error {
-	role, err := driver.RoleOf(name)
-	if err != nil {
-		return err
-	}
-	return caller.RequireMember(view, role)
 }
 
 func (s *Server) PutDriver(ctx context.Context, request *stintv1.PutDriverRequest) (*stintv1.PutDriverResponse, error) {
@@ -179,7 +171,7 @@ func (s *Server) ChangeDriver(ctx context.Context, request *stintv1.ChangeDriver
 }
 
 func changeOf(request *stintv1.ChangeDriverRequest) (driver.Change, error) {
-	change := driver.Change{Kill: request.GetKill(), Delete: request.GetDelete(), Put: map[string][]byte{}}
+	change := driver.Change{Kill: request.GetKill(), Delete: request.GetDelete(), Put: map[string][]byte{}, ByOthers: request.GetHolder() == ""}
 	largest, jobs := 0, 0
 	for _, entry := range request.GetPut() {
 		change.Put[entry.GetName()], largest = entry.GetValue(), max(largest, len(entry.GetValue()))
@@ -188,7 +180,7 @@ func changeOf(request *stintv1.ChangeDriverRequest) (driver.Change, error) {
 		if jobs += max(len(stated.GetJobs()), 1); jobs > driver.MaxLaunched {
 			return change, refusal.Field("launches", "the request launches more than %d jobs; launch fewer at a time", driver.MaxLaunched)
 		}
-		l := driver.Launch{Launch: engine.Launch{Node: stated.GetNode()}}
+		l := driver.Launch{Launch: engine.Launch{Node: stated.GetNode()}, Tied: stated.GetTied()}
 		for _, launched := range stated.GetJobs() {
 			spec, err := wire.ToJobSpec(launched.GetSpec())
 			if l.Refused = cmp.Or(l.Refused, err); err == nil {
@@ -243,7 +235,7 @@ func (s *Server) WatchDriver(ctx context.Context, request *stintv1.WatchDriverRe
 func (r reader) sendEntries(stream stintv1connect.DriverServiceWatchDriverServerStream, id string, names iter.Seq[string], response *stintv1.WatchDriverResponse) error {
 	size := 0
 	for name := range names {
-		if role, _, _ := strings.Cut(name, "/"); !r.caller.IsMember(r.view, role) {
+		if driver.RequireEntry(r.view, r.caller, id, name) != nil {
 			continue
 		}
 		if len(response.Entries) == streamBatch || size > driver.MaxValueBytes {

@@ -76,7 +76,8 @@ func (c *call) serve(ctx context.Context, next connect.ServerFunc) (err error) {
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 		return err
 	}
-	allowance, err := c.server.throttle.enter(allowanceName(c.caller), time.Now())
+	name, mostOpen := c.allowanceName()
+	allowance, err := c.server.throttle.enter(name, mostOpen, time.Now())
 	if err != nil {
 		info.ResponseHeader().Set("Retry-After", "1")
 		return err

@@ -61,7 +61,7 @@ type allowance struct {
 }
 
 // enter admits a call, which must then leave.
-func (t *throttle) enter(user string, now time.Time) (*allowance, error) {
+func (t *throttle) enter(user string, mostOpen int, now time.Time) (*allowance, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if now.Sub(t.swept) > time.Minute {
@@ -78,7 +78,7 @@ func (t *throttle) enter(user string, now time.Time) (*allowance, error) {
 		t.users[user] = a
 	}
 	switch {
-	case a.open >= t.limits.OpenCalls:
+	case a.open >= mostOpen:
 		return nil, connect.Errorf(connect.CodeResourceExhausted, "user %s has %d calls open, the most allowed; close some streams or wait", user, a.open)
 	case !a.pace.AllowN(now, 1):
 		return nil, connect.Errorf(connect.CodeResourceExhausted, "user %s makes more than %d calls a second; slow down, or send many documents in one call", user, t.limits.CallsPerSecond)

@@ -46,7 +46,8 @@ func (c *call) servePlain(w http.ResponseWriter, r *http.Request, serve func(htt
 		}
 		return err
 	}
-	allowance, err := s.throttle.enter(allowanceName(c.caller), time.Now())
+	name, mostOpen := c.allowanceName()
+	allowance, err := s.throttle.enter(name, mostOpen, time.Now())
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
 		return err
@@ -55,6 +56,9 @@ func (c *call) servePlain(w http.ResponseWriter, r *http.Request, serve func(htt
 	c.share = &allowance.share
 	if c.rule == nil {
 		return connect.Errorf(connect.CodeUnimplemented, "%s has no rule for who may call it, so nobody may", c.spec.Procedure)
+	}
+	if task := c.caller.Task; task != nil && task.EntriesOf != nil {
+		return admitTask(task, c.spec)
 	}
 	if err := c.rule(s.config.Replica.View(), c.caller, nil); err != nil {
 		return err

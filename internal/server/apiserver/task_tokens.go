@@ -40,7 +40,12 @@ func admitTask(task *access.Task, spec connect.Spec) error {
 	reads := spec.IdempotencyLevel == connect.IdempotencyNoSideEffects || isReflection(spec.Procedure)
 	within := func(service string) bool { return strings.HasPrefix(spec.Procedure, "/"+service+"/") }
 	switch {
-	case task == nil, spec.Procedure == api.TokenServiceGetIdentityProcedure:
+	case task == nil:
+	case task.EntriesOf != nil:
+		if spec.Procedure != api.DriverServiceChangeDriverProcedure && spec.Procedure != api.DriverServiceWatchDriverProcedure {
+			return refusal.New(refusal.Denied, "the token of task %s is only for its job's entries; give its job `api: read` or `api: submit`", task.ID)
+		}
+	case spec.Procedure == api.TokenServiceGetIdentityProcedure:
 	case within(api.TokenServiceName), within(api.SecretServiceName) && !reads:
 		return refusal.New(refusal.Denied, "the token of task %s may not manage tokens or secrets; use a person's", task.ID)
 	case !reads && !task.Submits:
@@ -49,11 +54,18 @@ func admitTask(task *access.Task, spec connect.Spec) error {
 	return nil
 }
 
-// allowanceName is whose allowance of calls a caller spends. A user's tasks share
-// one of their own, so that the user can still kill them when they have spent it.
-func allowanceName(caller access.Caller) string {
-	if caller.Task != nil {
-		return caller.User + "\x00tasks"
+// maxTaskWatches leaves room for those whose connections have broken unnoticed.
+const maxTaskWatches = 8
+
+// allowanceName is whose allowance of calls a call spends, and how many of that may be open.
+// A user's tasks share one of their own, so that the user can still kill them when they have spent it.
+// A task watches its entries for as long as it runs, and thousands that do must not lock the rest out.
+func (c *call) allowanceName() (name string, mostOpen int) {
+	switch {
+	case c.caller.Task == nil:
+		return c.caller.User, c.server.config.Limits.OpenCalls
+	case c.spec.Procedure == api.DriverServiceWatchDriverProcedure:
+		return c.caller.User + "\x00" + c.caller.Task.ID.String(), maxTaskWatches
 	}
-	return caller.User
+	return c.caller.User + "\x00tasks", c.server.config.Limits.OpenCalls
 }

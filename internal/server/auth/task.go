@@ -41,5 +41,9 @@ func LookupTask(view *state.State, key []byte, bearer string) (access.Caller, er
 	if config.API == "" {
 		return access.Caller{}, ErrTaskEnded
 	}
-	return access.Caller{User: config.User, Task: &access.Task{ID: id, Role: config.Role, Queue: config.Queue, Submits: config.API == job.APISubmit}}, nil
+	caller := access.Caller{User: config.User, Task: &access.Task{ID: id, Role: config.Role, Queue: config.Queue, Submits: config.API == job.APISubmit}}
+	if config.API == job.APIEntries {
+		caller.Task.EntriesOf = new(view.Job(task.Job).Key)
+	}
+	return caller, nil
 }

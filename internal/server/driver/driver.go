@@ -35,10 +35,12 @@ const (
 
 // The kinds of record.
 const (
-	liveKind  = "driver"
-	endedKind = "driver-ended"
-	entryKind = "driver-entry" // named ID/ROLE/KEY
-	useKind   = "driver-use"   // named ROLE
+	liveKind   = "driver"
+	endedKind  = "driver-ended"
+	entryKind  = "driver-entry" // named ID/ROLE/KEY
+	useKind    = "driver-use"   // named ROLE
+	tieKind    = "driver-tie"   // named after a job, with the name of its tie as value
+	memberKind = "driver-tied"  // named TIE/JOB
 )
 
 // Driver is the value of a record.
@@ -156,7 +158,7 @@ func Put(e *engine.Engine, caller access.Caller, d Driver) error {
 		use.postDriver(old, -1)
 	}
 	use.postDriver(d, 1)
-	if err := use.admit(s); err != nil {
+	if err := use.admit(s, MaxRoleBytes); err != nil {
 		return err
 	}
 	return e.Do(append(use.commands(s), put(liveKind, d.ID, d))...)

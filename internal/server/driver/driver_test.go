@@ -13,6 +13,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/server/apiserver"
+	"github.com/stint-scheduler/stint/internal/server/auth"
 	"github.com/stint-scheduler/stint/internal/server/driver"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 )
@@ -98,5 +100,31 @@ func TestARolesEntriesAreBounded(t *testing.T) {
 	swap := put(entries)
 	if swap.Delete = []string{"ml/x/0", "ml/x/1"}; apply(swap) != nil {
 		t.Error("deleting makes no room")
+	}
+	if more := put(entries + 1); apply(driver.Change{Put: more.Put, ByOthers: true}) == nil || apply(more) != nil {
+		t.Error("the last of the room is not the holders' alone")
+	}
+}
+
+func TestTasksThatWatchTheirEntriesDoNotUseUpTheirUsersCalls(t *testing.T) {
+	t.Parallel()
+	const open = 4
+	c := servertest.Start(t, func(config *apiserver.Config) { config.Limits.OpenCalls = open })
+	c.AddNode("n1", "cpus:4;mem:4096", nil)
+	servertest.Must(c.PutDriver(t.Context(), &stintv1.PutDriverRequest{Holder: "first", Driver: &stintv1.Driver{Id: "d", Kind: "test", Roles: []string{"ml"}}}))
+	for i := range open + 1 {
+		key := job.Key{Role: "ml", Env: "d", Name: fmt.Sprint("job", i)}
+		l, prefix := launch(0.1, key.String()), "ml/note/"+key.Name+"/"
+		l.Jobs[0].Spec.Api = string(job.APIEntries)
+		servertest.Must(c.ChangeDriver(t.Context(), &stintv1.ChangeDriverRequest{Id: "d", Holder: "first", Launches: []*stintv1.Launch{l}}))
+		view := c.Replica.View()
+		task, _ := view.ActiveTask(state.KeyOf(view.JobByKey(key).ID, 0))
+		own := c.Dial(auth.TaskSecret(view, make([]byte, 32), task))
+		watch := servertest.Must(own.WatchDriver(t.Context(), &stintv1.WatchDriverRequest{Id: "d", Prefix: prefix}))
+		servertest.Must(watch.Receive())
+		servertest.Must(own.ChangeDriver(t.Context(), &stintv1.ChangeDriverRequest{Id: "d", Put: []*stintv1.DriverEntry{{Name: prefix + "1"}}}))
+		for len(servertest.Must(watch.Receive()).GetEntries()) == 0 {
+			continue
+		}
 	}
 }

@@ -20,21 +20,32 @@ import (
 const (
 	MaxValueBytes = 1 << 20
 	// MaxRoleBytes bounds a role's drivers and entries together, each of which counts overheadBytes more.
-	MaxRoleBytes  = 128 << 20
-	overheadBytes = 256
-	maxNameBytes  = 512
+	MaxRoleBytes = 128 << 20
+	// maxOthersBytes is how far others than holders may fill that. Else tasks that write while
+	// their driver is away would keep it from coming back, and the role's other drivers from working.
+	maxOthersBytes = MaxRoleBytes / 4 * 3
+	overheadBytes  = 256
+	maxNameBytes   = 512
 	// MaxLaunched and MaxChanged bound the jobs and the entries of one Change.
 	MaxLaunched = 256
 	MaxChanged  = 4096
 )
 
-// RoleOf returns the role that an entry's name begins with.
-func RoleOf(name string) (string, error) {
-	role, _, found := strings.Cut(name, "/")
+// RequireEntry refuses a caller who may not read and write an entry of a driver, or all that start so.
+func RequireEntry(s *state.State, caller access.Caller, id, name string) error {
+	role, key, found := strings.Cut(name, "/")
 	if !found || len(name) > maxNameBytes {
-		return "", refusal.Field("name", "%.80q cannot name an entry; write ROLE/KEY in up to %d bytes", name, maxNameBytes)
+		return refusal.Field("name", "%.80q cannot name an entry; write ROLE/KEY in up to %d bytes", name, maxNameBytes)
+	} else if err := job.CheckName("name", "role", role); err != nil {
+		return err
+	} else if caller.Task == nil || caller.Task.EntriesOf == nil {
+		return caller.RequireMember(s, role)
 	}
-	return role, job.CheckName("name", "role", role)
+	own := caller.Task.EntriesOf
+	if _, rest, _ := strings.Cut(key, "/"); id != own.Env || role != own.Role || !strings.HasPrefix(rest, own.Name+"/") {
+		return refusal.New(refusal.Denied, "the token of task %s is only for the entries %s/KIND/%s/KEY of driver %s; name one of those", caller.Task.ID, own.Role, own.Name, own.Env)
+	}
+	return nil
 }
 
 // JobOf returns the job that an entry of a driver stands for, if it stands for one.
@@ -70,12 +81,16 @@ type Change struct {
 	Launches     []Launch
 	// Note becomes the message of the tasks that are killed.
 	Note string
+	// ByOthers is set unless it comes from the driver's holder.
+	ByOthers bool
 }
 
 // Launch is jobs to start, with the value of each one's entry.
 type Launch struct {
 	engine.Launch
 	Values [][]byte
+	// Tied jobs are all killed once one of them fails or is killed.
+	Tied bool
 	// Refused is set once it is known that they do not start.
 	Refused error
 }
@@ -97,7 +112,11 @@ func (c Change) Apply(e *engine.Engine, caller access.Caller, d Driver) error {
 		}
 		use.postEntry(s, d, name, value)
 	}
-	if err := use.admit(s); err != nil {
+	most := int64(MaxRoleBytes)
+	if c.ByOthers {
+		most = maxOthersBytes
+	}
+	if err := use.admit(s, most); err != nil {
 		return err
 	}
 	if err := c.write(e, d); err != nil {
@@ -110,9 +129,8 @@ func (c Change) write(e *engine.Engine, d Driver) error {
 	s, use := e.State(), uses{}
 	for _, name := range slices.Concat(c.Kill, c.Delete) {
 		key, ofJob := JobOf(d.ID, name)
-		_, exists := Entry(s, d.ID, name)
-		if j := s.JobByKey(key); ofJob && exists && j != nil && j.Outcome == state.Open {
-			if err := e.KillInTurns(access.Caller{User: d.User, Admin: true}, key, nil, c.Note); err != nil {
+		if _, exists := Entry(s, d.ID, name); ofJob && exists {
+			if err := cmp.Or(kill(e, key, c.Note), untie(e, key, c.Note)); err != nil {
 				return err
 			}
 		}
@@ -132,6 +150,23 @@ func (c Change) write(e *engine.Engine, d Driver) error {
 	return e.Do(use.commands(s)...)
 }
 
+// kill stops a job of a driver's, unless that has ended.
+func kill(e *engine.Engine, key job.Key, note string) error {
+	if !isOpen(e.State(), key) {
+		return nil
+	}
+	d, err := Find(e.State(), key.Env)
+	if err != nil {
+		return err
+	}
+	return e.KillInTurns(access.Caller{User: d.User, Admin: true}, key, nil, note)
+}
+
+func isOpen(s *state.State, key job.Key) bool {
+	j := s.JobByKey(key)
+	return j != nil && j.Outcome == state.Open
+}
+
 func (c Change) launch(e *engine.Engine, caller access.Caller, d Driver) error {
 	var admitted []*Launch
 	var launches []engine.Launch
@@ -144,7 +179,7 @@ func (c Change) launch(e *engine.Engine, caller access.Caller, d Driver) error {
 			}
 			use.postEntry(e.State(), d, NameOf(spec.Key), l.Values[at])
 		}
-		if l.Refused = cmp.Or(l.Refused, use.admit(e.State())); l.Refused == nil {
+		if l.Refused = cmp.Or(l.Refused, use.admit(e.State(), MaxRoleBytes)); l.Refused == nil {
 			admitted, launches = append(admitted, l), append(launches, l.Launch)
 		}
 	}
@@ -159,6 +194,11 @@ func (c Change) launch(e *engine.Engine, caller access.Caller, d Driver) error {
 		}
 		for at, spec := range l.Jobs {
 			entries.Put[NameOf(spec.Key)] = l.Values[at]
+		}
+		if l.Tied {
+			if err := tie(e, l.Jobs); err != nil {
+				return err
+			}
 		}
 	}
 	return entries.write(e, d)
@@ -202,13 +242,13 @@ func (u uses) after(s *state.State, role string) (total use) {
 }
 
 // admit refuses only growth, so that a role at its limit can shrink.
-func (u uses) admit(s *state.State) error {
+func (u uses) admit(s *state.State, mostBytes int64) error {
 	for role, change := range u {
 		switch total := u.after(s, role); {
 		case change.Drivers > 0 && total.Drivers > MaxPerRole:
 			return refusal.New(refusal.Exhausted, "role %s has reached its limit of %d drivers; end one", role, MaxPerRole)
-		case change.Bytes > 0 && total.Bytes > MaxRoleBytes:
-			return refusal.New(refusal.Exhausted, "the drivers of role %s would keep more than their limit of %d MiB; delete entries, or end a driver", role, MaxRoleBytes>>20)
+		case change.Bytes > 0 && total.Bytes > mostBytes:
+			return refusal.New(refusal.Exhausted, "the drivers of role %s would keep more than their limit of %d MiB; delete entries, or end a driver", role, mostBytes>>20)
 		}
 	}
 	return nil

@@ -61,6 +61,9 @@ func (t *Tracker) follow(term *replica.Term) {
 	for record := range term.First().Records(liveKind, "") {
 		t.await(decode(record), firstAttachment)
 	}
+	for record := range term.First().Records(tieKind, "") {
+		t.untieSoon(term.First(), keyOf(record.Name))
+	}
 	t.mu.Unlock()
 	// modes has the maintenance in which each node was last seen.
 	modes := map[state.NodeID]state.Mode{}
@@ -92,7 +95,12 @@ func (t *Tracker) note(batch engine.Batch, modes map[state.NodeID]state.Mode) {
 	}
 	for i := range batch.Changes {
 		switch change := &batch.Changes[i]; change.Kind {
-		case state.TaskChanged, state.JobChanged, state.AllocationChanged:
+		case state.JobChanged:
+			if j := view.Job(change.Job); j != nil && j.Outcome != state.Open {
+				t.untieSoon(view, j.Key)
+			}
+			noteJob(change.Job)
+		case state.TaskChanged, state.AllocationChanged:
 			noteJob(change.Job)
 		case state.RecordChanged:
 			t.noteRecord(view, change.Name)

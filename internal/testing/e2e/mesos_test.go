@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/compat/mesos/mesostest"
@@ -24,8 +26,10 @@ func mesosClient(t *testing.T, d *Dev) mesostest.Client {
 
 func TestAMesosFrameworkRunsRealCommands(t *testing.T) {
 	t.Parallel()
+	// heard is set once a check has been heard to fail. A task whose check has passed is killed at once.
+	var heard atomic.Bool
 	files := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/tool" {
+		if r.URL.Path != "/tool" && (r.URL.Path != "/heard" || !heard.Load()) {
 			http.NotFound(w, r)
 			return
 		}
@@ -68,6 +72,12 @@ func TestAMesosFrameworkRunsRealCommands(t *testing.T) {
 				if updates += " " + string(status.State); status.Healthy != nil {
 					updates += fmt.Sprint(":", *status.Healthy)
 				}
+				if check := status.CheckStatus; check != nil && check.Command.ExitCode != nil && !status.State.Terminal() {
+					if updates += fmt.Sprint(":", *check.Command.ExitCode); *check.Command.ExitCode == 0 {
+						call(schema.Call{Type: "KILL", Kill: &schema.Kill{TaskID: status.TaskID, KillPolicy: &schema.KillPolicy{GracePeriod: &schema.Nanoseconds{}}}})
+					}
+					heard.Store(true)
+				}
 				if status.UUID != nil {
 					call(mesostest.Acknowledgement(status))
 				}
@@ -109,4 +119,12 @@ func TestAMesosFrameworkRunsRealCommands(t *testing.T) {
 	}
 	_, _ = fmt.Sscanf(files.URL, "http://127.0.0.1:%d", &sick.HealthCheck.HTTP.Port)
 	want(run("cpus", sick), "TASK_RUNNING TASK_KILLED:false")
+
+	deaf := mesostest.Task("deaf", "", 1, "trap '' TERM; touch ready; exec sleep 600")
+	deaf.KillPolicy = &schema.KillPolicy{GracePeriod: &schema.Nanoseconds{Nanoseconds: int64(time.Hour)}}
+	deaf.Check = &schema.CheckInfo{
+		Type: "COMMAND", DelaySeconds: new(0.0), IntervalSeconds: new(0.1),
+		Command: &schema.CommandCheck{Command: schema.CommandInfo{Value: `test -e ready && "$STINT_BIN" mesos probe ` + files.URL + "/heard || exit 3"}},
+	}
+	want(run("cpus", deaf), "TASK_RUNNING TASK_RUNNING:3 TASK_RUNNING:0 TASK_KILLED")
 }

@@ -96,7 +96,7 @@ func (h *host) runExecutor(ctx context.Context, endpoint string) (int, error) {
 	if *cmp.Or(h.Subscribed.FrameworkInfo.Checkpoint, new(false)) {
 		checkpoint = "1"
 	}
-	// The token is the host's. The executor could read it, but is not led to it.
+	// The token is the host's. The executor could read it, and could then do no more than through the host.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "STINT_CONFIG=") }),
 		"MESOS_AGENT_ENDPOINT="+endpoint, "MESOS_CHECKPOINT="+checkpoint, "MESOS_RECOVERY_TIMEOUT=15mins", "MESOS_SUBSCRIPTION_BACKOFF_MAX=2secs",
 		fmt.Sprintf("MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD=%dms", time.Duration(h.Grace).Milliseconds()))

@@ -1,5 +1,5 @@
 // Package inside is the part of Mesos's API that runs within tasks, as hidden
-// commands of stint: fetching URIs, probing health, and the executor API.
+// commands of stint: fetching URIs, checks of both kinds, and the executor API.
 //
 // A framework's own executor runs as a job under a host (host.go), which serves
 // it the executor API on loopback. Each of its tasks is a job too, whose process
@@ -27,6 +27,7 @@ const (
 	Command         = "mesos"
 	FetchCommand    = "fetch"
 	ProbeCommand    = "probe"
+	CheckCommand    = "check"
 	ExecutorCommand = "executor"
 	TaskCommand     = "task"
 )
@@ -34,6 +35,7 @@ const (
 // The files of the sandbox that those read, in JSON.
 const (
 	FetchFile    = ".mesos/uris.json"     // a schema.CommandInfo
+	CheckFile    = ".mesos/check.json"    // a CheckOrder
 	ExecutorFile = ".mesos/executor.json" // a Charter
 	TaskFile     = ".mesos/task.json"     // a Handover
 )
@@ -54,6 +56,9 @@ func Plan(template *job.Template) job.Plan {
 	}
 	plan := template.Plan()
 	plan.HelperBytes += helperBytes
+	if len(template.Sidecars) > 0 { // its check
+		plan.HelperBytes += helperBytes
+	}
 	return plan
 }
 
@@ -92,10 +97,11 @@ type Said struct {
 	Message *schema.Message    `m:"2"`
 }
 
-// The kinds of an executor's entries. One ToExecutor holds the data of a message.
+// The kinds of a job's further entries. One ToExecutor holds the data of a message, and a CheckResult a schema.CheckStatus.
 const (
 	FromExecutor = "from"
 	ToExecutor   = "to"
+	CheckResult  = "check"
 )
 
 func entryPrefix(executor, kind string) string {
@@ -103,7 +109,7 @@ func entryPrefix(executor, kind string) string {
 	return role + "/" + kind + "/" + name + "/"
 }
 
-// EntryName returns ROLE/KIND/JOB/NUMBER for an executor's own entry. Names sort by number.
+// EntryName returns ROLE/KIND/JOB/NUMBER for a job's own entry. Names sort by number.
 func EntryName(executor, kind string, number uint64) string {
 	return fmt.Sprintf("%s%016x", entryPrefix(executor, kind), number)
 }

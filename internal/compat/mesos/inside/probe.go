@@ -19,18 +19,23 @@ func Probe(ctx context.Context, target string) error {
 		}
 		return conn.Close()
 	}
+	status, err := statusOf(ctx, target)
+	if err == nil && (status < http.StatusOK || status >= http.StatusBadRequest) {
+		return fmt.Errorf("the answer was %d %s", status, http.StatusText(status))
+	}
+	return err
+}
+
+func statusOf(ctx context.Context, target string) (int, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	transport := http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("the answer was %s", response.Status)
-	}
-	return nil
+	return response.StatusCode, nil
 }

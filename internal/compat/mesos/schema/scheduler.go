@@ -67,8 +67,9 @@ type Roles struct {
 
 // Kill stops a task.
 type Kill struct {
-	TaskID  ID `m:"1,required"`
-	AgentID ID `m:"2"`
+	TaskID     ID          `m:"1,required"`
+	AgentID    ID          `m:"2"`
+	KillPolicy *KillPolicy `m:"3"`
 }
 
 // Shutdown stops an executor.
