@@ -57,7 +57,10 @@ func init() {
 	})
 	register(workload{
 		name: "cgroups", about: "the same with a cgroup for each task", runs: runs{stint: runShortTasksInCgroups},
-		figures: []figure{{key: "time", title: "the same tasks with cgroups", unit: "s", kind: total}},
+		figures: []figure{
+			{key: "time", title: "the same tasks with cgroups", unit: "s", kind: total},
+			{key: "overhead", title: "that over bare fork and exec", unit: "times", atMost: 2.5},
+		},
 	})
 	register(workload{
 		name: "latency", about: "from a request to the task's own reading of the clock", runs: everywhere(runLatency),
@@ -96,9 +99,13 @@ func runShortTasks(t *trial) {
 	if t.report("time", took); t.system != stint {
 		return
 	}
-	bare := median(t.rounds(), func() float64 { return timed(func() { t.check(forkAndExec(t.scaled(shortTasks))) }) })
+	bare := timeBareTasks(t)
 	t.report("bare", bare)
 	t.report("overhead", took/bare)
+}
+
+func timeBareTasks(t *trial) float64 {
+	return median(t.rounds(), func() float64 { return timed(func() { t.check(forkAndExec(t.scaled(shortTasks))) }) })
 }
 
 func forkAndExec(processes int) error {
@@ -116,7 +123,9 @@ func runShortTasksInCgroups(t *trial) {
 	if t.check(err); d.cli("run", "--", "cat", "/proc/self/cgroup") == string(own) {
 		t.skip("this user may not make cgroups")
 	}
-	t.report("time", timeShortTasks(t, d))
+	took := timeShortTasks(t, d)
+	t.report("time", took)
+	t.report("overhead", took/timeBareTasks(t))
 }
 
 func runLatency(t *trial) {
@@ -148,10 +157,19 @@ func runMemory(t *trial) {
 		tasks = t.scaled(50) // a thousand would not fit in memory
 	}
 	m := t.startMachine(max(slots, tasks))
-	m.complete(1, "/bin/true")
+	t.warmUp(m)
 	before := m.footprint()
 	m.launch(tasks, "/bin/sleep", "600")
 	t.report("task", (m.footprint().resident-before.resident)/1e6/float64(tasks))
+}
+
+// warmUp runs a task once Stint has unmapped what its start touched, so that the
+// code that a task needs counts as resident.
+func (t *trial) warmUp(m machine) {
+	if t.size != quick {
+		t.sleep(2 * time.Second)
+	}
+	m.complete(1, "/bin/true")
 }
 
 func runIdle(t *trial) {
@@ -164,6 +182,7 @@ func runIdle(t *trial) {
 	if t.system == stint {
 		t.report("start", took)
 	}
+	t.warmUp(m)
 	t.report("cpu", t.cpuAtRest(m))
 	t.report("memory", m.footprint().resident/1e6)
 }
