@@ -22,6 +22,10 @@ const (
 	maxBackoff = 3 * time.Second
 	// maxReports bounds one message of reports.
 	maxReports = 2000
+	// Each message of reports costs the servers a write to disk. So while the keeper
+	// has longQueue tasks to start, and no need of more, reports gather for up to gatherFor.
+	longQueue = 12
+	gatherFor = 20 * time.Millisecond
 )
 
 // stayConnected runs one session after another, until ctx ends or the node is
@@ -66,7 +70,9 @@ type session struct {
 	leaderTerm, epoch uint64
 	// uncommitted are the reports sent and not yet acknowledged.
 	uncommitted []report
-	heartbeat   struct {
+	// reported is when they were sent.
+	reported  time.Time
+	heartbeat struct {
 		number    uint64
 		sent, due time.Time
 		interval  time.Duration
@@ -203,7 +209,11 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 		return nil, protocol.HeartbeatInterval
 	}
 	message := &stintv1.SessionRequest{}
-	if len(s.uncommitted) == 0 {
+	now := time.Now()
+	gather := gatherFor - now.Sub(s.reported)
+	gathering := gather > 0 && s.runner.Starting() >= longQueue
+	if len(s.uncommitted) == 0 && len(s.outbox) > 0 && !gathering {
+		s.reported = now
 		count := min(len(s.outbox), maxReports)
 		s.uncommitted, s.outbox = newest(s.outbox[:count]), s.outbox[count:]
 		for _, r := range s.uncommitted {
@@ -224,7 +234,7 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	if s.volumesSent != s.inventory.version {
 		message.Volumes, s.volumesSent = s.inventory.proto(), s.inventory.version
 	}
-	now, beat := time.Now(), &s.heartbeat
+	beat := &s.heartbeat
 	if !beat.awaited && (s.lease.wanted || !now.Before(beat.due)) {
 		if len(s.uncommitted) == 0 && s.offered != s.offer().String() {
 			s.endSession(errStraysChanged)
@@ -238,6 +248,9 @@ func (s *session) next() (*stintv1.SessionRequest, time.Duration) {
 	wait := beat.due.Sub(now)
 	if beat.awaited {
 		wait = protocol.SilenceLimit // its answer wakes the sender
+	}
+	if gathering {
+		wait = min(wait, gather)
 	}
 	if message.Reports == nil && message.Pins == nil && message.Slack == nil && message.Volumes == nil && message.Follow == nil && message.Heartbeat == nil {
 		return nil, wait

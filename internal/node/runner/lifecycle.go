@@ -98,6 +98,8 @@ func (r *Runner) Start(ctx context.Context, task Launch) error {
 		e.launch = launch
 		r.requests.Add(protocol.Request{Start: launch})
 		r.mu.Unlock()
+		r.starting.Add(1)
+		defer r.starting.Add(-1)
 		select {
 		case err = <-e.verdict:
 		case <-r.closing:
@@ -115,6 +117,9 @@ func (r *Runner) Start(ctx context.Context, task Launch) error {
 	}
 	return err
 }
+
+// Starting returns how many tasks wait for the keeper to start them.
+func (r *Runner) Starting() int { return int(r.starting.Load()) }
 
 func (r *Runner) reserve(assignment Assignment) (e *entry, prepared bool, err error) {
 	id := assignment.ID
@@ -259,11 +264,25 @@ func (r *Runner) Forget(id string) {
 	if !ended {
 		return
 	}
-	_ = os.Symlink(cmp.Or(e.assignment.Role(), noRole), r.dir.Forgotten(id))
+	r.markForgotten(id, cmp.Or(e.assignment.Role(), noRole))
 	if err := os.Remove(record); err != nil && !errors.Is(err, os.ErrNotExist) {
 		slog.Warn("cannot delete a task's record", "task", id, "error", err)
 	}
 	r.mu.Lock()
 	delete(r.tasks, id)
 	r.mu.Unlock()
+}
+
+// markForgotten makes a task's Forgotten. Where it can, that is another name of the
+// role's last, since a new inode is the dearest thing that a short task asks of a disk.
+func (r *Runner) markForgotten(id, role string) {
+	last, mark := &r.lastForgotten, r.dir.Forgotten(id)
+	last.Lock()
+	defer last.Unlock()
+	if last.role != role || os.Link(last.path, mark) != nil {
+		if os.Symlink(role, mark) != nil {
+			return
+		}
+	}
+	last.role, last.path = role, mark
 }

@@ -175,8 +175,8 @@ func inScope(cmd *exec.Cmd) (err error) {
 func sender(conn *protocol.Conn) *backlog.Backlog[protocol.Request] {
 	requests := backlog.New[protocol.Request]()
 	go func() {
-		for request := range requests.All() {
-			if conn.Send(request) != nil {
+		for batch := range requests.Batches() {
+			if protocol.SendAll(conn, batch) != nil {
 				break
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
@@ -39,6 +40,12 @@ type Runner struct {
 	closing chan struct{}
 	// attached counts the connections to keepers that have not ended for good.
 	attached sync.WaitGroup
+	starting atomic.Int32
+
+	lastForgotten struct {
+		sync.Mutex
+		role, path string
+	}
 
 	mu     sync.Mutex
 	closed bool

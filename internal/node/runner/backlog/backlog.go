@@ -47,13 +47,7 @@ func (b *Backlog[T]) signal() {
 // that stops early closes the backlog.
 func (b *Backlog[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
-		defer b.Close()
-		for closed := false; !closed; {
-			<-b.wake
-			b.mu.Lock()
-			items := b.items
-			b.items, closed = nil, b.closed
-			b.mu.Unlock()
+		for items := range b.Batches() {
 			for _, item := range items {
 				if !yield(item) {
 					return
@@ -61,4 +55,26 @@ func (b *Backlog[T]) All() iter.Seq[T] {
 			}
 		}
 	}
+}
+
+// Batches is All, with the values that have waited together yielded together.
+func (b *Backlog[T]) Batches() iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		defer b.Close()
+		for closed := false; !closed; {
+			var items []T
+			if items, closed = b.Take(); len(items) > 0 && !yield(items) {
+				return
+			}
+		}
+	}
+}
+
+// Take waits for an Add or for Close, and returns the values that are there, which may be none.
+func (b *Backlog[T]) Take() (items []T, closed bool) {
+	<-b.wake
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	items, b.items = b.items, nil
+	return items, b.closed
 }

@@ -43,6 +43,13 @@ type Group struct {
 // IsZero reports whether g stands for no group.
 func (g Group) IsZero() bool { return g.Unified == "" && len(g.Dirs) == 0 }
 
+// OmitDevices spares a group that will be denied no device its directory in that v1 hierarchy.
+func (g Group) OmitDevices() {
+	if len(g.Dirs) > 1 {
+		delete(g.Dirs, "devices")
+	}
+}
+
 // poolName is that of the group of all tasks that state no memory.
 const poolName = "unreserved"
 
@@ -103,14 +110,16 @@ func (t Tree) RuntimePath(task string, limits Limits) string {
 	return path.Join(t.Path, t.groupName(task, limits))
 }
 
-// groupName keeps a task's id from colliding with a controller's files.
+// taskPrefix keeps a task's id from colliding with a controller's files.
+const taskPrefix = "task-"
+
 func (t Tree) groupName(task string, limits Limits) string {
 	if branch := t.branchName(limits); branch != "" {
-		return branch + "/task-" + task
+		return branch + "/" + taskPrefix + task
 	} else if t.pools(limits) {
-		return poolName + "/task-" + task
+		return poolName + "/" + taskPrefix + task
 	}
-	return "task-" + task
+	return taskPrefix + task
 }
 
 // Limits is what a group holds its processes to. A zero field sets no limit.
@@ -144,8 +153,9 @@ type Alias struct {
 
 // LimitsOf returns the limits that a task's configuration asks for.
 func LimitsOf(c *job.Config) Limits {
+	cpus := c.DemandIn(resource.Names{resource.CPUs})
 	return Limits{
-		MilliCPUs: int64(c.Demand()[resource.CPUs]), CPUCap: c.CPUCap, Revocable: c.Tier == job.Revocable,
+		MilliCPUs: int64(cpus.At(0)), CPUCap: c.CPUCap, Revocable: c.Tier == job.Revocable,
 		MemoryBytes: c.Resources[resource.Mem].Bytes(), Processes: c.MaxProcesses,
 	}
 }

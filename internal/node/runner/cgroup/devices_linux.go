@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
 )
 
@@ -24,7 +23,7 @@ func (g Group) deny(devices []Device) error {
 		return attach(g.Unified, unix.BPF_CGROUP_DEVICE, deviceFilter(devices))
 	}
 	for _, d := range devices {
-		if err := cgroups.WriteFile(g.Dirs["devices"], "devices.deny", fmt.Sprintf("c %d:%d rwm", d.Major, d.Minor)); err != nil {
+		if err := writeFile(g.Dirs["devices"], "devices.deny", fmt.Sprintf("c %d:%d rwm", d.Major, d.Minor)); err != nil {
 			return err
 		}
 	}

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/opencontainers/cgroups"
-	"github.com/opencontainers/cgroups/fscommon"
 	"golang.org/x/sys/unix"
 )
 
@@ -71,7 +71,7 @@ func (g Group) Tighten(limits Limits) error {
 func (g Group) Resize(limits Limits) error {
 	if dir := g.Dirs["memory"]; g.Unified == "" && dir != "" && limits.MemoryBytes > 0 {
 		// The limit with swap may never be the lower, so it goes first when they rise.
-		_ = cgroups.WriteFile(dir, "memory.memsw.limit_in_bytes", strconv.FormatInt(limits.MemoryBytes, 10))
+		_ = writeFile(dir, "memory.memsw.limit_in_bytes", strconv.FormatInt(limits.MemoryBytes, 10))
 	}
 	return errors.Join(g.set(limits, "memory"), g.set(limits, "cpu"))
 }
@@ -87,7 +87,7 @@ func (g Group) LimitPool(bytes int64) error {
 	if g.Unified != "" {
 		file = "memory.max"
 	}
-	return cgroups.WriteFile(g.Dirs["memory"], file, strconv.FormatInt(bytes+g.leftover(), 10))
+	return writeFile(g.Dirs["memory"], file, strconv.FormatInt(bytes+g.leftover(), 10))
 }
 
 // leftover returns the shared memory of a group that is in none of its tasks.
@@ -101,7 +101,7 @@ func (g Group) leftover() int64 {
 		return 0
 	}
 	_ = filepath.WalkDir(dir, func(child string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !strings.HasPrefix(entry.Name(), "task-") {
+		if err != nil || !entry.IsDir() || !strings.HasPrefix(entry.Name(), taskPrefix) {
 			return nil //nolint:nilerr // a task may end meanwhile
 		}
 		left -= readKey(child, "memory.stat", key)
@@ -124,7 +124,7 @@ func (g Group) set(limits Limits, controllers ...string) error {
 	}
 	for _, s := range settings(limits) {
 		if dir := g.Dirs[s.controller]; dir != "" && slices.Contains(controllers, s.controller) {
-			if err := cgroups.WriteFile(dir, s.file, s.value); err != nil && !s.optional {
+			if err := writeFile(dir, s.file, s.value); err != nil && !s.optional {
 				return err
 			}
 		}
@@ -151,9 +151,6 @@ func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
 	}
 	const thisThread = "0"
 	for _, dir := range g.dirs() {
-		if err := cgroups.WriteFile(dir, "tasks", thisThread); err != nil {
-			return err
-		}
 		home := path.Dir(path.Dir(dir))
 		if g.Pooled {
 			home = path.Dir(home)
@@ -161,14 +158,49 @@ func (g Group) Fork(attr *syscall.SysProcAttr, fork func()) error {
 		if g.Branch != "" {
 			home = path.Dir(home)
 		}
-		defer func() { _ = cgroups.WriteFile(home, "tasks", thisThread) }()
+		back, err := wayHome(home)
+		if err == nil {
+			err = writeFile(dir, "tasks", thisThread)
+		}
+		if err != nil {
+			return err
+		}
+		defer func() { _ = write(back, thisThread) }()
 	}
 	fork()
 	return nil
 }
 
+// homes holds the open `tasks` file of each of this process's own v1 groups.
+var homes struct {
+	sync.Mutex
+	files map[string]int
+}
+
+func wayHome(dir string) (fd int, err error) {
+	homes.Lock()
+	defer homes.Unlock()
+	fd, ok := homes.files[dir]
+	if ok {
+		return fd, nil
+	} else if fd, err = openFile(dir, "tasks", unix.O_WRONLY); err != nil {
+		return fd, err
+	}
+	if homes.files == nil {
+		homes.files = map[string]int{}
+	}
+	homes.files[dir] = fd
+	return fd, nil
+}
+
+// isEmpty reports whether the group is known to have no process, living or dead, in it or beneath it.
+func (g Group) isEmpty() bool { return readFile(g.Dirs["pids"], "pids.current") == "0\n" }
+
 // PIDs returns the processes in the group and beneath it.
 func (g Group) PIDs() ([]int, error) {
+	if g.isEmpty() {
+		return nil, nil
+	}
 	dir := cmp.Or(g.Dirs["pids"], g.dirs()[0])
 	pids, err := cgroups.GetAllPids(dir)
 	if errors.Is(err, fs.ErrNotExist) && !cgroups.PathExists(dir) {
@@ -182,10 +214,10 @@ func (g Group) PIDs() ([]int, error) {
 // killed, and where the kernel can, kills them all at once.
 func (g Group) Doom() {
 	if dir := g.Dirs["pids"]; dir != "" {
-		_ = cgroups.WriteFile(dir, "pids.max", "0")
+		_ = writeFile(dir, "pids.max", "0")
 	}
 	if g.Unified != "" {
-		_ = cgroups.WriteFile(g.Unified, "cgroup.kill", "1")
+		_ = writeFile(g.Unified, "cgroup.kill", "1")
 	}
 }
 
@@ -232,16 +264,4 @@ func (g Group) Remove() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// readNumber and readKey return 0 for what is not there.
-
-func readNumber(dir, file string) int64 {
-	value, _ := fscommon.GetCgroupParamInt(dir, file)
-	return value
-}
-
-func readKey(dir, file, key string) int64 {
-	value, _ := fscommon.GetValueByKey(dir, file, key)
-	return int64(value)
 }

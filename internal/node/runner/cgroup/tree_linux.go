@@ -69,7 +69,7 @@ func (g Group) MakeParent() error {
 	if err := g.makeDirs(); err != nil {
 		return err
 	} else if g.Unified == "" {
-		_ = cgroups.WriteFile(g.Dirs["memory"], "memory.use_hierarchy", "1") // which it is anyway from Linux 5.11
+		_ = writeFile(g.Dirs["memory"], "memory.use_hierarchy", "1") // which it is anyway from Linux 5.11
 		return nil
 	}
 	for controller := range g.Dirs {

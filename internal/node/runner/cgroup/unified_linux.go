@@ -71,7 +71,7 @@ func openV2(name string, own map[string]string) (Tree, error) {
 func handDown(dir, controller string) (err error) {
 	for round := range 50 {
 		time.Sleep(time.Duration(round) * time.Millisecond)
-		if err = cgroups.WriteFile(dir, "cgroup.subtree_control", "+"+controller); !errors.Is(err, unix.EBUSY) {
+		if err = writeFile(dir, "cgroup.subtree_control", "+"+controller); !errors.Is(err, unix.EBUSY) {
 			break
 		}
 	}
@@ -138,7 +138,7 @@ func moveAll(from, to string, check func(pid int) error) error {
 			return err
 		}
 		for _, pid := range pids {
-			if err := cgroups.WriteFile(to, "cgroup.procs", strconv.Itoa(pid)); err != nil && !errors.Is(err, unix.ESRCH) {
+			if err := writeFile(to, "cgroup.procs", strconv.Itoa(pid)); err != nil && !errors.Is(err, unix.ESRCH) {
 				return err
 			}
 		}
@@ -166,7 +166,7 @@ func (t Tree) closeV2() error {
 		return err
 	}
 	for controller := range strings.FieldsSeq(enabled) {
-		if err := cgroups.WriteFile(parent, "cgroup.subtree_control", "-"+controller); err != nil {
+		if err := writeFile(parent, "cgroup.subtree_control", "-"+controller); err != nil {
 			return err
 		}
 	}

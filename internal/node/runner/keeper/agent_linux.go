@@ -58,8 +58,8 @@ func (k *keeper) serveAgent(conn *protocol.Conn, hello protocol.Hello) {
 	a := &agent{conn: conn, outbox: backlog.New[any](), sent: make(chan struct{})}
 	go func() {
 		defer close(a.sent)
-		for message := range a.outbox.All() {
-			if conn.Send(message) != nil {
+		for batch := range a.outbox.Batches() {
+			if protocol.SendAll(conn, batch) != nil {
 				return
 			}
 		}

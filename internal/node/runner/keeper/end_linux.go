@@ -245,6 +245,7 @@ func (k *keeper) finish(t *task) {
 	exit := &protocol.Exit{Reason: t.Ending.Reason, Message: t.Ending.Message, Code: *t.Code, UnixMilli: time.Now().UnixMilli()}
 	lent := k.lastToBorrow(t)
 	used := t.use
+	passOn := k.children.expected > 0 && t.Launch.Container == nil && !t.adopted // others wait to be forked
 	go func() {
 		t.output.drain()
 		k.explainEntry(&t.Launch, exit)
@@ -260,6 +261,9 @@ func (k *keeper) finish(t *task) {
 		if t.output != nil && t.output.unmarked.Load() > 0 {
 			exit.Message = strings.TrimPrefix(fmt.Sprintf("%s; the last %d bytes of its output were lost, as the node's disk would not take them",
 				exit.Message, t.output.unmarked.Load()), "; ")
+		}
+		if passOn {
+			k.spares.Keep(t.Group, t.Launch.Limits())
 		}
 		if err := t.Group.Remove(); err != nil {
 			slog.Error("cannot remove a task's cgroup", "task", t.Launch.ID, "error", err)

@@ -22,6 +22,10 @@ import (
 // firstAgentWait is how long a new keeper waits for the agent that started it.
 const firstAgentWait = 30 * time.Second
 
+// To wake a thread costs as much as most of what it is woken for. So while the spawner
+// has longQueue things to do, and needs nothing of the loop, that lets its work gather.
+const longQueue, gatherFor = 8, 3 * time.Millisecond
+
 // The keeper runs from here. Its loop needs the first thread (see
 // children.orphans), and it has no use for what the binary's other packages set up.
 func init() {
@@ -42,6 +46,7 @@ type keeper struct {
 	build    string
 	boot     string
 	cgroups  cgroup.Tree
+	spares   cgroup.Spares
 	pool     pool
 	branches branches
 	ports    ports
@@ -140,11 +145,9 @@ func (k *keeper) loop() {
 		select {
 		case f := <-k.work:
 			f()
-			// All that is waiting shares one look at the processes.
-			for range len(k.work) {
-				(<-k.work)()
-			}
+			k.catchUp()
 		case <-exits:
+			k.catchUp() // which may name the child
 			k.reap()
 		case <-pulses:
 			_, _ = unix.Write(reaper.PulseFD, []byte{0})
@@ -152,12 +155,27 @@ func (k *keeper) loop() {
 			k.lookAtUse()
 			k.fitBranches(true)
 			k.leases.Hold()
+			if remove := k.spares.Drop(); remove != nil {
+				k.spawner.do(remove)
+			}
+		}
+		if k.spawner.waiting.Load() >= longQueue && len(k.work) == 0 {
+			time.Sleep(gatherFor)
+			k.catchUp()
+			k.reap()
 		}
 		census := census{children: &k.children}
 		for t := range k.due {
 			k.advance(t, &census)
 		}
 		clear(k.due)
+	}
+}
+
+// catchUp does the work that is waiting, so that all of it shares one look at the processes.
+func (k *keeper) catchUp() {
+	for range len(k.work) {
+		(<-k.work)()
 	}
 }
 

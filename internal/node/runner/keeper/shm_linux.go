@@ -65,9 +65,8 @@ func mountShm(dir string) error {
 	} else if err := checkPrivate(root); err != nil {
 		return err
 	}
-	if os.Mkdir(dir, 0o700) == nil {
-		_ = os.Chmod(dir, 0o777|fs.ModeSticky)
-	}
+	_ = os.Mkdir(dir, 0o700) // another member of its gang may have, just now
+	_ = os.Chmod(dir, 0o777|fs.ModeSticky)
 	if err := unix.Mount(dir, sharedMemory, "", unix.MS_BIND, ""); err != nil {
 		return fmt.Errorf("mount %s: %w", sharedMemory, err)
 	}

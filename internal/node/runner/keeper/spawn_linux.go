@@ -7,32 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/stint-scheduler/stint/internal/node/runner/backlog"
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 )
-
-// spawner starts tasks in turn, on a thread that is not the first.
-type spawner struct{ jobs *backlog.Backlog[func()] }
-
-func newSpawner() *spawner {
-	s := &spawner{jobs: backlog.New[func()]()}
-	go func() {
-		runtime.LockOSThread()
-		for f := range s.jobs.All() {
-			f()
-		}
-	}()
-	return s
-}
-
-func (s *spawner) do(f func()) { s.jobs.Add(f) }
 
 // jobFault is a failure to start that would happen on any node like this one.
 type jobFault struct{ error }
@@ -45,7 +27,7 @@ func (k *keeper) inside(launch *protocol.Launch, group cgroup.Group, mark proc.M
 		return s
 	}
 	s.program.User, s.program.Env = launch.User, protocol.MergeEnv(launch.Env, s.program.Env)
-	if k.viewErr == nil {
+	if k.viewErr == nil && launch.View != nil {
 		s.view = view{launch.View, k.dir.Temp(launch.ID), k.shm.dir(launch)}
 	}
 	if s.dir, s.group = k.dir.Sandbox(launch.ID), group; !group.Measures() {

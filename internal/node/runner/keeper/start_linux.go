@@ -34,12 +34,15 @@ func (k *keeper) start(launch protocol.Launch) {
 	if launch.User == nil && launch.Container == nil {
 		t.Group.Network = "" // it has the keeper's own rights
 	}
+	if launch.Container == nil && len(launch.Denied) == 0 {
+		t.Group.OmitDevices()
+	}
 	k.add(t)
 	k.fitBranches(false)
 	k.fitPool(false) // on the spawner, and so before the task starts
 	record, expired, errPMI := t.Record, k.leaseLeft(t) <= 0, t.errPMI
 	expected := k.children.expect()
-	k.spawner.do(func() {
+	k.spawner.add(spawnerJob{overlaps: launch.Container == nil, run: func() {
 		var output *output
 		var process proc.ID
 		err := k.dir.CreateRecord(record)
@@ -74,7 +77,7 @@ func (k *keeper) start(launch protocol.Launch) {
 				launched(process, err)
 			}
 		})
-	})
+	}})
 }
 
 // launch runs on the spawner, and starts a task's first process. For a
@@ -84,6 +87,9 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	bounded := keptByLender(launch, limits)
 	if bounded.Processes = cgroup.ProcessLimit(limits.Processes); limits.Processes > 0 {
 		limits.Processes = bounded.Processes // only a stated limit need be exact
+	}
+	if launch.Container == nil {
+		k.spares.Give(r.Group)
 	}
 	if err := r.Group.Create(bounded, launch.Denied); err != nil {
 		return nil, proc.ID{}, err
@@ -109,7 +115,11 @@ func (k *keeper) launch(r *protocol.Record) (*output, proc.ID, error) {
 	case i >= 0:
 		s := k.spawnOf(r, i, stdio)
 		if s.bequeath == nil {
-			s.bequeath = r.Mark.Offer // for a keeper that must find it without its pid
+			s.bequeath = func(fork func()) {
+				k.spawner.forking.Lock()
+				defer k.spawner.forking.Unlock()
+				r.Mark.Offer(fork) // for a keeper that must find it without its pid
+			}
 		}
 		process, err = s.fork()
 	}

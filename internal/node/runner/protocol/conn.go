@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -32,6 +33,18 @@ type Conn struct {
 
 // Send writes one message.
 func (c *Conn) Send(message any) error { return cbor.NewEncoder(c.UnixConn).Encode(message) }
+
+// SendAll writes messages in few pieces, so that the reader is woken less often.
+func SendAll[T any](c *Conn, messages []T) error {
+	buffer := bufio.NewWriter(c.UnixConn)
+	encoder := cbor.NewEncoder(buffer)
+	for _, message := range messages {
+		if err := encoder.Encode(message); err != nil {
+			return err
+		}
+	}
+	return buffer.Flush()
+}
 
 // Receive reads one message.
 func (c *Conn) Receive(message any) error {
