@@ -129,6 +129,10 @@ func TestBatchWorkIsSignalledWholeUnlessItSaysOtherwise(t *testing.T) {
 	n.serve(task)
 	n.Stop("main", patience, job.ReasonKilled, "")
 	n.awaitOutput("main", "server QUIT")
+	eventually(t, "the signal is recorded, and so will not be repeated", func() bool {
+		record, err := n.dir.ReadRecord("main")
+		return err == nil && record.Ending != nil && record.Ending.Asked
+	})
 	n.killKeeper(n.keeper())
 	n.release("main")
 	n.wantExit("main", job.ReasonKilled, 0)

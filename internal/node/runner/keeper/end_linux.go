@@ -119,6 +119,7 @@ func (k *keeper) advance(t *task, census *census) {
 		slog.Error("cannot list a task's processes", "task", t.Launch.ID, "error", err)
 	}
 	if t.Ending.Stage == protocol.Asking && t.asksMain() {
+		k.noteEnding(t) // first, or the next keeper could take its exit for a success
 		t.ask(processes)
 	}
 	for t.Ending.Stage < protocol.Clearing && t.stageIsOver(processes, census) {
