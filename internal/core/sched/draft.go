@@ -31,9 +31,9 @@ type drafted struct {
 }
 
 // draftPlacements starts tasks, in place of any room that was kept for them.
-func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement, lent bool) {
+func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 	if s.budget -= len(placements); r.hold != nil {
-		r.hold.promised, r.hold.planned = unknown, false
+		r.hold.promised, r.hold.planned, r.hold.paidSince = unknown, false, 0
 	}
 	if r.replaces != 0 {
 		s.draftAllocations(r, placements, allocationTerms{kept: true})
@@ -42,7 +42,7 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement, l
 	for i, p := range placements {
 		o := &mirror.Occupant{
 			Task: p.ID, Instance: p.Instance, Job: r.job, Config: p.Config, Node: p.Node, GPUs: p.GPUs, Ports: p.Ports,
-			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1), Lent: lent,
+			Placed: s.now(), Draft: int32(len(s.draft.placed) + 1),
 		}
 		own := s.roomOf(r, p.Pending)
 		if own != nil {
@@ -81,6 +81,8 @@ func (s *Scheduler) draftEviction(r *request, e *eviction) {
 			s.takeBack(around)
 		}
 		if o.Provisional() {
+			// An instance that loses kept room has lost something, so the evictor must start for that too.
+			firm = firm || o.IsAllocation() && o.Allocation.Kept && o.Draft == 0
 			s.takeBack(o)
 			continue
 		}
@@ -110,6 +112,7 @@ func (s *Scheduler) takeBack(o *mirror.Occupant) {
 	}
 	task, _ := s.state.Task(o.Task)
 	s.draft.placed[o.Draft-1].occupant = nil
+	s.terms.End(o.Task)
 	s.enqueue(&task)
 	s.cluster.Remove(o)
 	// The leaf's visit may have passed the place that a new request has in line.

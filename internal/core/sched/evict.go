@@ -302,7 +302,7 @@ func (a *attempt) takesHeldRoom(n *mirror.Node, victims []*mirror.Occupant, room
 	return slices.ContainsFunc(a.s.held[n], func(held *heldRoom) bool {
 		h := held.hold
 		return h.leaf == a.request.leaf && a.delays(h, a.end) &&
-			slices.ContainsFunc(victims, func(o *mirror.Occupant) bool { return h.start < unknown && o.End <= h.start || h.hasLent && o.Lent })
+			slices.ContainsFunc(victims, func(o *mirror.Occupant) bool { return h.start < unknown && o.End <= h.start || o.LentBy(h.request.job) })
 	}) && !fit.Test(&a.task, &n.Node, fit.Room{Room: room, Lack: fit.Short}).Fits()
 }
 

@@ -341,3 +341,23 @@ func TestAQueueThatOptsOutUsesItsRolesReservationAndBorrowsNothing(t *testing.T)
 	c.expect("small=4 more=0")
 	c.expectOn("reserved", "own")
 }
+
+// Searches that fail use up a pass's budget. The lines must not rest before the rest have had theirs.
+func TestHopelessSearchesDoNotDelayAGuarantee(t *testing.T) {
+	const hopeless, nodes = 130, 200
+	queues := []queue.Spec{share("fixed", "800w"), share("borrower", "0w")}
+	for i := range hopeless + 1 {
+		queues = append(queues, share(fmt.Sprint("q", i), "9w"))
+	}
+	c := newCluster(t, queues...)
+	c.nodes(nodes, "cpus:10")
+	c.submit("fixed", nodes, "cpus:3", in("fixed"), where(job.Constraint{Attribute: "host", Limit: 1}))
+	c.submit("borrower", 7*nodes, "cpus:1", in("borrower"))
+	for i := range hopeless {
+		c.offer(fmt.Sprint("wide", i), 1, "cpus:8", in(fmt.Sprint("q", i)))
+	}
+	c.offer("last", 1, "cpus:1", in(fmt.Sprint("q", hopeless)))
+	c.run()
+	c.wait(time.Second)
+	c.expect("last=1 wide0=0")
+}

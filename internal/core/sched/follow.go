@@ -21,6 +21,9 @@ func (s *Scheduler) Sync() {
 	for i := range changes {
 		s.noteRoomToKeep(&changes[i])
 		s.runs.Note(&changes[i])
+		if task := &changes[i].Task; changes[i].Kind == state.TaskChanged && task.State.Ended() {
+			s.terms.End(task.ID)
+		}
 	}
 	for i := range changes {
 		if s.reshapes(&changes[i]) {
@@ -230,7 +233,7 @@ func (s *Scheduler) followInstance(key state.InstanceKey) {
 
 func (s *Scheduler) rebuild() {
 	s.derived = derived{
-		cluster: mirror.New(s.writer, mirror.Options{Runs: s.runs, UsageHalfLife: s.options.UsageHalfLife}),
+		cluster: mirror.New(s.writer, mirror.Options{Runs: s.runs, Terms: s.terms, UsageHalfLife: s.options.UsageHalfLife}),
 		pools:   map[*mirror.Pool]*pool{}, jobs: map[state.JobID]*waitingJob{}, requests: map[requestKey]*request{},
 		apart: map[state.TaskID]*request{}, replacements: map[state.InstanceKey]*request{}, held: map[*mirror.Node][]*heldRoom{},
 	}

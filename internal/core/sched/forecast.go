@@ -247,7 +247,7 @@ func (t *timeline) roomAt(n *mirror.Node, at state.Time) *state.Room {
 // begin starts from one of a node's rooms, with what it has lent and less what other leaves hold there.
 func (t *timeline) begin(n *mirror.Node, from *state.Room) *state.Room {
 	t.room.CopyFrom(from)
-	if h := t.request.hold; h != nil && h.hasLent && from == &n.Future {
+	if !t.s.terms.Empty() && from == &n.Future {
 		for _, o := range n.Occupants {
 			if t.request.hasLent(o) {
 				t.room.Give(o.Config.Config, o.GPUs, o.Ports)

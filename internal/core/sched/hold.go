@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,8 +34,9 @@ type hold struct {
 	account *mirror.Account
 	// confirmed is set once the present visit of its leaf has come to it.
 	confirmed bool
-	// oversized is set if only credit can put it inside its guarantee, and hasLent once it has lent room.
-	oversized, hasLent bool
+	// oversized is set if only credit can put it inside its guarantee. Credit has done so since paidSince, if that is not 0.
+	oversized bool
+	paidSince state.Time
 
 	forecast
 	// promised is the earliest start that it has had for its present task, or unknown.
@@ -98,11 +100,14 @@ func (s *Scheduler) holdFor(b *bucket) bool {
 	h := r.holdOrNew()
 	h.planned = h.planned && h.account == limited
 	h.account, h.confirmed = limited, true
-	was := h.oversized
+	was, paidSince := h.oversized, cmp.Or(h.paidSince, s.now())
+	h.paidSince = 0
 	if h.setOversized(limited == nil && !r.job.Service && leaf.TooSmallFor(r.need)); h.oversized {
-		if from := r.creditFrom(); from <= s.now() && !was {
-			leaf.pool.Wake() // It was tried without the credit that it turns out to have.
-		} else if from > s.now() && from != never {
+		if from := r.creditFrom(); from <= s.now() {
+			if h.paidSince = paidSince; !was {
+				leaf.pool.Wake() // It was tried without the credit that it turns out to have.
+			}
+		} else if from != never {
 			leaf.pool.reviewFrom(from, movePatience)
 		}
 	}

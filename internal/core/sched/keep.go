@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -125,7 +126,7 @@ func (s *Scheduler) isGang(id state.JobID) bool {
 	return record != nil && record.Policy.Gang
 }
 
-// Settle takes in the journal, and logs run times and the room that instances keep or have
+// Settle takes in the journal, and logs run times, terms, and the room that instances keep or have
 // ceased to. It must follow the controllers before each Flush, so that the end of a
 // task and the allocation of its room are in one log entry.
 func (s *Scheduler) Settle() error {
@@ -134,7 +135,7 @@ func (s *Scheduler) Settle() error {
 			return err
 		}
 	}
-	err := s.runs.Save(s.writer)
+	err := cmp.Or(s.runs.Save(s.writer), s.terms.Save(s.writer))
 	s.journal.Next() // Records are nothing to the mirror.
 	return err
 }

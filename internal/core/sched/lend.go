@@ -71,7 +71,7 @@ func (h *hold) awaitedOfItsOwn(i int) (freed resource.Amount) {
 
 // hasLent reports whether a task is in room that was lent for a request, which can still evict it.
 func (r *request) hasLent(o *mirror.Occupant) bool {
-	if !o.Lent || o.Leaving || r.hold == nil || !r.hold.hasLent {
+	if o.Leaving || !o.LentBy(r.job) {
 		return false
 	}
 	if class := o.Config.Class; class.Leaf == r.leaf.Queue {
@@ -80,13 +80,12 @@ func (r *request) hasLent(o *mirror.Occupant) bool {
 	return o.Config.Class.Leaf.Above(false)&o.Shared() != 0
 }
 
-func (h *hold) lentTasks() (tasks []state.TaskID) {
-	for i := 0; h.hasLent && i < len(h.rooms); i++ {
-		for _, o := range h.rooms[i].node.Occupants {
-			if o.Lent {
-				tasks = append(tasks, o.Task)
-			}
+// lenders returns the jobs whose held room the attempt borrows on a node.
+func (a *attempt) lenders(n *mirror.Node) (jobs []state.JobID) {
+	for i := 0; a.borrowing && i < len(a.s.held[n]); i++ {
+		if h := a.s.held[n][i].hold; h.lends(a) {
+			jobs = append(jobs, h.request.job.ID)
 		}
 	}
-	return tasks
+	return jobs
 }

@@ -23,9 +23,8 @@ type Memory struct {
 // keeps those that it has, so it cannot just be worked out again.
 type rememberedHold struct {
 	request                                         requestKey
-	start, promised                                 state.Time
+	start, promised, paidSince                      state.Time
 	nodes                                           map[state.TaskID]state.NodeID
-	lent                                            []state.TaskID
 	ceilings                                        int
 	planned, stale                                  bool
 	behindOtherHolds, confirmed, limited, oversized bool
@@ -40,7 +39,7 @@ func (s *Scheduler) Memory() Memory {
 			for _, placement := range h.placements {
 				nodes[placement.ID] = placement.Node.ID
 			}
-			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, h.promised, nodes, h.lentTasks(), len(h.headroom), h.planned, !h.isBest(), h.behindOtherHolds, h.confirmed, h.account != nil, h.oversized})
+			m.holds = append(m.holds, rememberedHold{h.request.key, h.start, h.promised, h.paidSince, nodes, len(h.headroom), h.planned, !h.isBest(), h.behindOtherHolds, h.confirmed, h.account != nil, h.oversized})
 		}
 	}
 	return m
@@ -78,9 +77,7 @@ func (s *Scheduler) recallHold(r *request, remembered rememberedHold) {
 	if h.take(f, ceilings); remembered.limited && len(ceilings) > 0 {
 		h.account = ceilings[len(ceilings)-1].Account
 	}
-	for _, id := range remembered.lent {
-		s.cluster.Task(id).Lent, h.hasLent = true, true
-	}
+	h.paidSince = remembered.paidSince
 	h.setOversized(remembered.oversized)
 	h.promised, h.planned, h.disturbed, h.confirmed = remembered.promised, remembered.planned, remembered.stale, remembered.confirmed
 }

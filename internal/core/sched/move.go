@@ -217,7 +217,7 @@ func (m *mover) mayMove(o *mirror.Occupant) bool {
 		return false
 	case o.Job.Service && record.Policy.Availability.AllowedDown(record.OpenInstances(), 1) < 1:
 		return false
-	case s.now() < max(o.Placed.Add(leaf.MinRunTime), s.cluster.PaidUntil(o.Job)) || o.Job.Service && !m.isUp(record):
+	case s.now() < max(o.Placed.Add(leaf.MinRunTime), o.PaidUntil()) || o.Job.Service && !m.isUp(record):
 		m.soon = true
 		return false
 	}

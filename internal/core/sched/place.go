@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
@@ -96,12 +97,23 @@ func (a *attempt) place(choose mirror.Chooser) bool {
 	placements, placed := s.trial().PlaceGroup(group, s.placements, choose)
 	s.trial().Undo(mark)
 	if s.placements = placements; placed {
-		if r := a.request; r.hasCredit() {
-			r.leaf.Pay(r.job, s.cluster.PaidFor(a.lastEnd()))
-		}
-		s.draftPlacements(a.request, placements, a.borrowing)
+		a.grantTerms(placements)
+		s.draftPlacements(a.request, placements)
 	}
 	return placed
+}
+
+// grantTerms notes which of the tasks that are about to start are paid for by credit, or in lent room.
+func (a *attempt) grantTerms(placements []mirror.Placement) {
+	s, r := a.s, a.request
+	var paidUntil state.Time
+	if r.hasCredit() {
+		paidUntil = s.now() + s.cluster.PaidFor(a.lastEnd())
+		r.leaf.Pay(r.need, s.now()-cmp.Or(r.hold.paidSince, s.now()))
+	}
+	for i := 0; r.replaces == 0 && i < len(placements); i++ {
+		s.terms.Grant(placements[i].ID, mirror.Terms{PaidUntil: paidUntil, Lenders: a.lenders(placements[i].Node)})
+	}
 }
 
 // placeAsForecast starts a mixed gang where its hold would be, if that room is
@@ -194,10 +206,6 @@ func (a *attempt) admits(n *mirror.Node) bool {
 // settleOn gives a task a node that admits it, with devices and ports there.
 func (a *attempt) settleOn(n *mirror.Node, p *mirror.Placement) bool {
 	p.Node, p.GPUs = n, a.pickDevices(n, p.Pending)
-	for i := 0; a.borrowing && i < len(a.s.held[n]); i++ {
-		h := a.s.held[n][i].hold
-		h.hasLent = h.hasLent || h.lends(a)
-	}
 	if len(a.config.Ports) == 0 {
 		return true
 	}

@@ -56,6 +56,7 @@ type Scheduler struct {
 	reachable map[state.NodeID]bool
 	chains    chains
 	runs      *estimate.Book
+	terms     *mirror.TermsBook
 	// replacing has the next configuration of each instance whose task is to be replaced.
 	replacing map[state.InstanceKey]state.ConfigID
 	// deferred has the jobs of which no task may start for now.
@@ -114,7 +115,7 @@ func New(w *state.Writer, options Options) *Scheduler {
 	options.MaxDeferral = cmp.Or(options.MaxDeferral, 24*time.Hour)
 	options.UsageHalfLife = cmp.Or(options.UsageHalfLife, time.Hour)
 	s := &Scheduler{
-		writer: w, state: w.State(), journal: w.Follow(), options: options, runs: estimate.NewBook(w.State()),
+		writer: w, state: w.State(), journal: w.Follow(), options: options, runs: estimate.NewBook(w.State()), terms: mirror.NewTermsBook(w.State()),
 		reachable: map[state.NodeID]bool{}, replacing: map[state.InstanceKey]state.ConfigID{},
 	}
 	s.rebuild()

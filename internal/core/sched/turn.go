@@ -137,6 +137,7 @@ func (p *pool) nextPass() state.Time {
 // A pass looks at every leaf that waits. So with more than restlessLeaves of them, the lines
 // rest after it for restPerLeaf ms each, and the next serves all that has come free meanwhile, in
 // the usual order. New work that has room ends the rest, and so does room on a quarter of the nodes.
+// There is none while a leaf has yet to have its search for victims, since that may be for its guarantee.
 const restlessLeaves, restPerLeaf, longestRest = 64, 3, 1000
 
 // reviewFrom asks for a pass in which credit that has been earned counts and moves are looked
@@ -178,7 +179,7 @@ func (p *pool) pass() {
 		p.sweep()
 		again = s.draft.contested && s.budget < before && s.budget > 0 && s.searchBudget > 0 && p.nextPass() <= s.now()
 	}
-	if s.budget > 0 && p.waitingLeaves > restlessLeaves {
+	if s.budget > 0 && !p.rounds.unfinished && p.waitingLeaves > restlessLeaves {
 		p.restEnds, p.restGains = s.now()+state.Time(min((p.waitingLeaves-restlessLeaves)*restPerLeaf, longestRest)), p.Gains.Total+uint64(len(p.Nodes)/4)
 	}
 }

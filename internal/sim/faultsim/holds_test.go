@@ -42,8 +42,11 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	first, found := count.firstInLine(ahead.config)
-	// Held room is lent to work that can be evicted from it.
-	if !found || s.now.ReservationCount() > 0 || ahead.config.EveryNode || outranks(first.config, ahead.config) || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
+	if !found || s.now.ReservationCount() > 0 || ahead.config.EveryNode || first.Job == ahead.Job || slices.ContainsFunc(started, s.hadRoom) || !s.holdsANode(first) {
+		return nil
+	}
+	// Held room is lent to batch work that can be evicted from it.
+	if outranks(first.config, ahead.config) && !count.isService(ahead) && ahead.config.Tier != job.Production && !count.policy(ahead.Job).NoRerun {
 		return nil
 	}
 	// Estimates may put a hold off, within bounds that scenarios check.

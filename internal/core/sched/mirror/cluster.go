@@ -38,8 +38,6 @@ type Cluster struct {
 	// due has the occupants that will outlive an estimate or lapse, soonest first.
 	due lists.Heap[deadline]
 
-	// paid has until when credit has paid for jobs.
-	paid map[state.JobID]state.Time
 	// borrowingKnown is unset while the tasks placed up to loadedAt have yet to be judged by BeganBorrowing.
 	borrowingKnown bool
 	loadedAt       state.Time
@@ -61,7 +59,7 @@ func New(w *state.Writer, options Options) *Cluster {
 	return &Cluster{
 		State: w.State(), Running: newRunningJobs(w.State().Queues()), writer: w, options: options,
 		nodes: map[state.NodeID]*Node{}, jobs: map[state.JobID]*Job{}, configs: map[configKey]*Config{}, roles: map[string]*role{},
-		tasks: taskTable{}, paid: map[state.JobID]state.Time{}, allocations: map[state.InstanceKey]*Occupant{},
+		tasks: taskTable{}, allocations: map[state.InstanceKey]*Occupant{},
 		due:   lists.Heap[deadline]{Less: func(a, b deadline) bool { return a.at < b.at }},
 		names: len(w.State().Names()), selected: make(nodeset.Selection, 0, 32),
 	}
@@ -120,7 +118,6 @@ func (c *Cluster) Tidy() {
 	for _, j := range c.idle {
 		if j.idle() {
 			delete(c.jobs, j.ID)
-			delete(c.paid, j.ID)
 		}
 	}
 	for _, class := range c.unsorted {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -16,7 +17,7 @@ import (
 // longestPaid bounds the time that credit pays for, and so how long the others' guarantees can be kept from them.
 const longestPaid = 12 * time.Hour
 
-// credit is guarantee that was left unused, by resource, times milliseconds.
+// credit is guarantee that was left unused, by resource, times milliseconds. Below zero it is a debt.
 type credit struct {
 	unused []float64
 	at     state.Time
@@ -25,7 +26,7 @@ type credit struct {
 // accrue brings a leaf's credit up to the present. It is called before its use or its line changes.
 func (q *Queue) accrue() {
 	now := q.Pool.Cluster.Now()
-	if q.waitingUsers == 0 {
+	if q.waitingUsers == 0 && !slices.ContainsFunc(q.credit.unused, func(unused float64) bool { return unused < 0 }) {
 		q.credit = credit{q.credit.unused[:0], now}
 	}
 	if q.credit.at == now {
@@ -34,8 +35,11 @@ func (q *Queue) accrue() {
 	for len(q.credit.unused) < len(q.Share.Guarantee) {
 		q.credit.unused = append(q.credit.unused, 0)
 	}
-	for i := range q.credit.unused {
-		q.credit.unused[i] = max(q.credit.unused[i]+float64(q.Spare(i))*float64(now-q.credit.at), 0)
+	for i, was := range q.credit.unused {
+		// Borrowing makes no debt, and with nothing in line the leaf only pays one off.
+		if q.credit.unused[i] = max(was+float64(q.Spare(i))*float64(now-q.credit.at), min(was, 0)); q.waitingUsers == 0 {
+			q.credit.unused[i] = min(q.credit.unused[i], 0)
+		}
 	}
 	q.credit.at = now
 }
@@ -75,17 +79,13 @@ func (q *Queue) CanPayFrom(need resource.Vector, length state.Time) state.Time {
 	return q.Pool.Cluster.Now() + state.Time(min(wait, float64(Unknown/2)))
 }
 
-// Pay spends the leaf's credit on a job, which other queues then cannot evict for so long.
-func (q *Queue) Pay(j *Job, length state.Time) {
+// Pay spends the leaf's credit on work that is about to start, and whose hold has come
+// before other queues' guarantees for so long. The leaf owes for that time too. Else
+// work of a few seconds, or taught to look so, could empty the pool again and again.
+func (q *Queue) Pay(need resource.Vector, held state.Time) {
 	q.accrue()
-	clear(q.credit.unused)
-	q.Pool.Cluster.paid[j.ID] = q.Pool.Cluster.Now() + length
-}
-
-// PaidUntil returns until when credit has paid for a job, or 0.
-func (c *Cluster) PaidUntil(j *Job) state.Time {
-	if len(c.paid) == 0 {
-		return 0
+	q.credit.unused = make([]float64, len(need))
+	for i, amount := range need {
+		q.credit.unused[i] = -float64(min(max(amount-q.Spare(i), 0), amount)) * float64(held)
 	}
-	return c.paid[j.ID]
 }

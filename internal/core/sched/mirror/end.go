@@ -17,7 +17,8 @@ const (
 
 // Options are what a mirror is given beside the state.
 type Options struct {
-	Runs *estimate.Book
+	Runs  *estimate.Book
+	Terms *TermsBook
 	// UsageHalfLife is how fast a user's recent use is forgotten.
 	UsageHalfLife time.Duration
 }

@@ -1,11 +1,9 @@
 package mirror
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/sched/gpupack"
-	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 // Learned is what a mirror has gathered over time, of which a new one finds only
@@ -14,14 +12,13 @@ type Learned struct {
 	gpus   map[string]gpupack.Learned // by pool
 	recent map[userName]recentUse
 	credit map[userName]credit // without a user
-	paid   map[state.JobID]state.Time
 }
 
 type userName struct{ pool, leaf, user string }
 
 // Learned returns a copy that another mirror can Recall, once, on any goroutine.
 func (c *Cluster) Learned() Learned {
-	l := Learned{map[string]gpupack.Learned{}, map[userName]recentUse{}, map[userName]credit{}, maps.Clone(c.paid)}
+	l := Learned{map[string]gpupack.Learned{}, map[userName]recentUse{}, map[userName]credit{}}
 	for _, p := range c.Pools {
 		l.gpus[p.Name] = p.Packer.Learned()
 		for _, leaf := range p.Leaves {
@@ -43,7 +40,6 @@ func (c *Cluster) Recall(l Learned) {
 	for name, gpus := range l.gpus {
 		c.Pool(name).Packer.Recall(gpus)
 	}
-	c.paid = l.paid
 	for name, earned := range l.credit {
 		if q := c.State.Queues().Get(name.leaf); q != nil && q.IsLeaf() {
 			c.Pool(name.pool).Queue(q).credit = earned

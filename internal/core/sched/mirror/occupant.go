@@ -35,13 +35,11 @@ type Occupant struct {
 	Leaving bool
 	// Firm is set if tasks were evicted for it and it has yet to start. Nothing evicts it.
 	Firm bool
-	// Lent is set if it started in held room, to be evicted when that is needed.
-	Lent bool
 
 	// gone is set once it has left the mirror, and stopped once it has left its class's list.
 	gone, stopped bool
 	// overdue is set once it has outlived an estimate.
-	overdue, beganBorrowing bool
+	overdue, beganBorrowing, hasTerms bool
 	// Older and younger link its class.
 	Older, younger *Occupant
 	// unshared is the part of its demand that no guarantee covers.
@@ -102,6 +100,7 @@ func (c *Cluster) Add(o *Occupant) {
 		o.Job.allocations++
 	} else {
 		c.tasks.add(o)
+		_, o.hasTerms = c.options.Terms.byTask[o.Task]
 	}
 	c.watch(o)
 	o.Config.users++

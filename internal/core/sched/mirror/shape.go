@@ -139,7 +139,7 @@ func (sh *Shape) HasRoom() bool {
 	}
 	fits := func(n *Node) bool {
 		var rooms [2]fit.Room
-		return fit.Test(&sh.Task, &n.Node, n.Now(rooms[:0])...).Fits()
+		return MayTake(&n.Free, sh.ordinary) && fit.Test(&sh.Task, &n.Node, n.Now(rooms[:0])...).Fits()
 	}
 	if sh.fitted != nil && fits(sh.fitted) {
 		return true

@@ -128,7 +128,7 @@ func (s *Search) exposed(o *mirror.Occupant) bool {
 	leaf := o.Config.Class.Leaf
 	ends := o.Placed.Add(leaf.Spec.MinRunTime)
 	if leaf != s.evictor.Config.Class.Leaf {
-		ends = max(ends, s.cluster.PaidUntil(o.Job))
+		ends = max(ends, o.PaidUntil())
 	}
 	if ends > s.cluster.Now() {
 		if s.ShieldEnds == 0 || ends < s.ShieldEnds {

@@ -1,3 +1,4 @@
+# survives failovers
 # The borrower would run for longer, but the hold still counts on the first job's end, so nothing slips in before it.
 kind: scenario
 until: 12h
