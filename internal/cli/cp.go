@@ -26,7 +26,7 @@ func newCopyCommand(app *app) *cobra.Command {
 		Use:   "cp SOURCE DESTINATION",
 		Short: "Copy a file or directory from a task's sandbox, also an ended one's",
 		Long: `Copy a file or directory from a task's sandbox. The source is JOB[/INSTANCE]:PATH,
-for the newest task of that instance or of instance 0, or TASK:PATH. If the
+for the newest task of that instance or of the lowest, or TASK:PATH. If the
 destination is a directory, the copy goes into it; - prints a file. It is for
 members of the job's role, and works for as long as the node keeps the sandbox.`,
 		Example: `  stint cp ml/dev/train:model.pt .
@@ -41,7 +41,7 @@ members of the job's role, and works for as long as the node keeps the sandbox.`
 			request := &stintv1.CopyFilesRequest{Path: name}
 			if !strings.Contains(source, "/") {
 				request.Task = source
-			} else if request.Job, request.Instance, err = parseOneInstance(source); err != nil {
+			} else if request.Job, request.Instance, err = findOneInstance(ctx, c, source); err != nil {
 				return err
 			}
 			ctx, stop := interruptible(ctx)

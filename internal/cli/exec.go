@@ -15,6 +15,7 @@ import (
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/api/stint/v1/stintv1connect"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/core/job"
 )
 
 func init() { register(sectionWork, newExecCommand) }
@@ -27,8 +28,9 @@ func newExecCommand(app *app) *cobra.Command {
 		Short: "Open a shell, or run a program, in a running task",
 		Long: `Run a program in a running task, with the task's account, environment, limits and
 container, and exit with its code. Without a command it is /bin/sh; without an
-instance, 0 is meant. The program gets a terminal if both input and output are
-one. It is for members of the job's role, and each use is in the audit trail.`,
+instance, the lowest is meant. The program gets a terminal if both input and
+output are one. It is for members of the job's role, and each use is in the
+audit trail.`,
 		Example: `  stint exec shop/prod/frontend/1
   stint exec ml/dev/train -- nvidia-smi
   stint exec --task t42 -- tar c results > results.tar`,
@@ -47,7 +49,7 @@ one. It is for members of the job's role, and each use is in the audit trail.`,
 		},
 		RunE: app.online(func(ctx context.Context, c *client.Client, args []string) (err error) {
 			if first.Task == "" {
-				if first.Job, first.Instance, err = parseOneInstance(args[0]); err != nil {
+				if first.Job, first.Instance, err = findOneInstance(ctx, c, args[0]); err != nil {
 					return err
 				}
 				args = args[1:]
@@ -67,16 +69,28 @@ one. It is for members of the job's role, and each use is in the audit trail.`,
 	return cmd
 }
 
-// parseOneInstance reads JOB or JOB/INSTANCE, where JOB alone is instance 0.
-func parseOneInstance(text string) (key string, instance uint32, err error) {
+// findOneInstance reads JOB or JOB/INSTANCE.
+func findOneInstance(ctx context.Context, c *client.Client, text string) (key string, instance uint32, err error) {
 	key, instances, err := parseTarget(text)
+	if err != nil {
+		return "", 0, err
+	}
 	if instances.Len() > 1 {
 		return "", 0, usagef("name one instance, not %s", instances)
 	}
-	if instances != nil {
-		instance = instances[0].First
+	return key, instanceMeant(ctx, c, key, instances), nil
+}
+
+// instanceMeant returns the instance that was named, or else the job's lowest, which with indices need not be 0.
+func instanceMeant(ctx context.Context, c *client.Client, key string, named job.Instances) uint32 {
+	if named == nil {
+		found, _ := c.GetJob(ctx, &stintv1.GetJobRequest{Job: key}) // the call that follows tells of any error
+		named, _ = job.ParseInstances(found.GetSpec().GetIndices())
 	}
-	return key, instance, err
+	if len(named) == 0 {
+		return 0
+	}
+	return named[0].First
 }
 
 func (a *app) exec(ctx context.Context, c *client.Client, first *stintv1.ExecRequest, mayUseTerminal bool) error {

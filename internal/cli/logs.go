@@ -25,9 +25,9 @@ func newLogsCommand(app *app) *cobra.Command {
 		Use:   "logs [JOB[/INSTANCES]]",
 		Short: "Print what a task wrote",
 		Long: `Print what the newest task of an instance wrote, both streams together. Without
-an instance, 0 is meant. On a terminal, control sequences other than colours are
-shown instead of obeyed; into a pipe or file the bytes go unchanged. The JSON form
-is one line of {task, stream, text} for each piece.
+an instance, the lowest is meant. On a terminal, control sequences other than
+colours are shown instead of obeyed; into a pipe or file the bytes go unchanged.
+The JSON form is one line of {task, stream, text} for each piece.
 
 With --all, --failed or several instances, each line begins with its instance.`,
 		Example: `  stint logs ml/dev/train
@@ -50,15 +50,14 @@ With --all, --failed or several instances, each line begins with its instance.`,
 				key, instances, err := parseTarget(args[0])
 				if err != nil {
 					return err
-				} else if all || failed || instances.Len() > 1 {
+				}
+				if request.Process == "" {
+					app.noteOutputFiles(ctx, c, key)
+				}
+				if all || failed || instances.Len() > 1 {
 					return app.logsOfMany(ctx, c, key, instances, failed, request)
 				}
-				if request.Job = key; instances != nil {
-					request.Instance = instances[0].First
-				}
-			}
-			if request.Job != "" && request.Process == "" {
-				app.noteOutputFiles(ctx, c, request.Job)
+				request.Job, request.Instance = key, instanceMeant(ctx, c, key, instances)
 			}
 			if request.Job != "" && !request.Follow {
 				request.Task = app.newestStarted(ctx, c, request.Job, request.Instance)

@@ -38,7 +38,7 @@ The job needs api: submit.`,
 			if os.Getenv("STINT_JOB") == "" {
 				return errors.New("rsh works only within a task; from elsewhere, use `stint exec`")
 			}
-			key, _, err := parseOneInstance(os.Getenv("STINT_JOB") + "/" + args[0])
+			key, _, err := findOneInstance(ctx, c, os.Getenv("STINT_JOB")+"/"+args[0])
 			if err != nil {
 				return err
 			}
