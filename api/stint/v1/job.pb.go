@@ -2194,7 +2194,10 @@ type CreateJobRequest struct {
 	Spec      *JobSpec               `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// With job, the job is always a new one: its number takes the place of the last part
 	// of its key. With instances, each of those gets a number too: the highest has the
-	// job's own, and the others in order those that follow it.
+	// job's own, and the others in order those that follow it. With jobs, each of the
+	// spec's indices becomes a job of its own, which may be a gang, named NUMBER_INDEX.
+	// NUMBER is the first one's, and stands for all in SummarizeJobs. Under a max_running
+	// of N, each comes after the end of every Nth before it.
 	Numbered string `protobuf:"bytes,80,opt,name=numbered,proto3" json:"numbered,omitempty"`
 	// Adds to `after` the end of each unfinished batch job of the same role, environment, user and title.
 	AfterNamesakes bool `protobuf:"varint,81,opt,name=after_namesakes,json=afterNamesakes,proto3" json:"after_namesakes,omitempty"`

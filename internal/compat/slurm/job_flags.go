@@ -19,7 +19,7 @@ const (
 		wait/W wait-all-nodes= wrap= get-user-env?`
 	srunFlags = `error/e= exact export= immediate/I? input/i= interactive jobid= kill-on-bad-exit/K? label/l mpi= multi-prog open-mode= output/o= overlap
 		preserve-env/E pty? relative/r= test-only unbuffered/u wait/W= whole quit-on-interrupt disable-status/X`
-	sallocFlags = `immediate/I? no-shell no-bell wait-all-nodes= get-user-env?`
+	sallocFlags = `immediate/I? no-shell no-bell wait-all-nodes=`
 
 	// bindingFlags draw a notice, since a job computes the same without them.
 	bindingFlags = `accel-bind= core-spec/S= cores-per-socket= cpu-bind|cpu_bind= extra-node-info/B= gpu-bind= gres-flags= hint= mem-bind|mem_bind=

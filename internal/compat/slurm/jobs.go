@@ -53,7 +53,7 @@ func readDemand(message *stintv1.JobDemand) *demand {
 
 // isArray is true of Stint's own jobs too, if they have several instances that start apart.
 func (j *listedJob) isArray() bool {
-	return j.GetNumbers() > 0 && !j.GetDropped() || len(j.indices) > 1 || len(j.indices) == 1 && j.indices[0].First != j.indices[0].Last
+	return j.GetNumbers() > 0 && !j.GetDropped() && !j.GetGang() || len(j.indices) > 1 || len(j.indices) == 1 && j.indices[0].First != j.indices[0].Last
 }
 
 func (j *listedJob) note(name string) string { return j.GetAnnotations()[name] }
@@ -74,6 +74,8 @@ func (j *listedJob) timeLimit() time.Duration {
 type listing struct {
 	jobs       []listedJob
 	lastNumber uint64
+	// series has the places in jobs of each series' members, by its array's id.
+	series map[uint64][]int
 }
 
 // list returns batch jobs only, so that no `scancel` of what `squeue` shows stops a service.
@@ -102,6 +104,12 @@ func (c *command) list(ctx context.Context, request *stintv1.SummarizeJobsReques
 			default:
 				l.jobs = append(l.jobs, listedJob{summary, demands[summary.GetDemand()]})
 			}
+		}
+	}
+	l.series = map[uint64][]int{}
+	for i := range l.jobs {
+		if array, _ := l.jobs[i].place(); array != 0 {
+			l.series[array] = append(l.series[array], i)
 		}
 	}
 	return l, nil
@@ -162,7 +170,11 @@ type row struct {
 func (l listing) rows(ids []syntax.ID) []row {
 	rows := make([]row, 0, len(l.jobs))
 	chosen := map[*listedJob]job.Instances{}
+	var each []syntax.ID
 	for _, id := range ids {
+		each = append(each, l.members(id)...)
+	}
+	for _, id := range each {
 		j, indices := l.resolve(id)
 		if j != nil && j.GetDropped() {
 			rows = append(rows, j.droppedRow(id.Number, indices))
@@ -243,6 +255,9 @@ func (r *row) several() bool {
 
 // index is the members as Slurm lists them, but never with a step, which tools cannot read.
 func (r *row) index() string {
+	if array, index := r.place(); array != 0 {
+		return strconv.Itoa(int(index))
+	}
 	if !r.several() {
 		return strconv.Itoa(int(r.members[0].First))
 	}
@@ -258,11 +273,16 @@ func (r *row) index() string {
 	return string(list[1:])
 }
 
-func (r *row) arrayID() string { return strconv.FormatUint(cmp.Or(r.asked, r.GetNumber()), 10) }
+func (r *row) ofArray() bool { return r.members != nil || r.inSeries() }
+
+func (r *row) arrayID() string {
+	array, _ := r.place()
+	return strconv.FormatUint(cmp.Or(array, r.asked, r.GetNumber()), 10)
+}
 
 func (r *row) id() string {
 	switch {
-	case r.members == nil:
+	case !r.ofArray():
 		return r.arrayID()
 	case r.several():
 		return r.arrayID() + "_[" + r.index() + "]"
@@ -272,6 +292,9 @@ func (r *row) id() string {
 
 // rawID is what the job or member sees as SLURM_JOB_ID.
 func (r *row) rawID() string {
+	if array, _ := r.place(); array != 0 {
+		return strconv.FormatUint(ownNumber(r.GetNumber(), array), 10)
+	}
 	if r.members == nil || r.several() || r.GetNumbers() == 0 || r.GetDropped() {
 		return r.arrayID()
 	}

@@ -19,6 +19,7 @@ import (
 
 // Placement is the agent's type of that name.
 type Placement struct {
+	Job                string
 	JobNumber          uint64
 	Instance, Restarts int
 	Node               string
@@ -59,7 +60,10 @@ func (n *Node) Rewrite(config *job.Config, p Placement) error {
 	if len(nodes) == 0 {
 		nodes, nodeID = []string{p.Node}, 0
 	}
-	if indices != nil {
+	if array, index := seriesOf(p.Job); array != 0 {
+		number = ownNumber(number, array)
+		env["SLURM_ARRAY_JOB_ID"], env["SLURM_ARRAY_TASK_ID"] = strconv.FormatUint(array, 10), strconv.Itoa(int(index))
+	} else if indices != nil {
 		number = memberNumber(p.JobNumber, indices, uint32(p.Instance))
 		env["SLURM_ARRAY_JOB_ID"], env["SLURM_ARRAY_TASK_ID"] = strconv.FormatUint(p.JobNumber, 10), strconv.Itoa(p.Instance)
 	}
@@ -76,6 +80,11 @@ func (n *Node) Rewrite(config *job.Config, p Placement) error {
 	})
 	if len(p.GPUs) > 0 {
 		env["SLURM_JOB_GPUS"], env["SLURM_GPUS_ON_NODE"] = joinNumbers(p.GPUs), strconv.Itoa(len(p.GPUs))
+	}
+	// Scripts take it for granted, as in rm -r $TMPDIR/*.
+	env["TMPDIR"] = cmp.Or(env["TMPDIR"], "/tmp")
+	if mem := config.Resources[resource.Mem]; mem > 0 && cmp.Or(env["SLURM_MEM_PER_NODE"], env["SLURM_MEM_PER_CPU"], env["SLURM_MEM_PER_GPU"]) == "" {
+		env["SLURM_MEM_PER_NODE"] = strconv.FormatInt(int64(mem/resource.One), 10) // the queue's default, or all of a node's
 	}
 	if p.Restarts > 0 {
 		env["SLURM_RESTART_COUNT"] = strconv.Itoa(p.Restarts)

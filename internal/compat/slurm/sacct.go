@@ -56,6 +56,9 @@ func (c *command) sacct(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(ids, func(id syntax.ID) bool { return id.Step != "" && id.Step != "batch" }); i >= 0 {
+		return fmt.Errorf("step %d.%.20s has no record of its own; %[1]d.batch has the use of all the job's steps", ids[i].Number, ids[i].Step)
+	}
 	states, err := parseStates(options.List("state"), allStates)
 	if err != nil {
 		return err

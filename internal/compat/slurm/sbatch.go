@@ -55,7 +55,7 @@ func (c *command) sbatch(ctx context.Context, args []string) error {
 	}
 	s, err := c.prepare(ctx, options, name)
 	if err == nil {
-		c.setEnvironment(s)
+		c.setEnvironment(ctx, s)
 		err = cmp.Or(s.setArray(), s.setScript(text, args), s.setStreams())
 	}
 	if err == nil && options.Has("test-only") {
@@ -74,7 +74,7 @@ func (c *command) sbatch(ctx context.Context, args []string) error {
 		fmt.Fprintln(c.stdout, "Submitted batch job", created.GetNumber())
 	}
 	if options.Has("wait") {
-		return c.awaitEnd(ctx, created)
+		return c.awaitEnd(ctx, s, created)
 	}
 	return nil
 }
@@ -135,12 +135,12 @@ func (s *submission) setArray() error {
 	if err != nil {
 		return optionError("array", err)
 	}
-	if s.Spec.Gang {
-		return fmt.Errorf("each member of an array runs on one node, and these need %d; submit a job for each index", len(s.layout.members))
-	}
 	list, _, _ := strings.Cut(text, "%")
 	list = strings.Trim(list, "[],")
 	s.Numbered, s.Spec.Indices, s.Spec.MaxRunning, s.Spec.Annotations[noteArray] = "instances", list, int32(array.MaxRunning), list
+	if s.Spec.Gang {
+		s.Numbered, s.series = "jobs", array.Indices
+	}
 	stride := "1"
 	if last := strings.LastIndexByte(list, ':'); last >= 0 && !strings.Contains(list[last:], ",") {
 		stride = list[last+1:]
@@ -183,11 +183,18 @@ func openMode(text string) (string, error) {
 }
 
 // setEnvironment puts the submitter's variables beneath the job's own.
-func (c *command) setEnvironment(s *submission) {
+func (c *command) setEnvironment(ctx context.Context, s *submission) {
 	export := s.options.Get("export")
 	own := slices.DeleteFunc(step.Environ(), describesOuterJob)
 	env := map[string]string{}
-	for _, pair := range exported(own, export) {
+	var login []string
+	if s.options.Has("get-user-env") || !exportsAll(export) && !strings.EqualFold(export, "nil") {
+		var err error
+		if login, err = loginEnvironment(ctx); err != nil {
+			c.notef("the variables of a login are left out: %v", err)
+		}
+	}
+	for _, pair := range append(login, exported(own, export)...) {
 		if name, value, _ := strings.Cut(pair, "="); job.CanCarry(name, value) {
 			env[name] = value
 		} else {
@@ -210,13 +217,17 @@ func describesOuterJob(pair string) bool {
 // exported returns the variables that --export chooses. A job always has a home, and Slurm's variables.
 func exported(environ []string, export string) (chosen []string) {
 	items := splitExport(export)
-	all := export == "" || slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(item, "all") })
+	all := exportsAll(export)
 	for _, pair := range environ {
 		if name, _, _ := strings.Cut(pair, "="); all || name == "HOME" || strings.HasPrefix(name, "SLURM") || slices.Contains(items, name) {
 			chosen = append(chosen, pair)
 		}
 	}
 	return append(chosen, slices.DeleteFunc(items, func(item string) bool { return !strings.Contains(item, "=") })...)
+}
+
+func exportsAll(export string) bool {
+	return export == "" || slices.ContainsFunc(splitExport(export), func(item string) bool { return strings.EqualFold(item, "all") })
 }
 
 // splitExport splits at the commas that are not in quotes, which stay in a value as they do in Slurm.
@@ -233,9 +244,14 @@ func splitExport(text string) []string {
 }
 
 // awaitEnd returns the highest exit code of a job's scripts, and 1 for any other failure.
-func (c *command) awaitEnd(ctx context.Context, created *stintv1.CreateJobResponse) error {
-	ended, err := c.await(ctx, created.GetJob(), func(j *stintv1.Job) bool { return j.GetEnded() != nil })
-	if err != nil || ended.GetState() == "SUCCEEDED" {
+func (c *command) awaitEnd(ctx context.Context, s *submission, created *stintv1.CreateJobResponse) (err error) {
+	var succeeded bool
+	if s.series != nil {
+		succeeded, err = c.awaitSeries(ctx, created.GetJob(), s.series)
+	} else {
+		succeeded, err = c.awaitJob(ctx, created.GetJob())
+	}
+	if err != nil || succeeded {
 		return err
 	}
 	jobs, err := c.list(ctx, &stintv1.SummarizeJobsRequest{Numbers: []uint64{created.GetNumber()}})
@@ -248,6 +264,11 @@ func (c *command) awaitEnd(ctx context.Context, created *stintv1.CreateJobRespon
 		highest = max(highest, code)
 	}
 	return exitCode(highest)
+}
+
+func (c *command) awaitJob(ctx context.Context, key string) (succeeded bool, err error) {
+	ended, err := c.await(ctx, key, func(j *stintv1.Job) bool { return j.GetEnded() != nil })
+	return ended.GetState() == "SUCCEEDED", err
 }
 
 // await follows a job until it has got somewhere, however long the cluster is away.

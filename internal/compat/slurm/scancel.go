@@ -68,6 +68,8 @@ func (c *command) scancel(ctx context.Context, args []string) error {
 		// A job that cancels itself must live to hear the answer.
 		signal.Ignore(syscall.SIGTERM)
 		defer signal.Reset(syscall.SIGTERM)
+		// The newest go first, or they would start when the jobs that they wait for have gone.
+		slices.Reverse(targets)
 		return c.forEach(targets, "Kill job error on job id", func(r *row) error {
 			_, err := c.api.KillJob(ctx, &stintv1.KillJobRequest{Job: r.GetJob(), Instances: r.instances()})
 			return err

@@ -80,11 +80,20 @@ func (c *command) named(ctx context.Context, words []string) ([]row, error) {
 		return nil, err
 	}
 	for _, id := range ids {
-		if j, members := jobs.resolve(id); j == nil || j.GetDropped() || len(members.Without(j.indices)) > 0 {
+		j, members := jobs.resolve(id)
+		known := j != nil && !j.GetDropped() && len(members.Without(j.indices)) == 0
+		if jobs.series[id.Number] != nil {
+			known = len(jobs.members(id)) >= id.Indices.Len()
+		}
+		if !known {
 			return nil, fmt.Errorf("Invalid job id specified for job %d", id.Number) //nolint:staticcheck // Slurm's words
 		}
 	}
-	return mergeRows(jobs.rows(ids), jobs, ids, false), nil
+	rows := slices.DeleteFunc(jobs.rows(ids), func(r row) bool { return r.GetDropped() })
+	if len(rows) == 0 {
+		return nil, fmt.Errorf("Invalid job id specified for job %d", ids[0].Number) //nolint:staticcheck // Slurm's words
+	}
+	return mergeRows(rows, jobs, ids, false), nil
 }
 
 // steer holds, releases or requeues jobs.
@@ -92,6 +101,9 @@ func (c *command) steer(ctx context.Context, verb string, words []string) error 
 	rows, err := c.named(ctx, words)
 	if err != nil {
 		return err
+	}
+	if !strings.HasPrefix(verb, "requeue") {
+		rows = withoutEndedMembers(rows)
 	}
 	// A job that requeues itself is told to stop at once, and its caller must still hear of the success.
 	signal.Ignore(syscall.SIGTERM)
@@ -165,9 +177,12 @@ func (c *command) update(ctx context.Context, words []string) error {
 	if settings.Last("timelimit", "arraytaskthrottle", "nice", "priority", "starttime", "account").Name == "" {
 		return nil
 	}
-	return c.forEach(rows, "cannot update job", func(r *row) error {
+	return c.forEach(withoutEndedMembers(rows), "cannot update job", func(r *row) error {
 		if r.members != nil {
 			return errors.New("the members of an array share their settings; update the whole array")
+		}
+		if r.inSeries() && settings.Has("arraytaskthrottle") {
+			return errors.New("an array whose members have several nodes keeps the cap that it was submitted with")
 		}
 		request, err := c.edit(r, settings)
 		if err != nil {

@@ -109,7 +109,7 @@ func (c *command) jobLines(r *row, fields map[string]func(*row) string) []string
 		"nodelist": orNull(syntax.FoldHosts(r.hosts())), "reqnodes": orNull(r.note(noteNamed)), "excnodes": orNull(r.note(noteExcluded)),
 		"array": "", "batch": "0", "memper": "Node",
 	}
-	if r.members != nil {
+	if r.ofArray() {
 		if own["array"] = " ArrayJobId=" + r.arrayID() + " ArrayTaskId=" + r.index(); r.GetMaxRunning() > 0 {
 			own["array"] += fmt.Sprint(" ArrayTaskThrottle=", r.GetMaxRunning())
 		}

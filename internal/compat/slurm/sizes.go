@@ -60,6 +60,8 @@ func readSizes(options syntax.Options) (s sizes, err error) {
 		switch v.note("gres", err); {
 		case d.Name == "gpu":
 			s.gpusPerNode, s.gpuType = d.Count, cmp.Or(d.Type, s.gpuType)
+		case d.Type != "":
+			v.note("gres", fmt.Errorf("%.60q: only GPUs have types, and a count has no unit; write %.40s:N, in the node's own units", item, d.Name))
 		case d.Name != "none" && d.Count > 0:
 			s.others = append(s.others, d)
 		}

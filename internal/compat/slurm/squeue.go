@@ -218,7 +218,7 @@ func (c *command) queueFields(starts map[uint64]int64) []field[*row] {
 		{names: "A jobid", header: "JOBID", value: (*row).rawID},
 		{names: "F arrayjobid", header: "ARRAY_JOB_ID", value: (*row).arrayID},
 		{names: "K arraytaskid", header: "ARRAY_TASK_ID", value: func(r *row) string {
-			if r.members == nil {
+			if !r.ofArray() {
 				return "N/A"
 			}
 			return r.index()
@@ -307,7 +307,7 @@ func (r *row) path(note string) string {
 		"SLURM_JOB_ID": r.rawID(), "SLURM_ARRAY_JOB_ID": r.arrayID(), "SLURM_JOB_NAME": r.name(), "SLURM_JOB_USER": r.GetUser(),
 		"SLURMD_NODENAME": cmp.Or(r.batchHost(), "%N"), "SLURM_NODEID": "0", "SLURM_PROCID": "0",
 	}
-	if r.members != nil && !r.several() {
+	if r.ofArray() && !r.several() {
 		env["SLURM_ARRAY_TASK_ID"] = r.index()
 	}
 	path := syntax.ExpandPattern(pattern, patternValues(func(name string) string { return env[name] }))

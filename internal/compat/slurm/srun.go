@@ -43,7 +43,7 @@ func (c *command) srun(ctx context.Context, args []string) error {
 	case i == 0 || i > 0 && i+1 < len(args) && strings.HasPrefix(args[i+1], "-"):
 		return syntax.ErrHeterogeneous
 	case strings.HasPrefix(options.Get("mpi"), "pmix"):
-		c.notef("--mpi=%.20s is served by PMI-1 and PMI-2 only; a library that speaks just PMIx must be started with its mpirun", options.Get("mpi"))
+		c.notef("--mpi=%.20s is served by PMI-1 only; a library that speaks just PMIx must be started with its mpirun", options.Get("mpi"))
 	}
 	if id := cmp.Or(options.Get("jobid"), os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID")); id != "" {
 		return c.srunInJob(ctx, options, args, id)
@@ -204,6 +204,9 @@ func describeStep(s *step.Step, a *allocation, shape *stepShape, parts []stepPar
 			"SLURM_PROCID=" + strconv.Itoa(rank), "SLURM_LOCALID=" + strconv.Itoa(place.local), "SLURM_NODEID=" + strconv.Itoa(place.part),
 			"SLURM_GTIDS=" + joinNumbers(ranksOf[place.part]), "SLURMD_NODENAME=" + hosts[place.part],
 		}})
+		if gpus := len(parts[place.part].gpus); gpus > 0 {
+			s.Ranks[rank].Env = append(s.Ranks[rank].Env, "SLURM_GPUS_ON_NODE="+strconv.Itoa(gpus))
+		}
 	}
 	return func(rank int, name string) string {
 		for _, pair := range slices.Concat(s.Ranks[rank].Env, own) {

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -57,6 +58,8 @@ type submission struct {
 	layout  layout
 	// dir is where it starts.
 	dir string
+	// series is the indices of an array whose members are gangs.
+	series job.Instances
 }
 
 // prepare translates all that sbatch, srun and salloc have in common. They add the command.
@@ -201,18 +204,27 @@ func (c *command) readDependencies(ctx context.Context, s *submission) error {
 		return err
 	}
 	for _, d := range all.On {
-		j, indices := known.resolve(d.ID)
-		if j == nil {
-			return fmt.Errorf("Job dependency problem: there is no job %d, or history no longer keeps it", d.Number) //nolint:staticcheck // Slurm's words
+		ids := known.members(d.ID)
+		if ofSeries := known.series[d.Number] != nil; d.When == job.OnFailure && len(ids) > 1 || d.When == job.OnInstance && s.options.Has("array") && (ofSeries || s.Spec.Gang) {
+			return errors.New("--dependency: aftercorr, and afternotok of a whole array, are not supported where members have several nodes; name single members, as in afterok:12_3")
 		}
-		dependency := &stintv1.Dependency{Job: j.GetJob(), When: d.When.String()}
-		if d.When == job.OnInstance && (!s.options.Has("array") || j.GetNumbers() == 0 || indices != nil) {
-			dependency.When = job.OnSuccess.String()
+		if len(ids) == 0 {
+			return fmt.Errorf("Job dependency problem: job %d has no member %s", d.Number, d.Indices) //nolint:staticcheck // Slurm's words
 		}
-		if indices != nil {
-			dependency.Instances = indices.String()
+		for _, id := range ids {
+			j, indices := known.resolve(id)
+			if j == nil {
+				return fmt.Errorf("Job dependency problem: there is no job %d, or history no longer keeps it", d.Number) //nolint:staticcheck // Slurm's words
+			}
+			dependency := &stintv1.Dependency{Job: j.GetJob(), When: d.When.String()}
+			if d.When == job.OnInstance && (!s.options.Has("array") || j.GetNumbers() == 0 || j.inSeries() || indices != nil) {
+				dependency.When = job.OnSuccess.String()
+			}
+			if indices != nil {
+				dependency.Instances = indices.String()
+			}
+			s.Spec.Dependencies = append(s.Spec.Dependencies, dependency)
 		}
-		s.Spec.Dependencies = append(s.Spec.Dependencies, dependency)
 	}
 	return nil
 }
@@ -327,6 +339,9 @@ func (c *command) testOnly(ctx context.Context, s *submission) error {
 	}
 	if s.layout.warning != "" {
 		return fmt.Errorf("%w: %s", errNoSuchNodes, s.layout.warning)
+	}
+	if s.series != nil {
+		s.Spec.Indices, s.Spec.MaxRunning = "", 0 // its first member
 	}
 	number := last.lastNumber + 1
 	s.Spec.Job = strings.TrimSuffix(s.Spec.Job, "job") + strconv.FormatUint(number, 10)

@@ -6,6 +6,7 @@ import (
 
 // Placement is what is known of a task only on its node.
 type Placement struct {
+	Job                string
 	JobNumber          uint64
 	Instance, Restarts int
 	Node               string
@@ -24,7 +25,7 @@ func (a *Agent) rewrite(l *launch, account *runner.Account) error {
 		return nil
 	}
 	p := Placement{
-		JobNumber: l.GetNumber(), Instance: l.Instance, Restarts: l.restarts, Node: a.config.Name, GPUs: l.GPUs,
+		Job: l.GetJob(), JobNumber: l.GetNumber(), Instance: l.Instance, Restarts: l.restarts, Node: a.config.Name, GPUs: l.GPUs,
 		Sandbox: a.runner.SandboxDir(l.ID), UID: -1, GID: -1, Binary: a.binary, Programs: a.path("programs"),
 		Peers: func() (nodes []string) {
 			for _, peer := range l.GetPeers() {

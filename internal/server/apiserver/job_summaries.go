@@ -77,9 +77,44 @@ func (r reader) jobsNumbered(numbers []uint64) (iter.Seq[*state.Job], []*state.P
 				dropped = append(dropped, pruned)
 			}
 		}
-		slices.SortFunc(dropped, func(a, b *state.PrunedJob) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	return slices.Values(slices.Compact(jobs)), dropped
+	jobs, dropped = r.withSeries(slices.Compact(jobs), dropped, numbers)
+	slices.SortFunc(jobs, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(dropped, func(a, b *state.PrunedJob) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.Values(slices.Compact(jobs)), slices.Compact(dropped)
+}
+
+// withSeries adds the rest of each series whose number was asked for.
+func (r reader) withSeries(jobs []*state.Job, dropped []*state.PrunedJob, numbers []uint64) ([]*state.Job, []*state.PrunedJob) {
+	firsts := map[uint64]job.Key{}
+	note := func(id state.JobID, key job.Key) {
+		if number, _ := job.SeriesOf(key.Name); number == uint64(id) {
+			firsts[number] = key
+		}
+	}
+	for _, j := range jobs {
+		note(j.ID, j.Key)
+	}
+	for _, pruned := range dropped {
+		note(pruned.ID, pruned.Key)
+	}
+	asked := map[uint64]job.Key{}
+	for _, number := range numbers {
+		if first, ok := firsts[number]; ok {
+			delete(firsts, number)
+			asked[number] = first
+			jobs = slices.AppendSeq(jobs, r.view.JobsNamed(first.Role+"/"+first.Env+"/"+job.SeriesPrefix(number), ""))
+		}
+	}
+	if len(asked) == 0 {
+		return jobs, dropped
+	}
+	for pruned := range r.view.PrunedJobs() {
+		if number, _ := job.SeriesOf(pruned.Key.Name); asked[number].Role == pruned.Key.Role && asked[number].Env == pruned.Key.Env {
+			dropped = append(dropped, pruned)
+		}
+	}
+	return jobs, dropped
 }
 
 // summaryWriter fills messages with summaries, and sends each when it is full.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/access"
 	"github.com/stint-scheduler/stint/internal/core/document"
@@ -18,11 +20,20 @@ import (
 )
 
 func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobRequest) (*stintv1.CreateJobResponse, error) {
-	spec, err := wire.ToJobSpec(request.GetSpec())
+	numbered, err := choices("numbered", []string{"job", "instances", "jobs"}, request.GetNumbered())
 	if err != nil {
 		return nil, err
 	}
-	numbered, err := choices("numbered", []string{"job", "instances"}, request.GetNumbered())
+	message, isSeries := request.GetSpec(), slices.Contains(numbered, "jobs")
+	var series job.Instances
+	if isSeries && message != nil {
+		if series, err = wire.ToInstances("indices", message.GetIndices()); err != nil {
+			return nil, err
+		}
+		message = proto.CloneOf(message)
+		message.Indices, message.MaxRunning = "", 0
+	}
+	spec, err := wire.ToJobSpec(message)
 	if err != nil {
 		return nil, err
 	}
@@ -36,14 +47,21 @@ func (s *Server) CreateJob(ctx context.Context, request *stintv1.CreateJobReques
 				spec.Policy.After = append(spec.Policy.After, job.Dependency{Key: key, When: job.OnEither})
 			}
 		}
-		outcome, err := e.Create(caller, *spec)
+		var outcome engine.Outcome
+		var err error
+		made := spec
+		if isSeries {
+			made, outcome, err = e.CreateSeries(caller, *spec, series, int(request.GetSpec().GetMaxRunning()))
+		} else {
+			outcome, err = e.Create(caller, *spec)
+		}
 		if err != nil {
 			return nil, err
 		}
 		return &stintv1.CreateJobResponse{
-			Job: spec.Key.String(), Number: uint64(outcome.Job),
-			Warnings: append(outcome.Warnings, s.warnings(e, []document.Document{{Job: spec}})...),
-		}, callFrom(ctx).audit(e, Subject{spec.Key.String(), string(spec.Kind)})
+			Job: made.Key.String(), Number: uint64(outcome.Job),
+			Warnings: append(outcome.Warnings, s.warnings(e, []document.Document{{Job: made}})...),
+		}, callFrom(ctx).audit(e, Subject{made.Key.String(), string(made.Kind)})
 	})
 }
 

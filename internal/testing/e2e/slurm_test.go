@@ -124,6 +124,17 @@ END
 	s.want(`echo PATH=/usr/bin:/bin >.bash_profile; printf '%s\n' '#!/bin/bash -l' '#SBATCH -o login' 'echo $LINENO; srun echo found' | sbatch -WQ; tail -n 2 login`, `
 		3
 		found`)
+	s.want(`printf '%s\n' 'echo noise' 'module() { echo "module $*"; }' 'export -f module' 'export SITE=login BOTH=login' >.bash_profile
+		for flags in --export=NONE '--export=ALL,BOTH=given --get-user-env' --export=NIL ''; do
+			printf '%s\n' '#!/bin/bash' 'echo "$(module load 2>/dev/null)/$SITE/$BOTH"' | SHELL=/bin/bash sbatch -WQ -o env $flags; cat env
+		done`, `
+		module load/login/login
+		module load/login/given
+		//
+		//`)
+	s.want(`sacct -j 1.0 2>/dev/null || echo "no such record"; sbatch --gres=tmp:10G --wrap true 2>&1 | grep -o 'only GPUs have types'`, `
+		no such record
+		only GPUs have types`)
 	s.want(`printf '#!/bin/sh\n# caf\xe9\necho ran\n' >latin.sh; sbatch -W --hint=nomultithread -A lab -o '{x}' latin.sh 2>notices | cut -d' ' -f1-3
 		cat '{x}'; cut -d' ' -f1-2 notices; sbatch --container=x latin.sh 2>&1 | cut -d' ' -f1-3`, `
 		Submitted batch job
@@ -149,11 +160,13 @@ func TestSlurmStepsShareTheirJobsGPUs(t *testing.T) {
 	t.Parallel()
 	s := startSlurmShell(t, "--resources", "cpus:4;mem:4GiB;gpus:4", "--attribute", "model=NVIDIA A100-SXM4-40GB")
 	s.want(`sbatch -W -n2 --gpus-per-task=a100:2 -o out --wrap 'echo $SLURM_GPUS_ON_NODE; srun -l printenv CUDA_VISIBLE_DEVICES | sort
+			srun -n1 printenv SLURM_GPUS_ON_NODE
 			for i in 1 2 3; do srun -n1 sh -c "mkdir \$CUDA_VISIBLE_DEVICES && sleep 0.1 && rmdir \$CUDA_VISIBLE_DEVICES && echo alone" & done; wait' >/dev/null
 		cat out; sbatch --gres=gpu:a10:1 --wrap true 2>/dev/null || echo refused`, `
 		4
 		0: 0,1
 		1: 2,3
+		2
 		alone
 		alone
 		alone
