@@ -18,6 +18,9 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/port"
 )
 
+// mostStarting is enough to keep the keeper busy.
+const mostStarting = 64
+
 // template is what some tasks of one job share.
 type template struct {
 	*stintv1.AgentTemplate
@@ -25,12 +28,14 @@ type template struct {
 	config job.Config
 	// peerVariables are the same for all of them, and long in a large gang.
 	peerVariables func() []string
+	// turns has a place for each of them that is being started.
+	turns chan struct{}
 	// err, if set, is why they cannot start.
 	err error
 }
 
 func readTemplate(message *stintv1.AgentTemplate) *template {
-	t := &template{AgentTemplate: message}
+	t := &template{AgentTemplate: message, turns: make(chan struct{}, mostStarting)}
 	t.peerVariables = sync.OnceValue(t.listPeers)
 	// A field from a newer server may be a limit: it must not be skipped.
 	strict, err := cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode()
@@ -46,6 +51,20 @@ func readTemplate(message *stintv1.AgentTemplate) *template {
 		t.err = fmt.Errorf("%w: this agent cannot read the task's configuration, and may need an upgrade: %w", runner.ErrNodeFault, err)
 	}
 	return t
+}
+
+// takeTurn holds a launch back while its stack is still small, since a large job's would
+// all wait for the keeper at once. One that may wait for something else needs no turn.
+func (t *template) takeTurn(ctx context.Context) (done func()) {
+	if c := &t.config; len(t.GetPeers()) > 0 || len(c.Downloads) > 0 || c.Image != "" || c.HasTemplates() {
+		return func() {}
+	}
+	select {
+	case t.turns <- struct{}{}:
+		return func() { <-t.turns }
+	case <-ctx.Done():
+		return func() {}
+	}
 }
 
 // launch is one task that is to be started.
@@ -104,6 +123,7 @@ func (a *Agent) launch(ctx context.Context, l launch) {
 	}
 	a.workers.Go(func() {
 		defer cancel()
+		defer l.takeTurn(preparation)()
 		if l.Config.HasTemplates() {
 			l.templates = &templates{Agent: a, task: t}
 		}
