@@ -157,19 +157,10 @@ func runMemory(t *trial) {
 		tasks = t.scaled(50) // a thousand would not fit in memory
 	}
 	m := t.startMachine(max(slots, tasks))
-	t.warmUp(m)
+	m.complete(1, "/bin/true")
 	before := m.footprint()
 	m.launch(tasks, "/bin/sleep", "600")
 	t.report("task", (m.footprint().resident-before.resident)/1e6/float64(tasks))
-}
-
-// warmUp runs a task once Stint has unmapped what its start touched, so that the
-// code that a task needs counts as resident.
-func (t *trial) warmUp(m machine) {
-	if t.size != quick {
-		t.sleep(2 * time.Second)
-	}
-	m.complete(1, "/bin/true")
 }
 
 func runIdle(t *trial) {
@@ -182,7 +173,6 @@ func runIdle(t *trial) {
 	if t.system == stint {
 		t.report("start", took)
 	}
-	t.warmUp(m)
 	t.report("cpu", t.cpuAtRest(m))
 	t.report("memory", m.footprint().resident/1e6)
 }

@@ -37,15 +37,11 @@ func newSite(ctx context.Context, parent, binary string) (*site, error) {
 		return nil, err
 	}
 	s.binary = filepath.Join(s.scratch, "stint")
+	build := exec.CommandContext(ctx, "install", binary, s.binary)
 	if binary == "" {
-		binary = s.binary + ".built"
-		_, err = output(s.goTool(ctx, "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "./cmd/stint"))
+		build = s.goTool(ctx, "build", "-buildvcs=false", "-ldflags=-w", "-o", s.binary, "./cmd/stint")
 	}
-	// As a user's is. More of a file counts as resident while it is cached as the linker wrote it.
-	if err == nil {
-		_, err = output(exec.CommandContext(ctx, "install", binary, s.binary))
-	}
-	if err != nil {
+	if _, err := output(build); err != nil {
 		s.close()
 		return nil, err
 	}

@@ -8,8 +8,6 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
-
-	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 )
 
 const (
@@ -44,8 +42,6 @@ type collector struct {
 	rapid int // collections in a row that followed the last closely
 	busy  bool
 	quiet *time.Timer
-	// started is done when the daemon first settles.
-	started sync.Once
 
 	// look watches the bytes that have been allocated in all, until they reach dueAt.
 	look        *time.Timer
@@ -126,7 +122,6 @@ func (c *collector) settle() {
 	if live < leastGarbage {
 		debug.FreeOSMemory()
 	}
-	c.started.Do(proc.UnmapStartup)
 }
 
 // garbagePercent returns the value for GOGC.

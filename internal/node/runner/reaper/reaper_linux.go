@@ -57,7 +57,6 @@ func Detach(name string) error {
 	// Caught rather than ignored, since tasks would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	unix.Umask(0o022)
-	time.AfterFunc(time.Second, proc.UnmapStartup)
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0)
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package proc
-
-// UnmapStartup does nothing on this system.
-func UnmapStartup() {}
