@@ -228,7 +228,7 @@ export const messages = {
     nested: {},
   },
   JobSpec: {
-    zeros: {job: "", title: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], fixedPorts: {}, volumes: [], everyNode: false, env: {}, constraints: [], reservation: "", atMostOnce: false, image: "", imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, lendsTo: "", annotations: {}, gang: false, after: [], dependencies: [], indices: "", maxRunning: 0, retryOn: [], hold: false, nice: 0, schedule: "", timeZone: "", onOverlap: "", groups: [], init: [], sidecars: [], api: "", workdir: "", attached: false, plainEnv: false, umask: ""},
+    zeros: {job: "", title: "", kind: "", queue: "", pool: "", tier: "", resources: {}, ports: [], fixedPorts: {}, volumes: [], everyNode: false, env: {}, constraints: [], reservation: "", atMostOnce: false, image: "", imageArgs: [], imageSecret: "", mounts: [], files: [], downloads: [], secrets: [], cpuCap: false, maxProcesses: 0, lendsTo: "", annotations: {}, gang: false, after: [], dependencies: [], indices: "", maxRunning: 0, retryOn: [], hold: false, nice: 0, schedule: "", timeZone: "", onOverlap: "", groups: [], init: [], sidecars: [], api: "", workdir: "", attached: false, plainEnv: false, umask: ""},
     nested: {volumes: "VolumeUse", command: "Command", health: "Health", constraints: "Constraint", topology: "Topology", logs: "LogRetention", mounts: "Mount", files: "InlineFile", downloads: "Download", secrets: "SecretUse", dependencies: "Dependency", checkpoint: "Checkpoint", notify: "Notify", update: "UpdatePolicy", availability: "Availability", groups: "Group", stop: "StopPolicy", init: "NamedCommand", sidecars: "NamedCommand", output: "Output"},
   },
   KillJobResponse: {

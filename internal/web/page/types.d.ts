@@ -697,6 +697,7 @@ export interface JobSpec {
   atMostOnce: boolean;
   logs?: LogRetention;
   image: string;
+  imageArgs: string[];
   imageSecret: string;
   mounts: Mount[];
   files: InlineFile[];
