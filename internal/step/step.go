@@ -65,7 +65,7 @@ type Rank struct {
 	Stdin bool
 	// Stdout and Stderr may be nil. No two writers of a step, nor Exited, are called at once.
 	Stdout, Stderr io.Writer
-	// Files, opened in the task, replace some of its streams.
+	// Files, opened in the task, replace the streams that have a path there.
 	Files *stintv1.Output
 }
 

@@ -115,13 +115,8 @@ func (s *stepStreams) connectOutput(stdout, stderr io.Writer) (err error) {
 		if perRank(output) {
 			s.files(rank).Stdout = s.path(output, rank)
 		}
-		if perRank(errorOutput) && errorOutput != output {
+		if perRank(errorOutput) {
 			s.files(rank).Stderr = s.path(errorOutput, rank)
-		} else if perRank(output) && errorOutput != output {
-			// The node would put it with standard output.
-			if s.files(rank).Stderr = s.path(errorOutput, rank); stderr == nil {
-				s.files(rank).Stderr = os.DevNull
-			}
 		}
 		s.Ranks[rank].Stdout, s.Ranks[rank].Stderr = s.byLines(stdout, rank), s.byLines(stderr, rank)
 	}

@@ -31,11 +31,10 @@ func (p Place) Enter(binary string) []string {
 	return []string{binary, enterCommand, p.Dir, p.Stdin, p.Stdout, p.Stderr, strconv.FormatBool(p.Truncate), p.Umask}
 }
 
-// EnterByShell is Enter for a machine with a shell, which starts in a fraction of
-// the time that this binary takes. Whatever the shell cannot do at once, it leaves
-// to the binary, which makes directories and explains. Paths reach it only as
-// arguments. The place must be one that SuitsShell.
-func (p Place) EnterByShell(binary string) []string {
+// EnterByShell is Enter by way of a Shell, which starts in a fraction of the time
+// that this binary takes. Whatever the shell cannot do at once, it leaves to the
+// binary, which makes directories and explains. Paths reach it only as arguments.
+func (p Place) EnterByShell(shell []string, binary string) []string {
 	var open, use string
 	add := func(stream int, redirection string, argument int) {
 		spare := 3 + stream
@@ -58,16 +57,34 @@ func (p Place) EnterByShell(binary string) []string {
 	}
 	script := `if { cd "${3:-.}" && umask $8 && case $9 in */*) [ -x "$9" ];; *) command -v "$9";; esac && command exec` + open + `; } >/dev/null 2>&1; ` +
 		`then unset OLDPWD; shift 8; exec "$@"` + use + `; fi; exec "$@" 3>&- 4>&- 5>&-`
-	return append([]string{shell, "-c", script, "stint"}, p.Enter(binary)...)
+	return slices.Concat(shell, []string{"-c", script, "stint"}, p.Enter(binary))
 }
 
-// SuitsShell reports whether EnterByShell has the same outcome as Enter, for a
-// command with those variables. Under it /dev/stderr and its like are not the task's.
-func (p Place) SuitsShell(env []string) bool {
+// Shell returns one with which EnterByShell has the same outcome as Enter, for a
+// command with those variables, or nil. Under a shell /dev/stderr and its like are not the task's.
+func (p Place) Shell(env []string) []string {
 	special := func(path string) bool {
 		return path != os.DevNull && (strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/"))
 	}
-	return !special(p.Stdout) && !special(p.Stderr) && !slices.ContainsFunc(env, func(pair string) bool { return !shellKeeps(pair) })
+	switch {
+	case special(p.Stdout) || special(p.Stderr):
+		return nil
+	case !slices.ContainsFunc(env, func(pair string) bool { return !shellKeeps(pair) }):
+		return []string{shell}
+	case !slices.ContainsFunc(env, func(pair string) bool { return !bashKeeps(pair) }) && unix.Access(bash, unix.X_OK) == nil:
+		// With these flags it passes functions on unread, and runs no file of the user's.
+		return []string{bash, "--norc", "-p"}
+	}
+	return nil
+}
+
+const bash = "/bin/bash"
+
+// bashKeeps is shellKeeps for bash. It keeps exported functions, which everyone
+// who uses environment modules has, but would add its own options to those exported.
+func bashKeeps(pair string) bool {
+	name, _, _ := strings.Cut(pair, "=")
+	return strings.HasPrefix(name, "BASH_FUNC_") || shellKeeps(pair) && name != "SHELLOPTS" && name != "BASHOPTS"
 }
 
 // shellKeeps reports whether every shell passes a NAME=value pair on. Some drop
@@ -93,7 +110,7 @@ func enter(args []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if p.Dir != "" {
+	if files[2] = cmp.Or(files[2], files[1]); p.Dir != "" {
 		if err := errors.Join(os.Chdir(p.Dir), os.Setenv("PWD", p.Dir), os.Unsetenv("OLDPWD")); err != nil {
 			return 0, err
 		}
@@ -152,7 +169,6 @@ func (p Place) open() (files [3]*os.File, err error) {
 			return files, unusable("output", path, err)
 		}
 	}
-	files[2] = cmp.Or(files[2], files[1])
 	return files, nil
 }
 

@@ -178,7 +178,7 @@ func (h *holder) start(ctx context.Context, start *stintv1.StepStart) {
 	}
 	h.ranks, h.patience = map[uint32]*rank{}, cmp.Or(time.Duration(start.GetPatienceSeconds())*time.Second, h.patience)
 	setUmask(start.GetUmask())
-	var running sync.WaitGroup
+	var opening, running sync.WaitGroup
 	for _, wanted := range start.GetRanks() {
 		if h.ranks[wanted.GetRank()] == nil {
 			r := newRank(start, wanted, h.command, func(message *stintv1.StepMessage) {
@@ -186,8 +186,11 @@ func (h *holder) start(ctx context.Context, start *stintv1.StepStart) {
 				_ = h.link.Send(ctx, message) // fails only as the holder exits
 			})
 			h.ranks[wanted.GetRank()] = r
-			running.Go(r.run)
 		}
+	}
+	opening.Add(len(h.ranks))
+	for _, r := range h.ranks {
+		running.Go(func() { r.run(&opening) })
 	}
 	go func() {
 		running.Wait()

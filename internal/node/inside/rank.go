@@ -77,9 +77,10 @@ func texts(words [][]byte) (all []string) {
 	return all
 }
 
-func (r *rank) run() {
+// run is given the count of the step's ranks that have yet to open their files.
+func (r *rank) run(opening *sync.WaitGroup) {
 	exit := &stintv1.StepExit{}
-	cmd, err := r.start()
+	cmd, err := r.start(opening)
 	if err != nil {
 		if exit.Code, exit.Error = CodeCannotStart, strings.ToValidUTF8(err.Error(), "?"); errors.As(err, new(notFound)) {
 			exit.Code = codeNotFound
@@ -102,10 +103,13 @@ func (r *rank) run() {
 	r.send(&stintv1.StepMessage{Body: &stintv1.StepMessage_Exit{Exit: exit}})
 }
 
-func (r *rank) start() (cmd *exec.Cmd, err error) {
+func (r *rank) start(opening *sync.WaitGroup) (cmd *exec.Cmd, err error) {
 	files, err := r.place.open()
-	if err != nil {
+	if opening.Done(); err != nil {
 		return nil, err
+	}
+	if r.place.Truncate {
+		opening.Wait() // ranks may share a file, and the last to open it would empty it of the others' lines
 	}
 	theirs := append(files[:], nil)
 	defer closeAll(theirs)

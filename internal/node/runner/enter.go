@@ -41,8 +41,8 @@ func (r *Runner) enter(task *Launch) error {
 	binary := selfIn(&task.Config)
 	byShell := task.Config.Image == "" && r.options.Binary != ""
 	entry := func(place inside.Place) []string {
-		if byShell && place.SuitsShell(task.Env) {
-			return place.EnterByShell(r.options.Binary)
+		if shell := place.Shell(task.Env); byShell && shell != nil {
+			return place.EnterByShell(shell, r.options.Binary)
 		}
 		return place.Enter(binary)
 	}

@@ -19,13 +19,14 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/resource"
 )
 
-// inBothWays runs a test with tasks that a shell takes to their place, and with
-// those that the binary does, since a shell would drop one of their variables.
-func inBothWays(t *testing.T, test func(t *testing.T, n *node, env []string)) {
+// inEachWay runs a test with tasks that sh takes to their place, with those that
+// bash does, and with those that the binary does, since a shell could drop one of their variables.
+func inEachWay(t *testing.T, test func(t *testing.T, n *node, env []string)) {
 	t.Parallel()
 	binary, err := os.Executable()
 	must(t, err)
-	for name, env := range map[string][]string{"shell": nil, "binary": {"BASH_FUNC_greet%%=() { echo hello; }"}} {
+	const greet = "BASH_FUNC_greet%%=() { echo hello; }"
+	for name, env := range map[string][]string{"sh": nil, "bash": {greet, "BASH_FUNC_cd%%=() { exit 9; }"}, "binary": {greet, "a.b=1"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newNode(t, Options{NoCgroups: true, Binary: binary}), env)
@@ -41,7 +42,7 @@ func wantFile(t *testing.T, path, want string) {
 }
 
 func TestTaskStartsInItsWorkdirAndWritesToItsFiles(t *testing.T) {
-	inBothWays(t, func(t *testing.T, n *node, env []string) {
+	inEachWay(t, func(t *testing.T, n *node, env []string) {
 		dir := filepath.Join(t.TempDir(), `a "$b" {c}`)
 		must(t, errors.Join(os.Mkdir(dir, 0o755), os.WriteFile(filepath.Join(dir, "in"), []byte("input\n"), 0o644),
 			os.WriteFile(filepath.Join(dir, "script"), []byte(`cat; echo "$1" >&2; test "$PWD" = "$STINT_WORKDIR" && ! test -e /dev/fd/4`), 0o755)))
@@ -62,7 +63,11 @@ func TestTaskStartsInItsWorkdirAndWritesToItsFiles(t *testing.T) {
 		must(t, err)
 		wantEqual(t, info.Mode().Perm(), 0o640)
 
-		task := program("d", "/bin/bash", "-c", "greet; echo logged >&2")
+		task := program("e", "/bin/bash", "-c", "greet 2>/dev/null; true")
+		task.Env, task.Config.Workdir = env, "/"
+		wantEqual(t, n.output(task) == "hello\n", env != nil)
+
+		task = program("d", "/bin/bash", "-c", "greet; echo logged >&2")
 		task.Env, task.Config.Output = env, job.Output{Stdout: "out", Stderr: "/dev/stderr"}
 		n.output(task)
 		if wantEqual(t, strings.HasSuffix(n.log("d", Stderr), "logged\n"), true); env != nil {
@@ -72,7 +77,7 @@ func TestTaskStartsInItsWorkdirAndWritesToItsFiles(t *testing.T) {
 }
 
 func TestPathThatCannotBeUsedFailsTheStartAndIsNamed(t *testing.T) {
-	inBothWays(t, func(t *testing.T, n *node, env []string) {
+	inEachWay(t, func(t *testing.T, n *node, env []string) {
 		for i, c := range []struct {
 			program, workdir string
 			output           job.Output
@@ -96,7 +101,7 @@ func TestPathThatCannotBeUsedFailsTheStartAndIsNamed(t *testing.T) {
 }
 
 func TestPathThatHangsHoldsUpOnlyItsTask(t *testing.T) {
-	inBothWays(t, func(t *testing.T, n *node, env []string) {
+	inEachWay(t, func(t *testing.T, n *node, env []string) {
 		fifo := filepath.Join(t.TempDir(), "nobody-reads")
 		must(t, syscall.Mkfifo(fifo, 0o600))
 		task := program("hung", "true")
