@@ -71,7 +71,8 @@ func (a *Agent) placeInputs(ctx context.Context, l launch, account *runner.Accou
 		}
 	}
 	if l.Config.API != "" {
-		secrets[job.ClientFile] = l.clientFile()
+		// The token dies with the task, so it needs none of the work of erasing a secret.
+		files = append(files, job.File{Path: job.ClientFile, Content: string(l.clientFile())})
 	}
 	if len(files)+len(secrets)+len(l.Config.Downloads) == 0 {
 		return nil
