@@ -5,18 +5,23 @@ import (
 	"strings"
 )
 
-// maxPadding is the widest that a number in a file's name is padded.
-const maxPadding = 10
+const (
+	// maxPadding is the widest that a number in a file's name is padded.
+	maxPadding = 10
+	// maxNameBytes is the longest path that Linux opens.
+	maxNameBytes = 4095
+)
 
 // ExpandPattern fills in a file's name, such as out-%A_%4a.txt. values has the
 // text for each letter; a width pads those that are numbers. Other letters stay
-// as they are, and a backslash anywhere turns all replacement off.
+// as they are, and a backslash anywhere turns all replacement off. So does
+// reaching a length that no file has, since agents expand what users wrote.
 func ExpandPattern(pattern string, values func(letter byte) (string, bool)) string {
 	if strings.Contains(pattern, `\`) {
 		return strings.ReplaceAll(pattern, `\`, "")
 	}
 	var name strings.Builder
-	for {
+	for name.Len() <= maxNameBytes {
 		plain, rest, found := strings.Cut(pattern, "%")
 		if name.WriteString(plain); !found {
 			return name.String()
@@ -42,4 +47,5 @@ func ExpandPattern(pattern string, values func(letter byte) (string, bool)) stri
 		}
 		pattern = afterWidth[1:]
 	}
+	return name.String() + pattern
 }

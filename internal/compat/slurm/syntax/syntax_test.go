@@ -113,4 +113,8 @@ func TestPatterns(t *testing.T) {
 			return value, ok
 		}), nil
 	}, map[string]string{"%4a-%4J-%4x": "0007-0012.3-5%a", "%%a%q%": "%a%q%", `\%a`: "%a", "%99a": "0000000007"})
+	long := strings.Repeat("n", 3000)
+	if name := ExpandPattern(strings.Repeat("%x", 1000), func(byte) (string, bool) { return long, true }); len(name) > 3*len(long) || len(name) <= maxNameBytes {
+		t.Errorf("a name that no file can have grew to %d bytes", len(name))
+	}
 }
