@@ -131,10 +131,12 @@ type summaryWriter struct {
 	demands map[demandKey]uint32
 }
 
-// demandKey is all that is in the demand of a job with one group of one span, and no annotation to show.
+// demandKey is all that is in the demand of a job with one group of one span.
 // Jobs that differ in their commands alone so share one.
 type demandKey struct {
-	user, queue, pool          string
+	user, queue, pool string
+	// annotations has those that are shown, each as its name, a zero byte, its value and another.
+	annotations                string
 	tier                       job.Tier
 	priority, nice, maxRunning int
 	timeLimit                  time.Duration
@@ -203,22 +205,20 @@ func (w *summaryWriter) addJob(j *state.Job) {
 
 func (w *summaryWriter) demand(j *state.Job) uint32 {
 	position, c, p := uint32(len(w.message.Demands)), w.view.Config(j.Config()), &j.Policy
-	var annotations map[string]string
+	var shown []byte
 	for _, name := range w.request.GetAnnotations() {
-		if value, ok := c.Annotations[name]; ok && w.seesInside(j) {
-			if annotations == nil {
-				annotations = map[string]string{}
-			}
-			annotations[name] = value
+		if value, ok := c.Annotations[name]; ok && (shown != nil || w.seesInside(j)) {
+			shown = append(append(append(append(shown, name...), 0), value...), 0)
 		}
 	}
 	amounts := func(c *state.Config) (cpus, mem, gpus resource.Amount) {
 		return c.Vector.At(w.view.Names().Index(resource.CPUs)), c.Resources[resource.Mem], c.Resources[resource.GPUs]
 	}
-	if annotations == nil && len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
+	if len(j.Groups) == 1 && len(j.Groups[0].Instances) == 1 {
 		cpus, mem, gpus := amounts(c)
 		key := demandKey{
-			c.User, c.Queue, c.Pool, c.Tier, c.Priority, c.Nice, p.MaxRunning, c.TimeLimit, cpus, mem, gpus, j.Groups[0].Instances[0], p.Gang, p.NoRerun, p.Begin,
+			c.User, c.Queue, c.Pool, string(shown), c.Tier, c.Priority, c.Nice, p.MaxRunning, c.TimeLimit,
+			cpus, mem, gpus, j.Groups[0].Instances[0], p.Gang, p.NoRerun, p.Begin,
 		}
 		if known, ok := w.demands[key]; ok {
 			return known
@@ -227,7 +227,15 @@ func (w *summaryWriter) demand(j *state.Job) uint32 {
 	}
 	demand := &stintv1.JobDemand{
 		User: c.User, Queue: c.Queue, Pool: c.Pool, Tier: string(c.Tier), Priority: int32(c.Priority), Nice: int32(c.Nice), TimeLimit: c.TimeLimit.Milliseconds(),
-		Gang: p.Gang, MaxRunning: int32(p.MaxRunning), Begin: int64(p.Begin) * 1000, Rerun: !p.NoRerun, Annotations: annotations,
+		Gang: p.Gang, MaxRunning: int32(p.MaxRunning), Begin: int64(p.Begin) * 1000, Rerun: !p.NoRerun,
+	}
+	if shown != nil {
+		demand.Annotations = map[string]string{}
+		for _, name := range w.request.GetAnnotations() {
+			if value, ok := c.Annotations[name]; ok {
+				demand.Annotations[name] = value
+			}
+		}
 	}
 	for _, g := range j.Groups {
 		cpus, mem, gpus := amounts(w.view.Config(g.Config))
