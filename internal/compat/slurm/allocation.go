@@ -41,6 +41,8 @@ type allocation struct {
 type allocatedNode struct {
 	task       *stintv1.Task
 	cpus, gpus int
+	// mem is in MiB, and 0 if the job states none.
+	mem int64
 }
 
 // findAllocation returns a running job by the id that it sees. index tells the last member of an array from the whole.
@@ -69,7 +71,7 @@ func (c *command) findAllocation(ctx context.Context, text, index string) (*allo
 			if instances.Contains(task.GetInstance()) {
 				a.nodes = append(a.nodes, allocatedNode{
 					task: &stintv1.Task{Id: task.GetTask(), Job: a.GetJob(), Instance: task.GetInstance(), Node: task.GetNode()},
-					cpus: max(int(g.GetCpus()), 1), gpus: int(g.GetGpus()),
+					cpus: max(int(g.GetCpus()), 1), gpus: int(g.GetGpus()), mem: int64(g.GetMem()),
 				})
 			}
 		}
@@ -85,15 +87,11 @@ func (c *command) allocate(ctx context.Context, s *submission, owned bool) (a *a
 	}
 	waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if text, given := s.options.Lookup("immediate"); given {
-		seconds, err := syntax.ParseCount(cmp.Or(text, "1"), 1)
-		if err != nil {
-			return nil, optionError("immediate", err)
-		}
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeoutCause(waiting, time.Duration(seconds)*time.Second, errors.New("Requested nodes are busy")) //nolint:staticcheck // Slurm's words
-		defer cancel()
+	waiting, stopWaiting, err := limitWait(waiting, s.options)
+	if err != nil {
+		return nil, err
 	}
+	defer stopWaiting()
 	created, err := c.submit(ctx, s)
 	if err != nil {
 		return nil, err
@@ -117,6 +115,20 @@ func (c *command) allocate(ctx context.Context, s *submission, owned bool) (a *a
 		c.informf(s.options, "job %d has been allocated resources", created.GetNumber())
 	}
 	return a, nil
+}
+
+// limitWait ends a context when --immediate says that the wait for room must.
+func limitWait(ctx context.Context, options syntax.Options) (context.Context, context.CancelFunc, error) {
+	text, given := options.Lookup("immediate")
+	if !given {
+		return ctx, func() {}, nil
+	}
+	seconds, err := syntax.ParseCount(cmp.Or(text, "1"), 1)
+	if err != nil {
+		return nil, nil, optionError("immediate", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(seconds)*time.Second, errors.New("Requested nodes are busy")) //nolint:staticcheck // Slurm's words
+	return ctx, cancel, nil
 }
 
 func (c *command) informf(options syntax.Options, format string, args ...any) {

@@ -51,6 +51,9 @@ func (c *command) judge(options syntax.Options) error {
 	if given := among(refusedFlags); given != nil {
 		return fmt.Errorf("%s is not supported, and the job would not be the same without it", given[0])
 	}
+	if order, _, _ := strings.Cut(strings.Replace(options.Get("distribution"), ",", ":", 1), ":"); keyword(order, "plane arbitrary") != "" || strings.HasPrefix(order, "plane=") {
+		return fmt.Errorf("--distribution=%.40s is not supported, and would give the ranks other nodes; use block or cyclic", order)
+	}
 	for _, flag := range among(bindingFlags) {
 		c.notef("%s is ignored: Stint shares cpus by weight, and binds tasks to no cores", flag)
 	}

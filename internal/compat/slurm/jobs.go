@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 	"sort"
 	"strconv"
@@ -83,6 +84,8 @@ func (c *command) list(ctx context.Context, request *stintv1.SummarizeJobsReques
 	if err := c.connect(); err != nil {
 		return l, err
 	}
+	// Nearly all that is read is kept, so collecting meanwhile would cost time and free little.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	request.Kind = string(job.Batch)
 	for message, err := range c.api.Summaries(ctx, request) {
 		if err != nil {
@@ -390,9 +393,12 @@ func tres(cpus, gpus, nodes int, mem int64) string {
 
 // matcher returns a test of the filters that the listing commands have in common.
 func matcher(options syntax.Options, states stateSet) (func(*row) bool, error) {
-	names, partitions, accounts, classes := options.List("name"), options.List("partition"), options.List("account"), options.List("qos")
-	if name := options.Get("name"); strings.Contains(name, " ") {
-		names = append(names, strings.Split(name, ",")...)
+	partitions, accounts, classes := options.List("partition"), options.List("account"), options.List("qos")
+	var names []string
+	for _, option := range options {
+		if option.Name == "name" { // a name may have spaces
+			names = slices.AppendSeq(names, strings.FieldsFuncSeq(option.Value, func(r rune) bool { return r == ',' }))
+		}
 	}
 	nodes, err := syntax.ExpandHosts(options.Get("nodelist"))
 	among := func(list []string, value func() string) bool { return len(list) == 0 || slices.Contains(list, value()) }

@@ -37,13 +37,13 @@ func (c *command) scancel(ctx context.Context, args []string) error {
 		return err
 	}
 	filters := []string{"account", "name", "nodelist", "partition", "qos", "state", "user"}
-	// An empty filter, as from a variable that is unset, must not stand for every job.
+	// An empty filter or id, as from a variable that is unset, must not stand for every job.
 	for _, name := range filters {
 		if options.Has(name) && len(options.List(name)) == 0 {
 			return fmt.Errorf("--%s is empty; give it a value", name)
 		}
 	}
-	if len(ids) == 0 && options.Last(append(filters, "me")...).Name == "" {
+	if len(ids) == 0 && (len(rest) > 0 || options.Last(append(filters, "me")...).Name == "") {
 		return errors.New("No job identification provided") //nolint:staticcheck // Slurm's words
 	}
 	var sent job.Signal

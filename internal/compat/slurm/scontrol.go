@@ -109,8 +109,8 @@ func (c *command) steer(ctx context.Context, verb string, words []string) error 
 	signal.Ignore(syscall.SIGTERM)
 	defer signal.Reset(syscall.SIGTERM)
 	return c.forEach(rows, "cannot "+verb+" job", func(r *row) (err error) {
-		hold := func() error {
-			_, err := c.api.HoldJob(ctx, &stintv1.HoldJobRequest{Job: r.GetJob(), Instances: r.instances()})
+		hold := func(instances string) error {
+			_, err := c.api.HoldJob(ctx, &stintv1.HoldJobRequest{Job: r.GetJob(), Instances: instances})
 			return err
 		}
 		switch {
@@ -118,13 +118,13 @@ func (c *command) steer(ctx context.Context, verb string, words []string) error 
 			_, err = c.api.ReleaseJob(ctx, &stintv1.ReleaseJobRequest{Job: r.GetJob(), Instances: r.instances()})
 			return err
 		case verb == "hold" || verb == "uhold":
-			return hold()
+			return hold(r.instances())
 		case !r.GetRerun():
 			return errors.New("Requested operation is presently disabled: it was submitted with --no-requeue, or by srun or salloc") //nolint:staticcheck // Slurm's words
 		case verb == "requeuehold" && r.state.ended():
 			return errors.New("it has ended, and would start before it could be held; submit it again with --hold")
 		case verb == "requeuehold":
-			err = hold()
+			err = hold(ownMember(r))
 		}
 		if err == nil {
 			_, err = c.api.RestartJob(ctx, &stintv1.RestartJobRequest{Job: r.GetJob(), Instances: ownMember(r), All: new(true)})

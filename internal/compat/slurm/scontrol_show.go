@@ -128,7 +128,10 @@ func (c *command) jobLines(r *row, fields map[string]func(*row) string) []string
 					if value, ok := own[name]; ok {
 						return value
 					}
-					return strings.Replace(fields[name](r), "N/A", "Unknown", 1)
+					if value := fields[name](r); value != "N/A" || !strings.HasSuffix(name, "time") {
+						return value
+					}
+					return "Unknown"
 				}))
 			}
 		}

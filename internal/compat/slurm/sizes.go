@@ -162,6 +162,11 @@ func (s *sizes) member(n, i int) member {
 		m.cpus *= m.tasks
 	}
 	m.cpus = max(m.cpus, s.cpusPerGPU*m.gpus, s.leastCPUs)
-	m.mem = s.mem * int64(map[string]int{"mem": 1, "mem-per-cpu": m.cpus, "mem-per-gpu": m.gpus}[s.memPer])
+	m.mem = s.memFor(m.cpus, m.gpus)
 	return m
+}
+
+// memFor returns the MiB that go with the cpus and GPUs of one node.
+func (s *sizes) memFor(cpus, gpus int) int64 {
+	return s.mem * int64(map[string]int{"mem": 1, "mem-per-cpu": cpus, "mem-per-gpu": gpus}[s.memPer])
 }

@@ -1,7 +1,7 @@
 package slurm
 
-// Steps that a script starts side by side share the job's cpus and GPUs, and wait
-// for each other when those run out. Each cpu and GPU is a byte of one file, which
+// Steps that a script starts side by side share the job's cpus, GPUs and memory, and wait
+// for each other when those run out. Each cpu, GPU and share of memory is a byte of one file, which
 // an srun locks while its step uses it. So the kernel frees what a dead srun held,
 // and the servers need know nothing of steps.
 
@@ -21,9 +21,11 @@ import (
 const stepsVariable = "STINT_SLURM_STEPS"
 
 const (
-	// Byte 0 is locked while an srun chooses. Each node's cpus, and then its GPUs, have a range after it.
+	// Byte 0 is locked while an srun chooses. Each kind of each node has a range after it.
 	slotsOfAKind = 1 << 20
-	slotPause    = 100 * time.Millisecond
+	// memShares is how finely a node's memory is divided. Steps round down, so those that fit never wait.
+	memShares = 64
+	slotPause = 100 * time.Millisecond
 )
 
 // slots is the record of one job's steps. Without a file, a step knows of no others.
@@ -53,24 +55,28 @@ func (s slots) lock(command int, kind int16, at int64) (*syscall.Flock_t, error)
 	}
 }
 
-func slotAt(node int, gpu bool, number int) int64 {
-	kind := int64(2 * node)
-	if gpu {
-		kind++
-	}
-	return 1 + kind*slotsOfAKind + int64(number)
+// The kinds of slot.
+const (
+	cpuSlots = iota
+	gpuSlots
+	memSlots
+	slotKinds
+)
+
+func slotAt(node, kind, number int) int64 {
+	return 1 + int64(node*slotKinds+kind)*slotsOfAKind + int64(number)
 }
 
-// room is the numbers of a node's cpus and GPUs that a step may take, or has.
-type room struct{ cpus, gpus []int }
+// room is the numbers of a node's cpus, GPUs and shares of memory that a step may take, or has.
+type room struct{ cpus, gpus, mem []int }
 
-// rooms returns what is free on each node, or with all set, all there is.
-func (s slots) rooms(a *allocation, all bool) (rooms []room, err error) {
-	free := func(node int, gpu bool, count int) (numbers []int) {
+// rooms returns what is free on each node, or with all set, all there is. It looks at memory only for a step that states some.
+func (s slots) rooms(a *allocation, shape *stepShape, all bool) (rooms []room, err error) {
+	free := func(node, kind, count int) (numbers []int) {
 		for number := range count {
 			if !all && err == nil {
 				var lock *syscall.Flock_t
-				if lock, err = s.lock(syscall.F_GETLK, syscall.F_WRLCK, slotAt(node, gpu, number)); lock.Type != syscall.F_UNLCK {
+				if lock, err = s.lock(syscall.F_GETLK, syscall.F_WRLCK, slotAt(node, kind, number)); lock.Type != syscall.F_UNLCK {
 					continue
 				}
 			}
@@ -78,15 +84,19 @@ func (s slots) rooms(a *allocation, all bool) (rooms []room, err error) {
 		}
 		return numbers
 	}
+	shares := 0
+	if shape.mem > 0 {
+		shares = memShares
+	}
 	for i, n := range a.nodes {
-		rooms = append(rooms, room{free(i, false, n.cpus), free(i, true, n.gpus)})
+		rooms = append(rooms, room{free(i, cpuSlots, n.cpus), free(i, gpuSlots, n.gpus), free(i, memSlots, shares)})
 	}
 	return rooms, err
 }
 
 // take waits until a step fits, holds its room until close, and returns its number.
 func (s slots) take(ctx context.Context, a *allocation, shape *stepShape, waiting func()) (parts []stepPart, number int, err error) {
-	all, _ := s.rooms(a, true)
+	all, _ := s.rooms(a, shape, true)
 	if parts, err = shape.place(a, all); err != nil || s.file == nil {
 		return parts, 0, err
 	}
@@ -96,7 +106,7 @@ func (s slots) take(ctx context.Context, a *allocation, shape *stepShape, waitin
 		}
 		defer s.lock(syscall.F_SETLK, syscall.F_UNLCK, 0) //nolint:errcheck // closing the file does it too
 		if !shape.overlaps {
-			free, err := s.rooms(a, false)
+			free, err := s.rooms(a, shape, false)
 			if err != nil {
 				return false, err
 			}
@@ -125,9 +135,9 @@ func (s slots) take(ctx context.Context, a *allocation, shape *stepShape, waitin
 
 func (s slots) hold(parts []stepPart) error {
 	for _, p := range parts {
-		for gpu, numbers := range map[bool][]int{false: p.cpus, true: p.gpus} {
+		for kind, numbers := range [slotKinds][]int{cpuSlots: p.cpus, gpuSlots: p.gpus, memSlots: p.mem} {
 			for _, number := range numbers {
-				if _, err := s.lock(syscall.F_SETLK, syscall.F_WRLCK, slotAt(p.node, gpu, number)); err != nil {
+				if _, err := s.lock(syscall.F_SETLK, syscall.F_WRLCK, slotAt(p.node, kind, number)); err != nil {
 					return err
 				}
 			}

@@ -34,6 +34,10 @@ func (c *command) srun(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	id := cmp.Or(options.Get("jobid"), os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID"))
+	if id == "" {
+		options = append(optionsFromEnvironment("SLURM_", known), options...)
+	}
 	if err := cmp.Or(c.answerAboutItself(options, "COMMAND [ARGUMENT...]", known), c.judge(options)); err != nil {
 		return err
 	}
@@ -45,10 +49,9 @@ func (c *command) srun(ctx context.Context, args []string) error {
 	case strings.HasPrefix(options.Get("mpi"), "pmix"):
 		c.notef("--mpi=%.20s is served by PMI-1 only; a library that speaks just PMIx must be started with its mpirun", options.Get("mpi"))
 	}
-	if id := cmp.Or(options.Get("jobid"), os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID")); id != "" {
+	if id != "" {
 		return c.srunInJob(ctx, options, args, id)
 	}
-	options = append(optionsFromEnvironment("SLURM_", known), options...)
 	s, err := c.prepare(ctx, options, filepath.Base(args[0]))
 	if err == nil && options.Has("test-only") {
 		s.Spec.Command = idleCommand()
@@ -63,7 +66,7 @@ func (c *command) srun(ctx context.Context, args []string) error {
 	}
 	// The job has been given what these ask for, and the step takes all of it.
 	options = slices.DeleteFunc(options, func(o syntax.Option) bool {
-		return slices.Contains(strings.Fields("nodes nodelist nodefile time gres gpus gpus-per-node ntasks-per-gpu mem-per-gpu"), o.Name)
+		return slices.Contains(strings.Fields("nodes nodelist nodefile time gres gpus gpus-per-node ntasks-per-gpu mem mem-per-cpu mem-per-gpu"), o.Name)
 	})
 	options = append(options, syntax.Option{Name: "ntasks", Value: strconv.Itoa(s.tasks())})
 	env := placedVariables(a.GetNumber(), a.hosts(), a.partition(), a.GetQueue(), a.GetTier())
@@ -84,6 +87,9 @@ func (c *command) srunInJob(ctx context.Context, options syntax.Options, args []
 	}
 	if options.Has("test-only") {
 		return errors.New("--test-only is for a job, and this would be a step of one")
+	}
+	if options.Has("constraint") {
+		c.notef("--constraint is ignored: a step may have any of its job's nodes; choose among them with --nodelist")
 	}
 	a, err := c.findAllocation(ctx, id, index)
 	// The script loses nothing by waiting, and would lose its place by failing.
@@ -125,7 +131,12 @@ func (c *command) runStep(ctx context.Context, a *allocation, options syntax.Opt
 		return 1, err
 	}
 	defer others.close()
-	parts, number, err := others.take(ctx, a, shape, func() { c.informf(options, "Job %s step creation temporarily disabled, retrying", a.rawID()) })
+	waiting, stopWaiting, err := limitWait(ctx, options)
+	if err != nil {
+		return 1, err
+	}
+	defer stopWaiting()
+	parts, number, err := others.take(waiting, a, shape, func() { c.informf(options, "Job %s step creation temporarily disabled, retrying", a.rawID()) })
 	if err != nil {
 		return 1, fmt.Errorf("Unable to create step for job %s: %w", a.rawID(), err) //nolint:staticcheck // Slurm's words
 	}

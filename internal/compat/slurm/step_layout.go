@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -95,7 +96,7 @@ func (s *stepShape) place(a *allocation, rooms []room) ([]stepPart, error) {
 		if len(rooms[node].gpus) < max(s.gpusPerNode, ceilDiv(s.gpus, s.nodes)) {
 			return 0
 		}
-		return most
+		return sort.Search(most, func(i int) bool { return s.memShares(a.nodes[node], i+1) > len(rooms[node].mem) })
 	}
 	isNamed := func(node int) int { return min(slices.Index(s.named, a.nodes[node].task.GetNode())+1, 1) }
 	slices.SortStableFunc(candidates, func(x, y int) int {
@@ -119,8 +120,19 @@ func (s *stepShape) place(a *allocation, rooms []room) ([]stepPart, error) {
 		p, free := &parts[i], rooms[node]
 		gpus := max(s.gpusPerNode, s.gpusPerTask*p.tasks, share(s.gpus, len(parts), i))
 		p.node, p.cpus, p.gpus = node, free.cpus[:min(p.tasks*s.cpusPerTask, len(free.cpus))], free.gpus[:min(gpus, len(free.gpus))]
+		p.mem = free.mem[:s.memShares(a.nodes[node], p.tasks)]
 	}
 	return parts, nil
+}
+
+// memShares returns how many of a node's so many tasks take. One that asks for
+// more than the job has takes all, and a job that states no memory has no end of it.
+func (s *stepShape) memShares(node allocatedNode, tasks int) int {
+	if node.mem == 0 {
+		return 0
+	}
+	gpus := max(s.gpusPerNode, s.gpusPerTask*tasks, ceilDiv(s.gpus, s.nodes))
+	return int(min(s.memFor(tasks*s.cpusPerTask, gpus), node.mem) * memShares / node.mem)
 }
 
 // fitInheritedCPUs lets a step with more tasks than its job divide the job's cpus among them.
