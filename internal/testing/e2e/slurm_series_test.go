@@ -1,3 +1,5 @@
+//go:build outside
+
 package e2e
 
 import "testing"

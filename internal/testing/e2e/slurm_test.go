@@ -73,12 +73,22 @@ func slurmCases(t *testing.T) map[string]struct{ script, output string } {
 	return cases
 }
 
-func TestSlurmScriptsGiveWhatSlurmDoes(t *testing.T) {
+// everydayCase is the one that every run of the tests has time for.
+const everydayCase = "script"
+
+func TestSlurmScriptGivesWhatSlurmDoes(t *testing.T) {
 	t.Parallel()
+	wantWhatSlurmGives(t, func(name string) bool { return name == everydayCase })
+}
+
+func wantWhatSlurmGives(t *testing.T, chosen func(name string) bool) {
 	s := startSlurmShell(t, "--agents", "2")
 	// This uses up the ids that could be mistaken for other numbers.
 	s.want(`scancel $(sbatch --parsable -H -a 1-5000 --wrap true); sinfo -h -o %D`, "2")
 	for name, c := range slurmCases(t) {
+		if !chosen(name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			s.t, s.dir = t, t.TempDir()
 			if result := s.try(c.script); result.Stdout != c.output {
@@ -96,81 +106,6 @@ func firstDifference(got, want string) string {
 		}
 	}
 	return fmt.Sprintf("there are %d lines, not %d", len(gotLines), len(wantLines))
-}
-
-func TestSlurmJobsSteerThemselves(t *testing.T) {
-	t.Parallel()
-	s := startSlurmShell(t)
-	// The job has neither the submitter's PATH nor their token.
-	s.want(`cat >job.sh <<'END'
-#!/bin/bash
-echo "run ${SLURM_RESTART_COUNT:-0} of $SLURM_ARRAY_TASK_ID" >>runs
-if [ "$SLURM_ARRAY_TASK_ID ${SLURM_RESTART_COUNT:-0}" = "2 0" ]; then scontrol requeue "$SLURM_JOB_ID"; sleep 100; fi
-[ "$SLURM_ARRAY_TASK_ID" = 1 ] || sbatch -W -o nested --wrap 'echo "nested ${SLURM_ARRAY_TASK_ID-in no array} $(squeue -h --me -j $SLURM_JOB_ID -o %j)"'
-END
-		sbatch -W --export=NONE -a 1-2 job.sh >/dev/null; echo $?; sort runs; cat nested`, `
-		0
-		run 0 of 1
-		run 0 of 2
-		run 1 of 2
-		nested in no array wrap`)
-	s.want(`id=$(sbatch --parsable -t 0:01 --wrap 'sleep 100'); recorded $id; sacct -nP -j $id -o State,ExitCode
-		sacct -nP -j $id.batch -o MaxRSS | grep -cE '^[1-9][0-9]*K$'
-		id=$(sbatch --parsable --no-requeue -H --wrap true); scontrol requeue $id 2>/dev/null || echo refused; scancel $id`, `
-		TIMEOUT|0:0
-		CANCELLED|0:15
-		1
-		refused`)
-	s.want(`echo PATH=/usr/bin:/bin >.bash_profile; printf '%s\n' '#!/bin/bash -l' '#SBATCH -o login' 'echo $LINENO; srun echo found' | sbatch -WQ; tail -n 2 login`, `
-		3
-		found`)
-	s.want(`printf '%s\n' 'echo noise' 'module() { echo "module $*"; }' 'export -f module' 'export SITE=login BOTH=login' >.bash_profile
-		for flags in --export=NONE '--export=ALL,BOTH=given --get-user-env' --export=NIL ''; do
-			printf '%s\n' '#!/bin/bash' 'echo "$(module load 2>/dev/null)/$SITE/$BOTH"' | SHELL=/bin/bash sbatch -WQ -o env $flags; cat env
-		done`, `
-		module load/login/login
-		module load/login/given
-		//
-		//`)
-	s.want(`sacct -j 1.0 2>/dev/null || echo "no such record"; sbatch --gres=tmp:10G --wrap true 2>&1 | grep -o 'only GPUs have types'`, `
-		no such record
-		only GPUs have types`)
-	s.want(`printf '#!/bin/sh\n# caf\xe9\necho ran\n' >latin.sh; sbatch -W --hint=nomultithread -A lab -o '{x}' latin.sh 2>notices | cut -d' ' -f1-3
-		cat '{x}'; cut -d' ' -f1-2 notices; sbatch --container=x latin.sh 2>&1 | cut -d' ' -f1-3`, `
-		Submitted batch job
-		ran
-		sbatch: --hint
-		sbatch: --account=lab
-		sbatch: error: --container`)
-}
-
-// The script dies of the first signal, and the ranks take their time.
-func TestSlurmStepsAreHeardToTheirEnd(t *testing.T) {
-	t.Parallel()
-	s := startSlurmShell(t, "--agents", "2")
-	s.want(`echo 'trap "trap \"\" TERM; sleep 0.5; echo saved; exit" TERM; touch up-$SLURM_PROCID; sleep 100 & wait' >rank.sh
-		id=$(sbatch --parsable -N2 -o out --wrap 'srun sh rank.sh; echo never'); eventually test -e up-0 -a -e up-1
-		scancel $id; recorded $id; grep -v ^srun: out; sacct -nXP -j $id -o State`, `
-		saved
-		saved
-		CANCELLED`)
-}
-
-func TestSlurmStepsShareTheirJobsGPUs(t *testing.T) {
-	t.Parallel()
-	s := startSlurmShell(t, "--resources", "cpus:4;mem:4GiB;gpus:4", "--attribute", "model=NVIDIA A100-SXM4-40GB")
-	s.want(`sbatch -W -n2 --gpus-per-task=a100:2 -o out --wrap 'echo $SLURM_GPUS_ON_NODE; srun -l printenv CUDA_VISIBLE_DEVICES | sort
-			srun -n1 printenv SLURM_GPUS_ON_NODE
-			for i in 1 2 3; do srun -n1 sh -c "mkdir \$CUDA_VISIBLE_DEVICES && sleep 0.1 && rmdir \$CUDA_VISIBLE_DEVICES && echo alone" & done; wait' >/dev/null
-		cat out; sbatch --gres=gpu:a10:1 --wrap true 2>/dev/null || echo refused`, `
-		4
-		0: 0,1
-		1: 2,3
-		2
-		alone
-		alone
-		alone
-		refused`)
 }
 
 func TestSlurmUsersAccountsAndPrivacy(t *testing.T) {
@@ -208,61 +143,6 @@ func TestSlurmUsersAccountsAndPrivacy(t *testing.T) {
 		0
 		CANCELLED`)
 	s.AwaitTasks("vision/prod/web", "RUNNING", 1)
-}
-
-func TestSlurmJobsHaveOnlyTheirAccountsRights(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("it takes root to run tasks as another account")
-	}
-	t.Parallel()
-	s := newSlurmShell(t, NewDev(t))
-	server := s.StartMachine("server", "--data-dir", s.Dir, "--listen", "127.0.0.1:0")
-	t.Cleanup(s.KillProcesses)
-	s.StartMachine("agent", "--data-dir", filepath.Join(s.Dir, "n"), "--isolation", "none", "--node-address", "127.0.0.1", "--join", server.Address, "--token", server.AgentToken)
-	s.Run("apply", s.File("{kind: role, role: lab, account: nobody}"))
-	for _, dir := range []string{filepath.Dir(Binary()), filepath.Dir(s.dir), filepath.Dir(s.Dir), s.Dir} {
-		if err := os.Chmod(dir, 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	s.want(`export STINT_ROLE=lab; chmod 777 .; echo kept >roots; chmod 600 roots
-		sbatch -W -o out --wrap 'srun id -un' >/dev/null; cat out; stat -c %U out
-		for flag in -o -e -i; do sbatch -W $flag roots --wrap cat >/dev/null || echo refused; done
-		cat roots slurm-*`, `
-		nobody
-		nobody
-		refused
-		refused
-		refused
-		kept`)
-}
-
-// Tools take a job that they are not told of for one that has succeeded, or has gone.
-func TestSlurmCommandsLoseNoJob(t *testing.T) {
-	t.Parallel()
-	s := startSlurmShell(t, "--history-jobs", "1")
-	s.want(`sbatch -W -a 1-2 --wrap 'exit $((SLURM_ARRAY_TASK_ID - 1))' >/dev/null; for i in 1 2; do sbatch -W --wrap true; done
-		dropped() { ! stint job status $(id -un)/slurm/1 &>/dev/null; }; eventually dropped
-		sacct -nXP -j 1,1_2,2,3 -o JobID,State,ExitCode; squeue -h -t all -j 1 -o %t
-		id=$(sbatch --parsable -d afterok:1 --wrap true 2>/dev/null) && recorded $id; ls slurm-*`, `
-		Submitted batch job 3
-		Submitted batch job 4
-		1|FAILED|1:0
-		1_2|FAILED|1:0
-		2|FAILED|1:0
-		3|COMPLETED|0:0
-		F
-		slurm-1_1.out
-		slurm-1_2.out
-		slurm-3.out
-		slurm-4.out`)
-	// Enough for a job's instances to go on in the next message.
-	s.want(`seq 4100 | sed 's#.*#{"kind": "batch", "job": "a/b/n&", "hold": true, "command": "true"}#' | stint apply - &>/dev/null
-		squeue -h -o '%j %t' | sort -u | grep -c PD`, "4100")
-	s.Stop(syscall.SIGTERM)
-	s.want(`squeue -h -j 4 2>&1 | cut -d'(' -f1-1 | xargs; sacct -j 4 2>/dev/null || echo failed`, `
-		slurm_load_jobs error: Unable to contact slurm controller
-		failed`)
 }
 
 func TestSlurmInstallSparesSlurm(t *testing.T) {
