@@ -72,7 +72,8 @@ func (t *Trial) PlanAction(subject job.Key, request func(*Engine) error) (Action
 		change.Action = "unchanged"
 	}
 	plan.Changes, plan.Quotas = []PlannedChange{change}, plannedQuotas(before, e.state, []document.Document{about})
-	plan.Instances = effectsOn(before, e.state, j)
+	plan.Instances = append(effectsOn(before, e.state, j), effectsOnOthers(before, e.state, j.ID)...)
+	plan.Instances = plan.Instances[:min(len(plan.Instances), maxPlannedInstances)]
 	if why, err := e.Why(subject); err == nil && why.Waiting > 0 {
 		plan.Waiting = []Explanation{why}
 	}
@@ -90,6 +91,19 @@ func effectsOn(before, after *state.State, j *state.Job) (planned []PlannedInsta
 	}
 	for _, effect := range slices.Sorted(maps.Keys(byEffect)) {
 		planned = append(planned, PlannedInstances{j.Key, effect, byEffect[effect]})
+	}
+	return planned
+}
+
+// effectsOnOthers covers the jobs that end with the subject, since they were to run after it.
+func effectsOnOthers(before, after *state.State, subject state.JobID) (planned []PlannedInstances) {
+	for j := range after.Jobs() {
+		if len(planned) >= maxPlannedInstances {
+			break
+		}
+		if was := before.Job(j.ID); j.ID != subject && was != nil && was.OpenInstances() != j.OpenInstances() {
+			planned = append(planned, effectsOn(before, after, j)...)
+		}
 	}
 	return planned
 }

@@ -35,6 +35,9 @@ func (s *Server) PlanAction(ctx context.Context, request *stintv1.PlanActionRequ
 	if err != nil {
 		return nil, err
 	}
+	if restored, ok := reply.(*stintv1.RestoreVersionResponse); ok {
+		reply = restored.GetOutcome()
+	}
 	if warned, ok := reply.(interface{ GetWarnings() []string }); ok {
 		plan.Warnings = warned.GetWarnings()
 	}

@@ -61,3 +61,37 @@ func TestPlanOfAnActionTellsItsEffectAndHasNone(t *testing.T) {
 		t.Errorf("a rollback would %s", got)
 	}
 }
+
+func TestPlanOfAKillNamesTheJobsThatEndWithIt(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	after := func(key, other string) string {
+		return fmt.Sprintf(`{"job": {"job": %q, "kind": "batch", "after": [%q], "command": {"shell": "work"}}}`, key, other)
+	}
+	c.Submit(limited("a/b/first", 2, 1, 1), after("a/b/second", "a/b/first"), after("a/b/third", "a/b/second"), limited("a/b/apart", 1, 1, 1))
+	kill := &stintv1.PlanActionRequest_KillJob{KillJob: &stintv1.KillJobRequest{Job: "a/b/first"}}
+	var lines []string
+	for _, p := range must(c.PlanAction(t.Context(), &stintv1.PlanActionRequest{Action: kill})).GetInstances() {
+		lines = append(lines, fmt.Sprint(p.GetEffect(), " ", p.GetJob(), " ", p.GetInstances()))
+	}
+	want(t, lines, []string{"stop a/b/first 0-1", "stop a/b/second 0", "stop a/b/third 0"})
+}
+
+func TestPlanOfAnActionNeedsTheRightToIt(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	c.AddNode("n1", "cpus:8;mem:4096", nil)
+	c.Submit(sharedQueues, service("shop/prod/web", 2, "serve"))
+	actions := []string{`"setMaintenance": {"nodes": ["n1"], "maintenance": "DRAINING"}`, `"deleteReservation": {"name": "repair"}`, `"scaleJob": {"job": "shop/prod/web", "instances": 1}`}
+	for _, name := range strings.Fields("killJob restartJob editJob holdJob releaseJob runCronJob unscheduleCronJob restoreVersion pauseUpdate resumeUpdate rollBackUpdate abortUpdate") {
+		actions = append(actions, fmt.Sprintf(`%q: {"job": "shop/prod/web"}`, name))
+	}
+	stranger := c.As("eve")
+	for _, action := range actions {
+		request := new(stintv1.PlanActionRequest)
+		must(0, protojson.Unmarshal([]byte("{"+action+"}"), request))
+		if _, err := stranger.PlanAction(t.Context(), request); connect.CodeOf(err) != connect.CodePermissionDenied {
+			t.Errorf("%s: %v", action, err)
+		}
+	}
+}

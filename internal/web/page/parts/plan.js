@@ -24,16 +24,16 @@ const effects = {
 /** @type {(names: string[]) => string} */
 const some = (names) => brief([...new Set(names)].join(", "));
 
-/** @type {(planned: PlannedInstances) => Child} */
-const instancesLine = ({ job, effect, instances, count: total }) =>
-  h("strong", {}, `${effects[effect]} ${count(total, "instance")}${effect === "leave" ? ` of ${job}` : ""}: ${brief(instances)}`);
+/** @type {(planned: PlannedInstances, subject?: string) => Child} */
+const instancesLine = ({ job, effect, instances, count: total }, subject) =>
+  h("strong", {}, `${effects[effect]} ${count(total, "instance")}${job === subject ? "" : ` of ${job}`}: ${brief(instances)}`);
 
 /** @type {(response: PlanActionResponse) => Child} */
 export function planOf({ plan, instances }) {
   const { changes = [], quotas = [], placements = [], victims = [], waiting = [], warnings = [] } = plan ?? {};
   const fields = changes.flatMap((change) => change.fields);
   const lines = [
-    ...instances.slice(0, listed).map(instancesLine),
+    ...instances.slice(0, listed).map((planned) => instancesLine(planned, changes[0]?.name)),
     instances.length > listed && "And those of more jobs.",
     placements.length > 0 && `Places ${count(sum(placements.map(({ tasks }) => tasks)), "task")} on ${some(placements.map(({ node }) => node))}.`,
     victims.length > 0 && h("strong.refusal", {}, `Preempts ${count(victims.length, "task")} of ${some(victims.map(({ job }) => job))}.`),
