@@ -71,7 +71,11 @@ func (s *Server) GetTimeline(ctx context.Context, request *stintv1.GetTimelineRe
 		return nil, err
 	}
 	t.reader, t.now, t.until = reader{trial.View(), r.caller}, trial.Now(), trial.Now().Add(span)
-	s.timelines.run(func() { t.future = trial.Future(t.until, explanations) })
+	s.timelines.run(func() {
+		if ctx.Err() == nil { // the page may have moved on during the wait
+			t.future = trial.Future(t.until, explanations)
+		}
+	})
 
 	response := &stintv1.GetTimelineResponse{Now: t.timestamp(t.now), ForeseenUntil: t.timestamp(t.future.Until), WaitingJobs: int32(total)}
 	for _, why := range explanations {
@@ -171,14 +175,19 @@ func (t *timeline) taskStays(n *state.Node) (stays []stay) {
 		}
 	}
 	for task := range t.view.NodeTasks(n.ID) {
-		config, end := t.view.Config(task.Config), t.future.Ends[task.ID]
-		if t.future.Until == 0 && config.TimeLimit > 0 {
-			end = max(task.PlacedAt.Add(config.TimeLimit), t.now+1)
-		}
-		add("running", task.Job, config, t.now, end)
+		config := t.view.Config(task.Config)
+		add("running", task.Job, config, t.now, t.endOf(task.ID, config, task.PlacedAt))
 	}
 	for _, start := range t.future.Starts[n.ID] {
-		add("expected", start.Job, start.Config, start.At, t.future.Ends[start.Task])
+		add("expected", start.Job, start.Config, start.At, t.endOf(start.Task, start.Config, start.At))
 	}
 	return stays
+}
+
+// endOf is when a task leaves its node. Where the future stops short, that is at its time limit.
+func (t *timeline) endOf(id state.TaskID, config *state.Config, placed state.Time) state.Time {
+	if end := t.future.Ends[id]; end != 0 || t.future.Until == t.until || config.TimeLimit == 0 {
+		return end
+	}
+	return max(placed.Add(config.TimeLimit), t.future.Until+1, t.now+1)
 }
