@@ -119,6 +119,12 @@ func ReadConfig(path string) (Config, error) {
 	if _, err := config.servers(); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
+	// A sign-in code goes to the page, so the rules for a server's address hold for it.
+	if config.Page != "" {
+		if _, err := newHTTPTransport(config.Page, nil); err != nil {
+			return Config{}, fmt.Errorf("%s: page: %w", path, err)
+		}
+	}
 	return config, nil
 }
 

@@ -72,6 +72,8 @@ func TestConfigFiles(t *testing.T) {
 		"address: localhost:1\ntoken: t":                     "not a server's URL",
 		"address: https://a:1\ntoken: t\nca: ca.pem":         "ca holds no certificate",
 		"address: http://a.example:1\ntoken: t":              "in the clear",
+		"address: https://a\ntoken: t\npage: http://b":       "page: address http://b would send",
+		"address: https://a\ntoken: t\npage: https://b":      "",
 		"addresses: [https://a, http://192.0.2.1]\ntoken: t": "in the clear",
 	} {
 		path := filepath.Join(t.TempDir(), client.ConfigFile)
