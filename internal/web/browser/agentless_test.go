@@ -39,12 +39,15 @@ func pageOf(t testing.TB, c *servertest.Cluster) *tab {
 }
 
 // signInTo serves the page beside a server, and returns its address.
-func (b *tab) signInTo(c *servertest.Cluster) string {
+func (b *tab) signInTo(c *servertest.Cluster) string { return b.signInThrough(c, c.Server) }
+
+// signInThrough is signInTo with a handler that stands in front of the server's API.
+func (b *tab) signInThrough(c *servertest.Cluster, api http.Handler) string {
 	t := b.t
 	mux := http.NewServeMux()
 	web.Mount(mux, apiserver.Guard)
 	mux.Handle(web.SignInRoute, c.Server.SignIn())
-	mux.Handle("/", c.Server)
+	mux.Handle("/", api)
 	site := httptest.NewServer(mux)
 	t.Cleanup(site.Close)
 

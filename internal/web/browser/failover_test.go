@@ -3,14 +3,18 @@
 package browser
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/server/servertest"
 	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
@@ -65,5 +69,41 @@ func TestPageCarriesOnWhenTheLeaderFreezesOrDiesDuringAnAction(t *testing.T) {
 		thaw()
 	}
 	b.visit("/jobs/shop/prod/web?tab=logs", "this is one")
-	b.lacks("Not up to date")
+	b.await(`!document.body.innerText.includes("Not up to date")`)
+}
+
+func TestActionWhoseAnswerIsLostAppliesOnceAndIsNotCalledRefused(t *testing.T) {
+	t.Parallel()
+	const key = "shop/prod/web"
+	c := servertest.Start(t)
+	c.Submit(jobOf("service", key, 1, `"title": ""`))
+	var tries atomic.Int32
+	b := newTab(t)
+	b.expectRefusals()
+	b.signInThrough(c, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		try := int32(0)
+		if strings.HasSuffix(r.URL.Path, "/ScaleJob") {
+			try = tries.Add(1)
+		}
+		switch try {
+		case 1:
+			c.Server.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case 2:
+			http.Error(w, `{"code": "resource_exhausted", "message": "too many calls"}`, http.StatusTooManyRequests)
+		default:
+			c.Server.ServeHTTP(w, r)
+		}
+	}))
+	b.visit("/jobs/"+key, "1 pending")
+	b.ask("Scale", "2", "Starts 1 instance: 1")
+	b.press("Scale")
+	b.sees("Too many calls", "may have taken effect")
+
+	// The third try only fetches the lost answer, and so does not undo this.
+	succeeds(t)(c.ScaleJob(t.Context(), &stintv1.ScaleJobRequest{Job: key, Instances: new(int32(5))}))
+	b.confirm("Scale")
+	if j := servertest.Must(c.GetJob(t.Context(), &stintv1.GetJobRequest{Job: key})).GetJob(); j.GetInstances() != 5 {
+		t.Errorf("the job has %d instances", j.GetInstances())
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
+	"github.com/stint-scheduler/stint/internal/server/servertest"
 	"github.com/stint-scheduler/stint/internal/testing/e2e"
 )
 
@@ -33,7 +34,8 @@ func TestLogsLookAsInATerminal(t *testing.T) {
 	t.Parallel()
 	dev := e2e.StartDev(t)
 	dev.Run("apply", "--wait", dev.File(fmt.Sprintf(`{kind: batch, job: ml/dev/bars, command: %q,
-		init: [{name: fetch, command: echo fetched}], sidecars: [{name: ship, command: "echo shipping; exec sleep 600"}]}`, colourful+"; sleep 0.5")))
+		init: [{name: fetch, command: echo fetched}], sidecars: [{name: ship, command: "echo shipping; touch shipped; exec sleep 600"}]}`,
+		colourful+"; until [ -e shipped ]; do sleep 0.1; done; sleep 0.5")))
 	b := signedIn(t, dev.Config())
 	b.visit("/jobs/ml/dev/bars?tab=logs", "The task has ended", "peak memory", "cpu seconds")
 	b.await(pane+` === %s`, "stdout", "100% [##########]|red black on white blue|short|one: done|two: done|link ac|")
@@ -59,6 +61,22 @@ func TestLogsLookAsInATerminal(t *testing.T) {
 	}
 }
 
+func TestTerminalBoundsItsRunsAndIgnoresPrivateSequences(t *testing.T) {
+	t.Parallel()
+	b := pageOf(t, servertest.Start(t))
+	const runsOf = `import("./ui/parts/terminal.js").then(({Terminal}) => {
+		const terminal = new Terminal();
+		terminal.write(%s);
+		return terminal.lines.flatMap(({runs}) => runs);
+	})`
+	if n := eval[int](b, runsOf+`.then((runs) => runs.length)`, strings.Repeat(strings.Repeat("\x1b[31ma\x1b[32mb", 50)+"\n", 600)); n > 50_000 {
+		t.Errorf("%d runs are kept", n)
+	}
+	if got := eval[string](b, runsOf+`.then(JSON.stringify)`, "\x1b[>4;1mplain"); got != `[{"text":"plain","style":{}}]` {
+		t.Errorf("the runs are %s", got)
+	}
+}
+
 func TestChattyTaskAndTheInstanceThatFailed(t *testing.T) {
 	t.Parallel()
 	dev, downloads := e2e.StartDev(t), t.TempDir()
@@ -69,6 +87,7 @@ func TestChattyTaskAndTheInstanceThatFailed(t *testing.T) {
 ---
 {kind: batch, job: ml/dev/chatty, command: "seq 5000; until [ -e %s ]; do sleep 0.1; done; seq 5001 200000"}`, gate)))
 	dev.AwaitTasks("ml/dev/sweep", "FAILED", 1)
+	dev.AwaitTasks("ml/dev/chatty", "RUNNING", 1)
 	e2e.Eventually(t, func() error {
 		if !strings.HasSuffix(dev.Run("logs", "ml/dev/chatty"), "5000\n") {
 			return errors.New("the task has not written its first part")

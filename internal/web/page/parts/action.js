@@ -50,12 +50,13 @@ async function persistently(attempt, wanted) {
 function ask(visit, { verb, subject, effect, grave, fields = [], change: changeFor }) {
   const title = `${verb}: ${subject}`;
   const dialog = openDialog(title);
-  // One id for every try, so that a change whose answer was lost applies once.
-  const requestId = crypto.randomUUID();
+  /** Every try of one request has the same id, so that it applies once even if an answer was lost. */
+  let sent = { text: "", requestId: "", inDoubt: false };
   /** @type {{plan?: Child, refusal?: string, busy?: boolean}} */
   let shown = {};
-  /** Counts the plans that were asked for, so that one that has been overtaken is dropped. */
-  let plans = 0;
+  /** A plan costs the leader a copy of the cluster, so one that is no longer wanted is called off. */
+  let planning = new AbortController();
+  dialog.addEventListener("close", () => planning.abort());
 
   function present() {
     const values = [...dialog.querySelectorAll("input")].map(({ name, value }) => [name, value.trim()]);
@@ -64,14 +65,17 @@ function ask(visit, { verb, subject, effect, grave, fields = [], change: changeF
 
   /** @param {number} pause */
   async function plan(pause) {
-    const turn = ++plans;
-    const wanted = () => turn === plans && dialog.open;
+    planning.abort();
+    planning = new AbortController();
+    const { signal } = planning;
+    const wanted = () => !signal.aborted;
     draw({});
     await new Promise((resolve) => setTimeout(resolve, pause));
     if (!wanted()) return;
     if (!dialog.querySelector("form")?.checkValidity()) return draw({ plan: muted("It shows once the fields are right.") });
     const { name, request } = present();
-    const outcome = await persistently(() => call("PlanAction", { [name.charAt(0).toLowerCase() + name.slice(1)]: request }), wanted).then(
+    const action = { [name.charAt(0).toLowerCase() + name.slice(1)]: request };
+    const outcome = await persistently(() => call("PlanAction", action, { signal }), wanted).then(
       (response) => ({ plan: planOf(response) }),
       (error) => ({ refusal: sentence(messageOf(error)) }),
     );
@@ -82,18 +86,22 @@ function ask(visit, { verb, subject, effect, grave, fields = [], change: changeF
   async function onsubmit(event) {
     event.preventDefault();
     if (shown.busy) return;
-    plans++;
+    planning.abort();
     draw({ plan: shown.plan, busy: true });
     const { name, request } = present();
+    const text = JSON.stringify(request);
+    if (text !== sent.text) sent = { text, requestId: crypto.randomUUID(), inDoubt: false };
+    const attempt = () =>
+      call(name, { ...request, requestId: sent.requestId }).catch((error) => {
+        sent.inDoubt ||= codeOf(error) === "unavailable";
+        throw error;
+      });
     try {
-      await persistently(
-        () => call(name, { ...request, requestId }),
-        () => dialog.open,
-      );
+      await persistently(attempt, () => dialog.open);
       dialog.close();
       toast(`${title}: accepted.`);
     } catch (error) {
-      const refusal = `${sentence(messageOf(error))}${codeOf(error) === "unavailable" ? " It may yet take effect." : ""}`;
+      const refusal = `${sentence(messageOf(error))}${sent.inDoubt ? " A try got no answer, and may have taken effect." : ""}`;
       if (dialog.open && codeOf(error) !== "unauthenticated") draw({ refusal });
       else toast(`${title}: ${refusal}`);
     }

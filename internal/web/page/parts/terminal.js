@@ -8,7 +8,9 @@
  */
 
 const keptLines = 10_000;
-const keptCharacters = 2_000_000;
+/** In characters. A run counts as several, since it becomes an element. */
+const keptWeight = 2_000_000;
+const runWeight = 40;
 /** Where a line wraps, how far the cursor goes up, and how long an escape sequence may be. */
 const widest = 4000;
 const rows = 200;
@@ -70,6 +72,9 @@ function between({ runs }, from, to) {
   });
 }
 
+/** @param {Line} line */
+const weightOf = ({ length, runs }) => length + runWeight * runs.length;
+
 /** @returns {Line} */
 const blank = () => ({ runs: [], length: 0, changed: true });
 
@@ -78,7 +83,7 @@ export class Terminal {
   lines = [blank()];
   /** Whether older ones have been let go. */
   cut = false;
-  #characters = 0;
+  #weight = 0;
   #row = 0;
   #column = 0;
   #style = plain;
@@ -92,7 +97,9 @@ export class Terminal {
     let at = 0;
     for (const match of text.matchAll(controls)) {
       this.#print(text.slice(at, match.index));
-      this.#obey(match[2] ?? match[0], match[1] ?? "");
+      const [control, parameters = "", command = control] = match;
+      // A private sequence may end in the same letter as one that is obeyed.
+      if (!/^[<-?]/.test(parameters)) this.#obey(command, parameters);
       at = match.index + match[0].length;
     }
     this.#print(text.slice(at));
@@ -117,14 +124,15 @@ export class Terminal {
   /** Puts text in the place of some columns of the cursor's line. @type {(from: number, to: number, text: string, style: Style) => void} */
   #replace(from, to, text, style) {
     const line = this.#line;
+    this.#weight -= weightOf(line);
     const after = to < line.length ? between(line, to, widest) : [];
     if (from < line.length) line.runs = between(line, 0, from);
     else if (from > line.length) line.runs.push({ text: " ".repeat(from - line.length), style: plain });
     if (text) line.runs.push({ text, style });
     line.runs.push(...after);
     const length = from + text.length + Math.max(line.length - to, 0);
-    this.#characters += length - line.length;
     Object.assign(line, { length, changed: true });
+    this.#weight += weightOf(line);
   }
 
   /** @type {(down: number, column: number) => void} */
@@ -154,13 +162,13 @@ export class Terminal {
   /** Clearing the whole screen is not obeyed, since it would hide the log. */
   #eraseBelow() {
     this.#obey("K", "");
-    for (const { length } of this.lines.splice(this.#row + 1)) this.#characters -= length;
+    for (const line of this.lines.splice(this.#row + 1)) this.#weight -= weightOf(line);
   }
 
   #trim() {
     let gone = 0;
-    while (gone < this.#row && (this.lines.length - gone > keptLines || this.#characters > keptCharacters)) {
-      this.#characters -= this.lines[gone++]?.length ?? 0;
+    while (gone < this.#row && (this.lines.length - gone > keptLines || this.#weight > keptWeight)) {
+      this.#weight -= weightOf(this.lines[gone++] ?? blank());
     }
     this.lines.splice(0, gone);
     this.#row -= gone;
