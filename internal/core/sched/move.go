@@ -77,7 +77,7 @@ func (r *request) isLarge() bool {
 // mayMoveOthers is a quick test of whether a request could be stranded, and has the right to a move.
 func (r *request) mayMoveOthers() bool {
 	p := r.leaf.pool
-	if !r.isLarge() || len(p.Nodes) < 2 || r.ownsRoom || r.split() || !r.config.Topology.IsZero() || p.s.options.NoPreemption || !r.leaf.Guarantees(r.need) {
+	if !r.isLarge() || len(p.Nodes) < 2 || r.ownsRoom || r.split() || p.s.options.NoPreemption || !r.leaf.Guarantees(r.need) {
 		return false
 	}
 	for i, amount := range r.need {
@@ -99,9 +99,13 @@ type mover struct {
 
 func (m *mover) find() *eviction {
 	trial := m.s.trial()
-	defer trial.Undo(trial.Mark())
+	mark, group := trial.Mark(), m.request.group()
+	defer trial.Undo(mark)
+	if m.hasTopology() {
+		group.Survey = m.surveyVictims(mark)
+	}
 	var room state.Room
-	placements, placed := trial.PlaceGroup(m.request.group(), nil, func(p *mirror.Placement, before int) bool {
+	placements, placed := trial.PlaceGroup(group, nil, func(p *mirror.Placement, before int) bool {
 		if before == 0 {
 			m.moves = nil
 		}
@@ -239,6 +243,11 @@ func (m *mover) isUp(service *state.Job) bool {
 
 // destination returns other room that a task has now, which nothing is held or booked in.
 func (m *mover) destination(o *mirror.Occupant) (to mirror.Placement, found bool) {
+	// The rack that is being tried binds the gang, and not what makes way for it.
+	trial := m.s.trial()
+	domain := trial.Domain
+	trial.Domain = nil
+	defer func() { trial.Domain = domain }()
 	sh, task := o.Config.Shape, o.Config.Of(o.Job)
 	accept := func(n *mirror.Node) bool {
 		m.s.searchBudget--

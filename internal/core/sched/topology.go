@@ -9,8 +9,8 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// mirror.Trial.PlaceGroup keeps a gang within a rack or the like. Starting, holding,
-// evicting and explaining each tell it here what they count as room, and which rack is best.
+// mirror.Trial.PlaceGroup keeps a gang within a rack or the like. Starting, holding, evicting,
+// moving and explaining each tell it here what they count as room, and which rack is best.
 
 // racksCompared bounds the domains in which victims are weighed.
 const racksCompared = 16
