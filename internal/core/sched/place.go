@@ -108,7 +108,7 @@ func (a *attempt) grantTerms(placements []mirror.Placement) {
 	s, r := a.s, a.request
 	var paidUntil state.Time
 	if r.hasCredit() {
-		paidUntil = s.now() + s.cluster.PaidFor(a.lastEnd())
+		paidUntil = s.now() + s.cluster.PaidFor(r.job, r.tasks[0], a.lastEnd())
 		r.leaf.Pay(r.need, s.now()-cmp.Or(r.hold.paidSince, s.now()))
 	}
 	for i := 0; r.replaces == 0 && i < len(placements); i++ {

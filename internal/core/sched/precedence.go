@@ -45,7 +45,7 @@ func (r *request) hasCredit() bool {
 
 func (r *request) creditFrom() state.Time {
 	s := r.leaf.pool.s
-	return r.leaf.CanPayFrom(r.need, s.cluster.PaidFor(r.config.Ends(r.job, s.now())))
+	return r.leaf.CanPayFrom(r.need, s.cluster.PaidFor(r.job, r.tasks[0], r.config.Ends(r.job, s.now())))
 }
 
 // honours reports whether the attempt must leave a hold its room.
