@@ -140,7 +140,7 @@ func refusalOf(err error) *exchange.Refusal {
 	case errors.Is(err, gateway.ErrTooSlow):
 		status = http.StatusRequestTimeout
 	case code == connect.CodeUnauthenticated:
-		return &exchange.Refusal{Status: http.StatusUnauthorized, Message: messageOf(err) + ", or as the password of Basic authentication"}
+		return &exchange.Refusal{Status: http.StatusUnauthorized, Message: messageOf(err) + ". A token may also be the password of Basic authentication"}
 	case code == connect.CodePermissionDenied:
 		status = http.StatusForbidden
 	case code == connect.CodeInvalidArgument || code == connect.CodeNotFound:

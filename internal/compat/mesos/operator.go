@@ -103,12 +103,12 @@ func (h *handler) getRoles(ctx context.Context) (*schema.GetRoles, error) {
 	drivers, err := h.listDrivers(ctx)
 	all, at := new(schema.GetRoles), map[string]int{}
 	for i, r := range roles {
-		all.Roles, at[r.GetRole()] = append(all.Roles, schema.Role{Name: r.GetRole(), Weight: 1, Resources: bagOfAmounts(r.GetRunning()).resources(style{older: true})}), i
+		all.Roles, at[r.GetRole()] = append(all.Roles, schema.Role{Name: mesosRole(r.GetRole()), Weight: 1, Resources: bagOfAmounts(r.GetRunning()).resources(style{older: true})}), i
 	}
 	for _, d := range slices.DeleteFunc(drivers, func(d *stintv1.Driver) bool { return d.GetEnded() != nil }) {
 		for _, name := range d.GetRoles() {
 			if _, listed := at[name]; !listed {
-				all.Roles, at[name] = append(all.Roles, schema.Role{Name: name, Weight: 1}), len(all.Roles)
+				all.Roles, at[name] = append(all.Roles, schema.Role{Name: mesosRole(name), Weight: 1}), len(all.Roles)
 			}
 			all.Roles[at[name]].Frameworks = append(all.Roles[at[name]].Frameworks, schema.ID(d.GetId()))
 		}
@@ -128,8 +128,8 @@ func (h *handler) getQuota(ctx context.Context) (*schema.GetQuota, error) {
 	var status schema.QuotaStatus
 	for _, r := range roles {
 		if len(r.GetQuota())+len(r.GetLimit()) > 0 {
-			status.Configs = append(status.Configs, schema.QuotaConfig{Role: r.GetRole(), Guarantees: scalars(r.GetQuota()), Limits: scalars(r.GetLimit())})
-			status.Infos = append(status.Infos, schema.QuotaInfo{Role: r.GetRole(), Guarantee: bagOfAmounts(r.GetQuota()).resources(style{older: true})})
+			status.Configs = append(status.Configs, schema.QuotaConfig{Role: mesosRole(r.GetRole()), Guarantees: scalars(r.GetQuota()), Limits: scalars(r.GetLimit())})
+			status.Infos = append(status.Infos, schema.QuotaInfo{Role: mesosRole(r.GetRole()), Guarantee: bagOfAmounts(r.GetQuota()).resources(style{older: true})})
 		}
 	}
 	return &schema.GetQuota{Status: status}, err

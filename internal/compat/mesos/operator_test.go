@@ -3,6 +3,7 @@ package mesos
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,6 +82,21 @@ func TestQuotaIsARolesQuotaAndLimit(t *testing.T) {
 	configs := servertest.Must(r.as("bob").Ask(t.Context(), schema.OperatorCall{Type: "GET_QUOTA"})).GetQuota.Status.Configs
 	if role.GetQuota()["cpus"] != 2 || role.GetLimit()["cpus"] != 3 || len(configs) != 1 || configs[0].Guarantees["cpus"].Value != 2 || configs[0].Limits["cpus"].Value != 3 {
 		t.Errorf("the role is %v, and its quota %+v", role, configs)
+	}
+}
+
+func TestANestedRoleIsListedUnderTheNameThatItWasGiven(t *testing.T) {
+	root := newRig(t, "n1").as("root")
+	servertest.Must(root.Ask(t.Context(), schema.OperatorCall{Type: "UPDATE_QUOTA", UpdateQuota: &schema.UpdateQuota{QuotaConfigs: []schema.QuotaConfig{
+		{Role: "eng/web", Guarantees: map[string]schema.Scalar{"cpus": {Value: 1}}},
+	}}}))
+	quota := servertest.Must(root.Ask(t.Context(), schema.OperatorCall{Type: "GET_QUOTA"})).GetQuota.Status
+	if len(quota.Configs) != 1 || quota.Configs[0].Role != "eng/web" || quota.Infos[0].Role != "eng/web" {
+		t.Errorf("the quota is %+v", quota)
+	}
+	roles := servertest.Must(root.Ask(t.Context(), schema.OperatorCall{Type: "GET_ROLES"})).GetRoles.Roles
+	if !slices.ContainsFunc(roles, func(r schema.Role) bool { return r.Name == "eng/web" }) {
+		t.Errorf("the roles are %+v", roles)
 	}
 }
 

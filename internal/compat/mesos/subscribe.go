@@ -236,6 +236,9 @@ func seconds(n float64) time.Duration {
 // stintRole writes a nested role, such as eng/web, with the dots that a queue's path has.
 func stintRole(name string) string { return strings.ReplaceAll(name, "/", ".") }
 
+// mesosRole undoes stintRole.
+func mesosRole(name string) string { return strings.ReplaceAll(name, ".", "/") }
+
 // resolveRole finds the role and queue that a role of Mesos's stands for.
 func (s *session) resolveRole(name string, info *schema.FrameworkInfo) (r *role, err error) {
 	candidates := []string{stintRole(name)}
