@@ -57,7 +57,7 @@ func (e *Engine) applyReservation(caller access.Caller, spec *document.Reservati
 		return outcome, e.err
 	}
 	if tasks := control.InTheWay(e.state, e.state.Reservation(spec.Name)); tasks > 0 {
-		outcome.Warnings = []string{fmt.Sprintf("the room of reservation %s is taken by %d tasks that have no limit which ends by %s; those that still run then are evicted",
+		outcome.Warnings = []string{fmt.Sprintf("the room of reservation %s is in use by tasks (%d) that may run past %s; those that still run then are evicted",
 			spec.Name, tasks, showTime(max(r.Start, now)))}
 	}
 	return outcome, nil
