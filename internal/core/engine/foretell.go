@@ -85,6 +85,7 @@ func (e *Engine) play(explanations []Explanation, view *state.State, pace estima
 	}
 	starts = map[*Explanation]state.Time{}
 	p := e.playback(view, pace)
+	p.quietsCron = true
 	whole := len(waiting) == 0 || p.run(horizon, func(task state.Task) bool {
 		if why := waiting[task.Job]; why != nil && task.State == job.Assigned && task.ID <= newest[task.Job] {
 			starts[why] = e.Now()
@@ -112,10 +113,15 @@ type playback struct {
 	ends     lists.Heap[ending]
 	// ended counts the ends so far, and idle the moments since the last at which only a timer was due.
 	ended, idle int
+	// workEnds is the last end in sight of a task that no schedule brings back.
+	workEnds   state.Time
+	firings    map[state.JobID]firings
+	quietsCron bool
 }
 
 func (e *Engine) playback(view *state.State, pace estimate.Pace) *playback {
 	p := &playback{Engine: e, runs: estimate.NewBook(view), pace: pace, ends: lists.Heap[ending]{Less: func(a, b ending) bool { return a.at < b.at || a.at == b.at && a.task < b.task }}}
+	p.firings = map[state.JobID]firings{}
 	for task := range e.state.Tasks(0) {
 		p.observe(task)
 	}
@@ -130,13 +136,21 @@ func (p *playback) run(horizon state.Time, watch func(state.Task) bool) bool {
 			return false
 		}
 		batch, changed := p.Drain()
+		var jobs []state.JobID
 		for _, change := range batch.Changes {
+			if change.Kind == state.JobChanged {
+				jobs = append(jobs, change.Job)
+			}
 			if change.Kind != state.TaskChanged {
 				continue
 			}
 			if p.observe(change.Task); !watch(change.Task) {
 				return true
 			}
+		}
+		// This may write, so it waits until the batch has been read.
+		for _, id := range jobs {
+			p.observeSchedule(id)
 		}
 		if !changed && !p.advance(horizon) {
 			return true
@@ -172,6 +186,9 @@ func (p *playback) observe(task state.Task) {
 	p.guessed = p.guessed || len(runs) > 0
 	if length := runs.At(p.pace, estimate.WorkOf(j, config), p.Now().Sub(task.PlacedAt)); length != estimate.Unbounded {
 		p.ends.Push(ending{task.PlacedAt.Add(length), task.ID})
+		if j.Kind != job.Cron {
+			p.workEnds = max(p.workEnds, task.PlacedAt.Add(length))
+		}
 	}
 }
 
@@ -192,7 +209,7 @@ func (p *playback) step() error {
 
 // advance moves the time to when something next happens, and reports whether anything will.
 func (p *playback) advance(horizon state.Time) bool {
-	// With no end in sight, timers still end back-offs, but those of cron and history go on for ever.
+	// With no end in sight, timers still end back-offs, but some, such as those of history, go on for ever.
 	const mostIdle = 100
 	next, due := p.NextStep()
 	if !p.ends.Empty() && (!due || p.ends.Top().at < next) {
