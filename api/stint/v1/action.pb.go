@@ -369,7 +369,8 @@ func (x *PlanActionResponse) GetInstances() []*PlannedInstances {
 type PlannedInstances struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	// start, replace, stop, hold, release, leave (their node, which is drained)
+	// start, replace, stop, hold, release, leave (their node, which is drained),
+	// strand (they cannot leave it, since their volumes are there)
 	// or stay (as they are, where an update has not reached them).
 	Effect string `protobuf:"bytes,2,opt,name=effect,proto3" json:"effect,omitempty"`
 	// Such as "0-2,7".

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -38,6 +39,8 @@ const (
 	EffectRelease Effect = "release"
 	// EffectLeave is for a task whose node is drained.
 	EffectLeave Effect = "leave"
+	// EffectStrand is for one that cannot leave it, since its volumes are there.
+	EffectStrand Effect = "strand"
 	// EffectStay is for an instance that an update was still to change.
 	EffectStay Effect = "stay"
 )
@@ -147,7 +150,7 @@ func dueInUpdate(s *state.State, key state.InstanceKey) (target state.ConfigID, 
 
 // leavers returns the instances that were on nodes whose drain has begun.
 func leavers(before, after *state.State) (planned []PlannedInstances) {
-	byJob := map[state.JobID]job.Instances{}
+	byJob, effects := map[state.JobID]job.Instances{}, map[state.JobID]Effect{}
 	for n := range after.Nodes() {
 		if n.Mode != state.Draining && n.Mode != state.Drained || before.Node(n.ID).Mode == n.Mode {
 			continue
@@ -156,11 +159,16 @@ func leavers(before, after *state.State) (planned []PlannedInstances) {
 			if instances := byJob[task.Job]; task.State.Active() && !instances.Contains(task.Instance) {
 				instances.Insert(task.Instance)
 				byJob[task.Job] = instances
+				if len(before.Config(task.Config).Volumes) > 0 {
+					effects[task.Job] = EffectStrand
+				}
 			}
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(byJob))[:min(len(byJob), maxPlannedInstances)] {
-		planned = append(planned, PlannedInstances{before.Job(id).Key, EffectLeave, byJob[id]})
+	for _, id := range slices.Sorted(maps.Keys(byJob)) {
+		planned = append(planned, PlannedInstances{before.Job(id).Key, cmp.Or(effects[id], EffectLeave), byJob[id]})
 	}
-	return planned
+	// The stranded come first, so that no bound hides them.
+	slices.SortStableFunc(planned, func(a, b PlannedInstances) int { return cmp.Compare(b.Effect, a.Effect) })
+	return planned[:min(len(planned), maxPlannedInstances)]
 }

@@ -95,3 +95,14 @@ func TestPlanOfAnActionNeedsTheRightToIt(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanOfADrainNamesFirstWhatCannotMove(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	c.AddNode("n1", "cpus:8;mem:4096;disk:1000", nil)
+	c.Submit(sharedQueues, service("shop/prod/web", 2, "serve"),
+		strings.Replace(service("shop/prod/db", 1, "store"), `"kind"`, `"volumes": [{"name": "data", "size": 10}], "kind"`, 1))
+	c.Advance("shop/prod/web", 2, job.Assigned, running)
+	c.Advance("shop/prod/db", 1, job.Assigned, running)
+	want(t, must(planOf(t, c, `"setMaintenance": {"nodes": ["n1"], "maintenance": "DRAINING"}`)), "strand 0, leave 0-1")
+}

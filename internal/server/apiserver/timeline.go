@@ -140,7 +140,7 @@ func (t *timeline) nodesOf(key string) map[string]bool {
 }
 
 func (t *timeline) node(n *state.Node) *stintv1.NodeTimeline {
-	stays, cutAt := joinStays(t.taskStays(n))
+	stays, cutAt := joinStays(t.taskStays(n, func(*state.Config) bool { return true }))
 	for _, hold := range t.holds {
 		for _, held := range hold.Nodes {
 			if amount := held.Resources[t.view.Names()[t.position]]; held.Node == n.Name && amount > 0 {
@@ -152,7 +152,7 @@ func (t *timeline) node(n *state.Node) *stintv1.NodeTimeline {
 		room := t.view.RoomWith(n, b)
 		start, end := max(t.view.Elapsed(b.Start), t.now), t.view.Elapsed(b.End())
 		if amount := room.Parts[len(room.Parts)-1].Total.At(t.position); amount > 0 && start < t.until {
-			stays = append(stays, stay{owner{"booked", b.Spec.Name}, amount, 0, start, end})
+			stays = append(stays, unused(stay{owner{"booked", b.Spec.Name}, amount, 0, start, end}, t.taskStays(n, b.Admits))...)
 		}
 	}
 	slices.SortStableFunc(stays, byStart)
@@ -167,10 +167,10 @@ func (t *timeline) node(n *state.Node) *stintv1.NodeTimeline {
 	return message
 }
 
-// taskStays returns a stay for each task that takes some of a node's own room.
-func (t *timeline) taskStays(n *state.Node) (stays []stay) {
+// taskStays returns a stay for each wanted task that takes some of a node's own room.
+func (t *timeline) taskStays(n *state.Node, wanted func(*state.Config) bool) (stays []stay) {
 	add := func(kind string, id state.JobID, config *state.Config, start, end state.Time) {
-		if amount := config.Vector.At(t.position); amount > 0 && !n.TakesRevocable(config, t.position) {
+		if amount := config.Vector.At(t.position); amount > 0 && wanted(config) && !n.TakesRevocable(config, t.position) {
 			stays = append(stays, stay{owner{kind, keyOf(t.view.Job(id))}, amount, 1, start, end})
 		}
 	}

@@ -66,6 +66,24 @@ func joinStays(single []stay) (joined []stay, cutAt state.Time) {
 	return joined, 0
 }
 
+// unused returns what a reservation's own tasks leave of it, so that no room is drawn twice.
+func unused(booked stay, tasks []stay) (left []stay) {
+	// It counts as a task for joinStays, which drops an owner that has none.
+	parts := []stay{{booked.owner, booked.amount, 1, booked.start, booked.end}}
+	for _, task := range tasks {
+		if start, end := max(task.start, booked.start), min(cmp.Or(task.end, booked.end), booked.end); start < end {
+			parts = append(parts, stay{booked.owner, -task.amount, 0, start, end})
+		}
+	}
+	joined, _ := joinStays(parts)
+	for _, s := range joined {
+		if s.amount > 0 {
+			left = append(left, stay{s.owner, s.amount, 0, s.start, cmp.Or(s.end, booked.end)})
+		}
+	}
+	return left
+}
+
 func largestNames(stays []stay) []string {
 	sizes := map[string]resource.Amount{}
 	for _, s := range stays {

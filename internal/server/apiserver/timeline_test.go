@@ -2,6 +2,7 @@ package apiserver_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,6 +57,16 @@ func TestTimelineShowsWhatRunsIsHeldIsBookedAndIsExpected(t *testing.T) {
 	want(t, pictureOf(must(c.GetTimeline(t.Context(), request))), append(onFirst, "a/b/wide waits until 2"))
 	request.Span = durationpb.New(-time.Hour)
 	wantError(t, errorOf(c.GetTimeline(t.Context(), request)), connect.CodeInvalidArgument, "span")
+}
+
+func TestTimelineCountsAReservationsTasksInsideIt(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	c.AddNode("n1", "cpus:4;mem:4096", nil)
+	c.Submit(`{"reservation": {"name": "course", "role": "a", "instances": 1, "resources": {"cpus": 3}, "startAfter": "3600s", "duration": "7200s"}}`)
+	c.Submit(strings.Replace(limited("a/b/class", 1, 1, 1), `"kind"`, `"reservation": "course", "kind"`, 1))
+	want(t, pictureOf(must(c.GetTimeline(t.Context(), &stintv1.GetTimelineRequest{}))),
+		[]string{"n1 1-2 expected a/b/class 1", "n1 1-2 booked course 2", "n1 2-3 booked course 3", "a/b/class waits until 1"})
 }
 
 func TestTimelineOfACrowdedNodeKeepsItsSum(t *testing.T) {

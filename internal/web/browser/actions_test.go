@@ -56,6 +56,9 @@ func TestHoldEditReleaseAndRunAgain(t *testing.T) {
 	b := pageOf(t, c)
 	b.visit("/jobs/"+key, "Instances 3 (3-7:2)", "At most 1 at once", "max-running")
 	b.lacks("Scale")
+	b.visit("/jobs/"+key+"?tab=logs&instance=5", "Instance 5 has not started")
+	b.visit("/jobs/"+key+"?tab=logs&instance=4", "Instance 4 has no task that ran", "indices are 3-7:2")
+	b.visit("/jobs/"+key, "max-running")
 	b.act("Hold", "", "Holds 2 instances: 5,7")
 	b.sees("sweeprunningheld")
 	b.ask("Edit", "\t\t90\t3", "maxRunning 1 3", "timeLimit unset")
@@ -76,6 +79,19 @@ func TestHoldEditReleaseAndRunAgain(t *testing.T) {
 	b.lacks("Run again Run")
 	b.act("Run all again", "", "Starts 3 instances")
 	b.sees("3 assigned")
+}
+
+func TestFrequentRunsDoNotCutUpOtherJobsOnTheTimeline(t *testing.T) {
+	t.Parallel()
+	c := servertest.Start(t)
+	c.AddNode("n1", "cpus:4;mem:4096", nil)
+	c.Submit(jobOf("batch", "ml/dev/first", 1, `"resources": {"cpus": 3}, "timeLimit": "600s"`))
+	c.Advance("ml/dev/first", 1, job.Assigned, running)
+	c.Submit(jobOf("batch", "ml/dev/next", 1, `"resources": {"cpus": 3}, "timeLimit": "1200s"`),
+		jobOf("cron", "ml/dev/tick", 1, `"resources": {"cpus": 0.5}, "timeLimit": "10s", "schedule": "* * * * *"`))
+	b := pageOf(t, c)
+	b.visit("/timeline?hours=1", "ml/dev/next 1 task", "ml/dev/tick")
+	b.await(`document.querySelectorAll(".block.expected[href$=next]").length === 1`)
 }
 
 func TestTimelineShowsWhyAJobWaits(t *testing.T) {

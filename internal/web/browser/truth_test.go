@@ -184,6 +184,9 @@ func TestUsageAcrossTheEndOfAMonth(t *testing.T) {
 		b.sees(hours, "from "+month.Format("Jan")+" 1, ")
 	}
 	b.visit("/usage?by=user&period="+before.Format(time.DateOnly)+".."+turn.Format(time.DateOnly), "6 cpu hours", "root 6")
+	b.visit("/usage?period="+before.Format("2006-01")+".."+turn.Format("2006-01"), "6 cpu hours")
+	b.visit("/usage?period="+before.Format(time.DateOnly), "2 cpu hours")
+	b.visit("/usage?period=2026-02-31", "There is no such period", "Give the last days")
 	b.expectRefusals()
 	b.visit("/usage?period="+turn.Format(time.DateOnly)+".."+before.AddDate(0, 0, -1).Format(time.DateOnly), "There is no such period", "From")
 }

@@ -24,6 +24,6 @@ export const holdsCard = (holds) =>
       ["Queue", (hold) => queueName(hold.queue), "extra"],
       ["Needs", (hold) => amounts(hold.need), "titled"],
       ["Where", place, "wraps"],
-      ["Expected start", (hold) => when(hold.expectedStart) || muted("unknown"), "titled"],
+      ["Room is free", (hold) => when(hold.expectedStart) || muted("unknown"), "titled"],
     ]),
   );

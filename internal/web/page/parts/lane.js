@@ -33,9 +33,11 @@ export const extent = (part, period) => ({ left: `${along(part.from, period)}%`,
 /** Piles stays up, the longest lowest. One sinks when another below it ends, so it may take several blocks. @type {(stays: Stay[], end: number) => Block[]} */
 function pile(stays, end) {
   const all = stays.map((stay) => ({ stay, from: Date.parse(stay.start ?? ""), to: Math.min(stay.end ? Date.parse(stay.end) : end, end) }));
-  const lastOf = new Map(all.toSorted((a, b) => a.to - b.to).map(({ stay, to: last }) => [stay.kind + stay.name, last]));
-  const last = (/** @type {Stay} */ { kind, name }) => lastOf.get(kind + name) ?? 0;
-  all.sort(({ stay: a }, { stay: b }) => b.kind.localeCompare(a.kind) || last(b) - last(a) || a.name.localeCompare(b.name));
+  // An owner's longest stay gives its place, or a job that runs each minute would cut those above it into strips.
+  const lengths = all.map(({ stay, from, to: until }) => /** @type {const} */ ([stay.kind + stay.name, until - from]));
+  const longestOf = new Map(lengths.sort((a, b) => a[1] - b[1]));
+  const longest = (/** @type {Stay} */ { kind, name }) => longestOf.get(kind + name) ?? 0;
+  all.sort(({ stay: a }, { stay: b }) => b.kind.localeCompare(a.kind) || longest(b) - longest(a) || a.name.localeCompare(b.name));
   const edges = [...new Set(all.flatMap((one) => [one.from, one.to]))].sort((a, b) => a - b);
   /** @type {Map<Stay, Block[]>} */
   const blocks = new Map(stays.map((stay) => [stay, []]));
@@ -60,7 +62,7 @@ function describe({ kind, name, amount: size, tasks, start = "", end }, resource
 }
 
 /** @type {(node: NodeTimeline, chart: Chart) => Child} */
-export function lane({ stays, capacity, cutAt }, { resource, period, focus, tones }) {
+export function lane({ stays, capacity, cutAt, state }, { resource, period, focus, tones }) {
   const end = cutAt ? Date.parse(cutAt) : period.to;
   const isKept = (/** @type {Stay} */ { kind }) => kind === "held" || kind === "booked";
   const kept = pile(stays.filter(isKept), period.to);
@@ -83,7 +85,7 @@ export function lane({ stays, capacity, cutAt }, { resource, period, focus, tone
   });
   return h(
     "div.lane",
-    {},
+    { class: ["IN_SERVICE", "SCHEDULED"].includes(state) ? "" : "closed" },
     blocks,
     cutAt && h("a.block.unknown", { style: extent({ from: end, to: period.to }, period) }, h("span", {}, "too many to draw")),
   );

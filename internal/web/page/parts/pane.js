@@ -10,7 +10,8 @@ import { Terminal } from "./terminal.js";
 const drawPause = 200;
 
 /** @type {(run: Run) => Child} */
-function styled({ text, style: { colour = "", background = "", bold, italic, underline } }) {
+function styled({ text, style: { colour: ink = "", background: paper = "", bold, italic, underline, reversed } }) {
+  const [colour, background] = reversed ? [paper, ink || "var(--ansi7)"] : [ink, paper];
   const classes = Object.entries({ colour, background, bold, italic, underline }).flatMap(([name, set]) => (set ? [name] : []));
   return classes.length > 0 ? h("span", { class: classes.join(" "), style: { "--colour": colour, "--background": background } }, text) : text;
 }

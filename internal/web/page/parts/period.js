@@ -1,5 +1,5 @@
-// The period of a report: the last days (30), a month (2026-11), or the first and the last
-// of some days (2026-11-03..2026-11-09). Months and days are those of UTC, by which usage is kept.
+// The period of a report: the last days (30), a month (2026-11), a day, or the first and the last
+// of some months or days (2026-11-03..2026-11-09). Months and days are those of UTC, by which usage is kept.
 
 import { refine } from "../address.js";
 import { h } from "../dom.js";
@@ -18,12 +18,23 @@ const monthFrom = (time, months) => Date.UTC(new Date(time).getUTCFullYear(), ne
 /** @param {number} time */
 const dateOf = (time) => new Date(time).toISOString().slice(0, 10);
 
-/** What cannot be read is the last week. @type {(text: string) => Period} */
+/** @type {(text: string) => Period | undefined} */
+function monthOrDay(text) {
+  const since = /^\d{4}-\d\d(-\d\d)?$/.test(text) ? Date.parse(text) : Number.NaN;
+  // Date.parse takes the 31st of any month.
+  if (Number.isNaN(since) || !dateOf(since).startsWith(text)) return undefined;
+  return { since, until: text === dateOf(since) ? since + day : monthFrom(since, 1) };
+}
+
+/** @type {(days: number) => Period} */
+export const lastDays = (days) => ({ since: Date.now() - days * day, until: Date.now() });
+
+/** Gives nothing for what cannot be read. @type {(text: string) => Period | undefined} */
 export function periodOf(text) {
-  const [since = Number.NaN, last] = text.split("..").map((part) => (/^\d{4}-\d\d(-\d\d)?$/.test(part) ? Date.parse(part) : Number.NaN));
-  const until = last === undefined ? monthFrom(since, 1) : last + day;
-  if (!Number.isNaN(until - since)) return { since, until };
-  return { since: Date.now() - (/^\d{1,4}$/.test(text) ? Number(text) : 7) * day, until: Date.now() };
+  if (/^\d{0,4}$/.test(text)) return lastDays(Number(text || 7));
+  const parts = text.split("..").map(monthOrDay);
+  const [first, last] = [parts[0], parts.at(-1)];
+  return first && last && parts.length <= 2 ? { since: first.since, until: last.until } : undefined;
 }
 
 /** @type {(period: Period) => Child} */

@@ -18,6 +18,7 @@ const effects = {
   hold: "Holds",
   release: "Releases",
   leave: "Takes off the node",
+  strand: "Cannot move",
   stay: "Leaves unchanged",
 };
 
@@ -25,8 +26,11 @@ const effects = {
 const some = (names) => brief([...new Set(names)].join(", "));
 
 /** @type {(planned: PlannedInstances, subject?: string) => Child} */
-const instancesLine = ({ job, effect, instances, count: total }, subject) =>
-  h("strong", {}, `${effects[effect]} ${count(total, "instance")}${job === subject ? "" : ` of ${job}`}: ${brief(instances)}`);
+function instancesLine({ job, effect, instances, count: total }, subject) {
+  const line = `${effects[effect]} ${count(total, "instance")}${job === subject ? "" : ` of ${job}`}: ${brief(instances)}`;
+  if (effect !== "strand") return h("strong", {}, line);
+  return [h("strong.refusal", {}, line), ". Its volumes are here. If the drain stops it, it is down until the node returns."];
+}
 
 /** @type {(response: PlanActionResponse) => Child} */
 export function planOf({ plan, instances }) {

@@ -2,7 +2,7 @@
 // colours text and what redraws a progress bar, and drops every other control.
 
 /**
- * @typedef {{colour?: string, background?: string, bold?: boolean, italic?: boolean, underline?: boolean}} Style
+ * @typedef {{colour?: string, background?: string, bold?: boolean, italic?: boolean, underline?: boolean, reversed?: boolean}} Style
  * @typedef {{text: string, style: Style}} Run
  * @typedef {{runs: Run[], length: number, changed: boolean}} Line
  */
@@ -39,9 +39,11 @@ const styleCodes = {
   1: { bold: true },
   3: { italic: true },
   4: { underline: true },
+  7: { reversed: true },
   22: { bold: false },
   23: { italic: false },
   24: { underline: false },
+  27: { reversed: false },
   39: { colour: undefined },
   49: { background: undefined },
 };

@@ -86,7 +86,8 @@ function steering(whole, spec) {
   const holding = (verb, name, effect) =>
     kind !== "service" && { verb, subject: job, effect, fields: some, change: ({ instances }) => change(name, { job, instances }) };
   return [
-    !held && holding("Hold", "HoldJob", "No task starts until it is released. Those that have a node go on."),
+    // Some instances of a job that is held may have been released.
+    (!held || !!tasks.PENDING) && holding("Hold", "HoldJob", "No task starts until it is released. Those that have a node go on."),
     (held || !!tasks.THROTTLED) && holding("Release", "ReleaseJob", "Tasks that are held may start again."),
     editAction(whole, spec),
     !(groups.length > 1 || spec.indices || spec.everyNode) && {

@@ -3,7 +3,7 @@
 import { changed, refine } from "../address.js";
 import { gather } from "../api.js";
 import { h } from "../dom.js";
-import { words } from "../parts/format.js";
+import { brief, words } from "../parts/format.js";
 import { badge, card, empty, link, menu, muted, nodeLink, switcher } from "../parts/layout.js";
 import { outputOf } from "../parts/output.js";
 import { taskDetail } from "../parts/tasks.js";
@@ -41,13 +41,20 @@ export async function logsTab(visit, { job, spec, owned }) {
   ];
   const none = visit.query.task
     ? empty("History no longer keeps that task", link(changed({ task: undefined }), "Show the newest"))
-    : empty(`Instance ${instance} has not started`, "Its output shows here once it has.");
+    : unstarted(instance, tasks, spec);
   return card(
     "Logs",
     controls,
     failures(survey?.failed ?? [], instance),
     task ? [about(task, spec), outputOf({ task: task.id, stream, process })] : none,
   );
+}
+
+/** @type {(instance: number, tasks: Task[], spec: JobSpec) => Child} */
+function unstarted(instance, tasks, { indices }) {
+  if (tasks.some(({ state }) => ["PENDING", "THROTTLED"].includes(state)))
+    return empty(`Instance ${instance} has not started`, "Its output shows here once it has.");
+  return empty(`Instance ${instance} has no task that ran`, indices ? `The job's indices are ${brief(indices)}.` : undefined);
 }
 
 /** @type {(task: Task, spec: JobSpec) => Child} */

@@ -92,7 +92,7 @@ export function updateCard(visit, { owned }, update, more) {
     legend(
       progress.map(({ state: step, instances }) => [
         step === "done" ? tone : toneOf(step),
-        `${step === "done" ? finished : step}: ${brief(instances)}`,
+        `${step === "done" ? finished : step}: ${/^\d+$/.test(instances) ? "instance" : "instances"} ${brief(instances)}`,
       ]),
     ),
     message && h("p", {}, prose(sentence(message))),

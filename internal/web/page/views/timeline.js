@@ -46,6 +46,7 @@ const key = legend([
   ["held", "held for a waiting job"],
   ["booked", "booked"],
   ["room", "free"],
+  ["closed", "takes no task"],
 ]);
 
 /** @type {View} */

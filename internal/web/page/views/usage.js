@@ -6,7 +6,7 @@ import { bar, legend } from "../parts/bars.js";
 import { absolute, number, queueName, sentence } from "../parts/format.js";
 import { card, empty, figure, heading, link, muted, prose, switcher, table } from "../parts/layout.js";
 import { paged } from "../parts/pager.js";
-import { periodOf, periodPicker } from "../parts/period.js";
+import { lastDays, periodOf, periodPicker } from "../parts/period.js";
 
 /** @import { View } from "../live.js" */
 /** @import { ResourceHours, Usage } from "../types.js" */
@@ -26,6 +26,10 @@ export async function usageView(visit) {
   const by = groupings.find((name) => name === visit.query.by) ?? "queue";
   const [resource = "cpus", field = "cpuHours", unit = "cpu hours"] = measures.find(([name]) => name === visit.query.resource) ?? [];
   const period = periodOf(visit.query.period ?? "");
+  if (!period) {
+    const advice = "Give the last days (30), a month (2026-11) or some dates (2026-11-03..2026-11-09).";
+    return [heading("Usage"), periodPicker(lastDays(7)), card("", false, empty("There is no such period", advice))];
+  }
   const request = { by: [by], since: new Date(period.since).toISOString(), until: new Date(period.until).toISOString() };
   // A date that is only half typed must not take its box away.
   const explain = (/** @type {unknown} */ error) => (codeOf(error) === "invalid_argument" ? messageOf(error) : Promise.reject(error));
