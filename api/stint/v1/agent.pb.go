@@ -33,11 +33,11 @@ type SessionRequest struct {
 	// Replaces the revocable resources that the node offers.
 	Slack *AgentSlack `protobuf:"bytes,4,opt,name=slack,proto3" json:"slack,omitempty"`
 	// Sent when they have changed, and after being told to delete any.
-	Volumes *AgentVolumes `protobuf:"bytes,50,opt,name=volumes,proto3" json:"volumes,omitempty"`
+	Volumes *AgentVolumes `protobuf:"bytes,7,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// What tasks' tags name now. An agent sends no more until these are answered.
 	Pins []*AgentPin `protobuf:"bytes,5,rep,name=pins,proto3" json:"pins,omitempty"`
 	// Replaces the jobs whose endpoints the node follows. It may come with the hello.
-	Follow        *AgentFollow `protobuf:"bytes,40,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow        *AgentFollow `protobuf:"bytes,6,opt,name=follow,proto3" json:"follow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,7 +137,7 @@ type SessionResponse struct {
 	// Tasks to stop. Those that the agent does not know are reported KILLED.
 	Stop []uint64 `protobuf:"varint,6,rep,packed,name=stop,proto3" json:"stop,omitempty"`
 	// Those of stop that are evicted, and first get the warning that their checkpoint asks for.
-	Warn []uint64 `protobuf:"varint,60,rep,packed,name=warn,proto3" json:"warn,omitempty"`
+	Warn []uint64 `protobuf:"varint,16,rep,packed,name=warn,proto3" json:"warn,omitempty"`
 	// Tasks that are no longer the node's: stop them if they are known.
 	Drop []uint64 `protobuf:"varint,7,rep,packed,name=drop,proto3" json:"drop,omitempty"`
 	// The last reports are in the log.
@@ -147,14 +147,14 @@ type SessionResponse struct {
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,9,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	Calls     []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
 	// The ids of volumes to delete. An agent deletes no other, whatever the cluster has forgotten.
-	DeleteVolumes []string `protobuf:"bytes,50,rep,name=delete_volumes,json=deleteVolumes,proto3" json:"delete_volumes,omitempty"`
+	DeleteVolumes []string `protobuf:"bytes,15,rep,name=delete_volumes,json=deleteVolumes,proto3" json:"delete_volumes,omitempty"`
 	// What now holds for tasks that have been launched. A session begins with
 	// one for each of them, since any may have changed while the agent was away.
 	Edits []*AgentEdit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
 	// The last pins, each with the digest that the task is to run.
 	Pins []*AgentPin `protobuf:"bytes,12,rep,name=pins,proto3" json:"pins,omitempty"`
 	// For each job that the node follows: all of its endpoints at first, and then changes.
-	Endpoints []*AgentEndpoints `protobuf:"bytes,40,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Endpoints []*AgentEndpoints `protobuf:"bytes,14,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// The addresses of all servers: in the first message, and when they have changed.
 	Servers       []string `protobuf:"bytes,13,rep,name=servers,proto3" json:"servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -321,7 +321,7 @@ type AgentHello struct {
 	Notes []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	// Every task that runs, or whose end has not been committed.
 	Tasks   []*AgentReport `protobuf:"bytes,9,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Volumes *AgentVolumes  `protobuf:"bytes,50,opt,name=volumes,proto3" json:"volumes,omitempty"`
+	Volumes *AgentVolumes  `protobuf:"bytes,11,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	// The node offers unused memory as revocable, as well as unused cpus.
 	RevocableMem  bool `protobuf:"varint,10,opt,name=revocable_mem,json=revocableMem,proto3" json:"revocable_mem,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -516,11 +516,11 @@ type AgentReport struct {
 	// its image have come further.
 	Progress bool `protobuf:"varint,7,opt,name=progress,proto3" json:"progress,omitempty"`
 	// The task runs, but a file that it read at its start has changed: restart it.
-	Outdated bool `protobuf:"varint,40,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	Outdated bool `protobuf:"varint,8,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	// With an end: the task's use, and the signal that killed its command.
-	PeakMemMib    uint32 `protobuf:"varint,70,opt,name=peak_mem_mib,json=peakMemMib,proto3" json:"peak_mem_mib,omitempty"`
-	CpuMillis     uint64 `protobuf:"varint,71,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
-	Signal        uint32 `protobuf:"varint,72,opt,name=signal,proto3" json:"signal,omitempty"`
+	PeakMemMib    uint32 `protobuf:"varint,9,opt,name=peak_mem_mib,json=peakMemMib,proto3" json:"peak_mem_mib,omitempty"`
+	CpuMillis     uint64 `protobuf:"varint,10,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
+	Signal        uint32 `protobuf:"varint,11,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,17 +742,17 @@ type AgentLaunch struct {
 	// In the order of the configuration's port names.
 	Ports []uint32 `protobuf:"varint,4,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// How many tasks of its instance had a node before it in this run.
-	Restarts uint32 `protobuf:"varint,60,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	Restarts uint32 `protobuf:"varint,9,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// A bit for each device number.
 	Gpus uint64 `protobuf:"varint,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	// In the order of the configuration's volumes.
-	Volumes []*AgentVolume `protobuf:"bytes,50,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	Volumes []*AgentVolume `protobuf:"bytes,8,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// In a job with groups, the instance's place in its group, from 0.
 	Rank uint32 `protobuf:"varint,6,opt,name=rank,proto3" json:"rank,omitempty"`
 	// If its template has a first member and no peers, the instance's place among all, where that one's is 0.
-	MemberRank uint32 `protobuf:"varint,70,opt,name=member_rank,json=memberRank,proto3" json:"member_rank,omitempty"`
+	MemberRank uint32 `protobuf:"varint,10,opt,name=member_rank,json=memberRank,proto3" json:"member_rank,omitempty"`
 	// The task's own token, if its job asks for one.
-	Token         string `protobuf:"bytes,40,opt,name=token,proto3" json:"token,omitempty"`
+	Token         string `protobuf:"bytes,7,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1085,7 +1085,7 @@ func (x *AgentPin) GetDigest() string {
 type AgentTemplate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The job's number.
-	Number uint64 `protobuf:"varint,80,opt,name=number,proto3" json:"number,omitempty"`
+	Number uint64 `protobuf:"varint,16,opt,name=number,proto3" json:"number,omitempty"`
 	Job    string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// The task configuration in its stored form, CBOR.
 	Config []byte `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
@@ -1102,18 +1102,18 @@ type AgentTemplate struct {
 	// What the image's tag stands for in this version of the job, once a node has said.
 	ImageDigest string `protobuf:"bytes,8,opt,name=image_digest,json=imageDigest,proto3" json:"image_digest,omitempty"`
 	// The job is a service.
-	Service bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
+	Service bool `protobuf:"varint,9,opt,name=service,proto3" json:"service,omitempty"`
 	// For tasks with a token: the servers' hosts and ports, and the cluster's authority in PEM.
-	Servers   []string `protobuf:"bytes,41,rep,name=servers,proto3" json:"servers,omitempty"`
-	Authority string   `protobuf:"bytes,42,opt,name=authority,proto3" json:"authority,omitempty"`
+	Servers   []string `protobuf:"bytes,10,rep,name=servers,proto3" json:"servers,omitempty"`
+	Authority string   `protobuf:"bytes,11,opt,name=authority,proto3" json:"authority,omitempty"`
 	// A secret that the members of one attempt of a gang share.
-	GangKey []byte `protobuf:"bytes,70,opt,name=gang_key,json=gangKey,proto3" json:"gang_key,omitempty"`
+	GangKey []byte `protobuf:"bytes,12,opt,name=gang_key,json=gangKey,proto3" json:"gang_key,omitempty"`
 	// The member at which the others meet, in a gang or a job with a leading group.
-	First *AgentPeer `protobuf:"bytes,71,opt,name=first,proto3" json:"first,omitempty"`
+	First *AgentPeer `protobuf:"bytes,13,opt,name=first,proto3" json:"first,omitempty"`
 	// With first, the number that its ports follow from: its task's id plus a constant of the cluster.
-	Meeting uint64 `protobuf:"varint,72,opt,name=meeting,proto3" json:"meeting,omitempty"`
+	Meeting uint64 `protobuf:"varint,14,opt,name=meeting,proto3" json:"meeting,omitempty"`
 	// With first, the number of the job's instances.
-	Members       uint32 `protobuf:"varint,73,opt,name=members,proto3" json:"members,omitempty"`
+	Members       uint32 `protobuf:"varint,15,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1479,7 +1479,7 @@ type AgentPeer struct {
 	// In a job with groups, the member's group and the names of its ports.
 	Group         string   `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
 	PortNames     []string `protobuf:"bytes,5,rep,name=port_names,json=portNames,proto3" json:"port_names,omitempty"`
-	Node          string   `protobuf:"bytes,70,opt,name=node,proto3" json:"node,omitempty"`
+	Node          string   `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1676,7 +1676,7 @@ type isAgentCall_Call interface {
 }
 
 type AgentCall_Signal struct {
-	Signal *AgentSignalCall `protobuf:"bytes,60,opt,name=signal,proto3,oneof"`
+	Signal *AgentSignalCall `protobuf:"bytes,6,opt,name=signal,proto3,oneof"`
 }
 
 type AgentCall_Logs struct {
@@ -1696,7 +1696,7 @@ type AgentCall_Strays struct {
 }
 
 type AgentCall_Files struct {
-	Files *AgentFilesCall `protobuf:"bytes,70,opt,name=files,proto3,oneof"`
+	Files *AgentFilesCall `protobuf:"bytes,7,opt,name=files,proto3,oneof"`
 }
 
 func (*AgentCall_Signal) isAgentCall_Call() {}
@@ -1780,7 +1780,7 @@ type AgentLogsCall struct {
 	Streams []*AgentLogStart       `protobuf:"bytes,2,rep,name=streams,proto3" json:"streams,omitempty"`
 	Follow  bool                   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
 	// An init step or a sidecar, or empty for the main process.
-	Process       string `protobuf:"bytes,40,opt,name=process,proto3" json:"process,omitempty"`
+	Process       string `protobuf:"bytes,4,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1946,8 +1946,8 @@ type AgentExecCall struct {
 	// The terminal's type, for TERM.
 	TerminalType string `protobuf:"bytes,4,opt,name=terminal_type,json=terminalType,proto3" json:"terminal_type,omitempty"`
 	// In place of a command: the program is the way to this step, and carries its messages.
-	Step          string `protobuf:"bytes,70,opt,name=step,proto3" json:"step,omitempty"`
-	CreateStep    bool   `protobuf:"varint,71,opt,name=create_step,json=createStep,proto3" json:"create_step,omitempty"`
+	Step          string `protobuf:"bytes,5,opt,name=step,proto3" json:"step,omitempty"`
+	CreateStep    bool   `protobuf:"varint,6,opt,name=create_step,json=createStep,proto3" json:"create_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2608,9 +2608,9 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\areports\x18\x02 \x03(\v2\x15.stint.v1.AgentReportR\areports\x126\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12*\n" +
 	"\x05slack\x18\x04 \x01(\v2\x14.stint.v1.AgentSlackR\x05slack\x120\n" +
-	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
+	"\avolumes\x18\a \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12&\n" +
 	"\x04pins\x18\x05 \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x12-\n" +
-	"\x06follow\x18( \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xef\x04\n" +
+	"\x06follow\x18\x06 \x01(\v2\x15.stint.v1.AgentFollowR\x06follow\"\xef\x04\n" +
 	"\x0fSessionResponse\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x120\n" +
@@ -2618,16 +2618,16 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\blaunches\x18\x04 \x03(\v2\x15.stint.v1.AgentLaunchR\blaunches\x125\n" +
 	"\ttemplates\x18\x05 \x03(\v2\x17.stint.v1.AgentTemplateR\ttemplates\x12\x12\n" +
 	"\x04stop\x18\x06 \x03(\x04R\x04stop\x12\x12\n" +
-	"\x04warn\x18< \x03(\x04R\x04warn\x12\x12\n" +
+	"\x04warn\x18\x10 \x03(\x04R\x04warn\x12\x12\n" +
 	"\x04drop\x18\a \x03(\x04R\x04drop\x12+\n" +
 	"\x11reports_committed\x18\b \x01(\bR\x10reportsCommitted\x126\n" +
 	"\theartbeat\x18\t \x01(\v2\x18.stint.v1.AgentHeartbeatR\theartbeat\x12)\n" +
 	"\x05calls\x18\n" +
 	" \x03(\v2\x13.stint.v1.AgentCallR\x05calls\x12%\n" +
-	"\x0edelete_volumes\x182 \x03(\tR\rdeleteVolumes\x12)\n" +
+	"\x0edelete_volumes\x18\x0f \x03(\tR\rdeleteVolumes\x12)\n" +
 	"\x05edits\x18\v \x03(\v2\x13.stint.v1.AgentEditR\x05edits\x12&\n" +
 	"\x04pins\x18\f \x03(\v2\x12.stint.v1.AgentPinR\x04pins\x126\n" +
-	"\tendpoints\x18( \x03(\v2\x18.stint.v1.AgentEndpointsR\tendpoints\x12\x18\n" +
+	"\tendpoints\x18\x0e \x03(\v2\x18.stint.v1.AgentEndpointsR\tendpoints\x12\x18\n" +
 	"\aservers\x18\r \x03(\tR\aservers\"\xc6\x03\n" +
 	"\n" +
 	"AgentHello\x12\x1a\n" +
@@ -2643,7 +2643,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04pool\x18\a \x01(\tR\x04pool\x12\x14\n" +
 	"\x05notes\x18\b \x03(\tR\x05notes\x12+\n" +
 	"\x05tasks\x18\t \x03(\v2\x15.stint.v1.AgentReportR\x05tasks\x120\n" +
-	"\avolumes\x182 \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12#\n" +
+	"\avolumes\x18\v \x01(\v2\x16.stint.v1.AgentVolumesR\avolumes\x12#\n" +
 	"\rrevocable_mem\x18\n" +
 	" \x01(\bR\frevocableMem\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
@@ -2662,12 +2662,13 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12(\n" +
 	"\x10ended_millis_ago\x18\x06 \x01(\x04R\x0eendedMillisAgo\x12\x1a\n" +
 	"\bprogress\x18\a \x01(\bR\bprogress\x12\x1a\n" +
-	"\boutdated\x18( \x01(\bR\boutdated\x12 \n" +
-	"\fpeak_mem_mib\x18F \x01(\rR\n" +
+	"\boutdated\x18\b \x01(\bR\boutdated\x12 \n" +
+	"\fpeak_mem_mib\x18\t \x01(\rR\n" +
 	"peakMemMib\x12\x1d\n" +
 	"\n" +
-	"cpu_millis\x18G \x01(\x04R\tcpuMillis\x12\x16\n" +
-	"\x06signal\x18H \x01(\rR\x06signal\">\n" +
+	"cpu_millis\x18\n" +
+	" \x01(\x04R\tcpuMillis\x12\x16\n" +
+	"\x06signal\x18\v \x01(\rR\x06signal\">\n" +
 	"\x0eAgentHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\bR\x05lease\"\x85\x01\n" +
@@ -2682,13 +2683,14 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\rR\binstance\x12\x1a\n" +
 	"\btemplate\x18\x03 \x01(\rR\btemplate\x12\x14\n" +
 	"\x05ports\x18\x04 \x03(\rR\x05ports\x12\x1a\n" +
-	"\brestarts\x18< \x01(\rR\brestarts\x12\x12\n" +
+	"\brestarts\x18\t \x01(\rR\brestarts\x12\x12\n" +
 	"\x04gpus\x18\x05 \x01(\x04R\x04gpus\x12/\n" +
-	"\avolumes\x182 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
+	"\avolumes\x18\b \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\x12\x12\n" +
 	"\x04rank\x18\x06 \x01(\rR\x04rank\x12\x1f\n" +
-	"\vmember_rank\x18F \x01(\rR\n" +
+	"\vmember_rank\x18\n" +
+	" \x01(\rR\n" +
 	"memberRank\x12\x14\n" +
-	"\x05token\x18( \x01(\tR\x05token\"?\n" +
+	"\x05token\x18\a \x01(\tR\x05token\"?\n" +
 	"\fAgentVolumes\x12/\n" +
 	"\avolumes\x18\x01 \x03(\v2\x15.stint.v1.AgentVolumeR\avolumes\"]\n" +
 	"\vAgentVolume\x12\x0e\n" +
@@ -2703,7 +2705,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xba\x04\n" +
 	"\rAgentTemplate\x12\x16\n" +
-	"\x06number\x18P \x01(\x04R\x06number\x12\x10\n" +
+	"\x06number\x18\x10 \x01(\x04R\x06number\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06config\x18\x02 \x01(\fR\x06config\x12\x18\n" +
 	"\aaccount\x18\x03 \x01(\tR\aaccount\x12>\n" +
@@ -2713,13 +2715,14 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"group_size\x18\a \x01(\rR\tgroupSize\x12!\n" +
 	"\fimage_digest\x18\b \x01(\tR\vimageDigest\x12\x18\n" +
-	"\aservice\x18( \x01(\bR\aservice\x12\x18\n" +
-	"\aservers\x18) \x03(\tR\aservers\x12\x1c\n" +
-	"\tauthority\x18* \x01(\tR\tauthority\x12\x19\n" +
-	"\bgang_key\x18F \x01(\fR\agangKey\x12)\n" +
-	"\x05first\x18G \x01(\v2\x13.stint.v1.AgentPeerR\x05first\x12\x18\n" +
-	"\ameeting\x18H \x01(\x04R\ameeting\x12\x18\n" +
-	"\amembers\x18I \x01(\rR\amembers\x1a:\n" +
+	"\aservice\x18\t \x01(\bR\aservice\x12\x18\n" +
+	"\aservers\x18\n" +
+	" \x03(\tR\aservers\x12\x1c\n" +
+	"\tauthority\x18\v \x01(\tR\tauthority\x12\x19\n" +
+	"\bgang_key\x18\f \x01(\fR\agangKey\x12)\n" +
+	"\x05first\x18\r \x01(\v2\x13.stint.v1.AgentPeerR\x05first\x12\x18\n" +
+	"\ameeting\x18\x0e \x01(\x04R\ameeting\x12\x18\n" +
+	"\amembers\x18\x0f \x01(\rR\amembers\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
@@ -2745,15 +2748,15 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x05group\x18\x04 \x01(\tR\x05group\x12\x1d\n" +
 	"\n" +
 	"port_names\x18\x05 \x03(\tR\tportNames\x12\x12\n" +
-	"\x04node\x18F \x01(\tR\x04node\"\xcf\x02\n" +
+	"\x04node\x18\x06 \x01(\tR\x04node\"\xcf\x02\n" +
 	"\tAgentCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
-	"\x06signal\x18< \x01(\v2\x19.stint.v1.AgentSignalCallH\x00R\x06signal\x12-\n" +
+	"\x06signal\x18\x06 \x01(\v2\x19.stint.v1.AgentSignalCallH\x00R\x06signal\x12-\n" +
 	"\x04logs\x18\x02 \x01(\v2\x17.stint.v1.AgentLogsCallH\x00R\x04logs\x12-\n" +
 	"\x04exec\x18\x03 \x01(\v2\x17.stint.v1.AgentExecCallH\x00R\x04exec\x120\n" +
 	"\x05usage\x18\x04 \x01(\v2\x18.stint.v1.AgentUsageCallH\x00R\x05usage\x123\n" +
 	"\x06strays\x18\x05 \x01(\v2\x19.stint.v1.AgentStraysCallH\x00R\x06strays\x120\n" +
-	"\x05files\x18F \x01(\v2\x18.stint.v1.AgentFilesCallH\x00R\x05filesB\x06\n" +
+	"\x05files\x18\a \x01(\v2\x18.stint.v1.AgentFilesCallH\x00R\x05filesB\x06\n" +
 	"\x04call\"O\n" +
 	"\x0fAgentSignalCall\x12\x14\n" +
 	"\x05tasks\x18\x01 \x03(\x04R\x05tasks\x12\x16\n" +
@@ -2763,7 +2766,7 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x121\n" +
 	"\astreams\x18\x02 \x03(\v2\x17.stint.v1.AgentLogStartR\astreams\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x18\n" +
-	"\aprocess\x18( \x01(\tR\aprocess\"`\n" +
+	"\aprocess\x18\x04 \x01(\tR\aprocess\"`\n" +
 	"\rAgentLogStart\x12\x16\n" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x18\n" +
 	"\x06offset\x18\x02 \x01(\x03H\x00R\x06offset\x12\x14\n" +
@@ -2774,8 +2777,8 @@ const file_stint_v1_agent_proto_rawDesc = "" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x121\n" +
 	"\bterminal\x18\x03 \x01(\v2\x15.stint.v1.AgentWindowR\bterminal\x12#\n" +
 	"\rterminal_type\x18\x04 \x01(\tR\fterminalType\x12\x12\n" +
-	"\x04step\x18F \x01(\tR\x04step\x12\x1f\n" +
-	"\vcreate_step\x18G \x01(\bR\n" +
+	"\x04step\x18\x05 \x01(\tR\x04step\x12\x1f\n" +
+	"\vcreate_step\x18\x06 \x01(\bR\n" +
 	"createStep\"8\n" +
 	"\x0eAgentFilesCall\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12\x12\n" +

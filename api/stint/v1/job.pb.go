@@ -66,10 +66,10 @@ type Job struct {
 	// Set with spec: the ended tasks that history keeps, by state.
 	EndedTasks map[string]int32 `protobuf:"bytes,31,rep,name=ended_tasks,json=endedTasks,proto3" json:"ended_tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// It was held as a whole. Each held task is THROTTLED with the reason held.
-	Held bool `protobuf:"varint,60,opt,name=held,proto3" json:"held,omitempty"`
+	Held bool `protobuf:"varint,32,opt,name=held,proto3" json:"held,omitempty"`
 	// Empty for a job that states none.
 	Groups        []*JobGroup `protobuf:"bytes,19,rep,name=groups,proto3" json:"groups,omitempty"`
-	Title         string      `protobuf:"bytes,80,opt,name=title,proto3" json:"title,omitempty"`
+	Title         string      `protobuf:"bytes,33,opt,name=title,proto3" json:"title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,7 +575,7 @@ type GetJobResponse struct {
 	Redacted bool `protobuf:"varint,3,opt,name=redacted,proto3" json:"redacted,omitempty"`
 	// For each image of its present version that a node has looked up, the digest that
 	// all its tasks run. Empty if redacted, and once the job has ended.
-	ImageDigests  map[string]string `protobuf:"bytes,30,rep,name=image_digests,json=imageDigests,proto3" json:"image_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ImageDigests  map[string]string `protobuf:"bytes,4,rep,name=image_digests,json=imageDigests,proto3" json:"image_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1008,9 +1008,9 @@ type Explanation struct {
 	// When its next task should start, if tasks run as long as their like have. Unset if nothing tells.
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	// The start if tasks run for a short time. Set with expected_start.
-	EarliestStart *timestamppb.Timestamp `protobuf:"bytes,85,opt,name=earliest_start,json=earliestStart,proto3" json:"earliest_start,omitempty"`
+	EarliestStart *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=earliest_start,json=earliestStart,proto3" json:"earliest_start,omitempty"`
 	// The start if they run long. Unset if it then depends on a task whose end nothing tells.
-	LatestStart   *timestamppb.Timestamp `protobuf:"bytes,86,opt,name=latest_start,json=latestStart,proto3" json:"latest_start,omitempty"`
+	LatestStart   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=latest_start,json=latestStart,proto3" json:"latest_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1722,10 +1722,10 @@ type EditJobRequest struct {
 	// For every group; 0s is none.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,5,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// 0 is no cap.
-	MaxRunning *int32 `protobuf:"varint,60,opt,name=max_running,json=maxRunning,proto3,oneof" json:"max_running,omitempty"`
-	Nice       *int32 `protobuf:"varint,61,opt,name=nice,proto3,oneof" json:"nice,omitempty"`
+	MaxRunning *int32 `protobuf:"varint,6,opt,name=max_running,json=maxRunning,proto3,oneof" json:"max_running,omitempty"`
+	Nice       *int32 `protobuf:"varint,7,opt,name=nice,proto3,oneof" json:"nice,omitempty"`
 	// A time that has passed lets it start.
-	Begin         *timestamppb.Timestamp `protobuf:"bytes,62,opt,name=begin,proto3" json:"begin,omitempty"`
+	Begin         *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=begin,proto3" json:"begin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2198,9 +2198,9 @@ type CreateJobRequest struct {
 	// spec's indices becomes a job of its own, which may be a gang, named NUMBER_INDEX.
 	// NUMBER is the first one's, and stands for all in SummarizeJobs. Under a max_running
 	// of N, each comes after the end of every Nth before it.
-	Numbered string `protobuf:"bytes,80,opt,name=numbered,proto3" json:"numbered,omitempty"`
+	Numbered string `protobuf:"bytes,3,opt,name=numbered,proto3" json:"numbered,omitempty"`
 	// Adds to `after` the end of each unfinished batch job of the same role, environment, user and title.
-	AfterNamesakes bool `protobuf:"varint,81,opt,name=after_namesakes,json=afterNamesakes,proto3" json:"after_namesakes,omitempty"`
+	AfterNamesakes bool `protobuf:"varint,4,opt,name=after_namesakes,json=afterNamesakes,proto3" json:"after_namesakes,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -2267,8 +2267,8 @@ type CreateJobResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Warnings []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Its key.
-	Job           string `protobuf:"bytes,80,opt,name=job,proto3" json:"job,omitempty"`
-	Number        uint64 `protobuf:"varint,81,opt,name=number,proto3" json:"number,omitempty"`
+	Job           string `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Number        uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2457,9 +2457,9 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x06number\x18\x12 \x01(\x04R\x06number\x12>\n" +
 	"\vended_tasks\x18\x1f \x03(\v2\x1d.stint.v1.Job.EndedTasksEntryR\n" +
 	"endedTasks\x12\x12\n" +
-	"\x04held\x18< \x01(\bR\x04held\x12*\n" +
+	"\x04held\x18  \x01(\bR\x04held\x12*\n" +
 	"\x06groups\x18\x13 \x03(\v2\x12.stint.v1.JobGroupR\x06groups\x12\x14\n" +
-	"\x05title\x18P \x01(\tR\x05title\x1a8\n" +
+	"\x05title\x18! \x01(\tR\x05title\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2502,7 +2502,7 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\v2\r.stint.v1.JobR\x03job\x12%\n" +
 	"\x04spec\x18\x02 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x1a\n" +
 	"\bredacted\x18\x03 \x01(\bR\bredacted\x12O\n" +
-	"\rimage_digests\x18\x1e \x03(\v2*.stint.v1.GetJobResponse.ImageDigestsEntryR\fimageDigests\x1a?\n" +
+	"\rimage_digests\x18\x04 \x03(\v2*.stint.v1.GetJobResponse.ImageDigestsEntryR\fimageDigests\x1a?\n" +
 	"\x11ImageDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
@@ -2532,8 +2532,8 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\x06placed\x18\x04 \x01(\x05R\x06placed\x12'\n" +
 	"\x06causes\x18\x05 \x03(\v2\x0f.stint.v1.CauseR\x06causes\x12A\n" +
 	"\x0eexpected_start\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12A\n" +
-	"\x0eearliest_start\x18U \x01(\v2\x1a.google.protobuf.TimestampR\rearliestStart\x12=\n" +
-	"\flatest_start\x18V \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\xf5\x01\n" +
+	"\x0eearliest_start\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rearliestStart\x12=\n" +
+	"\flatest_start\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlatestStart\"\xf5\x01\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\x05R\x05tasks\x12\x18\n" +
@@ -2589,10 +2589,10 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\bpriority\x18\x04 \x01(\x05H\x01R\bpriority\x88\x01\x01\x128\n" +
 	"\n" +
 	"time_limit\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12$\n" +
-	"\vmax_running\x18< \x01(\x05H\x02R\n" +
+	"\vmax_running\x18\x06 \x01(\x05H\x02R\n" +
 	"maxRunning\x88\x01\x01\x12\x17\n" +
-	"\x04nice\x18= \x01(\x05H\x03R\x04nice\x88\x01\x01\x120\n" +
-	"\x05begin\x18> \x01(\v2\x1a.google.protobuf.TimestampR\x05beginB\b\n" +
+	"\x04nice\x18\a \x01(\x05H\x03R\x04nice\x88\x01\x01\x120\n" +
+	"\x05begin\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05beginB\b\n" +
 	"\x06_queueB\v\n" +
 	"\t_priorityB\x0e\n" +
 	"\f_max_runningB\a\n" +
@@ -2625,12 +2625,12 @@ const file_stint_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
 	"\x04spec\x18\x02 \x01(\v2\x11.stint.v1.JobSpecR\x04spec\x12\x1a\n" +
-	"\bnumbered\x18P \x01(\tR\bnumbered\x12'\n" +
-	"\x0fafter_namesakes\x18Q \x01(\bR\x0eafterNamesakes\"Y\n" +
+	"\bnumbered\x18\x03 \x01(\tR\bnumbered\x12'\n" +
+	"\x0fafter_namesakes\x18\x04 \x01(\bR\x0eafterNamesakes\"Y\n" +
 	"\x11CreateJobResponse\x12\x1a\n" +
 	"\bwarnings\x18\x01 \x03(\tR\bwarnings\x12\x10\n" +
-	"\x03job\x18P \x01(\tR\x03job\x12\x16\n" +
-	"\x06number\x18Q \x01(\x04R\x06number\"p\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x16\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\"p\n" +
 	"\x13AddInstancesRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x10\n" +

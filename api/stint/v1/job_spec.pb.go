@@ -30,7 +30,7 @@ type JobSpec struct {
 	// role/environment/name.
 	Job string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// A name for people, which several jobs may share and every user sees.
-	Title string `protobuf:"bytes,80,opt,name=title,proto3" json:"title,omitempty"`
+	Title string `protobuf:"bytes,59,opt,name=title,proto3" json:"title,omitempty"`
 	// service, batch or cron.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Default 1. A job with groups states it for each of those instead.
@@ -48,19 +48,19 @@ type JobSpec struct {
 	// Names of the ports to assign.
 	Ports []string `protobuf:"bytes,9,rep,name=ports,proto3" json:"ports,omitempty"`
 	// The numbers of those ports that are fixed, by name.
-	FixedPorts map[string]int32 `protobuf:"bytes,51,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Volumes    []*VolumeUse     `protobuf:"bytes,52,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	FixedPorts map[string]int32 `protobuf:"bytes,42,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Volumes    []*VolumeUse     `protobuf:"bytes,43,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// In place of instances: one on each node that passes the constraints. Only for a service.
-	EveryNode bool `protobuf:"varint,50,opt,name=every_node,json=everyNode,proto3" json:"every_node,omitempty"`
+	EveryNode bool `protobuf:"varint,41,opt,name=every_node,json=everyNode,proto3" json:"every_node,omitempty"`
 	// May be left out with an image, whose entry point then runs.
 	Command     *Command          `protobuf:"bytes,10,opt,name=command,proto3" json:"command,omitempty"`
 	Env         map[string]string `protobuf:"bytes,11,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Health      *Health           `protobuf:"bytes,12,opt,name=health,proto3" json:"health,omitempty"`
 	Constraints []*Constraint     `protobuf:"bytes,13,rep,name=constraints,proto3" json:"constraints,omitempty"`
 	// Keeps a gang's tasks close together.
-	Topology *Topology `protobuf:"bytes,95,opt,name=topology,proto3" json:"topology,omitempty"`
+	Topology *Topology `protobuf:"bytes,62,opt,name=topology,proto3" json:"topology,omitempty"`
 	// A reservation of the job's role, in whose room the tasks run.
-	Reservation string `protobuf:"bytes,96,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation string `protobuf:"bytes,63,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// Fails a task that runs longer.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,14,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// The time between SIGTERM and SIGKILL. Default 30s.
@@ -72,7 +72,7 @@ type JobSpec struct {
 	Logs       *LogRetention `protobuf:"bytes,18,opt,name=logs,proto3" json:"logs,omitempty"`
 	Image      string        `protobuf:"bytes,19,opt,name=image,proto3" json:"image,omitempty"`
 	// In place of a command: arguments for the image's entry point, which replace the image's own.
-	ImageArgs []string `protobuf:"bytes,91,rep,name=image_args,json=imageArgs,proto3" json:"image_args,omitempty"`
+	ImageArgs []string `protobuf:"bytes,61,rep,name=image_args,json=imageArgs,proto3" json:"image_args,omitempty"`
 	// The role's secret that holds user:password for the image's registry.
 	ImageSecret string        `protobuf:"bytes,20,opt,name=image_secret,json=imageSecret,proto3" json:"image_secret,omitempty"`
 	Mounts      []*Mount      `protobuf:"bytes,21,rep,name=mounts,proto3" json:"mounts,omitempty"`
@@ -84,7 +84,7 @@ type JobSpec struct {
 	// Bounds a task's processes and threads. Default: the node's.
 	MaxProcesses int32 `protobuf:"varint,26,opt,name=max_processes,json=maxProcesses,proto3" json:"max_processes,omitempty"`
 	// The name of a job of the same role and environment, whose task on the same node may use this task's cpus and mem.
-	LendsTo string `protobuf:"bytes,90,opt,name=lends_to,json=lendsTo,proto3" json:"lends_to,omitempty"`
+	LendsTo string `protobuf:"bytes,60,opt,name=lends_to,json=lendsTo,proto3" json:"lends_to,omitempty"`
 	// Kept for their writer; they mean nothing to Stint.
 	Annotations map[string]string `protobuf:"bytes,27,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How often an instance of a batch or cron job may fail; -1 is for ever. Default 1.
@@ -94,24 +94,24 @@ type JobSpec struct {
 	// Batch jobs that must have succeeded first, and services that must be up.
 	After []string `protobuf:"bytes,30,rep,name=after,proto3" json:"after,omitempty"`
 	// The long form of after, which they follow. A job with any is shown with all of its after here.
-	Dependencies []*Dependency `protobuf:"bytes,60,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	Dependencies []*Dependency `protobuf:"bytes,44,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	// In place of instances: their numbers, such as "3,5-11:2".
-	Indices string `protobuf:"bytes,61,opt,name=indices,proto3" json:"indices,omitempty"`
+	Indices string `protobuf:"bytes,45,opt,name=indices,proto3" json:"indices,omitempty"`
 	// The most instances that run at once; 0 is no cap.
-	MaxRunning int32 `protobuf:"varint,62,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
+	MaxRunning int32 `protobuf:"varint,46,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
 	// Tries again only after these exit codes or reasons, such as "75" or "out-of-memory".
 	// With any, max_failures is 3 by default.
-	RetryOn []string `protobuf:"bytes,63,rep,name=retry_on,json=retryOn,proto3" json:"retry_on,omitempty"`
+	RetryOn []string `protobuf:"bytes,47,rep,name=retry_on,json=retryOn,proto3" json:"retry_on,omitempty"`
 	// When false, an instance whose task is preempted, drained or lost has failed. Default true.
-	Rerun      *bool       `protobuf:"varint,64,opt,name=rerun,proto3,oneof" json:"rerun,omitempty"`
-	Checkpoint *Checkpoint `protobuf:"bytes,65,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Rerun      *bool       `protobuf:"varint,48,opt,name=rerun,proto3,oneof" json:"rerun,omitempty"`
+	Checkpoint *Checkpoint `protobuf:"bytes,49,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// No task of a batch job starts before this.
-	Begin *timestamppb.Timestamp `protobuf:"bytes,66,opt,name=begin,proto3" json:"begin,omitempty"`
+	Begin *timestamppb.Timestamp `protobuf:"bytes,50,opt,name=begin,proto3" json:"begin,omitempty"`
 	// A run that this request begins waits for ReleaseJob. It is not kept with the specification.
-	Hold bool `protobuf:"varint,67,opt,name=hold,proto3" json:"hold,omitempty"`
+	Hold bool `protobuf:"varint,51,opt,name=hold,proto3" json:"hold,omitempty"`
 	// From 0. Work of the same priority with a lower one goes first, and evicts nothing for it.
-	Nice         int32         `protobuf:"varint,68,opt,name=nice,proto3" json:"nice,omitempty"`
-	Notify       *Notify       `protobuf:"bytes,69,opt,name=notify,proto3" json:"notify,omitempty"`
+	Nice         int32         `protobuf:"varint,52,opt,name=nice,proto3" json:"nice,omitempty"`
+	Notify       *Notify       `protobuf:"bytes,53,opt,name=notify,proto3" json:"notify,omitempty"`
 	Update       *UpdatePolicy `protobuf:"bytes,31,opt,name=update,proto3" json:"update,omitempty"`
 	Availability *Availability `protobuf:"bytes,32,opt,name=availability,proto3" json:"availability,omitempty"`
 	// Five cron fields, or @daily and the like.
@@ -122,22 +122,22 @@ type JobSpec struct {
 	OnOverlap string `protobuf:"bytes,35,opt,name=on_overlap,json=onOverlap,proto3" json:"on_overlap,omitempty"`
 	// Instances that differ, such as a head and its workers; not for a service.
 	Groups []*Group    `protobuf:"bytes,36,rep,name=groups,proto3" json:"groups,omitempty"`
-	Stop   *StopPolicy `protobuf:"bytes,40,opt,name=stop,proto3" json:"stop,omitempty"`
+	Stop   *StopPolicy `protobuf:"bytes,37,opt,name=stop,proto3" json:"stop,omitempty"`
 	// Steps that must succeed, in order, before the sidecars and the command start.
-	Init []*NamedCommand `protobuf:"bytes,41,rep,name=init,proto3" json:"init,omitempty"`
+	Init []*NamedCommand `protobuf:"bytes,38,rep,name=init,proto3" json:"init,omitempty"`
 	// They run beside the command, start again if they end, and are stopped after it.
-	Sidecars []*NamedCommand `protobuf:"bytes,42,rep,name=sidecars,proto3" json:"sidecars,omitempty"`
+	Sidecars []*NamedCommand `protobuf:"bytes,39,rep,name=sidecars,proto3" json:"sidecars,omitempty"`
 	// read or submit gives each task a token of its role, which ends with the task. With entries it is only for its own entries of a driver.
-	Api string `protobuf:"bytes,43,opt,name=api,proto3" json:"api,omitempty"`
+	Api string `protobuf:"bytes,40,opt,name=api,proto3" json:"api,omitempty"`
 	// The directory to start in, a pattern as in Output. Default: the sandbox.
-	Workdir string  `protobuf:"bytes,70,opt,name=workdir,proto3" json:"workdir,omitempty"`
-	Output  *Output `protobuf:"bytes,71,opt,name=output,proto3" json:"output,omitempty"`
+	Workdir string  `protobuf:"bytes,54,opt,name=workdir,proto3" json:"workdir,omitempty"`
+	Output  *Output `protobuf:"bytes,55,opt,name=output,proto3" json:"output,omitempty"`
 	// The command is the step "main", and waits for a client; see AttachStep.
-	Attached bool `protobuf:"varint,72,opt,name=attached,proto3" json:"attached,omitempty"`
+	Attached bool `protobuf:"varint,56,opt,name=attached,proto3" json:"attached,omitempty"`
 	// Leaves out the variables by which PyTorch and MPI find a gang's members.
-	PlainEnv bool `protobuf:"varint,73,opt,name=plain_env,json=plainEnv,proto3" json:"plain_env,omitempty"`
+	PlainEnv bool `protobuf:"varint,57,opt,name=plain_env,json=plainEnv,proto3" json:"plain_env,omitempty"`
 	// In octal, such as "027". Default: the agent's.
-	Umask         string `protobuf:"bytes,74,opt,name=umask,proto3" json:"umask,omitempty"`
+	Umask         string `protobuf:"bytes,58,opt,name=umask,proto3" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,13 +624,13 @@ type Group struct {
 	Command    *Command           `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
 	Env        map[string]string  `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Ports      []string           `protobuf:"bytes,6,rep,name=ports,proto3" json:"ports,omitempty"`
-	FixedPorts map[string]int32   `protobuf:"bytes,51,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	FixedPorts map[string]int32   `protobuf:"bytes,10,rep,name=fixed_ports,json=fixedPorts,proto3" json:"fixed_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Image      string             `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
 	// Without a limit, which only the job can state.
 	Constraints []*Constraint        `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
 	TimeLimit   *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// The job ends when this group has, and as it has.
-	Leads         bool `protobuf:"varint,60,opt,name=leads,proto3" json:"leads,omitempty"`
+	Leads         bool `protobuf:"varint,11,opt,name=leads,proto3" json:"leads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1596,9 +1596,9 @@ type InlineFile struct {
 	Content    string                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	Executable bool                   `protobuf:"varint,3,opt,name=executable,proto3" json:"executable,omitempty"`
 	// In place of content: a Go template, rendered again when what it reads changes.
-	Template string `protobuf:"bytes,40,opt,name=template,proto3" json:"template,omitempty"`
+	Template string `protobuf:"bytes,4,opt,name=template,proto3" json:"template,omitempty"`
 	// What follows such a change: a signal for the main process, such as HUP, or restart.
-	OnChange      string `protobuf:"bytes,41,opt,name=on_change,json=onChange,proto3" json:"on_change,omitempty"`
+	OnChange      string `protobuf:"bytes,5,opt,name=on_change,json=onChange,proto3" json:"on_change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2016,7 +2016,7 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x17stint/v1/job_spec.proto\x12\bstint.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe5\x14\n" +
 	"\aJobSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
-	"\x05title\x18P \x01(\tR\x05title\x12\x12\n" +
+	"\x05title\x18; \x01(\tR\x05title\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
 	"\tinstances\x18\x03 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x12\n" +
@@ -2025,18 +2025,18 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\bpriority\x18\a \x01(\x05H\x01R\bpriority\x88\x01\x01\x12>\n" +
 	"\tresources\x18\b \x03(\v2 .stint.v1.JobSpec.ResourcesEntryR\tresources\x12\x14\n" +
 	"\x05ports\x18\t \x03(\tR\x05ports\x12B\n" +
-	"\vfixed_ports\x183 \x03(\v2!.stint.v1.JobSpec.FixedPortsEntryR\n" +
+	"\vfixed_ports\x18* \x03(\v2!.stint.v1.JobSpec.FixedPortsEntryR\n" +
 	"fixedPorts\x12-\n" +
-	"\avolumes\x184 \x03(\v2\x13.stint.v1.VolumeUseR\avolumes\x12\x1d\n" +
+	"\avolumes\x18+ \x03(\v2\x13.stint.v1.VolumeUseR\avolumes\x12\x1d\n" +
 	"\n" +
-	"every_node\x182 \x01(\bR\teveryNode\x12+\n" +
+	"every_node\x18) \x01(\bR\teveryNode\x12+\n" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x11.stint.v1.CommandR\acommand\x12,\n" +
 	"\x03env\x18\v \x03(\v2\x1a.stint.v1.JobSpec.EnvEntryR\x03env\x12(\n" +
 	"\x06health\x18\f \x01(\v2\x10.stint.v1.HealthR\x06health\x126\n" +
 	"\vconstraints\x18\r \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x12.\n" +
-	"\btopology\x18_ \x01(\v2\x12.stint.v1.TopologyR\btopology\x12 \n" +
-	"\vreservation\x18` \x01(\tR\vreservation\x128\n" +
+	"\btopology\x18> \x01(\v2\x12.stint.v1.TopologyR\btopology\x12 \n" +
+	"\vreservation\x18? \x01(\tR\vreservation\x128\n" +
 	"\n" +
 	"time_limit\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x128\n" +
 	"\n" +
@@ -2048,7 +2048,7 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\x04logs\x18\x12 \x01(\v2\x16.stint.v1.LogRetentionR\x04logs\x12\x14\n" +
 	"\x05image\x18\x13 \x01(\tR\x05image\x12\x1d\n" +
 	"\n" +
-	"image_args\x18[ \x03(\tR\timageArgs\x12!\n" +
+	"image_args\x18= \x03(\tR\timageArgs\x12!\n" +
 	"\fimage_secret\x18\x14 \x01(\tR\vimageSecret\x12'\n" +
 	"\x06mounts\x18\x15 \x03(\v2\x0f.stint.v1.MountR\x06mounts\x12*\n" +
 	"\x05files\x18\x16 \x03(\v2\x14.stint.v1.InlineFileR\x05files\x120\n" +
@@ -2056,24 +2056,24 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\asecrets\x18\x18 \x03(\v2\x13.stint.v1.SecretUseR\asecrets\x12\x17\n" +
 	"\acpu_cap\x18\x19 \x01(\bR\x06cpuCap\x12#\n" +
 	"\rmax_processes\x18\x1a \x01(\x05R\fmaxProcesses\x12\x19\n" +
-	"\blends_to\x18Z \x01(\tR\alendsTo\x12D\n" +
+	"\blends_to\x18< \x01(\tR\alendsTo\x12D\n" +
 	"\vannotations\x18\x1b \x03(\v2\".stint.v1.JobSpec.AnnotationsEntryR\vannotations\x12&\n" +
 	"\fmax_failures\x18\x1c \x01(\x05H\x02R\vmaxFailures\x88\x01\x01\x12\x12\n" +
 	"\x04gang\x18\x1d \x01(\bR\x04gang\x12\x14\n" +
 	"\x05after\x18\x1e \x03(\tR\x05after\x128\n" +
-	"\fdependencies\x18< \x03(\v2\x14.stint.v1.DependencyR\fdependencies\x12\x18\n" +
-	"\aindices\x18= \x01(\tR\aindices\x12\x1f\n" +
-	"\vmax_running\x18> \x01(\x05R\n" +
+	"\fdependencies\x18, \x03(\v2\x14.stint.v1.DependencyR\fdependencies\x12\x18\n" +
+	"\aindices\x18- \x01(\tR\aindices\x12\x1f\n" +
+	"\vmax_running\x18. \x01(\x05R\n" +
 	"maxRunning\x12\x19\n" +
-	"\bretry_on\x18? \x03(\tR\aretryOn\x12\x19\n" +
-	"\x05rerun\x18@ \x01(\bH\x03R\x05rerun\x88\x01\x01\x124\n" +
+	"\bretry_on\x18/ \x03(\tR\aretryOn\x12\x19\n" +
+	"\x05rerun\x180 \x01(\bH\x03R\x05rerun\x88\x01\x01\x124\n" +
 	"\n" +
-	"checkpoint\x18A \x01(\v2\x14.stint.v1.CheckpointR\n" +
+	"checkpoint\x181 \x01(\v2\x14.stint.v1.CheckpointR\n" +
 	"checkpoint\x120\n" +
-	"\x05begin\x18B \x01(\v2\x1a.google.protobuf.TimestampR\x05begin\x12\x12\n" +
-	"\x04hold\x18C \x01(\bR\x04hold\x12\x12\n" +
-	"\x04nice\x18D \x01(\x05R\x04nice\x12(\n" +
-	"\x06notify\x18E \x01(\v2\x10.stint.v1.NotifyR\x06notify\x12.\n" +
+	"\x05begin\x182 \x01(\v2\x1a.google.protobuf.TimestampR\x05begin\x12\x12\n" +
+	"\x04hold\x183 \x01(\bR\x04hold\x12\x12\n" +
+	"\x04nice\x184 \x01(\x05R\x04nice\x12(\n" +
+	"\x06notify\x185 \x01(\v2\x10.stint.v1.NotifyR\x06notify\x12.\n" +
 	"\x06update\x18\x1f \x01(\v2\x16.stint.v1.UpdatePolicyR\x06update\x12:\n" +
 	"\favailability\x18  \x01(\v2\x16.stint.v1.AvailabilityR\favailability\x12\x1a\n" +
 	"\bschedule\x18! \x01(\tR\bschedule\x12\x1b\n" +
@@ -2081,15 +2081,15 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"on_overlap\x18# \x01(\tR\tonOverlap\x12'\n" +
 	"\x06groups\x18$ \x03(\v2\x0f.stint.v1.GroupR\x06groups\x12(\n" +
-	"\x04stop\x18( \x01(\v2\x14.stint.v1.StopPolicyR\x04stop\x12*\n" +
-	"\x04init\x18) \x03(\v2\x16.stint.v1.NamedCommandR\x04init\x122\n" +
-	"\bsidecars\x18* \x03(\v2\x16.stint.v1.NamedCommandR\bsidecars\x12\x10\n" +
-	"\x03api\x18+ \x01(\tR\x03api\x12\x18\n" +
-	"\aworkdir\x18F \x01(\tR\aworkdir\x12(\n" +
-	"\x06output\x18G \x01(\v2\x10.stint.v1.OutputR\x06output\x12\x1a\n" +
-	"\battached\x18H \x01(\bR\battached\x12\x1b\n" +
-	"\tplain_env\x18I \x01(\bR\bplainEnv\x12\x14\n" +
-	"\x05umask\x18J \x01(\tR\x05umask\x1a<\n" +
+	"\x04stop\x18% \x01(\v2\x14.stint.v1.StopPolicyR\x04stop\x12*\n" +
+	"\x04init\x18& \x03(\v2\x16.stint.v1.NamedCommandR\x04init\x122\n" +
+	"\bsidecars\x18' \x03(\v2\x16.stint.v1.NamedCommandR\bsidecars\x12\x10\n" +
+	"\x03api\x18( \x01(\tR\x03api\x12\x18\n" +
+	"\aworkdir\x186 \x01(\tR\aworkdir\x12(\n" +
+	"\x06output\x187 \x01(\v2\x10.stint.v1.OutputR\x06output\x12\x1a\n" +
+	"\battached\x188 \x01(\bR\battached\x12\x1b\n" +
+	"\tplain_env\x189 \x01(\bR\bplainEnv\x12\x14\n" +
+	"\x05umask\x18: \x01(\tR\x05umask\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a=\n" +
@@ -2114,13 +2114,14 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\acommand\x18\x04 \x01(\v2\x11.stint.v1.CommandR\acommand\x12*\n" +
 	"\x03env\x18\x05 \x03(\v2\x18.stint.v1.Group.EnvEntryR\x03env\x12\x14\n" +
 	"\x05ports\x18\x06 \x03(\tR\x05ports\x12@\n" +
-	"\vfixed_ports\x183 \x03(\v2\x1f.stint.v1.Group.FixedPortsEntryR\n" +
+	"\vfixed_ports\x18\n" +
+	" \x03(\v2\x1f.stint.v1.Group.FixedPortsEntryR\n" +
 	"fixedPorts\x12\x14\n" +
 	"\x05image\x18\a \x01(\tR\x05image\x126\n" +
 	"\vconstraints\x18\b \x03(\v2\x14.stint.v1.ConstraintR\vconstraints\x128\n" +
 	"\n" +
 	"time_limit\x18\t \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12\x14\n" +
-	"\x05leads\x18< \x01(\bR\x05leads\x1a<\n" +
+	"\x05leads\x18\v \x01(\bR\x05leads\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a6\n" +
@@ -2204,8 +2205,8 @@ const file_stint_v1_job_spec_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
 	"executable\x12\x1a\n" +
-	"\btemplate\x18( \x01(\tR\btemplate\x12\x1b\n" +
-	"\ton_change\x18) \x01(\tR\bonChange\"h\n" +
+	"\btemplate\x18\x04 \x01(\tR\btemplate\x12\x1b\n" +
+	"\ton_change\x18\x05 \x01(\tR\bonChange\"h\n" +
 	"\bDownload\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +

@@ -450,7 +450,7 @@ type GetNodeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// By device, and then by each job's oldest task there.
-	GpuUsers      []*GpuUser `protobuf:"bytes,30,rep,name=gpu_users,json=gpuUsers,proto3" json:"gpu_users,omitempty"`
+	GpuUsers      []*GpuUser `protobuf:"bytes,2,rep,name=gpu_users,json=gpuUsers,proto3" json:"gpu_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -616,7 +616,7 @@ type GetNodeMapResponse struct {
 	Capacity []float64 `protobuf:"fixed64,3,rep,packed,name=capacity,proto3" json:"capacity,omitempty"`
 	Used     []float64 `protobuf:"fixed64,4,rep,packed,name=used,proto3" json:"used,omitempty"`
 	// As in Node, whatever its state.
-	Maintenance   []string `protobuf:"bytes,30,rep,name=maintenance,proto3" json:"maintenance,omitempty"`
+	Maintenance   []string `protobuf:"bytes,5,rep,name=maintenance,proto3" json:"maintenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1207,7 +1207,7 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"e\n" +
 	"\x0fGetNodeResponse\x12\"\n" +
 	"\x04node\x18\x01 \x01(\v2\x0e.stint.v1.NodeR\x04node\x12.\n" +
-	"\tgpu_users\x18\x1e \x03(\v2\x11.stint.v1.GpuUserR\bgpuUsers\"3\n" +
+	"\tgpu_users\x18\x02 \x03(\v2\x11.stint.v1.GpuUserR\bgpuUsers\"3\n" +
 	"\aGpuUser\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\rR\x06device\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"G\n" +
@@ -1219,7 +1219,7 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\x06states\x18\x02 \x03(\tR\x06states\x12\x1a\n" +
 	"\bcapacity\x18\x03 \x03(\x01R\bcapacity\x12\x12\n" +
 	"\x04used\x18\x04 \x03(\x01R\x04used\x12 \n" +
-	"\vmaintenance\x18\x1e \x03(\tR\vmaintenance\"\xb0\x02\n" +
+	"\vmaintenance\x18\x05 \x03(\tR\vmaintenance\"\xb0\x02\n" +
 	"\x04Hold\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x12\n" +

@@ -223,7 +223,7 @@ type GetQueueTreeResponse struct {
 	// The names of the cluster's pools.
 	Pools []string `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
 	// The part of root's use that revocable tasks have on loan from other tasks, and that takes no room of its own.
-	Revocable     map[string]float64 `protobuf:"bytes,30,rep,name=revocable,proto3" json:"revocable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Revocable     map[string]float64 `protobuf:"bytes,3,rep,name=revocable,proto3" json:"revocable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,7 +578,7 @@ const file_stint_v1_queue_proto_rawDesc = "" +
 	"\x14GetQueueTreeResponse\x12'\n" +
 	"\x06queues\x18\x01 \x03(\v2\x0f.stint.v1.QueueR\x06queues\x12\x14\n" +
 	"\x05pools\x18\x02 \x03(\tR\x05pools\x12K\n" +
-	"\trevocable\x18\x1e \x03(\v2-.stint.v1.GetQueueTreeResponse.RevocableEntryR\trevocable\x1a<\n" +
+	"\trevocable\x18\x03 \x03(\v2-.stint.v1.GetQueueTreeResponse.RevocableEntryR\trevocable\x1a<\n" +
 	"\x0eRevocableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x17\n" +

@@ -133,17 +133,17 @@ type QueueSpec struct {
 	// As YARN's user-limit-factor; 0 is no bound.
 	UserLimitFactor *float64 `protobuf:"fixed64,17,opt,name=user_limit_factor,json=userLimitFactor,proto3,oneof" json:"user_limit_factor,omitempty"`
 	// The time limit of batch and cron jobs that state none. Default: max_time_limit.
-	DefaultTimeLimit *durationpb.Duration `protobuf:"bytes,60,opt,name=default_time_limit,json=defaultTimeLimit,proto3" json:"default_time_limit,omitempty"`
+	DefaultTimeLimit *durationpb.Duration `protobuf:"bytes,21,opt,name=default_time_limit,json=defaultTimeLimit,proto3" json:"default_time_limit,omitempty"`
 	// The longest that they may have; 0s is no bound.
-	MaxTimeLimit *durationpb.Duration `protobuf:"bytes,61,opt,name=max_time_limit,json=maxTimeLimit,proto3" json:"max_time_limit,omitempty"`
+	MaxTimeLimit *durationpb.Duration `protobuf:"bytes,22,opt,name=max_time_limit,json=maxTimeLimit,proto3" json:"max_time_limit,omitempty"`
 	// What a task gets of each resource that its job leaves out.
-	DefaultResources map[string]float64 `protobuf:"bytes,62,rep,name=default_resources,json=defaultResources,proto3" json:"default_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	DefaultResources map[string]float64 `protobuf:"bytes,23,rep,name=default_resources,json=defaultResources,proto3" json:"default_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// Shields younger tasks from preemption.
 	MinRunTime *durationpb.Duration `protobuf:"bytes,18,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
 	// False shields all its tasks, and ends its borrowing.
 	Preemptible *bool `protobuf:"varint,19,opt,name=preemptible,proto3,oneof" json:"preemptible,omitempty"`
 	// True lets a user below min_user_limit_percent evict the work of users above their part.
-	PreemptUsers  *bool `protobuf:"varint,85,opt,name=preempt_users,json=preemptUsers,proto3,oneof" json:"preempt_users,omitempty"`
+	PreemptUsers  *bool `protobuf:"varint,24,opt,name=preempt_users,json=preemptUsers,proto3,oneof" json:"preempt_users,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,13 +542,13 @@ const file_stint_v1_queue_spec_proto_rawDesc = "" +
 	"\x10default_priority\x18\x0f \x01(\x05H\x06R\x0fdefaultPriority\x88\x01\x01\x128\n" +
 	"\x16min_user_limit_percent\x18\x10 \x01(\x01H\aR\x13minUserLimitPercent\x88\x01\x01\x12/\n" +
 	"\x11user_limit_factor\x18\x11 \x01(\x01H\bR\x0fuserLimitFactor\x88\x01\x01\x12G\n" +
-	"\x12default_time_limit\x18< \x01(\v2\x19.google.protobuf.DurationR\x10defaultTimeLimit\x12?\n" +
-	"\x0emax_time_limit\x18= \x01(\v2\x19.google.protobuf.DurationR\fmaxTimeLimit\x12V\n" +
-	"\x11default_resources\x18> \x03(\v2).stint.v1.QueueSpec.DefaultResourcesEntryR\x10defaultResources\x12;\n" +
+	"\x12default_time_limit\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\x10defaultTimeLimit\x12?\n" +
+	"\x0emax_time_limit\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\fmaxTimeLimit\x12V\n" +
+	"\x11default_resources\x18\x17 \x03(\v2).stint.v1.QueueSpec.DefaultResourcesEntryR\x10defaultResources\x12;\n" +
 	"\fmin_run_time\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"minRunTime\x12%\n" +
 	"\vpreemptible\x18\x13 \x01(\bH\tR\vpreemptible\x88\x01\x01\x12(\n" +
-	"\rpreempt_users\x18U \x01(\bH\n" +
+	"\rpreempt_users\x18\x18 \x01(\bH\n" +
 	"R\fpreemptUsers\x88\x01\x01\x1aM\n" +
 	"\n" +
 	"PoolsEntry\x12\x10\n" +

@@ -59,7 +59,7 @@ type Task struct {
 	// How often its instance had failed by its end, or has so far.
 	Failures uint32 `protobuf:"varint,32,opt,name=failures,proto3" json:"failures,omitempty"`
 	// For its instance's current task, what it sees as STINT_RESTARTS.
-	Restarts uint32 `protobuf:"varint,60,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	Restarts uint32 `protobuf:"varint,34,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// In a list with specs, the position of its own among them, from 0.
 	Spec uint32 `protobuf:"varint,33,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Empty in a job that states no groups.
@@ -69,11 +69,11 @@ type Task struct {
 	// Its node has come back with attributes that its constraints do not pass.
 	Misplaced bool `protobuf:"varint,18,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
 	// The most memory that it held at once, in MiB, once it has ended on its node.
-	PeakMem *uint32 `protobuf:"varint,70,opt,name=peak_mem,json=peakMem,proto3,oneof" json:"peak_mem,omitempty"`
+	PeakMem *uint32 `protobuf:"varint,35,opt,name=peak_mem,json=peakMem,proto3,oneof" json:"peak_mem,omitempty"`
 	// The processor time that it used, likewise.
-	CpuSeconds *float64 `protobuf:"fixed64,71,opt,name=cpu_seconds,json=cpuSeconds,proto3,oneof" json:"cpu_seconds,omitempty"`
+	CpuSeconds *float64 `protobuf:"fixed64,36,opt,name=cpu_seconds,json=cpuSeconds,proto3,oneof" json:"cpu_seconds,omitempty"`
 	// The signal that killed its command, if one did. The exit code is then 128 more.
-	Signal        uint32 `protobuf:"varint,72,opt,name=signal,proto3" json:"signal,omitempty"`
+	Signal        uint32 `protobuf:"varint,37,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,7 +307,7 @@ type ListTasksRequest struct {
 	// The next_page_token of the page before.
 	PageToken string `protobuf:"bytes,8,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Leaves out tasks whose environment is not the id of a driver.
-	OfDrivers bool `protobuf:"varint,90,opt,name=of_drivers,json=ofDrivers,proto3" json:"of_drivers,omitempty"`
+	OfDrivers bool `protobuf:"varint,31,opt,name=of_drivers,json=ofDrivers,proto3" json:"of_drivers,omitempty"`
 	// Gives the specifications that the tasks run too.
 	WithSpecs     bool `protobuf:"varint,30,opt,name=with_specs,json=withSpecs,proto3" json:"with_specs,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -698,7 +698,7 @@ type StreamLogsRequest struct {
 	// The same for standard error.
 	StderrFrom *int64 `protobuf:"varint,8,opt,name=stderr_from,json=stderrFrom,proto3,oneof" json:"stderr_from,omitempty"`
 	// The name of an init step or a sidecar. Default: the main process.
-	Process       string `protobuf:"bytes,40,opt,name=process,proto3" json:"process,omitempty"`
+	Process       string `protobuf:"bytes,9,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -987,15 +987,15 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\x06placed\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x06placed\x12\x1a\n" +
 	"\bprevious\x18\x1f \x01(\tR\bprevious\x12\x1a\n" +
 	"\bfailures\x18  \x01(\rR\bfailures\x12\x1a\n" +
-	"\brestarts\x18< \x01(\rR\brestarts\x12\x12\n" +
+	"\brestarts\x18\" \x01(\rR\brestarts\x12\x12\n" +
 	"\x04spec\x18! \x01(\rR\x04spec\x12\x14\n" +
 	"\x05group\x18\x10 \x01(\tR\x05group\x12\x1a\n" +
 	"\boutgoing\x18\x11 \x01(\bR\boutgoing\x12\x1c\n" +
 	"\tmisplaced\x18\x12 \x01(\bR\tmisplaced\x12\x1e\n" +
-	"\bpeak_mem\x18F \x01(\rH\x01R\apeakMem\x88\x01\x01\x12$\n" +
-	"\vcpu_seconds\x18G \x01(\x01H\x02R\n" +
+	"\bpeak_mem\x18# \x01(\rH\x01R\apeakMem\x88\x01\x01\x12$\n" +
+	"\vcpu_seconds\x18$ \x01(\x01H\x02R\n" +
 	"cpuSeconds\x88\x01\x01\x12\x16\n" +
-	"\x06signal\x18H \x01(\rR\x06signal\x1a8\n" +
+	"\x06signal\x18% \x01(\rR\x06signal\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1015,7 +1015,7 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\b \x01(\tR\tpageToken\x12\x1d\n" +
 	"\n" +
-	"of_drivers\x18Z \x01(\bR\tofDrivers\x12\x1d\n" +
+	"of_drivers\x18\x1f \x01(\bR\tofDrivers\x12\x1d\n" +
 	"\n" +
 	"with_specs\x18\x1e \x01(\bR\twithSpecs\"\x8a\x01\n" +
 	"\x11ListTasksResponse\x12$\n" +
@@ -1044,7 +1044,7 @@ const file_stint_v1_task_proto_rawDesc = "" +
 	"stdoutFrom\x88\x01\x01\x12$\n" +
 	"\vstderr_from\x18\b \x01(\x03H\x02R\n" +
 	"stderrFrom\x88\x01\x01\x12\x18\n" +
-	"\aprocess\x18( \x01(\tR\aprocessB\a\n" +
+	"\aprocess\x18\t \x01(\tR\aprocessB\a\n" +
 	"\x05_tailB\x0e\n" +
 	"\f_stdout_fromB\x0e\n" +
 	"\f_stderr_from\"f\n" +

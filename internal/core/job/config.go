@@ -57,14 +57,14 @@ type Scheduling struct {
 	// TimeLimit, if set, fails a task that runs longer.
 	TimeLimit time.Duration `cbor:"12,keyasint,omitempty"`
 	// EveryNode gives a service one instance on each node that it could run on.
-	EveryNode bool `cbor:"50,keyasint,omitempty"`
+	EveryNode bool `cbor:"31,keyasint,omitempty"`
 	// Nice puts a task behind those of its priority that have less. It gives nobody a right to evict.
-	Nice int `cbor:"60,keyasint,omitempty"`
+	Nice int `cbor:"35,keyasint,omitempty"`
 	// Leads says that the job ends when this task's group has.
-	Leads    bool     `cbor:"61,keyasint,omitempty"`
-	Topology Topology `cbor:"95,keyasint,omitzero"`
+	Leads    bool     `cbor:"36,keyasint,omitempty"`
+	Topology Topology `cbor:"45,keyasint,omitzero"`
 	// Reservation names booked room to run in. Once that has ended, the task is like any other.
-	Reservation string `cbor:"96,keyasint,omitempty"`
+	Reservation string `cbor:"46,keyasint,omitempty"`
 	// Annotations are kept for their writer, and mean nothing to Stint.
 	Annotations map[string]string `cbor:"25,keyasint,omitempty"`
 }
@@ -79,8 +79,8 @@ type Template struct {
 	NoDefaultResources bool     `cbor:"6,keyasint,omitempty"`
 	Ports              []string `cbor:"7,keyasint,omitempty"`
 	// FixedPorts are those of Ports that have a number, in the same order.
-	FixedPorts []FixedPort `cbor:"51,keyasint,omitempty"`
-	Volumes    []Volume    `cbor:"52,keyasint,omitempty"`
+	FixedPorts []FixedPort `cbor:"32,keyasint,omitempty"`
+	Volumes    []Volume    `cbor:"33,keyasint,omitempty"`
 	// Command is empty only with an Image, whose entry point then runs.
 	Command Command           `cbor:"8,keyasint,omitzero"`
 	Env     map[string]string `cbor:"9,keyasint,omitempty"`
@@ -88,7 +88,7 @@ type Template struct {
 	// KillGrace is the time between SIGTERM and SIGKILL.
 	KillGrace time.Duration `cbor:"13,keyasint,omitempty"`
 	// Checkpoint, if set, is the warning before a time limit or an eviction.
-	Checkpoint *Checkpoint `cbor:"62,keyasint,omitempty"`
+	Checkpoint *Checkpoint `cbor:"37,keyasint,omitempty"`
 	// LostAfter is how long a task stays PARTITIONED before it is replaced.
 	// With AtMostOnce it is also the lease after which the node stops it.
 	LostAfter  time.Duration `cbor:"14,keyasint,omitempty"`
@@ -96,7 +96,7 @@ type Template struct {
 	Logs       Logs          `cbor:"16,keyasint,omitzero"`
 	Image      string        `cbor:"17,keyasint,omitempty"`
 	// ImageArgs, in place of a Command, replace those that the image gives its entry point.
-	ImageArgs []string `cbor:"91,keyasint,omitempty"`
+	ImageArgs []string `cbor:"44,keyasint,omitempty"`
 	// ImageSecret names the role's secret that holds user:password for the image's registry.
 	ImageSecret string     `cbor:"18,keyasint,omitempty"`
 	Mounts      []Mount    `cbor:"19,keyasint,omitempty"`
@@ -104,29 +104,29 @@ type Template struct {
 	Downloads   []Download `cbor:"21,keyasint,omitempty"`
 	Secrets     []Secret   `cbor:"22,keyasint,omitempty"`
 	// SecretRevisions is filled in for a service, with those of its secrets that have been changed.
-	SecretRevisions []SecretRevision `cbor:"53,keyasint,omitempty"`
+	SecretRevisions []SecretRevision `cbor:"34,keyasint,omitempty"`
 	// CPUCap stops the task from using idle cpus beyond those it asked for.
 	CPUCap bool `cbor:"23,keyasint,omitempty"`
 	// MaxProcesses bounds its processes and threads; 0 is the node's default.
 	MaxProcesses int `cbor:"24,keyasint,omitempty"`
 	// LendsTo names a job of the same role and environment whose task, on the same
 	// node, does this task's work, and so may use its cpus and mem in its place.
-	LendsTo string `cbor:"90,keyasint,omitempty"`
+	LendsTo string `cbor:"43,keyasint,omitempty"`
 
-	Stop StopPolicy `cbor:"40,keyasint,omitzero"`
+	Stop StopPolicy `cbor:"27,keyasint,omitzero"`
 	// Init runs in order before all else, and Sidecars beside the Command.
-	Init     []NamedCommand `cbor:"41,keyasint,omitempty"`
-	Sidecars []NamedCommand `cbor:"42,keyasint,omitempty"`
-	API      APIAccess      `cbor:"43,keyasint,omitempty"`
+	Init     []NamedCommand `cbor:"28,keyasint,omitempty"`
+	Sidecars []NamedCommand `cbor:"29,keyasint,omitempty"`
+	API      APIAccess      `cbor:"30,keyasint,omitempty"`
 	// Workdir, if set, is a pattern for where its processes start, in place of the sandbox.
-	Workdir string `cbor:"70,keyasint,omitempty"`
-	Output  Output `cbor:"71,keyasint,omitzero"`
+	Workdir string `cbor:"38,keyasint,omitempty"`
+	Output  Output `cbor:"39,keyasint,omitzero"`
 	// Attached makes the command a step, which waits for a client and has its streams.
-	Attached bool `cbor:"72,keyasint,omitempty"`
+	Attached bool `cbor:"40,keyasint,omitempty"`
 	// PlainEnv leaves out the variables by which PyTorch and MPI find a gang's members.
-	PlainEnv bool `cbor:"73,keyasint,omitempty"`
+	PlainEnv bool `cbor:"41,keyasint,omitempty"`
 	// Umask is in octal; empty is the node's.
-	Umask string `cbor:"74,keyasint,omitempty"`
+	Umask string `cbor:"42,keyasint,omitempty"`
 }
 
 // Demand returns what a task is charged: its resources, defaults and ports.
@@ -242,9 +242,9 @@ type File struct {
 	Content    string `cbor:"2,keyasint,omitempty"`
 	Executable bool   `cbor:"3,keyasint,omitempty"`
 	// Template, in place of Content, is rendered again while the task runs.
-	Template string `cbor:"40,keyasint,omitempty"`
+	Template string `cbor:"4,keyasint,omitempty"`
 	// OnChange is a Signal for the main process, Restart, or empty for neither.
-	OnChange string `cbor:"41,keyasint,omitempty"`
+	OnChange string `cbor:"5,keyasint,omitempty"`
 }
 
 // Download is fetched into the sandbox before the task starts.

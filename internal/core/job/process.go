@@ -62,9 +62,9 @@ type Process struct {
 	// Silent drops its output.
 	Silent bool `cbor:"9,keyasint,omitempty"`
 	// OwnLog keeps its output apart from the task's, under its name.
-	OwnLog bool `cbor:"40,keyasint,omitempty"`
+	OwnLog bool `cbor:"10,keyasint,omitempty"`
 	// Main marks the task's own command among its init steps and sidecars.
-	Main bool `cbor:"41,keyasint,omitempty"`
+	Main bool `cbor:"11,keyasint,omitempty"`
 }
 
 // NamedCommand is an init step or a sidecar.

@@ -75,7 +75,7 @@ func NewSpec(key Key, kind Kind) Spec {
 // no task.
 type Policy struct {
 	// Title is a name for people, which several jobs may share.
-	Title string `cbor:"80,keyasint,omitempty"`
+	Title string `cbor:"12,keyasint,omitempty"`
 
 	// MaxFailures is how often an instance of a batch or cron job may fail
 	// before it is given up; -1 is for ever.
@@ -88,14 +88,14 @@ type Policy struct {
 	Availability Availability `cbor:"5,keyasint,omitzero"`
 	Cron         CronPolicy   `cbor:"6,keyasint,omitzero"`
 	// MaxRunning, if set, caps its tasks that are in line or have a node.
-	MaxRunning int `cbor:"60,keyasint,omitempty"`
+	MaxRunning int `cbor:"7,keyasint,omitempty"`
 	// RetryOn, if set, has the exit codes and reasons after which an instance may try again.
-	RetryOn []string `cbor:"61,keyasint,omitempty"`
+	RetryOn []string `cbor:"8,keyasint,omitempty"`
 	// NoRerun fails an instance whose task is taken from it, as by a preemption or a lost node.
-	NoRerun bool `cbor:"62,keyasint,omitempty"`
+	NoRerun bool `cbor:"9,keyasint,omitempty"`
 	// Begin, if set, is the time before which no task starts.
-	Begin  Moment  `cbor:"63,keyasint,omitempty"`
-	Notify *Notify `cbor:"64,keyasint,omitempty"`
+	Begin  Moment  `cbor:"10,keyasint,omitempty"`
+	Notify *Notify `cbor:"11,keyasint,omitempty"`
 }
 
 // Strategy is how an update chooses its next instances.

@@ -74,14 +74,14 @@ type Spec struct {
 	MinRunTime *time.Duration `cbor:"18,keyasint,omitempty"`
 	// DefaultTimeLimit (defaultTimeLimit) is that of batch work that states none,
 	// and MaxTimeLimit (maxTimeLimit) the longest that it may have. 0 is none.
-	DefaultTimeLimit *time.Duration `cbor:"60,keyasint,omitempty"`
-	MaxTimeLimit     *time.Duration `cbor:"61,keyasint,omitempty"`
+	DefaultTimeLimit *time.Duration `cbor:"25,keyasint,omitempty"`
+	MaxTimeLimit     *time.Duration `cbor:"26,keyasint,omitempty"`
 	// DefaultResources (defaultResources) are given to tasks that leave them out.
-	DefaultResources resource.Quantities `cbor:"62,keyasint,omitempty"`
+	DefaultResources resource.Quantities `cbor:"27,keyasint,omitempty"`
 	// Preemptible (preemptible), when false, shields all tasks and ends borrowing.
 	Preemptible *bool `cbor:"19,keyasint,omitempty"`
 	// PreemptUsers (preemptUsers) lets a user take their part of a leaf back from others; see Queue.UserPart.
-	PreemptUsers *bool `cbor:"85,keyasint,omitempty"`
+	PreemptUsers *bool `cbor:"28,keyasint,omitempty"`
 }
 
 // PoolShare is a queue's capacity and max on the nodes of one pool.

@@ -18,7 +18,7 @@ type Definition struct {
 	At     Time       `cbor:"5,keyasint,omitempty"`
 	Asked  Asked      `cbor:"7,keyasint,omitzero"`
 	// By is who made this version, if that was not the job's user.
-	By string `cbor:"30,keyasint,omitempty"`
+	By string `cbor:"8,keyasint,omitempty"`
 }
 
 // Asked is what a job's user wrote of the fields that the queue tree fills in,
@@ -31,7 +31,7 @@ type Asked struct {
 	Pool     bool `cbor:"3,keyasint,omitempty"`
 	Priority bool `cbor:"4,keyasint,omitempty"`
 	// Defaults are its queue's as they were when the job entered it.
-	Defaults *queue.Defaults `cbor:"60,keyasint,omitempty"`
+	Defaults *queue.Defaults `cbor:"5,keyasint,omitempty"`
 }
 
 // Group is like instances of a job. Their numbers are listed, not counted, so

@@ -62,7 +62,7 @@ type Job struct {
 	Key  job.Key  `cbor:"2,keyasint"`
 	Kind job.Kind `cbor:"3,keyasint"`
 	// Numbers, if set, is how many ids from its own upwards stand for its instances.
-	Numbers uint32 `cbor:"80,keyasint,omitempty"`
+	Numbers uint32 `cbor:"18,keyasint,omitempty"`
 	// Versions are oldest first. Current is the Version of the one in force.
 	Versions []*Definition `cbor:"4,keyasint"`
 	Current  int           `cbor:"5,keyasint"`
@@ -71,9 +71,9 @@ type Job struct {
 	// AwaitsJobs holds its tasks THROTTLED until the jobs it comes after have done what it waits for.
 	AwaitsJobs bool `cbor:"7,keyasint,omitempty"`
 	// Held is what Instance.Held is for an instance that opens.
-	Held bool `cbor:"60,keyasint,omitempty"`
+	Held bool `cbor:"16,keyasint,omitempty"`
 	// Told is the last occasion of its present run that its user was told of.
-	Told job.Occasion `cbor:"61,keyasint,omitempty"`
+	Told job.Occasion `cbor:"17,keyasint,omitempty"`
 	// Outcome is set when the job is to end, and Ended once its last task has.
 	Outcome Outcome `cbor:"8,keyasint,omitempty"`
 	Ended   bool    `cbor:"9,keyasint,omitempty"`
@@ -85,7 +85,7 @@ type Job struct {
 	// FiredUpTo is the time up to which its schedule has been dealt with.
 	FiredUpTo Time `cbor:"14,keyasint,omitempty"`
 	// Fired is read through HasFired.
-	Fired Stretches `cbor:"30,keyasint,omitempty"`
+	Fired Stretches `cbor:"15,keyasint,omitempty"`
 
 	tally `cbor:"-"`
 }

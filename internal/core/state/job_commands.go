@@ -15,9 +15,9 @@ type PutJob struct {
 	Policy  job.Policy `cbor:"5,keyasint,omitzero"`
 	Asked   Asked      `cbor:"7,keyasint,omitzero"`
 	// Numbers is for a new job; see Job.
-	Numbers uint32 `cbor:"80,keyasint,omitempty"`
+	Numbers uint32 `cbor:"9,keyasint,omitempty"`
 	// By is as in Definition.
-	By string `cbor:"30,keyasint,omitempty"`
+	By string `cbor:"8,keyasint,omitempty"`
 }
 
 func (PutJob) Kind() Kind { return kindPutJob }

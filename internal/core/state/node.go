@@ -76,7 +76,7 @@ type Node struct {
 	// DrainKeeps, if set, is the availability that its drain gives jobs which state none.
 	DrainKeeps *job.Availability `cbor:"11,keyasint,omitempty"`
 	// LastHeard is when it was last heard from before its latest silence, if that is known.
-	LastHeard Time `cbor:"30,keyasint,omitempty"`
+	LastHeard Time `cbor:"12,keyasint,omitempty"`
 
 	// Bookings are in order of start. The list is never written in place.
 	Bookings    []Booking `cbor:"-"`

@@ -81,7 +81,7 @@ type SetNodeStatus struct {
 	Node   NodeID     `cbor:"1,keyasint"`
 	Status NodeStatus `cbor:"2,keyasint"`
 	// LastHeard is given when a silence begins.
-	LastHeard Time `cbor:"30,keyasint,omitempty"`
+	LastHeard Time `cbor:"3,keyasint,omitempty"`
 }
 
 func (SetNodeStatus) Kind() Kind { return kindSetNodeStatus }

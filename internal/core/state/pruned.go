@@ -18,8 +18,8 @@ type PrunedJob struct {
 	// instances counted from 0, or by their indices. Where they are too scattered it has only the first.
 	Succeeded map[string]job.Instances `cbor:"5,keyasint,omitempty"`
 	// ID and Numbers are as in Job.
-	ID      JobID  `cbor:"80,keyasint,omitempty"`
-	Numbers uint32 `cbor:"81,keyasint,omitempty"`
+	ID      JobID  `cbor:"6,keyasint,omitempty"`
+	Numbers uint32 `cbor:"7,keyasint,omitempty"`
 }
 
 // Pruned returns what is left of a job, or nil.

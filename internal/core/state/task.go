@@ -64,7 +64,7 @@ type Detail struct {
 	Ports []uint16 `cbor:"1,keyasint,omitempty"`
 	// Message says more about its Reason.
 	Message string `cbor:"2,keyasint,omitempty"`
-	Used    Used   `cbor:"70,keyasint,omitzero"`
+	Used    Used   `cbor:"3,keyasint,omitzero"`
 }
 
 // Used is what a node has measured of a task that has ended.

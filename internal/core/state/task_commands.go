@@ -21,7 +21,7 @@ type Launch struct {
 	// Beside is for instances that have one active task, which becomes their outgoing one.
 	Beside bool `cbor:"6,keyasint,omitempty"`
 	// Again says that the tasks follow others of the same run, and so count as restarts.
-	Again bool `cbor:"60,keyasint,omitempty"`
+	Again bool `cbor:"7,keyasint,omitempty"`
 }
 
 func (Launch) Kind() Kind { return kindLaunch }
@@ -112,7 +112,7 @@ type Transition struct {
 	// EndedAt is the time of an end that is learnt late. It is for those who
 	// follow the log; the state does not keep it.
 	EndedAt Time `cbor:"8,keyasint,omitempty"`
-	Used    Used `cbor:"70,keyasint,omitzero"`
+	Used    Used `cbor:"9,keyasint,omitzero"`
 }
 
 // Move makes transitions in order, all or none. Place, not Move, gives a task

@@ -35,9 +35,9 @@ type Group struct {
 	Pooled bool `cbor:"4,keyasint,omitempty"`
 	// Network is its directory in the v2 hierarchy, which alone can govern binds.
 	// It is empty where there is none, or no right to do that.
-	Network string `cbor:"30,keyasint,omitempty"`
+	Network string `cbor:"5,keyasint,omitempty"`
 	// Branch names the group within its tree that it shares with its role's other tasks, if any.
-	Branch string `cbor:"31,keyasint,omitempty"`
+	Branch string `cbor:"6,keyasint,omitempty"`
 }
 
 // IsZero reports whether g stands for no group.
@@ -130,7 +130,7 @@ type Limits struct {
 	MemoryBytes int64 `cbor:"4,keyasint,omitempty"`
 	Processes   int   `cbor:"5,keyasint,omitempty"`
 	// Role, if set, is whose share of the node's processes it takes from.
-	Role string `cbor:"30,keyasint,omitempty"`
+	Role string `cbor:"6,keyasint,omitempty"`
 }
 
 // Binds is what becomes of a task's binds, beyond its account's rights.

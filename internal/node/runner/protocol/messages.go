@@ -35,7 +35,7 @@ type Hello struct {
 	// MemoryBytes is what the node offers, or 0 if that is not known.
 	MemoryBytes int64 `cbor:"5,keyasint,omitempty"`
 	// Signal is answered by one Result, as a Command is.
-	Signal *Signal `cbor:"40,keyasint,omitempty"`
+	Signal *Signal `cbor:"6,keyasint,omitempty"`
 }
 
 // Welcome answers an agent's Hello.
@@ -61,7 +61,7 @@ type Request struct {
 	// Adopt names a task whose record has appeared since the Welcome.
 	Adopt string `cbor:"5,keyasint,omitempty"`
 	// MemoryBytes, if set, replaces that of the Hello.
-	MemoryBytes int64 `cbor:"30,keyasint,omitempty"`
+	MemoryBytes int64 `cbor:"6,keyasint,omitempty"`
 }
 
 // Assignment is a task as the cluster gave it to the node. It is stored with the
@@ -78,13 +78,13 @@ type Assignment struct {
 	// GPUs are the numbers of the devices that the task may open.
 	GPUs []int `cbor:"6,keyasint,omitempty"`
 	// Volumes are in the order of those in Config.
-	Volumes []Volume `cbor:"50,keyasint,omitempty"`
+	Volumes []Volume `cbor:"8,keyasint,omitempty"`
 	// Service is set if its job is one.
-	Service bool `cbor:"40,keyasint,omitempty"`
+	Service bool `cbor:"7,keyasint,omitempty"`
 	// MeetingPorts are where its job's other members call it. The scheduler does not know of them.
-	MeetingPorts []uint32 `cbor:"72,keyasint,omitempty"`
+	MeetingPorts []uint32 `cbor:"10,keyasint,omitempty"`
 	// LocalRank is its place among its job's members on the node.
-	LocalRank int `cbor:"71,keyasint,omitempty"`
+	LocalRank int `cbor:"9,keyasint,omitempty"`
 }
 
 // Volume is a directory that outlasts tasks. Its ID names that directory.
@@ -148,7 +148,7 @@ type Launch struct {
 	// View, if set, keeps the task apart from other accounts.
 	View *View `cbor:"12,keyasint,omitempty"`
 	// Member, if set, makes the task a rank of its gang's MPI.
-	Member *pmi.Member `cbor:"70,keyasint,omitempty"`
+	Member *pmi.Member `cbor:"13,keyasint,omitempty"`
 }
 
 // TempDirs are the directories that all of a machine's accounts share.
@@ -161,10 +161,10 @@ type View struct {
 	// Kept are entries of the TempDirs that it needs, and sees all the same.
 	Kept []string `cbor:"1,keyasint,omitempty"`
 	// Gang shares its /dev/shm with its job's other tasks.
-	Gang  bool         `cbor:"30,keyasint,omitempty"`
-	Binds cgroup.Binds `cbor:"31,keyasint,omitzero"`
+	Gang  bool         `cbor:"2,keyasint,omitempty"`
+	Binds cgroup.Binds `cbor:"3,keyasint,omitzero"`
 	// Shared are those of the TempDirs that it sees as they are.
-	Shared []string `cbor:"70,keyasint,omitempty"`
+	Shared []string `cbor:"4,keyasint,omitempty"`
 }
 
 // Limits returns what the task's cgroup holds it to.
@@ -216,10 +216,10 @@ type Container struct {
 	// StopSignal, if set, replaces SIGTERM.
 	StopSignal int `cbor:"6,keyasint,omitempty"`
 	// MainDir, if set, is where the main process of an anchored container starts.
-	MainDir string `cbor:"40,keyasint,omitempty"`
+	MainDir string `cbor:"9,keyasint,omitempty"`
 	// Owner is zero for a container without a user namespace.
-	Owner idmap.Owner  `cbor:"30,keyasint,omitzero"`
-	Binds cgroup.Binds `cbor:"31,keyasint,omitzero"`
+	Owner idmap.Owner  `cbor:"7,keyasint,omitzero"`
+	Binds cgroup.Binds `cbor:"8,keyasint,omitzero"`
 }
 
 // Lent returns the paths whose files a container can give to its other users.
@@ -250,7 +250,7 @@ type Stop struct {
 	Reason  job.Reason    `cbor:"3,keyasint,omitempty"`
 	Message string        `cbor:"4,keyasint,omitempty"`
 	// Warn first gives it the warning that its checkpoint asks for.
-	Warn bool `cbor:"60,keyasint,omitempty"`
+	Warn bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Signal asks for a signal to be sent to a task whose main process runs.
@@ -275,7 +275,7 @@ type Status struct {
 	Image string `cbor:"7,keyasint,omitempty"`
 	// Leaving is set while a task with ports is ending without the leader's word,
 	// so that it can leave discovery.
-	Leaving *Leaving `cbor:"40,keyasint,omitempty"`
+	Leaving *Leaving `cbor:"8,keyasint,omitempty"`
 }
 
 // Leaving is why a task is ending.
@@ -293,8 +293,8 @@ type Start struct {
 	Uptime    time.Duration `cbor:"3,keyasint"`
 	// Preparing is set until the main process starts, where others come before it.
 	// MainMilli is then the time of that.
-	Preparing bool  `cbor:"40,keyasint,omitempty"`
-	MainMilli int64 `cbor:"41,keyasint,omitempty"`
+	Preparing bool  `cbor:"4,keyasint,omitempty"`
+	MainMilli int64 `cbor:"5,keyasint,omitempty"`
 }
 
 // UnknownCode stands for an exit code that nobody saw.
@@ -307,9 +307,9 @@ type Exit struct {
 	Message   string     `cbor:"3,keyasint,omitempty"`
 	UnixMilli int64      `cbor:"4,keyasint"`
 	// CPU and PeakBytes are what it used. Signal is the one that killed its command, if any did.
-	CPU       time.Duration `cbor:"70,keyasint,omitempty"`
-	PeakBytes int64         `cbor:"71,keyasint,omitempty"`
-	Signal    int           `cbor:"72,keyasint,omitempty"`
+	CPU       time.Duration `cbor:"5,keyasint,omitempty"`
+	PeakBytes int64         `cbor:"6,keyasint,omitempty"`
+	Signal    int           `cbor:"7,keyasint,omitempty"`
 }
 
 // Command runs a further program in a task's sandbox. Its three standard
@@ -323,7 +323,7 @@ type Command struct {
 	// Terminal says that the descriptors are a terminal for the program to control.
 	Terminal bool `cbor:"4,keyasint,omitempty"`
 	// Lasts lets it go on when the task's own command has ended, for as long as the task's other processes may.
-	Lasts bool `cbor:"80,keyasint,omitempty"`
+	Lasts bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Result is how a Command ended.

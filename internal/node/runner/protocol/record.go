@@ -37,7 +37,7 @@ type Record struct {
 	Code *int  `cbor:"8,keyasint,omitempty"`
 	Exit *Exit `cbor:"9,keyasint,omitempty"`
 	// WarnedOf is the time limit of which the task has had its checkpoint's warning.
-	WarnedOf time.Duration `cbor:"60,keyasint,omitempty"`
+	WarnedOf time.Duration `cbor:"14,keyasint,omitempty"`
 	// Runs has one for each process of the plan.
 	Runs []progress.Run `cbor:"11,keyasint,omitempty"`
 
@@ -83,11 +83,11 @@ type Ending struct {
 	KillAt  time.Duration `cbor:"3,keyasint"`
 	Stage   Stage         `cbor:"4,keyasint"`
 	// AskAt is the uptime at which the stop delay is over.
-	AskAt time.Duration `cbor:"40,keyasint,omitempty"`
+	AskAt time.Duration `cbor:"5,keyasint,omitempty"`
 	// Asked is set once the main process has had its signal. Awaited are the
 	// processes that must go before the others get theirs.
-	Asked   bool      `cbor:"41,keyasint,omitempty"`
-	Awaited []proc.ID `cbor:"42,keyasint,omitempty"`
+	Asked   bool      `cbor:"6,keyasint,omitempty"`
+	Awaited []proc.ID `cbor:"7,keyasint,omitempty"`
 }
 
 // Status returns what the agent is told of the record.
