@@ -38,7 +38,7 @@ func (c *command) sacct(ctx context.Context, args []string) error {
 	switch {
 	case len(rest) > 0:
 		return fmt.Errorf("%.40q is not an option; name jobs with -j, and separate them by commas", rest[0])
-	case len(units) > 1 || !strings.Contains("KMGTP", units):
+	case len(units) > 1 || strings.Trim(units, "KMGTP") != "":
 		return fmt.Errorf("--units: %.20q is not one of K, M, G, T and P", units)
 	case options.Has("helpformat"):
 		for _, f := range fields {

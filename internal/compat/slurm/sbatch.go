@@ -176,7 +176,8 @@ func (s *submission) setStreams() error {
 const openModeVariable = "SLURM_OPEN_MODE"
 
 func openMode(text string) (string, error) {
-	if text = strings.ToLower(text); !strings.HasPrefix("append", text) && !strings.HasPrefix("truncate", text) {
+	text = strings.ToLower(text)
+	if abbreviates := func(mode string) bool { return strings.HasPrefix(mode, text) }; !abbreviates("append") && !abbreviates("truncate") {
 		return "", fmt.Errorf("--open-mode: %.40q is unknown; use append or truncate", text)
 	}
 	return text[:min(len(text), 1)], nil

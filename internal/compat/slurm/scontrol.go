@@ -202,7 +202,10 @@ func (c *command) edit(r *row, settings syntax.Options) (*stintv1.EditJobRequest
 		bare := strings.TrimLeft(text, "+-")
 		limit, err := syntax.ParseTimeLimit(bare)
 		if bare != text && err == nil {
-			if limit = r.timeLimit() + limit*map[byte]time.Duration{'+': 1, '-': -1}[text[0]]; limit <= 0 || r.GetTimeLimit() == 0 {
+			if text[0] == '-' {
+				limit = -limit
+			}
+			if limit += r.timeLimit(); limit <= 0 || r.GetTimeLimit() == 0 {
 				err = errors.New("the job has no limit that could be changed by so much; give the whole")
 			}
 		}

@@ -15,7 +15,7 @@ func (e *Engine) emptyLookup(spec *job.Spec) string {
 		for _, lookup := range file.TemplateLookups() {
 			key, _ := spec.Key.ResolveJob(lookup.Job) // the template is valid
 			hasPort := func(g state.Group) bool { return slices.Contains(e.state.Config(g.Config).Ports, lookup.Port) }
-			cause := ""
+			var cause string
 			switch j := e.state.JobByKey(key); {
 			case j == nil:
 				cause = "there is no job " + key.String()

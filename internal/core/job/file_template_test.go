@@ -7,7 +7,7 @@ import (
 )
 
 func TestSignalsAreReadAsKillDoes(t *testing.T) {
-	for text, number := range map[string]int{"HUP": 1, "sigusr1": 10, " SIGTERM": 15, "9": 9, "WINCH": 28, "SYS": 31, "0": 0, "32": 0, "SIG": 0, "": 0, "reload": 0} {
+	for text, number := range map[string]int{"HUP": 1, "sigusr1": 10, "\tSIGTERM": 15, "9": 9, "WINCH": 28, "SYS": 31, "0": 0, "32": 0, "SIG": 0, "": 0, "reload": 0} {
 		if signal, err := ParseSignal(text); signal.Number() != number || (err == nil) != (number != 0) {
 			t.Errorf("%q is %q, number %d (%v)", text, signal, signal.Number(), err)
 		}

@@ -238,11 +238,12 @@ func (t *nodeTally) explainShortage(cause *Cause) {
 func (a *attempt) remedy(couldFit bool) string {
 	r, leaf := a.request, a.request.leaf
 	remedy := "wait for running tasks to end, ask for less, or add nodes"
-	if !couldFit && a.s.state.ReservationCount() > 0 {
+	switch {
+	case !couldFit && a.s.state.ReservationCount() > 0:
 		remedy = "services and reservations leave it no room, so it holds nothing; wait for a reservation to end, ask for less, or add nodes"
-	} else if !couldFit {
+	case !couldFit:
 		remedy = "services leave it no room, so it holds nothing; shrink them, ask for less, or add nodes"
-	} else if r.hold != nil {
+	case r.hold != nil:
 		remedy = "it holds the room that will free soonest; " + remedy
 	}
 	var beyond []Shortfall

@@ -87,7 +87,8 @@ func (r *Room) CopyFrom(from *Room) {
 	refill := func(memory, amounts []resource.Amount) []resource.Amount { return append(memory[:0], amounts...) }
 	r.Used, r.Free = refill(old.Used, from.Used), refill(old.Free, from.Free)
 	r.RevocableFree, r.Devices = refill(old.RevocableFree, from.RevocableFree), refill(old.Devices, from.Devices)
-	r.usedPorts = append(old.usedPorts[:0], from.usedPorts...)
+	r.usedPorts = old.usedPorts[:0]
+	r.usedPorts = append(r.usedPorts, from.usedPorts...)
 }
 
 // Limit leaves free only what is also free in another room of the same node.

@@ -168,11 +168,12 @@ func startFailure(err error, stopping bool) report {
 }
 
 func (a *Agent) start(ctx context.Context, l launch) error {
-	if l.err != nil {
+	switch {
+	case l.err != nil:
 		return l.err
-	} else if a.straysHaveRoomOf(l) {
+	case a.straysHaveRoomOf(l):
 		return errStraysHaveIt
-	} else if l.Config.API != "" && l.token == "" {
+	case l.Config.API != "" && l.token == "":
 		return errors.New("the server sent no token for the task")
 	}
 	account, err := a.policy.account(l.key.Role, l.GetAccount())

@@ -80,7 +80,7 @@ func pinOf(view *state.State, task state.Task) (pins []pin, own pin) {
 // ImageDigests returns the digests that the images of a job's present version are pinned to.
 func ImageDigests(view *state.State, j *state.Job) map[string]string {
 	digests := map[string]string{}
-	for _, g := range j.Definition.Groups {
+	for _, g := range j.Groups {
 		if image := view.Config(g.Config).Image; image != "" {
 			if _, own := pinOf(view, state.Task{Job: j.ID, Config: g.Config}); own.Digest != "" {
 				digests[image] = own.Digest

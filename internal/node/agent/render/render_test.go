@@ -15,7 +15,7 @@ func renderText(text string) (string, error) {
 			}
 			return []Endpoint{{"10.0.0.1", 80, 0}, {"fd00::2", 81, 3}}, nil
 		},
-		Env:     func(name string) string { return strings.ToLower(name) },
+		Env:     strings.ToLower,
 		Secrets: map[string][]byte{"key": []byte("<&>")},
 	})
 	if err != nil {

@@ -38,7 +38,7 @@ func writeFile(dir, file, value string) error {
 // write goes on after a signal, which interrupts the setting of a memory limit.
 func write(fd int, value string) error {
 	for {
-		if _, err := unix.Write(fd, []byte(value)); err != unix.EINTR { //nolint:errorlint // it is a bare number
+		if _, err := unix.Write(fd, []byte(value)); err != unix.EINTR {
 			return err
 		}
 	}

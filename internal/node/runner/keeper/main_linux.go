@@ -37,7 +37,8 @@ type audience struct {
 func (t *task) audienceOf(processes []proc.Process, to job.Target, signal unix.Signal) (a audience) {
 	if to == job.ToSteps {
 		return audience{programs: ofSteps(processes)}
-	} else if to == job.ToAll {
+	}
+	if to == job.ToAll {
 		sidecars := t.ofRuns(processes, func(i int) bool { return t.Launch.Plan.Processes[i].Sidecar })
 		for _, process := range processes {
 			anchor := t.Launch.Anchored() && process.ID == t.Start.Main

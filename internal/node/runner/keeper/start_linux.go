@@ -47,11 +47,13 @@ func (k *keeper) start(launch protocol.Launch) {
 		var process proc.ID
 		err := k.dir.CreateRecord(record)
 		repeated := errors.Is(err, fs.ErrExist)
-		if err == nil && expired {
+		switch {
+		case err != nil:
+		case expired:
 			err = errLeaseExpired
-		} else if err == nil && errPMI != nil {
+		case errPMI != nil:
 			err = fmt.Errorf("serve MPI: %w", errPMI) // it would talk to whoever has the port
-		} else if err == nil {
+		default:
 			output, process, err = k.launch(&record)
 		}
 		k.post(func() {
