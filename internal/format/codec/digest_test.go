@@ -6,6 +6,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/testing/filltest"
 )
 
 func TestADigestFollowsEveryStoredField(t *testing.T) {
@@ -15,7 +16,7 @@ func TestADigestFollowsEveryStoredField(t *testing.T) {
 			continue
 		}
 		var config job.Config
-		fill(reflect.ValueOf(&config).Elem().FieldByIndex(field.Index), new(int64), 0)
+		filltest.Fill(reflect.ValueOf(&config).Elem().FieldByIndex(field.Index))
 		digest := state.DigestOf(&config)
 		if other, repeated := seen[digest]; repeated {
 			t.Errorf("%s has the digest of %s", field.Name, other)
@@ -25,7 +26,7 @@ func TestADigestFollowsEveryStoredField(t *testing.T) {
 }
 
 func TestADigestSurvivesBeingStored(t *testing.T) {
-	for _, config := range []job.Config{filled[job.Config](), {Template: job.Template{Ports: []string{}, Env: map[string]string{}, Health: &job.Health{}}}} {
+	for _, config := range []job.Config{filltest.Filled[job.Config](), {Template: job.Template{Ports: []string{}, Env: map[string]string{}, Health: &job.Health{}}}} {
 		if stored := must(reread(config)); state.DigestOf(&stored) != state.DigestOf(&config) {
 			t.Errorf("%+v has another digest once stored", config)
 		}

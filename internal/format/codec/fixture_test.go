@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/testing/filltest"
 )
 
 var (
@@ -101,10 +102,6 @@ func list(view *state.State) string {
 	return listing.String()
 }
 
-func stored(field reflect.StructField) bool {
-	return field.IsExported() && field.Tag.Get("cbor") != "-"
-}
-
 // describe leaves out what is empty, so that a new field changes no listing.
 func describe(v reflect.Value) string {
 	var parts []string
@@ -116,7 +113,7 @@ func describe(v reflect.Value) string {
 		return "&" + describe(v.Elem())
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if text := describe(value); stored(field) && text != "" {
+			if text := describe(value); filltest.Stored(field) && text != "" {
 				parts = append(parts, field.Name+":"+text)
 			}
 		}
@@ -144,54 +141,11 @@ func describe(v reflect.Value) string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
-// fill gives each stored field a value of its own.
-func fill(v reflect.Value, next *int64, depth int) {
-	*next = *next%100 + 1
-	switch kind := v.Kind(); {
-	case depth > 8: // a queue holds queues
-	case kind == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem(), next, depth)
-	case kind == reflect.Struct:
-		for field, value := range v.Fields() {
-			if stored(field) {
-				fill(value, next, depth+1)
-			}
-		}
-	case kind == reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0), next, depth+1)
-	case kind == reflect.Array:
-		fill(v.Index(0), next, depth+1)
-	case kind == reflect.Map:
-		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-		fill(key, next, depth)
-		fill(value, next, depth)
-		v.Set(reflect.MakeMap(v.Type()))
-		v.SetMapIndex(key, value)
-	case kind == reflect.String:
-		v.SetString(fmt.Sprint("s", *next))
-	case kind == reflect.Bool:
-		v.SetBool(true)
-	case v.CanInt():
-		v.SetInt(*next)
-	case v.CanUint():
-		v.SetUint(uint64(*next))
-	default:
-		panic(fmt.Sprintf("a %s cannot be stored alike on every server", v.Type()))
-	}
-}
-
-func filled[T any]() (value T) {
-	fill(reflect.ValueOf(&value).Elem(), new(int64), 0)
-	return value
-}
-
 func everyCommand() state.Entry {
 	entry := state.Entry{After: 1 << 40}
 	for kind := state.Kind(1); kind <= state.LastKind; kind++ {
 		entry.Commands = append(entry.Commands, must(state.DecodeCommand(kind, func(command any) error {
-			fill(reflect.ValueOf(command).Elem(), new(int64), 0)
+			filltest.Fill(reflect.ValueOf(command).Elem())
 			return nil
 		})))
 	}

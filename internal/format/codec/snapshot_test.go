@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stint-scheduler/stint/internal/core/state"
+	"github.com/stint-scheduler/stint/internal/testing/filltest"
 	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
 
@@ -62,7 +63,7 @@ func TestHashTellsStatesApartAtOneVersion(t *testing.T) {
 }
 
 func TestColumnsHoldEveryField(t *testing.T) {
-	task, instance := filled[state.Task](), filled[keyedInstance]()
+	task, instance := filltest.Filled[state.Task](), filltest.Filled[keyedInstance]()
 	task.ExitCode, task.GPUs = -1, 1<<63
 	if got := throughRow(taskLayout, task); got != task {
 		t.Errorf("wrote %+v\nread %+v", task, got)

@@ -198,7 +198,7 @@ func (s *script) step(what string) *stintv1.SessionRequest {
 // await plays a faithful server until a task is reported in a state.
 func (s *script) await(id uint64, want job.State, reason job.Reason) *stintv1.AgentReport {
 	s.t.Helper()
-	for {
+	for began := time.Now(); ; {
 		for _, report := range s.reported {
 			got := job.State(report.GetState())
 			switch {
@@ -208,6 +208,10 @@ func (s *script) await(id uint64, want job.State, reason job.Reason) *stintv1.Ag
 			case got.Ended():
 				s.t.Fatalf("task %d is %v (%v: %s), want %v (%v)", id, got, job.Reason(report.GetReason()), report.GetMessage(), want, reason)
 			}
+		}
+		// Heartbeats keep coming, so no one step runs out of patience.
+		if time.Since(began) > patience {
+			s.t.Fatalf("gave up waiting for task %d to be %v", id, want)
 		}
 		s.step(fmt.Sprintf("task %d to be %v", id, want))
 	}

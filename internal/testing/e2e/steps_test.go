@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -150,6 +151,10 @@ func TestRunHereOutlivesALeaderAndThenEveryDaemon(t *testing.T) {
 func TestRunHereHasATerminalAndEndsWithIt(t *testing.T) {
 	t.Parallel()
 	dev := StartDev(t)
+	// Under nohup the command would inherit an ignored SIGHUP, and rightly go on.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	cmd := dev.Command("run", "--here", "--job", "ann/dev/shell", "--", "sh", "-c",
 		`stty size; read line; until [ "$(stty size)" = "50 132" ]; do sleep 0.05; done; echo "got $line" >/dev/tty; exec sleep 600`)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})

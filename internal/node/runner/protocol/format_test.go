@@ -19,6 +19,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/node/runner/cgroup"
 	"github.com/stint-scheduler/stint/internal/node/runner/proc"
 	"github.com/stint-scheduler/stint/internal/node/runner/progress"
+	"github.com/stint-scheduler/stint/internal/testing/filltest"
 )
 
 var create = flag.Bool("create", false, "write the fixtures that are missing; existing ones are never rewritten")
@@ -99,6 +100,19 @@ func TestMessagesOfVersion1StillRead(t *testing.T) {
 func TestMessagesOfVersion2StillRead(t *testing.T) {
 	wantMessages(t, "messages-v2.cbor",
 		shared(2, &Request{Start: &launch, Stop: stop, LeasesFrom: time.Minute, Edit: &Edit{ID: "a", TimeLimit: time.Hour}, Adopt: "a"})...)
+}
+
+// The library drops a field in silence if an embedded struct's number is taken.
+func TestEveryFieldOfEveryMessageSurvives(t *testing.T) {
+	for _, want := range []any{new(Hello), new(Welcome), new(Request), new(Status), new(Result), new(Record)} {
+		filltest.Fill(reflect.ValueOf(want).Elem())
+		data, err := cbor.Marshal(want)
+		got := reflect.New(reflect.TypeOf(want).Elem()).Interface()
+		check(t, errors.Join(err, decoding().Unmarshal(data, got)))
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	}
 }
 
 func TestRecordOfVersion1ReadsAsOneOfToday(t *testing.T) {

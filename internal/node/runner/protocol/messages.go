@@ -78,13 +78,13 @@ type Assignment struct {
 	// GPUs are the numbers of the devices that the task may open.
 	GPUs []int `cbor:"6,keyasint,omitempty"`
 	// Volumes are in the order of those in Config.
-	Volumes []Volume `cbor:"8,keyasint,omitempty"`
+	Volumes []Volume `cbor:"14,keyasint,omitempty"`
 	// Service is set if its job is one.
-	Service bool `cbor:"7,keyasint,omitempty"`
+	Service bool `cbor:"15,keyasint,omitempty"`
 	// MeetingPorts are where its job's other members call it. The scheduler does not know of them.
-	MeetingPorts []uint32 `cbor:"10,keyasint,omitempty"`
+	MeetingPorts []uint32 `cbor:"16,keyasint,omitempty"`
 	// LocalRank is its place among its job's members on the node.
-	LocalRank int `cbor:"9,keyasint,omitempty"`
+	LocalRank int `cbor:"17,keyasint,omitempty"`
 }
 
 // Volume is a directory that outlasts tasks. Its ID names that directory.
@@ -137,6 +137,7 @@ func (t *Assignment) Logs() []string {
 }
 
 // Launch is a task whose directory is ready, with what the node has made of it.
+// Its fields share their numbers with the Assignment's.
 type Launch struct {
 	Assignment
 	Plan job.Plan `cbor:"7,keyasint,omitzero"`
