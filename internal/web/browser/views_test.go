@@ -63,7 +63,7 @@ var views = []struct {
 	{"jobs", "/jobs", []string{"ann/dev/typo failed", "ingest/prod/compact scheduled", "updating"}},
 	{"job-waiting", "/jobs/finance/prod/ledger", []string{"Why it waits", "To free it:", "9 finished", "107 pending"}},
 	{"job-updating", "/jobs/shop/prod/frontend", []string{"5 of 16 instances done", "running, version 1", "running, version 2"}},
-	{"job-updates", "/jobs/shop/prod/frontend?tab=updates", []string{"env.RELEASE 41 42", "done: 0-4"}},
+	{"job-updates", "/jobs/shop/prod/frontend?tab=updates", []string{"env.RELEASE 41 42", "done: instances 0-4"}},
 	{"job-tasks", "/jobs/shop/prod/frontend?tab=tasks&instance=0-5", []string{"Task history", "killed", "running"}},
 	{"job-logs", "/jobs/shop/prod/frontend?tab=logs", []string{"release 42", "the cache is cold", "Following"}},
 	{"job-spec", "/jobs/shop/prod/frontend?tab=spec", []string{"resources.mem 2 GiB", "env.MODE live"}},
