@@ -20,8 +20,8 @@ func newNodeStraysCommand(app *app) *cobra.Command {
 		Use:   "strays [NODE]",
 		Short: "List or stop the tasks that a restored cluster does not know",
 		Long: `List the tasks that were started after the backup from which the cluster was
-restored. They run until they end or are stopped with --stop. The scheduler does
-not count what they use, and does not restart them.`,
+restored. They run until they end or are stopped with --stop. Their nodes offer
+that much less meanwhile, and they are not restarted.`,
 		Example: `  stint node strays
   stint node strays --job shop/prod/frontend --stop`,
 		Args:              arguments,

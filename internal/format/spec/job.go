@@ -52,7 +52,7 @@ func jobType(kind job.Kind) strict.Type[jobDocument] {
 		strict.NewField("output", outputType(), func(j *j) *job.Output { return &j.Config.Output },
 			"A file for the command's output in place of the logs, such as out/{name}-{instance}.log, or one for each stream.").KnownAs("stdout", "stderr"),
 		strict.NewField("umask", text, func(j *j) *string { return &j.Config.Umask },
-			"The rights that new files lack, in octal, such as 027. Unset, it is the agent's."),
+			"The rights that new files lack, in octal, such as 027. Unset, it is 022."),
 		strict.NewField("attached", flag, func(j *j) *bool { return &j.Config.Attached },
 			"The command waits for a client, and has that one's input and output. It is what `stint run --here` sets.").RefusedIf(kind != job.Batch, "only a batch job has a client that waits for it; remove this field, or use kind: batch"),
 		strict.NewField("plainEnv", flag, func(j *j) *bool { return &j.Config.PlainEnv },

@@ -44,7 +44,7 @@ func healthType() strict.Type[*job.Health] {
 		strict.NewField("timeout", duration, func(h *h) *time.Duration { return &h.Timeout },
 			"How long one check may take."),
 		strict.NewField("failures", number, func(h *h) *int { return &h.Failures },
-			"This many failures in a row fail the task."),
+			"This many failures in a row make the task unhealthy."),
 		strict.NewField("successes", number, func(h *h) *int { return &h.Successes },
 			"This many passes in a row make it RUNNING."),
 	))
