@@ -21,7 +21,7 @@ type step struct {
 var (
 	exitCode = regexp.MustCompile(`#.*\bexits (\d+)`)
 	// A session runs on a developer's machine, so it keeps to these programs and to its own cluster.
-	harmless = regexp.MustCompile(`^(\w+=\S+ )*(stint|go run ./cmd/stint|export|cat|echo|printf|sed|curl) `)
+	harmless = regexp.MustCompile(`^(\w+=\S+ )*(stint|sbatch|sacct|go run ./cmd/stint|export|cat|echo|printf|sed|curl) `)
 	address  = regexp.MustCompile(`://([^/\s"']+)`)
 )
 
