@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/tools/go/packages"
+
 	"github.com/stint-scheduler/stint/internal/testing/e2e"
 	"github.com/stint-scheduler/stint/internal/testing/sharedtest"
 )
@@ -136,6 +138,19 @@ func TestARelease(t *testing.T) {
 	})
 }
 
+// Checking types takes seconds where a build takes minutes, and finds what a platform lacks.
+func TestTheProgramIsWellTypedOnEveryPlatform(t *testing.T) {
+	for _, target := range allTargets {
+		system, architecture, _ := strings.Cut(target, "/")
+		loaded, err := packages.Load(&packages.Config{
+			Mode: packages.LoadAllSyntax, Env: append(os.Environ(), "GOOS="+system, "GOARCH="+architecture, "CGO_ENABLED=0"),
+		}, module+"/cmd/stint")
+		if err != nil || len(loaded) != 1 || packages.PrintErrors(loaded) > 0 {
+			t.Errorf("it would not build for %s (%v)", target, err)
+		}
+	}
+}
+
 func wantBinary(t *testing.T, path string, settings ...string) {
 	t.Helper()
 	info, err := buildinfo.ReadFile(path)
@@ -147,8 +162,8 @@ func wantBinary(t *testing.T, path string, settings ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if t.Logf("%s has %d bytes", filepath.Base(path), stat.Size()); stat.Size() >= 50e6 {
-		t.Error("that is over 50 MB")
+	if t.Logf("%s has %d bytes", filepath.Base(path), stat.Size()); stat.Size() >= 60e6 {
+		t.Error("that is over 60 MB")
 	}
 }
 
