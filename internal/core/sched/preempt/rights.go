@@ -69,7 +69,27 @@ func (s *Search) mayEvict(o *mirror.Occupant, short mirror.Resources) bool {
 	}
 	// A running task is not evicted for use that its queue may never come to have.
 	borrowed, inside := s.reclaimable(class, !o.Provisional())
-	return borrowed&short&o.Shared() != 0 && short&^inside == 0
+	return borrowed&short&o.Shared() != 0 && short&^inside == 0 && (class.Leaf != s.evictor.Config.Class.Leaf || s.evensOut(o, short))
+}
+
+// evensOut reports whether the evictor's user stays inside their part, or else has no more
+// than the victim's is left with. A last task may so cross the line, as it may that of
+// the user limit, and the victim gains no right to evict in return.
+func (s *Search) evensOut(o *mirror.Occupant, short mirror.Resources) bool {
+	for i, amount := range s.evictor.Need {
+		over := amount - s.evictor.Config.Class.User.Spare(i)
+		if !short.Has(i) || over <= 0 {
+			continue
+		}
+		theirs := -o.Config.Class.User.Spare(i)
+		for _, member := range o.Unit() {
+			theirs -= member.Config.Vector.At(i)
+		}
+		if theirs < over {
+			return false
+		}
+	}
+	return true
 }
 
 // reclaimable returns the resources that a class borrows, and
@@ -97,7 +117,7 @@ func (s *Search) reclaimableFromUser(class *mirror.Class) (borrowed, inside mirr
 	}
 	for i, amount := range s.evictor.Need {
 		borrowed |= mirror.Resources(lists.Count(class.User.Spare(i) < 0)) << i
-		inside |= mirror.Resources(lists.Count(amount > 0 && amount <= own.User.Spare(i))) << i
+		inside |= mirror.Resources(lists.Count(amount > 0 && own.User.Spare(i) > 0)) << i
 	}
 	return borrowed, inside
 }

@@ -36,7 +36,7 @@ type option struct {
 
 // harm is what an eviction does beyond ending tasks, gravest first.
 type harm struct {
-	// below is set if it pushes a queue below its guarantee.
+	// below is set if it pushes a queue below its guarantee, or a user below their part.
 	below bool
 	tier  mirror.Tier
 	// own is set if it takes from the task's own leaf, which would then reclaim from others.
@@ -195,9 +195,10 @@ func (t *nodeTrial) harmOf(o *mirror.Occupant) (h harm, mark mirror.Mark, tasks 
 		_, theirs = mirror.Sides(own, leaf)
 		borrowed = t.short & leaf.Above(false) & theirs.Above(false)
 	}
+	forUser := h.own && !t.evictor.Config.Class.Outranks(o.Config.Class)
 	mark, tasks = t.evict(o)
 	for i := range t.task.Config.Vector {
-		h.below = h.below || borrowed.Has(i) && (leaf.Spare(i) > 0 || theirs.Spare(i) > 0)
+		h.below = h.below || borrowed.Has(i) && (leaf.Spare(i) > 0 || theirs.Spare(i) > 0) || forUser && t.short.Has(i) && o.Config.Class.User.Spare(i) > 0
 	}
 	return h, mark, tasks
 }
