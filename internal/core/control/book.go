@@ -155,7 +155,7 @@ func offerOf(s *state.State, r *state.Reservation, n *state.Node, each *state.Co
 	}
 	o.most, o.idle = r.Spec.Instances, r.Spec.Instances
 	for _, moment := range moments {
-		room := s.RoomWith(n, slices.DeleteFunc(slices.Clone(others), func(b state.Booking) bool { return !b.Covers(moment) })...)
+		room := s.RoomFor(r, n, slices.DeleteFunc(slices.Clone(others), func(b state.Booking) bool { return !b.Covers(moment) })...)
 		beside := func(tasks []stayer) int {
 			for _, t := range tasks {
 				room.Take(t.Config, t.GPUs, nil)
@@ -212,7 +212,7 @@ func MissingInstances(s *state.State, r *state.Reservation) int {
 				earlier = append(earlier, b)
 			}
 		}
-		room := s.RoomWith(n, earlier...)
+		room := s.RoomFor(r, n, earlier...)
 		kept := min(slot.Instances, room.Copies(each))
 		if devices, _ := each.Devices(); devices > 0 {
 			kept = min(kept, bits.OnesCount64(slot.GPUs&(1<<len(n.Devices)-1))/devices)
@@ -220,6 +220,25 @@ func MissingInstances(s *state.State, r *state.Reservation) int {
 		missing -= kept
 	}
 	return missing
+}
+
+// DiskForVolume returns how large a volume of a role a node has room for, now and when its reservations start.
+func DiskForVolume(s *state.State, n *state.Node, role string) resource.Amount {
+	volume := state.JustDisk(role, "", 0)
+	free := n.Available(volume, resource.DiskAt)
+	for _, b := range n.Bookings {
+		if !b.BooksDiskLater() {
+			continue
+		}
+		room := s.RoomWith(n, slices.DeleteFunc(slices.Clone(n.Bookings), func(other state.Booking) bool { return !other.Covers(b.Start) })...)
+		for _, t := range stayers(s, n, b.Reservation) {
+			if t.Protected(s, b.Reservation) {
+				room.Take(t.Config, 0, nil)
+			}
+		}
+		free = min(free, room.Available(volume, resource.DiskAt))
+	}
+	return free
 }
 
 func count(b bool) int {

@@ -81,3 +81,23 @@ func TestWhyNamesTheLevelThatHasNoRoom(t *testing.T) {
 		t.Errorf("the gang is told %q", why.Summary)
 	}
 }
+
+func TestAVolumeIsNotCreatedInDiskThatIsBookedForLater(t *testing.T) {
+	c, booked := newCluster(t, diskNode), reservationDoc(1, time.Hour)
+	booked.Reservation.Resources[resource.Disk] = 60 * resource.One
+	c.apply(booked)
+	c.expectRefusal(func() error { return c.CreateVolume(operator, "shop", "cache", "n1", 41*resource.One, nil) }, "40MiB of disk free and not booked")
+	c.ok(c.CreateVolume(operator, "shop", "cache", "n1", 40*resource.One, nil))
+}
+
+func TestAReservationStaysWithTheVolumesThatFillIt(t *testing.T) {
+	c, booked := newCluster(t, diskNode), reservationDoc(1, 0)
+	booked.Reservation.Resources[resource.Disk] = 60 * resource.One
+	c.apply(booked)
+	c.apply(db(60, inDemo))
+	c.run(time.Minute)
+	c.restartFromSnapshot()
+	if missing := MissingInstances(c.state, c.state.Reservation("demo")); missing > 0 || c.state.Volume(dbVolume) == nil {
+		t.Errorf("%d instances are missing, and the volume is %v", missing, c.state.Volume(dbVolume))
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/access"
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/quota"
@@ -25,7 +26,7 @@ func (e *Engine) CreateVolume(caller access.Caller, role, name, node string, siz
 	}
 	v := state.Volume{Name: role + "/" + name, ID: e.state.NewVolumeID(0), Node: n.ID, Size: size, Created: e.Now(), Class: quota.NonProdShared, Annotations: annotations}
 	text := job.Config{Scheduling: job.Scheduling{Annotations: annotations}}
-	switch free := n.Available(&state.Config{Role: role}, resource.DiskAt); {
+	switch free := control.DiskForVolume(e.state, n, role); {
 	case text.TextBytes() > maxVolumeAnnotationBytes:
 		return refusal.Field("annotations", "the volume's annotations are above the limit of %d KiB; shorten them", maxVolumeAnnotationBytes>>10)
 	case e.state.Volume(v.Name) != nil:
@@ -35,7 +36,7 @@ func (e *Engine) CreateVolume(caller access.Caller, role, name, node string, siz
 	case !n.Open():
 		return refusal.New(refusal.Conflict, "node %s takes no new work now; choose another", node).At("node")
 	case size > free:
-		return refusal.New(refusal.Exhausted, "node %s has %s of disk free, and the volume needs %s; ask for less, or choose another node", node, formatDisk(max(free, 0)), formatDisk(size)).At("size")
+		return refusal.New(refusal.Exhausted, "node %s has %s of disk free and not booked, and the volume needs %s; ask for less, or choose another node", node, formatDisk(max(free, 0)), formatDisk(size)).At("size")
 	}
 	if err := e.admitSizes(role, map[string]resource.Amount{v.Name: size}); err != nil {
 		return err

@@ -34,6 +34,9 @@ func (a *attempt) risksEviction(n *mirror.Node) bool {
 func (a *attempt) besideBookings(n *mirror.Node, rooms []fit.Room) []fit.Room {
 	st := a.s.state
 	for _, b := range n.Bookings {
+		if a.config.Footing.Disk > 0 && b.BooksDiskLater() && !a.volumesFitBeside(n, b) {
+			return append(rooms, fit.Room{Room: &state.Room{Devices: n.Whole.Devices}, Lack: fit.BookedSoon})
+		}
 		task := fit.Stayer{Job: st.Job(a.request.job.ID), Config: a.config.Config, Placed: a.s.now()}
 		if !a.outstays(b) || task.Yields(st, b.Reservation, a.s.now()) {
 			continue
@@ -47,6 +50,14 @@ func (a *attempt) besideBookings(n *mirror.Node, rooms []fit.Room) []fit.Room {
 		rooms = append(rooms, fit.Room{Room: room, Lack: fit.BookedSoon})
 	}
 	return rooms
+}
+
+// volumesFitBeside reports whether the volumes that the task would make leave a
+// booking its disk. They stay, however soon the task is gone.
+func (a *attempt) volumesFitBeside(n *mirror.Node, b state.Booking) bool {
+	var room state.Room
+	n.RoomAt(b, true, &room)
+	return a.config.Footing.Disk <= room.Available(a.config.Config, resource.DiskAt)
 }
 
 // withholdBooked takes from an evictor's room what it may not have even if victims

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/queue"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/estimate"
 	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
@@ -65,6 +66,9 @@ type bucketKey struct {
 	work            estimate.Work
 	service         bool
 	size, instances int
+	// volumeDisk and noRerun decide whether it may start on room that is booked for later.
+	volumeDisk resource.Amount
+	noRerun    bool
 	// job is set where what else the job runs decides whether a task may start,
 	// and only where the request is like no other.
 	job  state.JobID
@@ -92,6 +96,10 @@ func (b *bucket) find(r *request) int {
 func (s *Scheduler) lineUp(r *request) {
 	leaf := r.leaf
 	key := bucketKey{class: r.class(), shape: r.config.Shape, work: r.config.Work(r.job), service: r.job.Service, size: r.size()}
+	if s.state.ReservationCount() > 0 {
+		record := s.state.Job(r.job.ID)
+		key.volumeDisk, key.noRerun = r.config.Footing.Disk, record != nil && record.Policy.NoRerun
+	}
 	if leaf.Spec.Ordering == queue.OrderDefault && !r.job.Service {
 		key.instances = r.job.Instances
 	}

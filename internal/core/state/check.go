@@ -280,7 +280,11 @@ func (r *recount) checkRoom(n *Node) {
 	}
 	r.expect(slices.Equal(n.volumes, r.volumesOn[n.ID]), "node %s has miscounted its volumes", n.Name)
 	for _, v := range r.volumesOn[n.ID] {
-		used, byRole[v.Role()] = plusDisk(used, v.Size), plusDisk(byRole[v.Role()], v.Size)
+		rest := v.Size
+		if own := n.BookedFor(v.bookedPart()); own != nil && own.Total.At(resource.DiskAt) > 0 {
+			booked[own], rest = plusDisk(booked[own], v.Booked), v.Size-v.Booked
+		}
+		used, byRole[v.Role()] = plusDisk(used, v.Size), plusDisk(byRole[v.Role()], rest)
 	}
 	free := r.names.Vector(n.Resources.ForRole("").Quantities())
 	for role, beyond := range byRole {

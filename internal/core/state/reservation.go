@@ -111,10 +111,25 @@ func (s *State) RoomWith(n *Node, bookings ...Booking) Room {
 		room.Book(s.names, b)
 	}
 	for _, v := range n.volumes {
-		room.post(v.room(), 0, 1)
+		room.postVolume(v, 1)
 	}
 	return room
 }
+
+// RoomFor returns what a reservation could book of a node with no task on it, beside
+// other bookings. That includes what it has put into volumes there.
+func (s *State) RoomFor(r *Reservation, n *Node, others ...Booking) Room {
+	room := s.RoomWith(n, others...)
+	for _, v := range n.volumes {
+		if own := v.bookedPart(); r.Admits(own) {
+			room.post(own, 0, -1)
+		}
+	}
+	return room
+}
+
+// BooksDiskLater reports whether a new volume could take disk that the booking will need.
+func (b Booking) BooksDiskLater() bool { return !b.InForce && b.Spec.Resources[resource.Disk] > 0 }
 
 // refill works out a node's room again.
 func (s *State) refill(n *Node) {

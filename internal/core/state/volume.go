@@ -41,6 +41,10 @@ type Volume struct {
 	// Deleted is set until its node says that the directory is gone.
 	Deleted     bool              `cbor:"10,keyasint,omitempty"`
 	Annotations map[string]string `cbor:"11,keyasint,omitempty"`
+	// Booked is the part of Size that was made in the room of Reservation. It counts
+	// there while that is in force, as it did when its task was placed.
+	Reservation string          `cbor:"12,keyasint,omitempty"`
+	Booked      resource.Amount `cbor:"13,keyasint,omitempty"`
 }
 
 // Role returns the role that owns the volume.
@@ -253,7 +257,13 @@ func (s *State) giveVolumes(task Task, c *Config, nth int) {
 			v = *had
 		}
 		if v.Task = task.ID; use.From == "" {
-			v.Size, v.Class = use.Size, c.Class
+			if more := use.Size - v.Size; more > 0 && s.ReservationOf(c) != nil {
+				if v.Reservation != c.Reservation {
+					v.Reservation, v.Booked = c.Reservation, 0
+				}
+				v.Booked += more
+			}
+			v.Size, v.Booked, v.Class = use.Size, min(v.Booked, use.Size), c.Class
 		}
 		s.putVolume(v.Name, &v)
 	}
@@ -266,7 +276,7 @@ func (s *State) putVolume(name string, v *Volume) {
 	if had {
 		n := edit(&s.nodes, old.Node)
 		n.volumes = slices.DeleteFunc(slices.Clone(n.volumes), func(other *Volume) bool { return other == old })
-		n.post(old.room(), 0, -1)
+		n.postVolume(old, -1)
 		if !alike {
 			s.note(Change{Kind: VolumeChanged, Node: old.Node})
 		}
@@ -276,20 +286,29 @@ func (s *State) putVolume(name string, v *Volume) {
 		n := edit(&s.nodes, v.Node)
 		at, _ := slices.BinarySearchFunc(n.volumes, name, func(other *Volume, name string) int { return strings.Compare(other.Name, name) })
 		n.volumes = slices.Insert(slices.Clone(n.volumes), at, v)
-		n.post(v.room(), 0, 1)
+		n.postVolume(v, 1)
 		if !alike {
 			s.note(Change{Kind: VolumeChanged, Node: v.Node})
 		}
 	}
 }
 
-// room returns a configuration that takes of a node what the volume does.
-func (v *Volume) room() *Config {
-	return &Config{Role: v.Role(), Vector: resource.Vector{resource.DiskAt: v.Size}}
+// JustDisk returns a configuration that takes nothing else, for a role and perhaps in its reservation.
+func JustDisk(role, reservation string, disk resource.Amount) *Config {
+	c := &Config{Role: role, Vector: resource.Vector{resource.DiskAt: disk}}
+	c.Reservation = reservation
+	return c
+}
+
+func (v *Volume) bookedPart() *Config { return JustDisk(v.Role(), v.Reservation, v.Booked) }
+
+func (r *Room) postVolume(v *Volume, sign resource.Amount) {
+	r.post(JustDisk(v.Role(), "", v.Size-v.Booked), 0, sign)
+	r.post(v.bookedPart(), 0, sign)
 }
 
 func (s *State) checkVolume(v *Volume) error {
-	if v == nil || v.ID == "" || s.Node(v.Node) == nil || v.Size < 0 || v.Size > resource.MaxPerHolder || int(v.Class) >= len(quota.Use{}) {
+	if v == nil || v.ID == "" || s.Node(v.Node) == nil || v.Booked < 0 || v.Size < v.Booked || v.Size > resource.MaxPerHolder || int(v.Class) >= len(quota.Use{}) {
 		return errors.New("a volume is empty, out of range or without its node")
 	}
 	return nil

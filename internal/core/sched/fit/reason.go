@@ -109,6 +109,9 @@ func (r Reason) Words(s *state.State, t *Task, n *Node) string {
 	case Booked:
 		return "booked for " + describeBookings(n)
 	case BookedSoon:
+		if len(t.Config.Volumes) > 0 {
+			return "booked for " + describeBookings(n) + ", and the task or its volumes would be in the way"
+		}
 		return "booked for " + describeBookings(n) + ", and the task would have to be gone by then"
 	case Dedicated:
 		return "dedicated to other work"

@@ -277,6 +277,9 @@ func (n *Node) RoomAt(b state.Booking, protected bool, room *state.Room) {
 		task := fit.Stayer{Job: st.Job(o.Job.ID), Config: o.Config.Config, Placed: o.Placed}
 		if !o.Leaving && (!fit.Outstays(task.Config, task.Placed, st.Elapsed(b.Start)) || protected && task.Yields(st, b.Reservation, now)) {
 			room.Give(o.Config.Config, o.GPUs, o.Ports)
+			if volumes := o.Config.Footing.Disk; volumes > 0 {
+				room.Take(state.JustDisk(o.Config.Role, o.Config.Reservation, volumes), 0, nil)
+			}
 		}
 	}
 	room.Unbook(func(other state.Booking) bool { return !other.Covers(b.Start) })
