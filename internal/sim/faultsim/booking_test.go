@@ -22,14 +22,11 @@ var booking = mix{
 	odds:  odds{submit: 28, book: 12, revise: 4, edit: 4, kill: 5, restart: 5, maintain: 5, breakNode: 10, failover: 4, setClock: 1},
 }
 
-func TestReservationsAndRacksHoldUnderFaults(t *testing.T) {
+func TestReservationsAndRacksHold(t *testing.T) {
 	t.Parallel()
-	unseen := []string{"started in its reservation", "started beside a reservation", "evicted for a reservation", "started in one rack"}
-	for w := range shortRuns(t, booking, seeds(8)) {
-		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.checker.seen[kind] > 0 })
-	}
-	if len(unseen) > 0 && *onlySeed == 0 {
-		t.Errorf("no run reached %q, so nothing checked it", unseen)
+	if !soak(t, booking.always) {
+		runUntilSeen(t, seeds(4), booking.quickWorld,
+			"started in its reservation", "started beside a reservation", "evicted for a reservation", "started in one rack")
 	}
 }
 
@@ -37,7 +34,7 @@ func TestReservationsAndRacksHoldUnderFaults(t *testing.T) {
 func (w *world) book() {
 	name := pick(w.dice, roles...)
 	if w.chance(10) {
-		w.request("delete reservation "+name, nil, func(e *engine.Engine) error { return e.DeleteReservation(sim.Caller("operator"), name) })
+		w.unbook(name)
 		return
 	}
 	r := &document.Reservation{
@@ -51,8 +48,15 @@ func (w *world) book() {
 		if w.chance(30) {
 			r.Resources[resource.GPUs] = one
 		}
+		if w.chance(30) {
+			r.Resources[resource.Disk] = pick(w.dice, 2*gib, 5*gib)
+		}
 	}
 	w.apply(document.Document{Reservation: r})
+}
+
+func (w *world) unbook(name string) {
+	w.request("delete reservation "+name, nil, func(e *engine.Engine) error { return e.DeleteReservation(sim.Caller("operator"), name) })
 }
 
 // confine keeps some new jobs to their role's reservation, or to a rack.

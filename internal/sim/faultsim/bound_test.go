@@ -20,18 +20,11 @@ var binding = mix{
 	odds:  odds{submit: 12, revise: 16, edit: 8, steer: 6, kill: 5, restart: 8, reshare: 2, maintain: 12, breakNode: 16, sicken: 2, failover: 4, deleteVolume: 5, changeSecret: 5},
 }
 
-func TestBindingsHoldUnderFaults(t *testing.T) {
+func TestBindingsHold(t *testing.T) {
 	t.Parallel()
-	unseen := []string{"returned to its volume", "deleted a volume", "had a fixed port", "joined an update", "updated for a secret", "covered at rest"}
-	for seed := max(*firstSeed, 1); seed < max(*firstSeed, 1)+seeds(4) || len(unseen) > 0 && !t.Failed(); seed++ {
-		if *onlySeed != 0 {
-			runWorld(t, quickWorld(*onlySeed, binding, bug{}))
-			return
-		} else if seed > *firstSeed+100 {
-			t.Fatalf("no run reached %q, so nothing checked it", unseen)
-		}
-		seen := runWorld(t, quickWorld(seed, binding, bug{})).checker.seen
-		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return seen[kind] > 0 })
+	if !soak(t, binding.always) {
+		runUntilSeen(t, seeds(4), binding.quickWorld,
+			"returned to its volume", "deleted a volume", "had a fixed port", "joined an update", "updated for a secret", "covered at rest")
 	}
 }
 

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"iter"
@@ -45,16 +46,13 @@ func runWorld(t *testing.T, w *world) *world {
 	return w
 }
 
-func TestRulesHoldUnderFaults(t *testing.T) {
-	t.Parallel()
+// soak runs the seeds that -seed or -for ask for, and reports whether one of them did ask.
+func soak(t *testing.T, mixOf func(seed uint64) mix) bool {
 	switch {
 	case *onlySeed != 0:
 		runWorld(t, newWorld(*onlySeed, mixOf(*onlySeed), bug{}))
 	case *runFor > 0:
-		first := *firstSeed
-		if first == 0 {
-			first = uint64(time.Now().Unix()) * 1000
-		}
+		first := cmp.Or(*firstSeed, uint64(time.Now().Unix())*1000)
 		seed, commits, seen := first, 0, map[string]int{}
 		for end := time.Now().Add(*runFor); time.Now().Before(end); seed++ {
 			checker := runWorld(t, newWorld(seed, mixOf(seed), bug{})).checker
@@ -63,33 +61,44 @@ func TestRulesHoldUnderFaults(t *testing.T) {
 				seen[kind] += times
 			}
 		}
-		t.Logf("seeds %d to %d: %d commits checked, with %v", first, seed-1, commits, seen)
-	default:
-		runQuickSeeds(t)
+		t.Logf("%d seeds from %d: %d commits checked, with %v", seed-first, first, commits, seen)
+	}
+	return *onlySeed != 0 || *runFor > 0
+}
+
+func (m mix) always(uint64) mix { return m }
+
+// runUntilSeen runs the first few seeds, and further ones until they have reached all that matters.
+func runUntilSeen(t *testing.T, fewest uint64, start func(seed uint64) *world, unseen ...string) {
+	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
+		if seed > 100 {
+			t.Fatalf("no run reached %q, so nothing checked it", unseen)
+		}
+		seen := runWorld(t, start(seed)).checker.seen
+		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return seen[kind] > 0 })
 	}
 }
 
-// runQuickSeeds runs a few seeds, and further ones until they have reached all that matters.
-func runQuickSeeds(t *testing.T) {
-	fewest, most := seeds(12), uint64(100)
-	unseen := []string{
+func (m mix) quickWorld(seed uint64) *world { return quickWorld(seed, m, bug{}) }
+
+func TestRulesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	if soak(t, mixOf) {
+		return
+	}
+	start := func(seed uint64) *world {
+		w := mixOf(seed).quickWorld(seed)
+		if seed == 1 {
+			w.checker.copyFirst = 150
+		}
+		return w
+	}
+	runUntilSeen(t, seeds(12), start,
 		"lost message", "late message", "repeated message", "lost commit", "unheard commit",
 		"PREEMPTING", "DRAINING", "RESTARTING", "PARTITIONED", "LOST", "gang", "time-limit", "back-off",
 		"ROLLED_FORWARD", "ROLLED_BACK", "judged at rest",
 		"gang of groups", "edited in place", "handed over", "went ahead of a hold", "took back a guarantee", "placed beside kept room",
-		"replaced as unhealthy", "stopped for a replacement", "misplaced", "overlap",
-	}
-	for seed := uint64(1); seed <= fewest || len(unseen) > 0 && !t.Failed(); seed++ {
-		if seed > most {
-			t.Fatalf("no run reached %q, so nothing checked it", unseen)
-		}
-		w := quickWorld(seed, mixOf(seed), bug{})
-		if seed == 1 {
-			w.checker.copyFirst = 150
-		}
-		runWorld(t, w)
-		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.checker.seen[kind] > 0 })
-	}
+		"replaced as unhealthy", "stopped for a replacement", "misplaced", "overlap")
 }
 
 // shortRuns yields so many runs of a mix, which end without coming to rest.

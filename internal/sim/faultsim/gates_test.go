@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -21,18 +20,9 @@ var sweeping = mix{
 
 func TestSweepsAndPipelinesKeepTheirRules(t *testing.T) {
 	t.Parallel()
-	if *onlySeed != 0 {
-		runWorld(t, newWorld(*onlySeed, sweeping, bug{}))
-		return
-	}
-	unseen := []string{"held", "max-running", "leader-ended", "not run again", "released by instance", "released by a service", "released by a failure"}
-	end := time.Now().Add(*runFor)
-	for seed := *firstSeed + 1; seed <= seeds(4) || time.Now().Before(end) || len(unseen) > 0 && !t.Failed(); seed++ {
-		if seed > *firstSeed+100 && len(unseen) > 0 {
-			t.Fatalf("no run reached %q, so nothing checked it", unseen)
-		}
-		w := runWorld(t, quickWorld(seed, sweeping, bug{}))
-		unseen = slices.DeleteFunc(unseen, func(kind string) bool { return w.checker.seen[kind] > 0 })
+	if !soak(t, sweeping.always) {
+		runUntilSeen(t, seeds(4), sweeping.quickWorld,
+			"held", "max-running", "leader-ended", "not run again", "released by instance", "released by a service", "released by a failure")
 	}
 }
 

@@ -29,6 +29,10 @@ func (w *world) comeToRest() error {
 			w.command(workload.JobCommand{Verb: workload.Kill, Job: j.Key})
 		}
 	}
+	// Only one that was booked by a wrong clock could outlast the rest.
+	for r := range w.cluster.View().ReservationsAfter("") {
+		w.unbook(r.Spec.Name)
+	}
 	if err := w.rest(); err != nil {
 		return err
 	}

@@ -79,6 +79,14 @@ func (c *census) placeGang(members []work) (names []string) {
 		if at < 0 || w.config.demand[resource.GPUs] > 0 {
 			return nil
 		}
+		for _, level := range w.config.Topology.Require {
+			first := nodes[at]
+			if len(first.Values(level)) == 0 {
+				return nil
+			}
+			nodes = slices.DeleteFunc(nodes, func(node *state.Node) bool { return !slices.Equal(node.Values(level), first.Values(level)) })
+			at = slices.Index(nodes, first)
+		}
 		w.Node = nodes[at].ID
 		c, names = c.with(w), append(names, nodes[at].Name)
 	}
