@@ -37,6 +37,7 @@ var copied = []struct {
 	{"packaging/monitoring/alerts.yaml", docDir + "packaging/monitoring/", 0o644},
 	{"packaging/monitoring/dashboard.json", docDir + "packaging/monitoring/", 0o644},
 	{"README.md", docDir, 0o644},
+	{"CHANGELOG.md", docDir, 0o644},
 	{"docs/*.md", docDir + "docs/", 0o644},
 	{"docs/*.png", docDir + "docs/", 0o644},
 }
