@@ -1,5 +1,5 @@
-// Package manual has only tests, which keep the README and docs/ true. They read
-// the pages themselves, so there is no second copy of an example to drift.
+// Package manual has only tests, which keep the README, the changelog and docs/
+// true. They read the pages themselves, so there is no second copy of an example to drift.
 //
 // The words after a block's opening fence say how it is checked:
 //

@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 func readFile(name string) string { return string(must(os.ReadFile(filepath.Join(root, name)))) }
 
 func pages(t *testing.T) []page {
-	names := []string{"README.md"}
+	names := []string{"README.md", "CHANGELOG.md"}
 	for _, path := range must(filepath.Glob(root + "/docs/*.md")) {
 		names = append(names, "docs/"+filepath.Base(path))
 	}
