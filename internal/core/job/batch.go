@@ -88,7 +88,7 @@ func (c *Checkpoint) validate() error {
 	if c == nil {
 		return nil
 	}
-	if c.Signal.Number() == 0 || c.Signal == "KILL" || c.Signal == "STOP" {
+	if !c.Signal.canBeCaught() {
 		return refusal.Field("checkpoint.signal", "%.40q is no signal that a program can act on; choose one such as USR1", c.Signal)
 	}
 	return cmp.Or(checkDuration("checkpoint.before", c.Before, time.Millisecond), c.To.Validate("checkpoint.to"))

@@ -94,6 +94,8 @@ func (f File) validate(field string) error {
 		return refusal.Field(field+".onChange", "only a template changes while its task runs; write template in place of content, or remove onChange")
 	case err != nil || stored != f.OnChange:
 		return refusal.Field(field+".onChange", "onChange %.40q is neither restart nor a signal, such as HUP or USR1", f.OnChange)
+	case stored != "" && stored != Restart && !Signal(stored).canBeCaught():
+		return refusal.Field(field+".onChange", "%s is no signal that a program can act on; write one such as HUP or USR1, or restart", stored)
 	case f.Template == "":
 		return nil
 	}

@@ -53,6 +53,11 @@ func TestBadFilesAndProcessesAreRefused(t *testing.T) {
 	refuses("named a", func(t *Template) { t.Init, t.Sidecars = []NamedCommand{{"a", run}}, []NamedCommand{{"a", run}} })
 	refuses("has no command", func(t *Template) { t.Sidecars = []NamedCommand{{Name: "a"}} })
 	refuses("not a signal", func(t *Template) { t.Stop.Signal = "BYE" })
+	refuses("write TERM", func(t *Template) { t.Stop.Signal = "STOP" })
+	for _, signal := range []Signal{"STOP", "KILL"} {
+		refuses("such as HUP or USR1, or restart", func(t *Template) { t.Files = []File{{Path: "f", Template: "a", OnChange: string(signal)}} })
+		refuses("such as USR1", func(t *Template) { t.Checkpoint = NewCheckpoint(); t.Checkpoint.Signal = signal })
+	}
 }
 
 func FuzzTemplate(f *testing.F) {

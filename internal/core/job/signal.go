@@ -33,6 +33,9 @@ func ParseSignal(text string) (Signal, error) {
 // Number returns the signal's number on x86 and ARM, or 0 if it is none.
 func (s Signal) Number() int { return slices.Index(signals[:], s) + 1 }
 
+// canBeCaught reports whether a program can act on the signal. KILL ends it unwarned, and STOP only freezes it.
+func (s Signal) canBeCaught() bool { return s.Number() != 0 && s != "KILL" && s != "STOP" }
+
 // Target is which of a task's processes a signal goes to.
 type Target string
 

@@ -50,6 +50,8 @@ func (p StopPolicy) validate() error {
 	switch {
 	case p.Signal != "" && p.Signal.Number() == 0:
 		return refusal.Field("stop.signal", "%.40q is not a signal; name one such as TERM, INT or QUIT", p.Signal)
+	case p.Signal == "STOP":
+		return refusal.Field("stop.signal", "STOP freezes a program and does not end it; write TERM, INT or QUIT, or KILL to end it at once")
 	case p.To != "" && p.To != ToMain && p.To != ToAll:
 		return refusal.Field("stop.to", "stop.to %.40q is unknown; use main or all", p.To)
 	case p.Delay != nil:
