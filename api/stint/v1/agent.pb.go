@@ -143,7 +143,8 @@ type SessionResponse struct {
 	// The last reports are in the log.
 	ReportsCommitted bool `protobuf:"varint,8,opt,name=reports_committed,json=reportsCommitted,proto3" json:"reports_committed,omitempty"`
 	// The last heartbeat, sent back. Its lease is set only if the server has
-	// confirmed, since receiving it, that it still leads.
+	// confirmed, since receiving it, that it still leads. A leader that turns
+	// agents away may answer a hello with this alone, which renews the lease.
 	Heartbeat *AgentHeartbeat `protobuf:"bytes,9,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	Calls     []*AgentCall    `protobuf:"bytes,10,rep,name=calls,proto3" json:"calls,omitempty"`
 	// The ids of volumes to delete. An agent deletes no other, whatever the cluster has forgotten.

@@ -87,6 +87,9 @@ func (s *session) welcome(message *stintv1.SessionResponse) error {
 	welcome := message.GetWelcome()
 	restored := s.identity.Cluster != "" && welcome.GetRestore() != s.identity.Restore
 	switch {
+	case welcome == nil && message.GetHeartbeat().GetLease() && message.GetTerm() >= s.term:
+		s.renewLease(s.heartbeat.sent)
+		return errors.New("the leader turns agents away after a fault, and only renews their leases; see `stint status`")
 	case welcome.GetClusterId() == "":
 		return errors.New("the server sent changes before a complete set of tasks")
 	case s.identity.Cluster != "" && welcome.GetClusterId() != s.identity.Cluster:

@@ -2,7 +2,9 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -50,6 +52,9 @@ func (h *Hub) open(ctx context.Context, stream stintv1connect.AgentServiceSessio
 		}
 		return err
 	})
+	if errors.Is(err, replica.ErrAllPaused) && h.mayRenewLease(term, request) {
+		_ = stream.Send(&stintv1.SessionResponse{Term: term.Number(), Heartbeat: &stintv1.AgentHeartbeat{Lease: true}}) // the stream ends either way
+	}
 	if refusal.CodeOf(err) != 0 {
 		return nil, nil, connect.NewError(connect.CodeInvalidArgument, err.Error())
 	} else if err != nil {
@@ -63,6 +68,21 @@ func (h *Hub) open(ctx context.Context, stream stintv1connect.AgentServiceSessio
 	welcome.Keep = s.completeSet(h.replica.View())
 	h.log.Info("agent connected", "node", s.name, "epoch", s.epoch)
 	return s, welcome, nil
+}
+
+// mayRenewLease reports whether a node that is turned away may still run its at-most-once
+// tasks. Paused controllers give up no task, and the next ones count a node's silence from
+// their own start. That holds only for a node that is up, and for tasks that are still its own.
+func (h *Hub) mayRenewLease(term *replica.Term, hello engine.Hello) bool {
+	view, err := h.replica.Current(term.Context())
+	if err != nil || term.Context().Err() != nil {
+		return false
+	}
+	node := view.NodeByName(hello.Name)
+	return node != nil && node.Status == state.NodeUp && !slices.ContainsFunc(hello.Tasks, func(r engine.Report) bool {
+		task, known := view.Task(r.Task)
+		return !r.State.Ended() && (!known || view.Config(task.Config).AtMostOnce && (task.Node != node.ID || task.State.Ended()))
+	})
 }
 
 // awaitTerm gives a server that has just been elected a moment to start leading.

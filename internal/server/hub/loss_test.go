@@ -4,11 +4,13 @@ package hub_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -23,6 +25,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/node/agent"
 	"github.com/stint-scheduler/stint/internal/server/hub"
+	"github.com/stint-scheduler/stint/internal/server/replica"
 )
 
 // successor waits for the task that replaces one to run.
@@ -165,6 +168,34 @@ func TestAShortLeaseOutlastsAFrozenLeader(t *testing.T) {
 	frozen.Store(true)
 	c.await("the agent's second session", func(view *state.State) bool { return view.NodeByName("n1").Epoch == 2 })
 	equal(t, "the task", c.task(id).State, job.Running)
+}
+
+// pauseAll breaks every engine that takes the server's own work.
+func (c *cluster) pauseAll() {
+	paused := make(chan struct{})
+	tell := sync.OnceFunc(func() { close(paused) })
+	c.replica.Lead(func(term *replica.Term) {
+		if errors.Is(term.Do(term.Context(), func(*engine.Engine) error { panic("bug") }), replica.ErrAllPaused) {
+			tell()
+		}
+	})
+	receive(c.t, paused, "the controllers to be paused")
+}
+
+func TestAShortLeaseOutlastsPausedControllers(t *testing.T) {
+	c := newCluster(t)
+	c.addNode("n1")
+	spec := batch("single", "echo $$; exec sleep 100")
+	spec.Config.AtMostOnce, spec.Config.LostAfter = true, job.MinLease
+	id := c.submit(spec)
+	c.awaitTask(id, job.Running)
+	pid := c.pid(id)
+	c.pauseAll()
+	// A node that the cluster does not know to run the task gets no lease for it.
+	_, _, err := c.open(helloOf("n2", reportOf(id, job.Running)))
+	equal(t, "another node is refused", err != nil, true)
+	time.Sleep(job.MinLease + 2*time.Second)
+	equal(t, "the task runs on", syscall.Kill(pid, 0), nil)
 }
 
 func TestBothEndsGiveUpASilentStream(t *testing.T) {

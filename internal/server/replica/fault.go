@@ -27,7 +27,8 @@ const (
 var (
 	errEngineFailed = errors.New("the engine failed, and starts afresh")
 	errRested       = errors.New("a whole engine is tried again")
-	errAllPaused    = errors.New("the leader takes only users' requests after a fault; see `stint status`")
+	// ErrAllPaused refuses the server's own work, such as an agent's hello, while the controllers are paused.
+	ErrAllPaused = errors.New("the leader takes only users' requests after a fault; see `stint status`")
 )
 
 // panicked is a panic as an error.

@@ -148,7 +148,7 @@ func TestTheServersOwnRequestThatPanicsIsTurnedAway(t *testing.T) {
 	r := openLeading(t, loneConfig(t.TempDir()))
 	var refused atomic.Bool
 	r.Lead(func(term *Term) {
-		if errors.Is(term.Do(term.Context(), func(*engine.Engine) error { panic("bug") }), errAllPaused) {
+		if errors.Is(term.Do(term.Context(), func(*engine.Engine) error { panic("bug") }), ErrAllPaused) {
 			refused.Store(true)
 		}
 	})

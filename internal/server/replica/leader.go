@@ -186,7 +186,7 @@ func (l *leader) run(e *engine.Engine, r *request) (ok bool) {
 		r.finish(ErrNotLeader)
 		return false
 	case e.Paused() == engine.PauseAll && !r.byUser:
-		r.finish(errAllPaused)
+		r.finish(ErrAllPaused)
 		return false
 	}
 	err := guarded(func() error {
