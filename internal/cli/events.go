@@ -34,7 +34,7 @@ is an array, or with --follow one event to a line.`,
 					return err
 				}
 				if batch.Missed > 0 {
-					app.notef("warning: missed %s that the cluster no longer keeps", count(batch.Missed, "event"))
+					app.notef("warning: missed up to %s that the cluster no longer keeps", count(batch.Missed, "event"))
 				}
 				if app.format == formatJSON && !request.Follow {
 					all = append(all, batch.Events...)

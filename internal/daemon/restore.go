@@ -93,7 +93,7 @@ func bringForward(saved *state.State, now time.Time, keepTokens bool) (view *sta
 	if counters.LastEvent > 0 {
 		eventGap = uint64(max(now.Sub(saved.Wall(saved.Now()).UTC()), time.Second).Microseconds())
 	}
-	counters.LastEvent += eventGap
+	image.RaiseEvents(eventGap)
 	if view, err = state.Restore(image); err != nil {
 		return nil, nil, err
 	}

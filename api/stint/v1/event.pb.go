@@ -162,7 +162,7 @@ func (x *Event) GetExitCode() int32 {
 // Every filter that is set must match.
 type StreamEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Resumes after this cursor or sequence number. Default: the oldest that is kept.
+	// Resumes after this cursor or sequence number. Default: as far back as none is missing.
 	After uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
 	// Starts at the present instead, unless after is set.
 	OnlyNew bool `protobuf:"varint,2,opt,name=only_new,json=onlyNew,proto3" json:"only_new,omitempty"`
@@ -261,7 +261,7 @@ type StreamEventsResponse struct {
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	// Pass it as after to resume.
 	Cursor uint64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	// How many events before these were dropped unread, whatever the filters.
+	// At most how many events were dropped unread since the last cursor. It is 0 if none was of the role and kinds asked for.
 	Missed        uint64 `protobuf:"varint,3,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -36,7 +36,7 @@ type Webhook struct {
 	Delivered uint64 `protobuf:"varint,8,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	// Events that were given up after every attempt had failed.
 	Dropped uint64 `protobuf:"varint,9,opt,name=dropped,proto3" json:"dropped,omitempty"`
-	// Events that the cluster stopped keeping before their turn, whatever the filters.
+	// At most how many of its events the cluster stopped keeping before their turn.
 	Missed uint64 `protobuf:"varint,10,opt,name=missed,proto3" json:"missed,omitempty"`
 	// Events that are still to have their turn, whatever the filters.
 	Behind uint64 `protobuf:"varint,11,opt,name=behind,proto3" json:"behind,omitempty"`
@@ -166,7 +166,7 @@ type WebhookDelivery struct {
 	Webhook string                 `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// In order; at most 500.
 	Events []*Event `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
-	// The webhook's totals so far. A rise means a gap before these events.
+	// The webhook's totals so far. A rise means a gap before or among these events.
 	Dropped       uint64 `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	Missed        uint64 `protobuf:"varint,4,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -2,12 +2,10 @@ package state
 
 import (
 	"iter"
+	"sort"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 )
-
-// KeptEvents is how many of the newest events the state keeps.
-const KeptEvents = 20_000
 
 // EventKind is what an event is about.
 type EventKind uint8
@@ -21,6 +19,8 @@ const (
 	NodeEvent
 	RoleEvent
 	QueuesEvent
+
+	numEventKinds = iota
 )
 
 func (k EventKind) String() string {
@@ -65,30 +65,53 @@ type keptEvent struct {
 
 type eventText struct{ status, name, message string }
 
-func (s *State) keepEvent(e *Event) {
+// olderEvent is one from before a gap, which therefore needs its number.
+type olderEvent struct {
+	seq uint64
+	keptEvent
+}
+
+func (e *Event) kept() keptEvent {
 	kept := keptEvent{e.At, e.Job, e.Task, e.Instance, e.Node, e.Kind, e.State, e.Reason, e.Exited, e.ExitCode, nil}
 	if e.Status != "" || e.Name != "" || e.Message != "" {
 		kept.text = &eventText{e.Status, e.Name, e.Message}
 	}
-	s.events.append(kept, KeptEvents)
+	return kept
 }
 
 func (s *State) emit(event Event) {
 	s.counters.LastEvent++
 	event.At = s.Now()
-	s.keepEvent(&event)
+	s.events.append(event.kept(), MostEvents)
+	s.boundEvents()
 }
 
-// Events yields the events that are kept and numbered above after. If the
-// first is not after+1, those between have been dropped.
+// beforeNewestEvents returns the number before the first in s.events.
+func (s *State) beforeNewestEvents() uint64 { return s.counters.LastEvent - uint64(s.events.len()) }
+
+func (s *State) keptEvents(after uint64) iter.Seq2[uint64, *keptEvent] {
+	return func(yield func(uint64, *keptEvent) bool) {
+		older, before := s.olderEvents, s.beforeNewestEvents()
+		for i := sort.Search(len(older), func(i int) bool { return older[i].seq > after }); i < len(older); i++ {
+			if !yield(older[i].seq, &older[i].keptEvent) {
+				return
+			}
+		}
+		for seq := max(after, before); seq < s.counters.LastEvent; seq++ {
+			if !yield(seq+1, s.events.at(s.events.first+seq-before)) {
+				return
+			}
+		}
+	}
+}
+
+// Events yields the events that are kept and numbered above after. Where the
+// numbers have a gap, LastDropped tells whose events were in it.
 func (s *State) Events(after uint64) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		last := s.counters.LastEvent
-		n := min(last-min(after, last), uint64(s.events.len()))
-		seq := last - n
-		for e := range s.events.newest(n) {
+		for seq, e := range s.keptEvents(after) {
 			var text eventText
-			if seq++; e.text != nil {
+			if e.text != nil {
 				text = *e.text
 			}
 			if !yield(Event{seq, e.at, e.job, e.task, e.instance, e.node, e.kind, e.state, e.reason, e.exited, e.exitCode, text.status, text.name, text.message}) {

@@ -17,6 +17,7 @@ type Head struct {
 	Names    resource.Names `cbor:"2,keyasint"`
 	Queues   queue.Config   `cbor:"3,keyasint"`
 	Clock    Clock          `cbor:"4,keyasint,omitempty"`
+	Dropped  DroppedEvents  `cbor:"5,keyasint,omitzero"`
 }
 
 // Image is all that must be stored of a State; its indexes and ledgers follow
@@ -45,7 +46,7 @@ type Image struct {
 // Image returns the content of a frozen state.
 func (s *State) Image() Image {
 	return Image{
-		Head:    Head{s.counters, s.names, s.queues.Config(), s.clock},
+		Head:    Head{s.counters, s.names, s.queues.Config(), s.clock, s.dropped},
 		Configs: s.Configs(), Roles: s.Roles(), Nodes: s.Nodes(), Jobs: s.Jobs(),
 		Instances: s.instances.from(0), Steps: s.steps.from(0), Details: s.details.from(0), Tasks: s.Tasks(0),
 		Records: s.records.values(""), Replies: s.replies.newest(KeptReplies), Events: s.Events(0), Audit: s.AuditLines(),
@@ -79,8 +80,8 @@ func Restore(image Image) (*State, error) {
 		}
 		s.addReply(reply)
 	}
-	for event := range image.Events {
-		s.keepEvent(&event)
+	if err := s.restoreEvents(image); err != nil {
+		return nil, err
 	}
 	for line := range image.Audit {
 		s.audit.append(line, KeptAuditLines)

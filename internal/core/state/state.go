@@ -49,8 +49,11 @@ type State struct {
 	reservations table[*Reservation]
 	volumes      table[*Volume]
 	replies      tail[Reply]
-	events       tail[keptEvent]
 	audit        tail[AuditLine]
+	// events are the newest, without a gap. olderEvents is replaced, never written to.
+	events      tail[keptEvent]
+	olderEvents []olderEvent
+	dropped     DroppedEvents
 
 	// The rest follows from the above, and is rebuilt from a snapshot.
 	configByContent index[configContent, ConfigID]

@@ -169,23 +169,6 @@ func TestEveryKindDecodesToItself(t *testing.T) {
 	}
 }
 
-func TestEventsResumeAnywhereAndAreBounded(t *testing.T) {
-	f := newFixture(t, "cpus:1")
-	f.launch("a", KeptEvents+77, "cpus:1")
-	last := f.state.Counters().LastEvent
-	for _, after := range []uint64{0, last - KeptEvents + 1, last - 33, last - 32, last - 1, last, last + 5} {
-		want := max(after, last-KeptEvents)
-		for event := range f.state.Events(after) {
-			if want++; event.Seq != want {
-				t.Fatalf("after %d came event %d, want %d", after, event.Seq, want)
-			}
-		}
-		if want < last {
-			t.Fatalf("the events after %d stop at %d of %d", after, want, last)
-		}
-	}
-}
-
 func TestRepliesAreRememberedForAWhile(t *testing.T) {
 	f := newFixture(t, "cpus:1")
 	f.do(Remember{Request: "old", Body: []byte("answer")})

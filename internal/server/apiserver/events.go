@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
@@ -58,6 +59,11 @@ func (f *eventFilter) allows(view *state.State, event state.Event) bool {
 	return matches(f.role, key.Role) && (f.job == job.Key{} || f.job == key)
 }
 
+// lastDropped returns the number after which every event that the filter might allow is kept.
+func (f *eventFilter) lastDropped(view *state.State) uint64 {
+	return view.LastDropped(cmp.Or(f.role, f.job.Role), f.kinds...)
+}
+
 func (s *Server) StreamEvents(ctx context.Context, request *stintv1.StreamEventsRequest, stream stintv1connect.EventServiceStreamEventsServerStream) (err error) {
 	filter := eventFilter{role: request.GetRole(), node: request.GetNode()}
 	if filter.kinds, err = choices("kinds", namesOf(state.TaskEvent, state.QueuesEvent), request.GetKinds()...); err != nil {
@@ -78,10 +84,7 @@ func (s *Server) StreamEvents(ctx context.Context, request *stintv1.StreamEvents
 		case request.GetOnlyNew():
 			feed.cursor = last
 		default:
-			for oldest := range view.Events(0) {
-				feed.cursor = oldest.Seq - 1
-				break
-			}
+			feed.cursor = filter.lastDropped(view)
 		}
 		return !request.GetFollow(), feed.catchUp(reader{view, CallerFrom(ctx)})
 	})
@@ -96,7 +99,7 @@ type eventFeed struct {
 }
 
 func (f *eventFeed) catchUp(r reader) error {
-	response := new(stintv1.StreamEventsResponse)
+	response, dropped := new(stintv1.StreamEventsResponse), f.filter.lastDropped(r.view)
 	for event := range r.view.Events(f.cursor) {
 		if len(response.Events) == streamBatch {
 			if err := f.send(response); err != nil {
@@ -104,7 +107,7 @@ func (f *eventFeed) catchUp(r reader) error {
 			}
 			response = new(stintv1.StreamEventsResponse)
 		}
-		response.Missed += event.Seq - f.cursor - 1
+		response.Missed += state.MissedEvents(f.cursor, event.Seq, dropped)
 		if f.cursor = event.Seq; f.filter.allows(r.view, event) {
 			response.Events = append(response.Events, r.event(event))
 		}

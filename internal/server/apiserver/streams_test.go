@@ -18,7 +18,7 @@ import (
 
 // flood makes more events than the cluster keeps.
 func flood(e *engine.Engine) (err error) {
-	for range state.KeptEvents + 5 {
+	for range state.MostEvents + 5 {
 		err = errors.Join(err, e.Do(state.SetRole{Name: "noise"}))
 	}
 	return err
@@ -88,13 +88,23 @@ func TestEventsResumeAfterACursor(t *testing.T) {
 func TestReaderWhoFellBehindIsToldWhatItMissed(t *testing.T) {
 	t.Parallel()
 	c := servertest.Start(t)
+	c.Submit(batch("a/b/c", 2))
 	c.Do(flood)
-	for after, wantMissed := range map[uint64]uint64{0: 0, 2: 3} {
-		var missed, events uint64
-		for _, response := range must(client.Collect(c.Events(t.Context(), &stintv1.StreamEventsRequest{After: after}))) {
-			missed, events = missed+response.GetMissed(), events+uint64(len(response.GetEvents()))
+	read := func(request *stintv1.StreamEventsRequest) (missed, events, cursor uint64) {
+		for _, response := range must(client.Collect(c.Events(t.Context(), request))) {
+			missed, events, cursor = missed+response.GetMissed(), events+uint64(len(response.GetEvents())), response.GetCursor()
 		}
-		want(t, [2]uint64{missed, events}, [2]uint64{wantMissed, state.KeptEvents})
+		return missed, events, cursor
+	}
+	missed, events, last := read(&stintv1.StreamEventsRequest{After: 1})
+	want(t, missed > 0 && 1+missed+events == last, true)
+	missed, events, _ = read(&stintv1.StreamEventsRequest{})
+	want(t, missed == 0 && events >= state.KeptEvents, true)
+	missed, _, _ = read(&stintv1.StreamEventsRequest{After: 1, Role: "noise"})
+	want(t, missed > 0, true)
+	for _, others := range []*stintv1.StreamEventsRequest{{After: 1, Role: "a"}, {After: 1, Job: "a/b/c"}, {After: 1, Kinds: []string{"task"}}, {Job: "a/b/c", Kinds: []string{"task"}}} {
+		missed, events, _ = read(others)
+		want(t, [2]uint64{missed, events}, [2]uint64{0, 2})
 	}
 }
 

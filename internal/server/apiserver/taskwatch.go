@@ -24,7 +24,7 @@ func (s *Server) WatchTasks(ctx context.Context, request *stintv1.WatchTasksRequ
 			return false, nil
 		}
 		if before != nil && before.ID == j.ID {
-			if changed, complete := changedTasks(r.view, j.ID, since); complete {
+			if changed, complete := changedTasks(r.view, j, since); complete {
 				return false, r.sendChanged(stream, changed)
 			}
 		}
@@ -34,13 +34,13 @@ func (s *Server) WatchTasks(ctx context.Context, request *stintv1.WatchTasksRequ
 
 // changedTasks reads a job's changes off the events, so that a watch costs what
 // changes and not what the job holds. It is not complete if events were dropped.
-func changedTasks(view *state.State, id state.JobID, since uint64) (changed []state.TaskID, complete bool) {
+func changedTasks(view *state.State, j *state.Job, since uint64) (changed []state.TaskID, complete bool) {
+	if view.LastDropped(j.Key.Role, state.TaskEvent.String()) > since {
+		return nil, false
+	}
 	set := map[state.TaskID]struct{}{}
 	for event := range view.Events(since) {
-		if since++; event.Seq != since {
-			return nil, false
-		}
-		if event.Kind == state.TaskEvent && event.Job == id {
+		if event.Kind == state.TaskEvent && event.Job == j.ID {
 			set[event.Task] = struct{}{}
 		}
 	}

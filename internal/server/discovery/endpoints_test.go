@@ -105,15 +105,24 @@ func TestWatcherThatFellBehindTheEventsStartsAfresh(t *testing.T) {
 	}
 	look()
 	c.pass(web, 1)
-	c.Do(func(e *engine.Engine) error {
-		for range state.KeptEvents {
+	// Another role's flood costs it nothing, but an hour later the events are gone.
+	flood := func(e *engine.Engine) error {
+		for range state.MostEvents {
 			if err := e.Do(state.SetRole{Name: "noise"}); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
-	if change, changed := look(); !changed || !change.First || len(change.Added) != 2 {
+	}
+	c.Do(flood)
+	behind := watcher
+	if change, changed := look(); !changed || change.First || len(change.Added) != 1 {
+		t.Errorf("got %+v", change)
+	}
+	later := state.NewWriter(c.Replica.View(), c.Replica.Now().Add(2*state.EventGrace))
+	servertest.Must(0, later.Do(state.SetRole{Name: "noise"}))
+	view := later.State()
+	if change, changed := behind.Next(view, view.JobByKey(servertest.Must(job.ParseKey(web)))); !changed || !change.First || len(change.Added) != 2 {
 		t.Errorf("got %+v", change)
 	}
 }

@@ -70,7 +70,7 @@ func (n *names) catchUp(view *state.State) {
 	if last <= n.cursor {
 		return
 	}
-	events, complete := touchedSince(view, n.cursor, state.JobEvent, 0)
+	events, complete := touchedSince(view, n.cursor, state.JobEvent, nil)
 	if n.cursor = last; !complete || n.paths.Len() > 2*view.JobCount() {
 		n.paths.Clear()
 		for j := range view.Jobs() {

@@ -29,7 +29,7 @@ type Watcher struct {
 
 // Next returns what has changed, if anything has. Views must come in order.
 func (w *Watcher) Next(view *state.State, j *state.Job) (Change, bool) {
-	touched, complete := touchedSince(view, w.cursor, state.TaskEvent, j.ID)
+	touched, complete := touchedSince(view, w.cursor, state.TaskEvent, j)
 	w.cursor = view.Counters().LastEvent
 	if !complete || w.job != j.ID || w.moved(view) {
 		w.job, w.tasks, w.hosts = j.ID, map[state.TaskID]struct{}{}, map[state.NodeID]string{}
@@ -67,14 +67,18 @@ func (w *Watcher) moved(view *state.State) bool {
 	return false
 }
 
-// touchedSince returns the events of a kind after a cursor, of one job or for 0
+// touchedSince returns the events of a kind after a cursor, of one job or for nil
 // of any. It is not complete if some are no longer kept.
-func touchedSince(view *state.State, cursor uint64, kind state.EventKind, of state.JobID) (events []state.Event, complete bool) {
+func touchedSince(view *state.State, cursor uint64, kind state.EventKind, of *state.Job) (events []state.Event, complete bool) {
+	role := ""
+	if of != nil {
+		role = of.Key.Role
+	}
+	if view.LastDropped(role, kind.String()) > cursor {
+		return nil, false
+	}
 	for event := range view.Events(cursor) {
-		if cursor++; event.Seq != cursor {
-			return nil, false
-		}
-		if event.Kind == kind && (of == 0 || event.Job == of) {
+		if event.Kind == kind && (of == nil || event.Job == of.ID) {
 			events = append(events, event)
 		}
 	}

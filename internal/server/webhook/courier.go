@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -59,7 +60,7 @@ func (c *courier) run(ctx context.Context) {
 			}
 		}
 		c.update(func(p *Progress) {
-			if p.Cursor = cursor; err != nil {
+			if p.Cursor, p.Missed = cursor, delivery.GetMissed(); err != nil {
 				p.Dropped += count
 			} else if count > 0 {
 				p.Delivered, p.Error = p.Delivered+count, ""
@@ -85,12 +86,9 @@ func (c *courier) gather(view *state.State) (*stintv1.WebhookDelivery, uint64) {
 	progress := c.progressNow()
 	delivery := &stintv1.WebhookDelivery{Webhook: c.hook.Name, Dropped: progress.Dropped, Missed: progress.Missed}
 	cursor, text := progress.Cursor, 0
+	dropped := view.LastDropped(cmp.Or(c.hook.Role, c.hook.Job.Role), c.hook.Kinds...)
 	for event := range view.Events(cursor) {
-		if missed := event.Seq - cursor - 1; missed > 0 {
-			c.Logger.Warn("webhook missed events", "webhook", c.hook.Name, "events", missed)
-			delivery.Missed += missed
-			c.update(func(p *Progress) { p.Cursor, p.Missed = event.Seq-1, p.Missed+missed })
-		}
+		delivery.Missed += state.MissedEvents(cursor, event.Seq, dropped)
 		cursor = event.Seq
 		if described := c.Describe(view, &c.hook, event); described != nil {
 			delivery.Events = append(delivery.Events, described)
@@ -98,6 +96,9 @@ func (c *courier) gather(view *state.State) (*stintv1.WebhookDelivery, uint64) {
 				break
 			}
 		}
+	}
+	if missed := delivery.GetMissed() - progress.Missed; missed > 0 {
+		c.Logger.Warn("webhook missed events", "webhook", c.hook.Name, "events", missed)
 	}
 	return delivery, cursor
 }

@@ -55,7 +55,7 @@ type Progress struct {
 	Cursor    uint64 `cbor:"1,keyasint,omitempty"`
 	Delivered uint64 `cbor:"2,keyasint,omitempty"`
 	// Dropped events failed every attempt. Missed ones left the state before
-	// their turn, and might not have passed the filters.
+	// their turn, in gaps where some were of the hook's role and kinds.
 	Dropped uint64 `cbor:"3,keyasint,omitempty"`
 	Missed  uint64 `cbor:"4,keyasint,omitempty"`
 	// Error is why the last attempt failed, if it did.

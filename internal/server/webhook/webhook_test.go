@@ -85,9 +85,9 @@ func TestStalledReceiverHoldsBackOnlyItself(t *testing.T) {
 	stalled := slow.expect("a")
 	a := quick.expect("a")
 	a.answer <- http.StatusOK
-	const half = state.KeptEvents/2 + 50
+	const half, halves = state.KeptEvents / 2, 2 * state.MostEvents / state.KeptEvents
 	next := a.Events[0].Sequence + 1
-	for range 2 {
+	for range halves {
 		c.emit(slices.Repeat([]string{"b"}, half)...)
 		for end := next + half; next < end; {
 			a := quick.next()
@@ -101,10 +101,26 @@ func TestStalledReceiverHoldsBackOnlyItself(t *testing.T) {
 		}
 	}
 	stalled.answer <- http.StatusOK
-	if resumed := slow.next(); resumed.Missed != 100 || len(resumed.Events) != 500 {
-		t.Errorf("missed %d, and got %d", resumed.Missed, len(resumed.Events))
+	resumed := slow.next()
+	missed := resumed.Events[0].Sequence - a.Events[0].Sequence - 1
+	if missed == 0 || resumed.Missed != missed || len(resumed.Events) != 500 {
+		t.Errorf("missed %d of %d, and got %d", resumed.Missed, missed, len(resumed.Events))
 	}
-	c.awaitStatus("slow", func(h *stintv1.Webhook) bool { return h.Missed == 100 && h.Behind == state.KeptEvents })
+	resumed.answer <- http.StatusOK
+	c.awaitStatus("slow", func(h *stintv1.Webhook) bool { return h.Missed == missed && h.Behind == half*halves-missed-500 })
+}
+
+func TestASlowReceiverMissesNothingByAnotherRolesFlood(t *testing.T) {
+	t.Parallel()
+	c := start(t, replicatest.Start(t), brisk)
+	slow := c.hook(&stintv1.CreateWebhookRequest{Name: "slow", Role: "a"})
+	c.emit("a")
+	stalled := slow.expect("a")
+	c.emit(slices.Concat([]string{"a"}, slices.Repeat([]string{"b"}, state.MostEvents), []string{"a"})...)
+	stalled.answer <- http.StatusOK
+	if resumed := slow.expect("a", "a"); resumed.Missed != 0 {
+		t.Errorf("it is told of %d missed events", resumed.Missed)
+	}
 }
 
 func TestDeliveryResumesAfterARestart(t *testing.T) {
