@@ -60,6 +60,15 @@ func TestTaskWatchSendsThePictureThenOnlyChanges(t *testing.T) {
 	c.Do(func(e *engine.Engine) error {
 		return errors.Join(e.Kill(access.Caller{Admin: true}, job.Key{Role: "a", Env: "b", Name: "c"}, job.OneInstance(8)), flood(e))
 	})
+	want(t, shape(), "false 1 false")
+	// Only its own role's flood makes it start afresh.
+	c.Do(func(e *engine.Engine) error {
+		err := e.Kill(access.Caller{Admin: true}, job.Key{Role: "a", Env: "b", Name: "c"}, job.OneInstance(9))
+		for range state.MostEvents {
+			err = errors.Join(err, e.Do(state.SetRole{Name: "a"}))
+		}
+		return err
+	})
 	want(t, shape(), "true 1000 true")
 }
 
