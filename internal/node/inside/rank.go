@@ -10,23 +10,18 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/node/output"
 	"github.com/stint-scheduler/stint/internal/node/runner/protocol"
 	"github.com/stint-scheduler/stint/internal/protocol/steplink"
 )
 
-const (
-	codeNotFound = 127
-	// After a rank's exit, what it has left behind may hold its output open, as a tee
-	// does. That is passed on until it pauses for so long, and up to so many bytes.
-	lastOutputPause, lastOutputBytes = 250 * time.Millisecond, 2 << 20
-)
+const codeNotFound = 127
 
 // rank is one process of a step. It leads a session, and signals go to its process group.
 type rank struct {
@@ -38,9 +33,9 @@ type rank struct {
 	// stdin and pmi hold what the client has sent, which its windows bound.
 	stdin, pmi chan []byte
 
-	// ours are this end of its streams, and outputs those of them that are read.
-	ours, outputs []*os.File
-	copying       sync.WaitGroup
+	// ours are this end of its streams.
+	ours    []*os.File
+	readers output.Readers
 
 	mu       sync.Mutex
 	terminal *os.File
@@ -95,10 +90,7 @@ func (r *rank) run(opening *sync.WaitGroup) {
 	r.mu.Lock()
 	r.exit = exit
 	r.mu.Unlock()
-	for _, output := range r.outputs {
-		_ = output.SetReadDeadline(time.Now().Add(lastOutputPause))
-	}
-	r.copying.Wait()
+	r.readers.Finish()
 	closeAll(r.ours)
 	r.send(&stintv1.StepMessage{Body: &stintv1.StepMessage_Exit{Exit: exit}})
 }
@@ -236,34 +228,11 @@ func (r *rank) feed(to *os.File, end func()) {
 }
 
 func (r *rank) copyOut(from *os.File, wrap func([]byte) *stintv1.StepMessage) {
-	r.ours, r.outputs = append(r.ours, from), append(r.outputs, from)
-	r.copying.Go(func() {
-		buffer := make([]byte, steplink.MaxData)
-		for left := lastOutputBytes; left > 0; {
-			_, exited := r.outcome()
-			if exited {
-				_ = from.SetReadDeadline(time.Now().Add(lastOutputPause))
-			}
-			n, err := from.Read(buffer)
-			if errors.Is(err, os.ErrDeadlineExceeded) && (!exited || readable(from)) {
-				continue
-			} else if err != nil {
-				return
-			}
-			if r.send(wrap(bytes.Clone(buffer[:n]))); exited {
-				left -= n
-			}
-		}
+	r.ours = append(r.ours, from)
+	r.readers.Start(from, steplink.MaxData, func(piece []byte) error {
+		r.send(wrap(bytes.Clone(piece)))
+		return nil
 	})
-}
-
-// readable guards against a deadline that passed before the read was even tried.
-func readable(file *os.File) (ready bool) {
-	control(file, func(fd int) {
-		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		ready = n > 0
-	})
-	return ready
 }
 
 // control uses a file's descriptor without making it block, as Fd would.

@@ -1,18 +1,17 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"github.com/stint-scheduler/stint/internal/node/output"
 )
 
 // streams joins a command's descriptors to the caller's readers and writers.
@@ -20,10 +19,9 @@ type streams struct {
 	theirs  [3]*os.File
 	input   *os.File
 	outputs []*os.File
-	copying sync.WaitGroup
+	readers output.Readers
 	// writing keeps the two outputs apart, since they may share a writer.
 	writing sync.Mutex
-	exited  atomic.Bool
 	done    chan struct{}
 }
 
@@ -109,47 +107,17 @@ func (s *streams) giveTo(sandbox string) {
 	}
 }
 
-// After a command's exit, what it left in the background may hold its output
-// open. Copying then goes on only until a pause, and only for so many bytes.
-const lastOutputPause, lastOutputBytes = 100 * time.Millisecond, 2 << 20
-
 func (s *streams) copyOut(to io.Writer, from *os.File) {
 	s.outputs = append(s.outputs, from)
-	s.copying.Go(func() {
-		defer from.Close()
-		buffer := make([]byte, 32<<10)
-		for left := lastOutputBytes; left > 0; {
-			exited := s.exited.Load()
-			if exited {
-				_ = from.SetReadDeadline(time.Now().Add(lastOutputPause))
-			}
-			n, err := from.Read(buffer)
-			if errors.Is(err, os.ErrDeadlineExceeded) && (!exited || readable(from)) {
-				continue
-			} else if err != nil {
-				return
-			}
-			s.writing.Lock()
-			_, err = to.Write(buffer[:n])
-			s.writing.Unlock()
-			if err != nil {
-				return
-			} else if exited {
-				left -= n
-			}
+	s.readers.Start(from, 32<<10, func(piece []byte) error {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		_, err := to.Write(piece)
+		if err != nil {
+			_ = from.Close() // or the command would wait for a reader for ever
 		}
+		return err
 	})
-}
-
-// readable guards against a deadline that passed before the read was even tried.
-func readable(file *os.File) (ready bool) {
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			ready = n > 0
-		})
-	}
-	return ready
 }
 
 func (s *streams) closeTheirs() {
@@ -165,9 +133,8 @@ func (s *streams) close() {
 	if s.done != nil {
 		close(s.done)
 	}
-	s.exited.Store(true)
-	for _, output := range s.outputs {
-		_ = output.SetReadDeadline(time.Now().Add(lastOutputPause))
+	s.readers.Finish()
+	for _, file := range s.outputs {
+		_ = file.Close()
 	}
-	s.copying.Wait()
 }
