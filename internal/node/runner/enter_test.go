@@ -44,8 +44,8 @@ func wantFile(t *testing.T, path, want string) {
 func TestTaskStartsInItsWorkdirAndWritesToItsFiles(t *testing.T) {
 	inEachWay(t, func(t *testing.T, n *node, env []string) {
 		dir := filepath.Join(t.TempDir(), `a "$b" {c}`)
-		must(t, errors.Join(os.Mkdir(dir, 0o755), os.WriteFile(filepath.Join(dir, "in"), []byte("input\n"), 0o644),
-			os.WriteFile(filepath.Join(dir, "script"), []byte(`cat; echo "$1" >&2; test "$PWD" = "$STINT_WORKDIR" && ! test -e /dev/fd/4`), 0o755)))
+		must(t, errors.Join(os.Mkdir(dir, 0o755), os.WriteFile(filepath.Join(dir, "in"), []byte("input\n"), 0o644)))
+		writeProgram(t, filepath.Join(dir, "script"), `cat; echo "$1" >&2; test "$PWD" = "$STINT_WORKDIR" && ! test -e /dev/fd/4`)
 		run := func(id string, output job.Output) {
 			task := program(id, "./script", id)
 			task.Job, task.Instance, task.Env = "ml/dev/sweep", 7, env

@@ -106,11 +106,31 @@ func (s *Sandbox) WriteFile(path string, content io.Reader, executable bool) err
 	if s.user != nil {
 		err = errors.Join(err, file.Chown(int(s.user.UID), int(s.user.GID)))
 	}
-	err = errors.Join(err, file.Close())
+	if executable {
+		err = errors.Join(err, closeProgram(file))
+	} else {
+		err = errors.Join(err, file.Close())
+	}
 	for dir := filepath.Dir(path); dir != "." && err == nil; dir = filepath.Dir(dir) {
 		err = give(root.Lchown, dir, s.user)
 	}
 	return err
+}
+
+// closeProgram closes a file that is to be run. A child that was forked meanwhile
+// holds it open until its own exec, and so long it is "text file busy". A lock
+// lasts as long as any copy of the descriptor, so it tells when they have gone.
+func closeProgram(file *os.File) error {
+	again, err := os.Open(fmt.Sprint("/proc/self/fd/", file.Fd()))
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	defer again.Close()
+	locked := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
+	if err := file.Close(); err != nil || !locked {
+		return err
+	}
+	return syscall.Flock(int(again.Fd()), syscall.LOCK_SH)
 }
 
 // WriteSecrets puts files in the sandbox that are deleted when the task ends.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,27 @@ var (
 	tenant    = &Account{Name: "tenant", UID: 61001, GID: 61002, Groups: []uint32{61003}}
 	neighbour = &Account{Name: "neighbour", UID: 61011, GID: 61012}
 )
+
+// writeProgram is safe while other tests fork.
+func writeProgram(t *testing.T, path, text string, whileOpen ...func(*os.File)) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o755)
+	must(t, err)
+	for _, use := range whileOpen {
+		use(file)
+	}
+	_, err = file.WriteString(text)
+	must(t, errors.Join(err, closeProgram(file)))
+}
+
+func TestAProgramRunsThoughAChildWasForkedWhileItWasWritten(t *testing.T) {
+	t.Parallel()
+	path, child := filepath.Join(t.TempDir(), "program"), exec.Command("sleep", "0.2")
+	writeProgram(t, path, "#!/bin/sh\n", func(file *os.File) {
+		child.ExtraFiles = []*os.File{file}
+		must(t, child.Start())
+	})
+	must(t, errors.Join(exec.Command(path).Run(), child.Wait()))
+}
 
 func needRoot(t testing.TB) {
 	if os.Geteuid() != 0 {
