@@ -185,7 +185,9 @@ func (s *Scheduler) dropUseless(r *request) {
 			continue
 		}
 		reason := fit.Suits(&task.Config.Shape.Task, &own.Node.Node)
-		if usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang(); !own.Allocation.Kept || !usable {
+		usable := reason.Fits() || reason.Rule == fit.Disconnected || reason.Rule == fit.Silent && r.isGang() ||
+			reason.Rule == fit.NoVolume && task.Config.Footing.Obstacle == state.VolumeInUse
+		if !own.Allocation.Kept || !usable {
 			s.draftDeallocation(own)
 		}
 	}
