@@ -18,27 +18,27 @@ import (
 // avoidedFor is how long before a reservation tasks that would outstay go elsewhere if they can.
 const avoidedFor = 24 * time.Hour
 
-// outstays reports whether the task would still be there when a booking starts.
-func (a *attempt) outstays(b state.Booking) bool {
-	return !b.InForce && fit.Outstays(a.config.Config, a.s.now(), a.s.state.Elapsed(b.Start))
+// outstays reports whether the task, if placed at a time, would still be there when a booking starts.
+func (a *attempt) outstays(b state.Booking, placed state.Time) bool {
+	return !b.InForce && fit.Outstays(a.config.Config, placed, a.s.state.Elapsed(b.Start))
 }
 
 func (a *attempt) risksEviction(n *mirror.Node) bool {
 	return slices.ContainsFunc(n.Bookings, func(b state.Booking) bool {
-		return a.outstays(b) && a.s.state.Elapsed(b.Start) < a.s.now().Add(avoidedFor)
+		return a.outstays(b, a.s.now()) && a.s.state.Elapsed(b.Start) < a.s.now().Add(avoidedFor)
 	})
 }
 
 // besideBookings appends the rooms that a node's coming reservations leave, for
 // those that the task could not be evicted for in time.
-func (a *attempt) besideBookings(n *mirror.Node, rooms []fit.Room) []fit.Room {
+func (a *attempt) besideBookings(n *mirror.Node, placed state.Time, rooms []fit.Room) []fit.Room {
 	st := a.s.state
 	for _, b := range n.Bookings {
 		if a.config.Footing.Disk > 0 && b.BooksDiskLater() && !a.volumesFitBeside(n, b) {
 			return append(rooms, fit.Room{Room: &state.Room{Devices: n.Whole.Devices}, Lack: fit.BookedSoon})
 		}
-		task := fit.Stayer{Job: st.Job(a.request.job.ID), Config: a.config.Config, Placed: a.s.now()}
-		if !a.outstays(b) || task.Yields(st, b.Reservation, a.s.now()) {
+		task := fit.Stayer{Job: st.Job(a.request.job.ID), Config: a.config.Config, Placed: placed}
+		if !a.outstays(b, placed) || task.Yields(st, b.Reservation, placed) {
 			continue
 		}
 		room := new(state.Room)
@@ -63,7 +63,12 @@ func (a *attempt) volumesFitBeside(n *mirror.Node, b state.Booking) bool {
 // withholdBooked takes from an evictor's room what it may not have even if victims
 // free it, since a coming reservation will: some devices, or else all of it.
 func (a *attempt) withholdBooked(n *mirror.Node, room *state.Room) {
-	for _, later := range a.besideBookings(n, nil) {
+	// It starts only once its victims have gone.
+	var wait time.Duration
+	for _, o := range n.Occupants {
+		wait = max(wait, o.Config.StopTime())
+	}
+	for _, later := range a.besideBookings(n, a.s.now().Add(wait), nil) {
 		if later.Short(a.config.Config) >= 0 {
 			room.Parts = nil
 			for i := range a.config.Vector {

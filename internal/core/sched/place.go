@@ -173,7 +173,7 @@ func (a *attempt) mayHaveRoomForAll() bool {
 func (a *attempt) fit(n *mirror.Node, memory []fit.Room) (fit.Reason, []fit.Room, *hold) {
 	rooms := n.Now(memory)
 	if len(n.Bookings) > 0 {
-		rooms = a.besideBookings(n, rooms)
+		rooms = a.besideBookings(n, a.s.now(), rooms)
 	}
 	reason := fit.Test(&a.task, &n.Node, rooms...)
 	if !reason.Fits() || n == a.own {
