@@ -75,8 +75,10 @@ func (c *Controller) settleOutgoing(j *state.Job, instance state.Instance, task 
 // reinstate gives an instance back its outgoing task, and stops the one that was to follow it.
 func (c *Controller) reinstate(old state.Task, reason job.Reason) {
 	c.do(Replace(old.Job, job.OneInstance(old.Instance), reason), state.Reinstate{Instance: old.Key()})
-	// A drain passes over outgoing tasks, so it must look at its node again.
-	c.drainAgain(old.Node)
+	// Outgoing tasks are neither drained nor misplaced, so its node is looked at again.
+	if c.drainAgain(old.Node); Misplaced(c.state, old) {
+		c.moveMisplaced(old.Node)
+	}
 }
 
 // withdrawSuccessors is for a node whose drain was called off: its tasks stay,
