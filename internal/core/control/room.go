@@ -45,10 +45,18 @@ func (d *disruption) forgetAsking() {
 	}
 }
 
-// giveBackRoom cancels what has not been asked for again.
+// hasEvictedForStep reports whether others have made way for an instance's step, which is yet to be taken.
+func (c *Controller) hasEvictedForStep(key state.InstanceKey) bool {
+	a, allocated := c.state.Allocation(key)
+	step, _ := c.state.Step(key)
+	u := c.state.Job(key.Job()).ActiveUpdate()
+	return allocated && !a.Kept && u != nil && u.State == u.State.Rolling() && step.Status == state.StepWaiting && step.Target(u.State) == a.Config
+}
+
+// giveBackRoom cancels what has not been asked for again, unless that would leave an eviction in vain.
 func (c *Controller) giveBackRoom(d *disruption) {
 	for _, key := range slices.Sorted(maps.Keys(d.asked)) {
-		if d.asked[key] == 0 {
+		if d.asked[key] == 0 && !c.hasEvictedForStep(key) {
 			c.scheduler.CancelRoom(key)
 			delete(d.asked, key)
 		}

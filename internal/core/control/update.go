@@ -21,7 +21,9 @@ type rollout struct {
 	down []uint32
 	// removals are the instances that it takes away.
 	removals []uint32
-	stay     *fit.Stay
+	// stay remembers nodes and counts tasks, and so is good only at the time stayAt.
+	stay   *fit.Stay
+	stayAt state.Time
 	// lacksRoom is set while the last step to ask for room has none. The new version
 	// may fit nowhere, so an instance that loses its task starts the old one again.
 	lacksRoom bool
@@ -31,7 +33,7 @@ type rollout struct {
 }
 
 func (c *Controller) newRollout(j *state.Job, u *state.Update) *rollout {
-	r := &rollout{number: u.Number, state: u.State, stay: fit.NewStay(c.state, j.ID)}
+	r := &rollout{number: u.Number, state: u.State}
 	type ranked struct {
 		number uint32
 		rank   int64
@@ -67,6 +69,9 @@ func (c *Controller) settleUpdate(j *state.Job, d *disruption) {
 		d.rollout = c.newRollout(j, u)
 	}
 	r := d.rollout
+	if r.stay == nil || r.stayAt != c.now() {
+		r.stay, r.stayAt = fit.NewStay(c.state, j.ID), c.now()
+	}
 	stepEnded := r.stepEnded
 	r.stepEnded = false
 	finished := u.Steps[state.StepDone] + u.Steps[state.StepFailed]
@@ -166,7 +171,7 @@ func (c *Controller) explainStandstill(j *state.Job, d *disruption) string {
 }
 
 // takeNextStep takes the next step in order if availability allows it, or else
-// that of an instance which is down anyway.
+// that of an instance which is down anyway, or was when it evicted for its step.
 func (c *Controller) takeNextStep(j *state.Job, d *disruption) bool {
 	r := d.rollout
 	waits := func(number uint32) bool {
@@ -180,7 +185,8 @@ func (c *Controller) takeNextStep(j *state.Job, d *disruption) bool {
 		return true
 	}
 	for ; len(r.down) > 0; r.down = r.down[1:] {
-		if task, _ := c.state.ActiveTask(state.KeyOf(j.ID, r.down[0])); waits(r.down[0]) && !isUp(j, task, c.now()) {
+		key := state.KeyOf(j.ID, r.down[0])
+		if task, _ := c.state.ActiveTask(key); waits(r.down[0]) && (!isUp(j, task, c.now()) || c.hasEvictedForStep(key)) {
 			if taken := c.takeStep(c.state.Job(j.ID), d, r.down[0]); taken || r.lacksRoom {
 				return taken
 			}
