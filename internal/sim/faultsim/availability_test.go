@@ -108,7 +108,12 @@ func (s *step) checkUnhealthy() error {
 		}
 		s.seen["replaced as unhealthy"]++
 		// Instances that find no room hold it up only for a time.
-		replaced := count.down(w.Job, func(task state.Task) bool { return count.isUp(task) || task.Unhealthy() || task.State == job.Pending })
+		counts := func(task state.Task) bool { return count.isUp(task) || task.Unhealthy() || task.State == job.Pending }
+		replaced := s.now.InstancesWhere(w.Job, func(number uint32, instance state.Instance) bool {
+			last, _ := s.now.Task(instance.Task)
+			betweenWaits := last.State.Ended() && last.Node == 0
+			return instance.Open() && !betweenWaits && !count.has(state.KeyOf(w.Job, number), counts)
+		}).Len()
 		if allowed := max(count.allowedDown(w.Job), count.policy(w.Job).Availability.Surge); replaced > allowed {
 			return fmt.Errorf("health: with %s, %d instances are being replaced where %d may be", count.name(w), replaced, allowed)
 		}

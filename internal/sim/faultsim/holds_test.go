@@ -46,7 +46,10 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	// Held room is lent to batch work that can be evicted from it.
-	if outranks(first.config, ahead.config) && !count.isService(ahead) && ahead.config.Tier != job.Production && !count.policy(ahead.Job).NoRerun {
+	mayBeLent := func(w work) bool {
+		return w.config.Queue == first.config.Queue && outranks(first.config, w.config) && !count.isService(w) && w.config.Tier != job.Production && !count.policy(w.Job).NoRerun
+	}
+	if mayBeLent(ahead) {
 		return nil
 	}
 	// Estimates may put a hold off, within bounds that scenarios check.
@@ -67,6 +70,9 @@ func (s *step) checkHold(started []work) error {
 	end := func(w work) state.Time {
 		if could == unknown && slices.ContainsFunc(started, func(own work) bool { return own.ID == w.ID }) {
 			return never
+		}
+		if mayBeLent(w) && w.PlacedAt >= first.Since {
+			return count.view.Now()
 		}
 		return count.soonestEnd(w)
 	}

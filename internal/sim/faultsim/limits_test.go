@@ -33,7 +33,11 @@ func (s *step) checkLimits(started []work) error {
 	inLine := those(count.pending, func(w work) bool {
 		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.willStart(w) && !slices.Contains(takenBack, w)
 	})
-	if limit := cmp.Or(count.with(takenBack...).with(those(slices.Concat(s.passStart().kept, s.passEnd().kept), ofOthers)...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
+	// A task is judged when it evicts. What it sent back in line may then start in the same pass, and be logged before it.
+	judged := count.without(func(w work) bool {
+		return !ofOthers(w) && outranks(own, w.config) && s.passStart().hasRoomKept(w.Key()) && s.willStart(w)
+	})
+	if limit := cmp.Or(judged.with(takenBack...).with(those(slices.Concat(s.passStart().kept, s.passEnd().kept), ofOthers)...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
 		return fmt.Errorf("it goes past %s", limit)
 	}
 	return nil

@@ -47,12 +47,14 @@ func (s *step) isStillOwed(d debt) bool {
 	if next.State == job.Throttled && next.Reason != job.ReasonBackOff {
 		return false
 	}
-	// Room that was kept for another size, or elsewhere, takes its place.
-	if a, kept := s.now.Allocation(d.Key()); kept && a.Node != d.Node {
+	// Room that was kept for a rollback, or elsewhere, takes its place.
+	step, _ := s.now.Step(d.Key())
+	if a, kept := s.now.Allocation(d.Key()); kept && (a.Node != d.Node || a.Config != d.Config && a.Config == step.From) {
 		return false
 	}
-	wanted := s.after().config(instance.Config)
-	return accepts(node, wanted) && wanted.TakesRoomOf(&d.config.Config) && wanted.Queue == d.config.Queue && wanted.Tier == d.config.Tier && wanted.Priority == d.config.Priority &&
+	// Its node may have come back without what it had there.
+	wanted, empty := s.after().config(instance.Config), &census{view: s.now, truth: s.truth}
+	return accepts(node, wanted) && len(empty.short(node, wanted)) == 0 && wanted.TakesRoomOf(&d.config.Config) && wanted.Queue == d.config.Queue && wanted.Tier == d.config.Tier && wanted.Priority == d.config.Priority &&
 		!s.mayBeEvicted(d.work)
 }
 
