@@ -133,23 +133,32 @@ func (s *State) charged(c *Config) *quota.Use { return &edit(&s.accounts, c.role
 // chargeTasks charges a role for n more active tasks, or fewer. Tasks of cron
 // jobs and of instances under an update count towards the job's own claim.
 func (s *State) chargeTasks(j *Job, instance uint32, c *Config, n int) {
-	switch {
-	case j.Kind == job.Cron:
-		s.charged(c).AddTimes(s.Claim(j), -1)
+	if j.Kind != job.Cron && j.ActiveUpdate() == nil {
+		s.countTasks(j, instance, c, n)
+		return
+	}
+	s.charged(c).AddTimes(s.Claim(j), -1)
+	s.countTasks(j, instance, c, n)
+	s.charged(c).AddTimes(s.Claim(j), 1)
+}
+
+// countTasks is chargeTasks for use inside changeJob, which posts the claim itself.
+func (s *State) countTasks(j *Job, instance uint32, c *Config, n int) {
+	if j.Kind == job.Cron || s.Covered(j, instance) {
 		j.editClaim().tasks[c.Class].AddTimes(c.Charge, int64(n))
-		s.charged(c).AddTimes(s.Claim(j), 1)
-	case s.Covered(j, instance):
-		j.editClaim().tasks[c.Class].AddTimes(c.Charge, int64(n))
-	default:
+	} else {
 		s.charged(c)[c.Class].AddTimes(c.Charge, int64(n))
 	}
 }
 
-// Claim returns what a job is charged as a whole: for a cron job the larger of
-// its template and its tasks, and for an active update the larger of its sides.
+// Claim returns what a job is charged as a whole: for a cron job the larger of its template and
+// its tasks, and for an active update the larger of its sides. An update that starts tasks beside
+// others is charged its tasks if those need more, as after a tolerated failure or in a rollback.
 func (s *State) Claim(j *Job) quota.Use {
-	switch {
-	case j.ActiveUpdate() != nil:
+	switch u := j.ActiveUpdate(); {
+	case u != nil && (u.Surge > 0 || j.Policy.Availability.StartsFirst()):
+		return quota.Larger(j.claim.update, j.claim.tasks)
+	case u != nil:
 		return j.claim.update
 	case j.Kind != job.Cron:
 		return quota.Use{}

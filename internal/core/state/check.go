@@ -191,15 +191,18 @@ func (r *recount) chargeOf(j *Job) quota.Use {
 				largest = quota.Larger(largest, quota.Larger(r.Config(step.From).Use(1), r.Config(step.To).Use(1)))
 			}
 		}
-		outside.AddTimes(largest, int64(min(u.Surge, replacements)))
+		next = quota.Larger(old, next)
+		next.AddTimes(largest, int64(min(u.Surge, replacements)))
+		if u.Surge == 0 && !j.Policy.Availability.StartsFirst() {
+			claimed = quota.Use{}
+		}
 	}
 	if j.Kind == job.Cron {
-		old = claimed
 		for _, g := range j.Groups {
 			add(&next, g.Config, g.Instances.Len()*count(j.Outcome == Open))
 		}
 	}
-	outside.AddTimes(quota.Larger(old, next), 1)
+	outside.AddTimes(quota.Larger(claimed, next), 1)
 	return outside
 }
 

@@ -94,7 +94,7 @@ func (c Cover) chargeTasks(s *State, j *Job, sign int) {
 	}
 	for number := range added.With(c.Remove).All() {
 		for task := range s.TasksOf(s.Instance(KeyOf(j.ID, number))) {
-			s.chargeTasks(j, number, s.Config(task.Config), sign)
+			s.countTasks(j, number, s.Config(task.Config), sign)
 		}
 	}
 }

@@ -188,7 +188,7 @@ func (s *State) sidesOf(j *Job) quota.Use {
 func (s *State) chargeStepTasks(j *Job, sign int) {
 	for number := range s.Steps(j.ID, 0) {
 		for task := range s.TasksOf(s.Instance(KeyOf(j.ID, number))) {
-			s.chargeTasks(j, number, s.Config(task.Config), sign)
+			s.countTasks(j, number, s.Config(task.Config), sign)
 		}
 	}
 }
