@@ -112,7 +112,7 @@ func (s *Scheduler) isVoid(key state.InstanceKey) bool {
 		return allocated
 	}
 	if next := s.replacing[key]; next != 0 {
-		return a.Config != next || isOutOfReach(s.cluster.Allocation(key))
+		return a.Config != next || s.isOutOfReach(s.cluster.Allocation(key))
 	}
 	task, _ := s.state.ActiveTask(key)
 	if task.State == job.Throttled {

@@ -32,7 +32,7 @@ func (s *Scheduler) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
 	}
 	s.Sync()
 	o := s.cluster.Allocation(key)
-	if o != nil && isOutOfReach(o) {
+	if o != nil && s.isOutOfReach(o) {
 		s.doubted = append(s.doubted, key)
 		return false
 	}
@@ -45,10 +45,21 @@ func (s *Scheduler) MakeRoom(key state.InstanceKey, next state.ConfigID) bool {
 	return false
 }
 
-// isOutOfReach reports whether an allocation's node has since been drained, lost or changed.
-func isOutOfReach(allocation *mirror.Occupant) bool {
-	reason := fit.Test(&allocation.Config.Shape.Task, &allocation.Node.Node)
-	return !reason.Fits() && reason.Rule != fit.Disconnected
+// isOutOfReach reports whether an allocation's node has since been drained, lost or
+// changed, or a maximum or a role's limit has ceased to leave room for the replacement.
+func (s *Scheduler) isOutOfReach(allocation *mirror.Occupant) bool {
+	if reason := fit.Test(&allocation.Config.Shape.Task, &allocation.Node.Node); !reason.Fits() {
+		return reason.Rule != fit.Disconnected
+	}
+	allocation.Node.Pool.Reshare()
+	defer s.trial().Undo(s.trial().Mark())
+	s.trial().Lift(allocation)
+	if old := s.cluster.Task(s.state.Instance(allocation.Key()).Task); old != nil {
+		s.trial().Lift(old)
+	}
+	need := s.state.Config(allocation.Allocation.Config).Vector
+	ceilings := slices.DeleteFunc(allocation.Config.Class.Ceilings(nil, need), func(c mirror.Ceiling) bool { return c.Kind == mirror.UserLimit })
+	return !mirror.WillAdmit(ceilings, need)
 }
 
 // isVacant reports whether no other instance's task is still in an allocation's room.
