@@ -63,11 +63,11 @@ func (config *Config) less(task *Occupant, gpus uint64) (*Config, uint64) {
 		record.Vector[i] = max(amount-task.Config.Vector.At(i), 0)
 	}
 	switch devices, each := config.Devices(); {
-	case devices == 0:
+	case devices == 0, devices == 1 && gpus&task.GPUs != 0:
 	case each == resource.One:
 		gpus &^= task.GPUs
 		record.Vector[resource.GPUsAt] = resource.One * resource.Amount(bits.OnesCount64(gpus))
-	case gpus&task.GPUs == 0:
+	default:
 		record.Vector[resource.GPUsAt] = each
 	}
 	// What is left of its ports is the fixed ones that the task lacks, and so many of the others.
