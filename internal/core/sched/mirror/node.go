@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -192,7 +193,7 @@ func (n *Node) changed() {
 }
 
 // shareOutReserved says which occupants are in a part of the node that is reserved
-// for their role or booked for them, and so use no guarantee: the oldest that stay.
+// for their role or booked for them, and so use no guarantee: the oldest tasks that stay, and then kept room.
 func (n *Node) shareOutReserved() {
 	if len(n.Whole.Parts) == 0 && !n.hadParts {
 		return
@@ -202,7 +203,10 @@ func (n *Node) shareOutReserved() {
 	for i := range n.Whole.Parts {
 		left[&n.Whole.Parts[i]] = n.Whole.Parts[i].Total.Clone()
 	}
-	for _, o := range slices.SortedFunc(slices.Values(n.Occupants), byAge) {
+	tasksFirst := func(a, b *Occupant) int {
+		return cmp.Or(lists.Count(a.IsAllocation())-lists.Count(b.IsAllocation()), byAge(a, b))
+	}
+	for _, o := range slices.SortedFunc(slices.Values(n.Occupants), tasksFirst) {
 		if o.Leaving || o.Config.Class.dedicated {
 			continue
 		}
