@@ -124,6 +124,7 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 	}
 	for n := range c.state.Nodes() {
 		c.nodes = append(c.nodes, n.ID)
+		c.recallCleared(n)
 	}
 	for j := range c.state.Jobs() {
 		if j.Ended {

@@ -104,6 +104,17 @@ func (c *Controller) dropAllocations(id state.NodeID, b state.Booking) {
 	}
 }
 
+// recallCleared tells a new leader that what is kept on a node was found beside the
+// reservations that are in force. Older room was dropped in the entry that put them in force.
+func (c *Controller) recallCleared(n *state.Node) {
+	for _, b := range n.Bookings {
+		if b.InForce {
+			l := c.link(n.ID)
+			l.cleared = append(l.cleared, b.Reservation)
+		}
+	}
+}
+
 // inTheWay returns the tasks without which a booking has its room, those that lose least.
 func inTheWay(s *state.State, n *state.Node, b state.Booking) (victims []stayer) {
 	tasks := stayers(s, n, b.Reservation)
