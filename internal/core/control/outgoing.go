@@ -87,6 +87,10 @@ func (c *Controller) withdrawSuccessors(id state.NodeID) {
 	var staying []state.Task
 	for task := range c.state.NodeTasks(id) {
 		instance := c.state.Instance(task.Key())
+		// Room that was sought for the drain is given back, before anything is evicted for it.
+		if d := c.disruptions[task.Job]; d != nil && d.asked[task.Key()] != 0 {
+			mark(&c.jobs, task.Job)
+		}
 		next, _ := c.state.Task(instance.Task)
 		if task.State == job.Running && instance.Outgoing == task.ID && task.Config == instance.Config && next.State.Waiting() {
 			staying = append(staying, task)
