@@ -128,6 +128,10 @@ func (c *census) unsuited(node *state.Node, w work) string {
 			used += v.Size
 		}
 	}
+	// A gang's earlier members are only supposed to be here, and so are their volumes.
+	for _, member := range those(c.on(node.ID), func(other work) bool { return other.State == job.Pending }) {
+		used += member.config.VolumeDisk()
+	}
 	if more > 0 && used+more > amountOf(c.hardware(node), "", resource.Disk) {
 		return "volume: too little disk is left on " + node.Name
 	}

@@ -66,12 +66,14 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	s.seen["went ahead of a hold"]++
-	// Where the start is unknown, no time limit is short enough.
+	// Where the start is unknown, no time limit is short enough. What was lent does not make it so.
+	wasLent := func(w work) bool { return mayBeLent(w) && w.PlacedAt >= first.Since }
+	lent := slices.ContainsFunc(count.placed, wasLent)
 	end := func(w work) state.Time {
-		if could == unknown && slices.ContainsFunc(started, func(own work) bool { return own.ID == w.ID }) {
+		if could == unknown && !lent && slices.ContainsFunc(started, func(own work) bool { return own.ID == w.ID }) {
 			return never
 		}
-		if mayBeLent(w) && w.PlacedAt >= first.Since {
+		if wasLent(w) {
 			return count.view.Now()
 		}
 		return count.soonestEnd(w)
@@ -117,7 +119,8 @@ func (c *census) isPlainChoice(node *state.Node, first work) bool {
 func (c *census) firstInLine(in *config) (work, bool) {
 	nodes, possible := slices.Collect(c.view.Nodes()), map[*config]bool{}
 	line := those(c.waiting(), func(w work) bool {
-		if _, known := possible[w.config]; !known && w.config.Queue == in.Queue && w.config.Pool == in.Pool {
+		// Volumes bind each instance to a node of its own.
+		if _, known := possible[w.config]; (!known || len(w.config.Volumes) > 0) && w.config.Queue == in.Queue && w.config.Pool == in.Pool {
 			possible[w.config] = hasLimit(w.config) || w.ID == 0 || slices.ContainsFunc(nodes, func(node *state.Node) bool { return c.couldEverStartOn(node, w) })
 		}
 		return possible[w.config]

@@ -21,9 +21,10 @@ func (s *step) checkLimits(started []work) error {
 	if id := started[0].Job; slices.ContainsFunc(slices.Concat(s.passStart().kept, count.kept), func(kept work) bool { return kept.Job == id }) {
 		return nil
 	}
+	// The tasks of a reservation count against no guarantee or user limit.
 	own := started[0].config
 	for name := range demandOf(started) {
-		if leaf := count.queue(own.Queue); leaf.NoPreemption && s.after().borrowed(leaf, own.Pool, name) > max(count.borrowed(leaf, own.Pool, name), 0) {
+		if leaf := count.queue(own.Queue); leaf.NoPreemption && s.now.ReservationOf(&own.Config) == nil && s.after().borrowed(leaf, own.Pool, name) > max(count.borrowed(leaf, own.Pool, name), 0) {
 			return fmt.Errorf("it borrows %s, which %s cannot", name, leaf.Path)
 		}
 	}

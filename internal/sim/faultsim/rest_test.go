@@ -107,10 +107,10 @@ func (w *world) checkProcesses(count *census) error {
 // lacksQuota reports whether an instance's next task would take its role past its
 // quota. An aborted update, or a batch job that was changed as it ran, can leave it
 // at a size that nothing was kept for. A like-for-like replacement has no such excuse,
-// unless it is of a gang's member that had succeeded, and so had given its quota back.
+// unless it is of a gang, whose members give their quota back as they succeed and may have to run again.
 func lacksQuota(count *census, instance state.Instance) bool {
 	last, _ := count.view.Task(instance.Task)
-	if last.Config == instance.Config && last.Reason != job.ReasonUpdated && instance.Node == 0 && (last.State != job.Finished || !count.policy(last.Job).Gang) {
+	if last.Config == instance.Config && last.Reason != job.ReasonUpdated && instance.Node == 0 && !count.policy(last.Job).Gang {
 		return false
 	}
 	next := count.config(instance.Config)

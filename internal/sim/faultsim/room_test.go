@@ -73,7 +73,7 @@ func (s *step) checkKeptRoom(started []work) error {
 		}
 		// Room for a task with everyNode is kept out of what will end, which may be what the pass has just started.
 		kept := those(s.passEnd().kept, func(other work) bool {
-			return !other.config.EveryNode || slices.Contains(s.keptThroughout(), other) && !s.willStart(other)
+			return !other.config.EveryNode || slices.Contains(s.keptThroughout(), other)
 		})
 		if name := s.takesFrom(w, kept); name != "" {
 			return fmt.Errorf("allocation: it takes %s of %s that are kept for another", name, s.now.NodeName(w.Node))
@@ -124,9 +124,9 @@ func (s *step) takesFrom(w work, others []work) string {
 	return append(rest.short(s.now.Node(w.Node), w.config), "")[0]
 }
 
-// keptThroughout returns the allocations that the pass finds and leaves.
+// keptThroughout returns the allocations that the pass finds and leaves, and does not make anew.
 func (s *step) keptThroughout() []work {
-	return those(s.passStart().kept, func(w work) bool { return slices.Contains(s.passEnd().kept, w) })
+	return those(s.passStart().kept, func(w work) bool { return slices.Contains(s.passEnd().kept, w) && !s.willStart(w) })
 }
 
 // willStop reports whether a task is stopping by the end of the pass.

@@ -41,8 +41,9 @@ func (s *step) upsets(change state.Change, evictor state.JobID) bool {
 		return !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
 	case state.TaskChanged:
 		// Its node does not give its room back, or the evictor has left the line, or is
-		// a replacement that must now wait, as another task of its service has been evicted.
-		return change.Task.Lingering || change.Job == evictor && (change.Task.State == job.Throttled || isEviction(change.Task) && s.now.Job(evictor).Kind == job.Service)
+		// a replacement that must now wait, as another task of its service has gone down.
+		wentDown := isEviction(change.Task) || change.From == job.Running && !change.Task.State.Stopping()
+		return change.Task.Lingering || change.Job == evictor && (change.Task.State == job.Throttled || wentDown && s.now.Job(evictor).Kind == job.Service)
 	case state.JobChanged, state.TaskReconfigured:
 		return change.Job == evictor
 	case state.InstanceChanged:

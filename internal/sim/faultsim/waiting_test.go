@@ -18,7 +18,8 @@ func (w *world) checkWaiting(count *census) error {
 		}
 		w.checker.seen["judged at rest"]++
 		if count.policy(task.Job).Gang {
-			if nodes := count.placeGang(tasks); nodes != nil {
+			// A member that waits for quota has no task yet.
+			if nodes := count.placeGang(tasks); nodes != nil && len(tasks) >= count.view.Job(task.Job).OpenInstances() {
 				return fmt.Errorf("the gang of %s waits, though it fits on %v", count.name(task), nodes)
 			}
 			continue
