@@ -98,11 +98,21 @@ func (p *process) awaitReady(ctx context.Context) error {
 		return nil
 	case <-p.exited:
 		text, _ := os.ReadFile(p.logPath) // the message names it in any case
-		lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-		return fmt.Errorf("%s did not start: %s (see %s)", p.name, strings.TrimPrefix(lines[len(lines)-1], "stint: "), p.logPath)
+		return fmt.Errorf("%s did not start: %s (see %s)", p.name, lastWords(string(text)), p.logPath)
 	case <-ctx.Done():
 		return fmt.Errorf("%s is not ready: %w (see %s)", p.name, ctx.Err(), p.logPath)
 	}
+}
+
+// lastWords returns why a daemon ended, from its log. With --output=json the
+// cause is followed by a line that gives only the kind of error.
+func lastWords(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	last := len(lines) - 1
+	if last > 0 && strings.HasPrefix(lines[last], `{"error":`) {
+		last--
+	}
+	return strings.TrimPrefix(lines[last], "stint: ")
 }
 
 // stop ends the process, even one that has been frozen. A signal fails only if
