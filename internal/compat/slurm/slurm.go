@@ -29,6 +29,7 @@ import (
 
 	"github.com/stint-scheduler/stint/client"
 	"github.com/stint-scheduler/stint/internal/compat/slurm/syntax"
+	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/format/wire"
 )
 
@@ -106,7 +107,11 @@ func describe(err error) string {
 	if unreachable(err) {
 		return fmt.Sprintf("%s (connect failure): %v", noController, wire.ToError(err))
 	}
-	return wire.ToError(err).Error()
+	err = wire.ToError(err)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Field == "queue" {
+		return err.Error() + "; --account chooses the queue"
+	}
+	return err.Error()
 }
 
 func unreachable(err error) bool {
