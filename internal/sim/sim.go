@@ -12,6 +12,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/engine"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/state"
 	"github.com/stint-scheduler/stint/internal/sim/result"
 	"github.com/stint-scheduler/stint/internal/sim/virtual"
@@ -129,6 +130,8 @@ func (r *run) horizon() time.Duration {
 		return r.load.Until
 	case r.done < len(r.load.Events):
 		return longest
+	case !r.cluster.Busy() && r.cluster.View().JobsIn(queue.RootName).Jobs == 0:
+		return r.cluster.Now() // All that is left is to prune history.
 	case r.load.Format == workload.Scenario:
 		return r.lastEvent + patience
 	case r.cluster.Busy():
