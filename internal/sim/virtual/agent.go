@@ -134,8 +134,12 @@ func (a *agent) report(r engine.Report) {
 	if a.link == unlinked {
 		return // its next hello says it
 	}
+	c := a.cluster
+	if last := len(c.spareOutboxes) - 1; a.outbox == nil && last >= 0 {
+		a.outbox, c.spareOutboxes = c.spareOutboxes[last], c.spareOutboxes[:last]
+	}
 	if a.outbox = append(a.outbox, r); len(a.outbox) == 1 {
-		a.cluster.speaking = append(a.cluster.speaking, a)
+		c.speaking = append(c.speaking, a)
 	}
 }
 
@@ -146,12 +150,11 @@ func (a *agent) send() {
 		return
 	}
 	c, reports, node, epoch, term := a.cluster, a.outbox, a.node, a.epoch, a.cluster.term
-	if c.config.Faults == nil {
-		a.outbox = reports[:0]
+	if a.outbox = nil; c.config.Faults == nil {
 		c.failUnlessStale(c.leader.Report(node, epoch, a.current(reports)))
+		c.spareOutboxes = append(c.spareOutboxes, reports[:0])
 		return
 	}
-	a.outbox = nil
 	c.transmit(func() {
 		if c.term == term {
 			c.failUnlessStale(c.leader.Report(node, epoch, a.current(reports)))

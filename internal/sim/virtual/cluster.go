@@ -53,7 +53,9 @@ type Cluster struct {
 	byNode map[state.NodeID]*agent
 	// speaking have reports to send, and greeted wait for their set of tasks.
 	speaking, greeted []*agent
-	err               error
+	// spareOutboxes is memory that agents take turns with, since few speak at once.
+	spareOutboxes [][]engine.Report
+	err           error
 }
 
 // New returns a cluster at time 0, with a leader and no node.
