@@ -229,7 +229,7 @@ func (s *Scheduler) draftDeallocation(o *mirror.Occupant) {
 	s.draft.reallocated = append(s.draft.reallocated, o.Key())
 	s.instances = append(s.instances, o.Key())
 	s.refile(o.Key())
-	s.doubtGang(s.jobs[o.Job.ID])
+	s.doubtGang(s.jobs.Get(o.Job.ID))
 }
 
 func (s *Scheduler) logAllocations(allocate state.Allocate, dropped []state.InstanceKey) error {
@@ -256,7 +256,7 @@ func (s *Scheduler) followAllocation(key state.InstanceKey) {
 		}
 		s.cluster.Remove(o)
 	}
-	if s.doubtGang(s.jobs[key.Job()]); !logged {
+	if s.doubtGang(s.jobs.Get(key.Job())); !logged {
 		return
 	}
 	j, config := s.configOf(key.Job(), a.Config, footing)

@@ -41,8 +41,8 @@ func (s *Scheduler) JobBorrowing(id state.JobID) (Borrowing, bool) {
 			}
 		}
 	}
-	for i := 0; s.jobs[id] != nil && i < len(s.jobs[id].requests); i++ {
-		for _, task := range s.jobs[id].requests[i].tasks {
+	for i := 0; s.jobs.Get(id) != nil && i < len(s.jobs.Get(id).requests); i++ {
+		for _, task := range s.jobs.Get(id).requests[i].tasks {
 			if counted(task.Config) && !task.Config.Dedicated() {
 				others.Sub(task.Config.Vector)
 			}

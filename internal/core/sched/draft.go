@@ -26,6 +26,9 @@ type draft struct {
 type drafted struct {
 	// occupant is nil if it was evicted.
 	occupant *mirror.Occupant
+	job      state.JobID
+	// number is its occupant's Draft.
+	number int32
 	// last is set if no other task of a gang follows.
 	last bool
 }
@@ -51,7 +54,7 @@ func (s *Scheduler) draftPlacements(r *request, placements []mirror.Placement) {
 		if s.cluster.Add(o); own != nil {
 			s.keepForRollback(o, own.Allocation.Allocation)
 		}
-		s.draft.placed = append(s.draft.placed, drafted{o, i == len(placements)-1})
+		s.draft.placed = append(s.draft.placed, drafted{o, r.job.ID, o.Draft, i == len(placements)-1})
 	}
 	for range placements {
 		s.removeTask(r, 0)
@@ -152,8 +155,10 @@ func (s *Scheduler) publish() error {
 	return nil
 }
 
-// publishPlacements gives one command for each task or gang.
+// publishPlacements gives one command for each task or gang. It goes job by job, since
+// queues take turns task by task, and each job's records would else be fetched from memory again for each.
 func (s *Scheduler) publishPlacements() error {
+	slices.SortFunc(s.draft.placed, func(a, b drafted) int { return cmp.Or(cmp.Compare(a.job, b.job), int(a.number-b.number)) })
 	placements, first := make([]state.Placement, 0, len(s.draft.placed)), 0
 	s.writer.Expect(len(s.draft.placed))
 	for _, d := range s.draft.placed {

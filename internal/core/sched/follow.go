@@ -6,6 +6,7 @@ import (
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/resource"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -81,8 +82,8 @@ func (s *Scheduler) follow(change *state.Change) {
 	case state.AllocationChanged:
 		s.instances = append(s.instances, change.Instance)
 	case state.InstanceChanged:
-		if j := s.cluster.KnownJob(change.Instance.Job()); j != nil && (s.jobs[j.ID] != nil || j.HasAllocations()) {
-			s.doubtGang(s.jobs[j.ID])
+		if j := s.cluster.KnownJob(change.Instance.Job()); j != nil && (s.jobs.Get(j.ID) != nil || j.HasAllocations()) {
+			s.doubtGang(s.jobs.Get(j.ID))
 			// Bindings and current tasks change one by one, so in a run only replacements can be affected.
 			for i := range state.InstanceKey(change.Following) + 1 {
 				if key := change.Instance + i; change.Following == 0 || s.replacing[key] != 0 {
@@ -113,7 +114,7 @@ func (s *Scheduler) followJob(id state.JobID) {
 	}
 	s.cluster.Redefine(mirrored, record)
 	s.noteUpdateEnded(mirrored, record)
-	j := s.jobs[id]
+	j := s.jobs.Get(id)
 	if j == nil {
 		return
 	}
@@ -159,7 +160,7 @@ func (s *Scheduler) followTask(task *state.Task, from job.State) {
 	if config != nil && from != job.Pending {
 		config.Shape.Pool.Packer.See(config.Shape.Kind())
 	}
-	s.doubtGang(s.jobs[task.Job])
+	s.doubtGang(s.jobs.Get(task.Job))
 }
 
 // followReconfigured gives a task another configuration. It keeps its age, its
@@ -234,7 +235,7 @@ func (s *Scheduler) followInstance(key state.InstanceKey) {
 func (s *Scheduler) rebuild() {
 	s.derived = derived{
 		cluster: mirror.New(s.writer, mirror.Options{Runs: s.runs, Terms: s.terms, UsageHalfLife: s.options.UsageHalfLife}),
-		pools:   map[*mirror.Pool]*pool{}, jobs: map[state.JobID]*waitingJob{}, requests: map[requestKey]*request{},
+		pools:   map[*mirror.Pool]*pool{}, jobs: lists.Table[state.JobID, waitingJob]{},
 		apart: map[state.TaskID]*request{}, replacements: map[state.InstanceKey]*request{}, held: map[*mirror.Node][]*heldRoom{},
 	}
 	s.parked, s.awaited = map[*mirror.Node][]*request{}, map[*mirror.Node][]state.InstanceKey{}

@@ -21,14 +21,14 @@ import (
 
 // line is what waits in a leaf.
 type line struct {
-	buckets     lists.Bag[*bucket]
-	bucketByKey map[bucketKey]*bucket
-	backlogs    lists.Bag[*backlog]
-	backlogOf   map[backlogKey]*backlog
-	holds       []*hold
 	// woken is set while the next pass is to visit it, and changed until a visit has begun since.
 	woken, changed bool
+	buckets        lists.Bag[*bucket]
+	holds          []*hold
 	visit          visit
+	bucketByKey    map[bucketKey]*bucket
+	backlogs       lists.Bag[*backlog]
+	backlogOf      map[backlogKey]*backlog
 }
 
 // bucket is requests of which all can start if one can.

@@ -55,7 +55,7 @@ func (s *Scheduler) Recall(m Memory) {
 	s.instances = append(s.instances, slices.Sorted(maps.Keys(s.replacing))...)
 	s.catchUp()
 	for _, remembered := range m.holds {
-		if r := s.requests[remembered.request]; r != nil && r.bucket != nil {
+		if r := s.requestFor(remembered.request); r != nil && r.bucket != nil {
 			s.recallHold(r, remembered)
 		}
 	}

@@ -65,8 +65,8 @@ func (s *Scheduler) start(r *request, inTurn bool) bool {
 	if s.deferred[r.job.ID] {
 		return false
 	}
-	a := s.attempt(r, inTurn)
-	if r.split() {
+	a := &s.starting
+	if *a = s.attempt(r, inTurn); r.split() {
 		r.leaf.pool.inOrder = false
 	}
 	if !a.underCeilings() || !a.mayHaveRoomForAll() {

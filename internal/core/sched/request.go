@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -68,6 +69,8 @@ const (
 type waitingJob struct {
 	id       state.JobID
 	requests lists.Bag[*request]
+	// byKey is nil until it has had two at once, as few jobs do.
+	byKey map[requestKey]*request
 	// gang is whether its tasks were entered as one, and doubted is set while it
 	// is among the gangs to review.
 	gang, doubted bool
@@ -132,12 +135,27 @@ func (s *Scheduler) keyOf(j *mirror.Job, task *state.Task, footing state.Footing
 	return key
 }
 
-// requestFor returns the request with a key, or nil. Tasks come in runs, so it is often the last one.
-func (s *Scheduler) requestFor(key requestKey) *request {
-	if r := s.recent; r == nil || r.key != key || len(r.tasks) == 0 {
-		s.recent = s.requests[key]
+// requests yields all requests, in no set order.
+func (s *Scheduler) requests() iter.Seq[*request] {
+	return func(yield func(*request) bool) {
+		for j := range s.jobs.All() {
+			if slices.ContainsFunc(j.requests, func(r *request) bool { return !yield(r) }) {
+				return
+			}
+		}
 	}
-	return s.recent
+}
+
+// requestFor returns the request with a key, or nil.
+func (s *Scheduler) requestFor(key requestKey) *request {
+	j := s.jobs.Get(key.job)
+	if j == nil {
+		return nil
+	}
+	if last := j.requests[len(j.requests)-1]; last.key == key {
+		return last
+	}
+	return j.byKey[key]
 }
 
 // requestOf returns the request that a task is in and its position there, or nil.
@@ -178,13 +196,19 @@ func (s *Scheduler) enqueue(task *state.Task) *mirror.Config {
 }
 
 func (s *Scheduler) addRequest(j *mirror.Job, key requestKey) *request {
-	waiting := s.jobs[j.ID]
+	waiting := s.jobs.Get(j.ID)
 	if waiting == nil {
 		waiting = &waitingJob{id: j.ID}
-		s.jobs[j.ID] = waiting
+		s.jobs.Put(j.ID, waiting)
 	}
 	r := &request{key: key, job: j}
-	s.requests[key], waiting.gang = r, j.Gang
+	if waiting.byKey == nil && len(waiting.requests) == 1 {
+		waiting.byKey = map[requestKey]*request{waiting.requests[0].key: waiting.requests[0]}
+	}
+	if waiting.byKey != nil {
+		waiting.byKey[key] = r
+	}
+	waiting.gang = j.Gang
 	waiting.requests.Add(r)
 	return r
 }
@@ -195,7 +219,7 @@ func (s *Scheduler) addTask(r *request, task mirror.Pending) {
 	switch {
 	case r.isGang():
 		r.withdraw()
-		s.doubtGang(s.jobs[r.job.ID])
+		s.doubtGang(s.jobs.Get(r.job.ID))
 	case len(r.tasks)+len(r.late) == 1:
 		s.admit(r)
 	default:
@@ -228,10 +252,10 @@ func (s *Scheduler) removeTask(r *request, at int) {
 		delete(s.apart, task.ID)
 	}
 	if len(r.tasks) == 0 {
-		j := s.jobs[r.job.ID]
-		delete(s.requests, r.key)
+		j := s.jobs.Get(r.job.ID)
+		delete(j.byKey, r.key)
 		if j.requests.Remove(r); len(j.requests) == 0 {
-			delete(s.jobs, j.id)
+			s.jobs.Delete(j.id)
 		}
 	}
 	s.cluster.Await(r.job, task.Config, -1)

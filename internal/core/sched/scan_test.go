@@ -232,7 +232,7 @@ func (w *world) check() {
 		}
 	}
 	pending := 0
-	for _, r := range w.s.requests {
+	for r := range w.s.requests() {
 		pending += len(r.tasks) * lists.Count(r.replaces == 0)
 	}
 	if pending != int(st.TaskCounts()[job.Pending]) {

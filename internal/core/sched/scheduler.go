@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/sched/estimate"
+	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/sched/nodeset"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -75,6 +76,7 @@ type Scheduler struct {
 	placements []mirror.Placement
 	candidates nodeset.Set
 	room       state.Room
+	starting   attempt
 }
 
 // derived is all that a rebuild makes anew.
@@ -82,12 +84,10 @@ type derived struct {
 	// syncing is set while the journal is read, which may leave requests ragged.
 	syncing bool
 	ragged  []*request
-	recent  *request
 
-	cluster  *mirror.Cluster
-	pools    map[*mirror.Pool]*pool
-	jobs     map[state.JobID]*waitingJob
-	requests map[requestKey]*request
+	cluster *mirror.Cluster
+	pools   map[*mirror.Pool]*pool
+	jobs    lists.Table[state.JobID, waitingJob]
 	// apart has the request of each task whose key takes more than the task to work out.
 	apart        map[state.TaskID]*request
 	replacements map[state.InstanceKey]*request

@@ -76,9 +76,11 @@ type branch struct {
 	parent *branch
 	// active is set while a pass has work left in it, and turns then holds the children that do.
 	active bool
-	turns  lists.Heap[*branch]
+	// isLeaf is here so that a pass over all leaves reads little else of each.
+	isLeaf bool
 
-	line // only a leaf has one
+	line  // only a leaf has one
+	turns lists.Heap[*branch]
 }
 
 func (s *Scheduler) pool(mirrored *mirror.Pool) *pool {
@@ -96,11 +98,11 @@ func (s *Scheduler) branch(q *mirror.Queue) *branch {
 	if b := p.branches[q.Index]; b != nil {
 		return b
 	}
-	b := &branch{Queue: q, pool: p, turns: lists.Heap[*branch]{Less: func(a, b *branch) bool { return a.Before(b.Queue) }}}
+	b := &branch{Queue: q, pool: p, isLeaf: q.Spec.IsLeaf(), turns: lists.Heap[*branch]{Less: func(a, b *branch) bool { return a.Before(b.Queue) }}}
 	if q.Parent != nil {
 		b.parent = s.branch(q.Parent)
 	}
-	if q.Spec.IsLeaf() {
+	if b.isLeaf {
 		b.bucketByKey, b.backlogOf, p.leaves = map[bucketKey]*bucket{}, map[backlogKey]*backlog{}, append(p.leaves, b)
 	}
 	p.branches[q.Index] = b
@@ -226,7 +228,7 @@ func (p *pool) isFull() bool {
 
 // prune takes their turns from the leaves whose lines are as their last visit left them.
 func (b *branch) prune() {
-	if b.Spec.IsLeaf() {
+	if b.isLeaf {
 		if b.active = b.changed || b.visit.open; !b.active {
 			b.pool.resting = append(b.pool.resting, b.holds...)
 		}
@@ -260,7 +262,7 @@ func (p *pool) activate(everything bool) *branch {
 
 // deactivate leaves what a pass did not get to for the next.
 func (b *branch) deactivate() {
-	if b.active && b.Spec.IsLeaf() {
+	if b.active && b.isLeaf {
 		b.visit.open = false
 		b.wake()
 	}
@@ -273,7 +275,7 @@ func (b *branch) deactivate() {
 
 // serve gives one turn to the most under-served leaf below a queue.
 func (b *branch) serve() {
-	if b.Spec.IsLeaf() {
+	if b.isLeaf {
 		if b.active = b.step(); !b.active {
 			b.pool.resting = append(b.pool.resting, b.holds...)
 		}

@@ -46,7 +46,7 @@ func (s *Scheduler) followVolumes() {
 		return
 	}
 	var stale []state.InstanceKey
-	for _, r := range s.requests {
+	for r := range s.requests() {
 		r.tidy()
 		for _, task := range r.tasks {
 			if len(task.Config.Volumes) == 0 {

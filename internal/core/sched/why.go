@@ -22,7 +22,7 @@ const maxExplained = 8
 // quick answer, which leaves out what other queues do meanwhile. It changes no decision.
 func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 	s.Sync()
-	j := s.jobs[id]
+	j := s.jobs.Get(id)
 	if j == nil {
 		return nil, 0
 	}
@@ -63,7 +63,7 @@ func (s *Scheduler) Why(id state.JobID) (causes []Cause, start state.Time) {
 // pending tasks or its gang. It is quick where one could.
 func (s *Scheduler) Impossible(id state.JobID) (reason string, impossible bool) {
 	s.Sync()
-	j := s.jobs[id]
+	j := s.jobs.Get(id)
 	for i := 0; j != nil && i < min(len(j.requests), maxExplained); i++ {
 		r := j.requests[i]
 		if r.bucket == nil && !r.ownsRoom || r.replaces != 0 || r.size() == 1 && r.config.Shape.FitsAnEmptyNode() {

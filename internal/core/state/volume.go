@@ -136,11 +136,11 @@ const (
 // Footing returns the footing of a task that an instance's current one is, or is to be replaced by.
 func (s *State) Footing(key InstanceKey, config ConfigID) Footing {
 	instance := s.Instance(key)
-	f := Footing{Node: instance.Node}
 	c := s.Config(config)
 	if c == nil || len(c.Volumes) == 0 || s.Job(key.Job()) == nil {
-		return f
+		return Footing{Node: instance.Node}
 	}
+	f := Footing{Node: instance.Node} // on the heap, so not before it is needed
 	bind := func(v *Volume) {
 		if f.Node = cmp.Or(f.Node, v.Node); f.Node != v.Node {
 			f.Obstacle = VolumesApart

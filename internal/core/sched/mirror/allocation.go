@@ -30,7 +30,7 @@ func (c *Cluster) Allocation(key state.InstanceKey) *Occupant {
 
 // TaskIn returns the instance's task that runs in an allocation and is not stopping, or 0.
 func (c *Cluster) TaskIn(a state.Allocation) state.TaskID {
-	if o := c.tasks.get(c.State.Instance(a.Instance).Task); o != nil && !o.Leaving && o.Node.ID == a.Node {
+	if o := c.tasks.Get(c.State.Instance(a.Instance).Task); o != nil && !o.Leaving && o.Node.ID == a.Node {
 		return o.Task
 	}
 	return 0
@@ -42,7 +42,7 @@ func (c *Cluster) Allocate(j *Job, config *Config, a state.Allocation, made stat
 		Instance: a.Instance.Number(), Job: j, Config: config, Node: c.nodes[a.Node], GPUs: a.GPUs, Placed: made,
 		Allocation: &Allocation{a, c.TaskIn(a)},
 	}
-	if task := c.tasks.get(o.Allocation.Beside); task != nil {
+	if task := c.tasks.Get(o.Allocation.Beside); task != nil {
 		o.Config, o.GPUs = config.less(task, a.GPUs)
 	}
 	c.Add(o)

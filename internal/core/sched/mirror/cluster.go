@@ -30,10 +30,10 @@ type Cluster struct {
 	options Options
 
 	nodes       map[state.NodeID]*Node
-	jobs        map[state.JobID]*Job
+	jobs        lists.Table[state.JobID, Job]
 	configs     map[configKey]*Config
 	roles       map[string]*role
-	tasks       taskTable
+	tasks       lists.Table[state.TaskID, Occupant]
 	allocations map[state.InstanceKey]*Occupant
 	// due has the occupants that will outlive an estimate or lapse, soonest first.
 	due lists.Heap[deadline]
@@ -58,8 +58,8 @@ type Cluster struct {
 func New(w *state.Writer, options Options) *Cluster {
 	return &Cluster{
 		State: w.State(), Running: newRunningJobs(w.State().Queues()), writer: w, options: options,
-		nodes: map[state.NodeID]*Node{}, jobs: map[state.JobID]*Job{}, configs: map[configKey]*Config{}, roles: map[string]*role{},
-		tasks: taskTable{}, allocations: map[state.InstanceKey]*Occupant{},
+		nodes: map[state.NodeID]*Node{}, jobs: lists.Table[state.JobID, Job]{}, configs: map[configKey]*Config{}, roles: map[string]*role{},
+		tasks: lists.Table[state.TaskID, Occupant]{}, allocations: map[state.InstanceKey]*Occupant{},
 		due:   lists.Heap[deadline]{Less: func(a, b deadline) bool { return a.at < b.at }},
 		names: len(w.State().Names()), selected: make(nodeset.Selection, 0, 32),
 	}
@@ -117,7 +117,7 @@ func (c *Cluster) FollowNames() {
 func (c *Cluster) Tidy() {
 	for _, j := range c.idle {
 		if j.idle() {
-			delete(c.jobs, j.ID)
+			c.jobs.Delete(j.ID)
 		}
 	}
 	for _, class := range c.unsorted {

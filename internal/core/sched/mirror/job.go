@@ -38,11 +38,11 @@ type home struct {
 }
 
 // KnownJob returns a job that is in the mirror, or nil.
-func (c *Cluster) KnownJob(id state.JobID) *Job { return c.jobs[id] }
+func (c *Cluster) KnownJob(id state.JobID) *Job { return c.jobs.Get(id) }
 
 // Job returns a job, which it adds if need be, or nil if it has gone from the state.
 func (c *Cluster) Job(id state.JobID) *Job {
-	j := c.jobs[id]
+	j := c.jobs.Get(id)
 	if j != nil && !j.idle() {
 		return j
 	}
@@ -52,7 +52,7 @@ func (c *Cluster) Job(id state.JobID) *Job {
 	}
 	if j == nil {
 		j = &Job{ID: id, cluster: c}
-		c.jobs[id] = j
+		c.jobs.Put(id, j)
 	}
 	if j.Service = record.Kind == job.Service; j.Service {
 		j.countByNode()

@@ -82,7 +82,7 @@ func byEnd(a, b *Occupant) int {
 }
 
 // Task returns the occupant of a placed task, or nil.
-func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks.get(id) }
+func (c *Cluster) Task(id state.TaskID) *Occupant { return c.tasks.Get(id) }
 
 // Add enters an occupant, and works out its End.
 func (c *Cluster) Add(o *Occupant) {
@@ -99,7 +99,7 @@ func (c *Cluster) Add(o *Occupant) {
 		n.allocations++
 		o.Job.allocations++
 	} else {
-		c.tasks.add(o)
+		c.tasks.Put(o.Task, o)
 		_, o.hasTerms = c.options.Terms.byTask[o.Task]
 	}
 	c.watch(o)
@@ -153,7 +153,7 @@ func (c *Cluster) Discard(o *Occupant) {
 		n.allocations--
 		o.Job.allocations--
 	} else {
-		c.tasks.remove(o.Task)
+		c.tasks.Delete(o.Task)
 	}
 	o.Job.Occupants.Remove(o)
 	c.countRunning(o.Job)
@@ -270,8 +270,8 @@ func (o *Occupant) enterByEnd() {
 }
 
 func (o *Occupant) leaveByEnd() {
-	at, _ := slices.BinarySearchFunc(o.Node.Occupants, o, byEnd)
-	o.Node.Occupants = lists.Cut(o.Node.Occupants, at)
+	// A scan reads only the list, where a binary search would fetch other occupants from memory.
+	o.Node.Occupants = lists.Without(o.Node.Occupants, o)
 	for a := range o.accountsWithEnds() {
 		a.ends.Delete(o)
 	}
