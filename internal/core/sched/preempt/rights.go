@@ -122,18 +122,23 @@ func (s *Search) reclaimableFromUser(class *mirror.Class) (borrowed, inside mirr
 	return borrowed, inside
 }
 
-// neverShort returns the part of the task's demand that it has no right to evict for.
-func (s *Search) neverShort() (demand resource.Vector) {
-	own, sh := s.evictor.Config.Class, s.evictor.Config.Shape
+// rights returns resources, among them all that the task has the right to evict for.
+func (s *Search) rights() (inside mirror.Resources) {
+	own := s.evictor.Config.Class
 	if own.OutranksAny() || sharesWithOthers(own) {
-		return nil
+		return ^mirror.Resources(0)
 	}
-	var inside mirror.Resources
 	for q := own.Leaf; q.Parent != nil; q = q.Parent {
 		inside |= q.Inside(s.evictor.Need)
 	}
-	for i, amount := range sh.Ordinary() {
-		if amount > 0 && !inside.Has(i) {
+	return inside
+}
+
+// neverShort returns the part of the task's demand that it has no right to evict for.
+func (s *Search) neverShort() (demand resource.Vector) {
+	rights := s.rights()
+	for i, amount := range s.evictor.Config.Shape.Ordinary() {
+		if amount > 0 && !rights.Has(i) {
 			demand.Set(i, amount)
 		}
 	}

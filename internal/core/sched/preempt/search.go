@@ -127,35 +127,22 @@ func (s *Search) Begin(e Evictor) bool {
 	sh := e.Config.Shape
 	*s = Search{Steps: s.Steps + 20, ShieldEnds: s.ShieldEnds, evictor: e, pool: sh.Pool, cluster: sh.Pool.Cluster}
 	s.options.Less = func(a, b *option) bool { return a.compare(b) < 0 }
-	for leaf := range s.pool.BorrowersAnd(e.Config.Class.Leaf) {
-		s.Steps += 1 + len(leaf.Classes)
-		for _, class := range leaf.Classes {
-			if class.Youngest != nil && s.couldEvict(class) {
-				s.targets = append(s.targets, class)
-				s.largest.Raise(class.Largest)
-			}
-		}
-	}
 	// Victims for the earlier tasks of a gang may leave room for all.
 	s.roomy = s.cluster.Trial.Vacated(nil)
-	s.promising = len(s.targets)+len(s.roomy) > 0 && sh.FitsAnEmptyNode()
-	if _, bound := sh.Only(); bound || !s.promising {
+	_, bound := sh.Only()
+	if !bound && !s.narrow() {
+		return false
+	}
+	// Where the nodes are few, all are weighed. Then only headroom needs victims from elsewhere.
+	few := bound || s.unweighed != nil
+	s.findTargets(!few || len(e.Ceilings) > 0)
+	if s.promising = len(s.targets)+len(s.roomy) > 0 && sh.FitsAnEmptyNode(); bound || !s.promising {
 		return s.promising
 	}
-	// The few nodes of a rack are all weighed, since few of the cheapest victims may be there.
-	if s.unweighed = s.cluster.Trial.Domain; s.unweighed == nil {
-		s.stream = s.newStream(s.targets)
-	} else {
+	if few {
 		s.stream = s.newStream(nil)
-	}
-	// A node is of no use unless it has what the task may not evict for.
-	if demand := s.neverShort(); demand != nil && len(s.roomy) == 0 && e.Need.Equal(e.Config.Vector) {
-		var useful nodeset.Set
-		s.pool.MayComeToHave(demand, &useful)
-		s.weighed = nodeset.First(len(s.pool.Nodes))
-		if s.weighed.Drop(useful); s.unweighed == nil && useful.Len() <= window {
-			s.unweighed, s.stream = useful, s.newStream(nil)
-		}
+	} else {
+		s.stream = s.newStream(s.targets)
 	}
 	for _, nodes := range [...]nodeset.Selection{nodeset.Selection{}.Keep(s.pool.Emptying), sh.Roomy()} {
 		for index := range nodes.All() {
@@ -166,6 +153,42 @@ func (s *Search) Begin(e Evictor) bool {
 		}
 	}
 	return true
+}
+
+// narrow rules out nodes, and reports whether any is left. If those are few, it leaves them in unweighed.
+func (s *Search) narrow() bool {
+	// Few of the cheapest victims may be in the rack that is being tried.
+	s.unweighed = s.cluster.Trial.Domain
+	// A node is of no use unless it has what the task may not evict for.
+	demand := s.neverShort()
+	if demand == nil || len(s.roomy) > 0 || !s.evictor.Need.Equal(s.evictor.Config.Vector) {
+		return true
+	}
+	var useful nodeset.Set
+	if s.pool.MayComeToHave(demand, &useful); useful.Empty() {
+		return false
+	}
+	s.weighed = nodeset.First(len(s.pool.Nodes))
+	if s.weighed.Drop(useful); s.unweighed == nil && useful.Len() <= window {
+		s.unweighed = useful
+	}
+	return true
+}
+
+// findTargets finds all classes that the task may evict from, or else only enough to show that there are some.
+func (s *Search) findTargets(all bool) {
+	for leaf := range s.pool.BorrowersAnd(s.evictor.Config.Class.Leaf) {
+		s.Steps += 1 + len(leaf.Classes)
+		for _, class := range leaf.Classes {
+			if class.Youngest != nil && s.couldEvict(class) {
+				s.targets = append(s.targets, class)
+				s.largest.Raise(class.Largest)
+			}
+		}
+		if !all && len(s.targets) > 0 {
+			return
+		}
+	}
 }
 
 func (s *Search) cheapest() *option {

@@ -74,7 +74,10 @@ func (s *Search) weigh(n *mirror.Node, occupants []*mirror.Occupant) *option {
 	if _, t.short = t.shortage(); t.short == 0 {
 		return &option{Choice: Choice{Node: n}, turn: s.turn}
 	}
-	s.Steps += 2 + len(occupants)
+	if s.Steps += 2; t.short&^s.rights() != 0 {
+		return nil
+	}
+	s.Steps += len(occupants)
 	var candidates []*mirror.Occupant
 	for _, o := range occupants {
 		if s.mayEvict(o, t.short) {
