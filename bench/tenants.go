@@ -29,6 +29,8 @@ var burdens = []burden{
 	{"edit", "an edit of their priority", func(h *heavyTenant) { h.apply(h.wide("batch", otherPriority)) }},
 	{"replace", "a change of their command", func(h *heavyTenant) { h.apply(h.wide("batch", otherCommand)) }},
 	{"restart", "their restart", func(h *heavyTenant) { h.d.cli("job", "restart", wideJob) }},
+	{"hold", "their hold", func(h *heavyTenant) { h.d.cli("job", "hold", wideJob) }},
+	{"release", "their release", func(h *heavyTenant) { h.d.cli("job", "release", wideJob) }},
 	{"tree", "a tree of 5,000 queues above them", func(h *heavyTenant) { h.applyTree() }},
 	{"scale", "scaling them to one and back", func(h *heavyTenant) {
 		h.d.cli("job", "scale", wideJob, "1")
@@ -47,6 +49,12 @@ var burdens = []burden{
 			edits.Go(func() { h.apply(h.wide("batch", func(spec *stintv1.JobSpec) { spec.Priority = new(-1 - i) })) })
 		}
 		edits.Wait()
+		h.kill()
+	}},
+	{"production", "as many production tasks, applied, edited and killed", func(h *heavyTenant) {
+		h.d.cli("quota", "set", "bench", "cpus:1000000000;mem:1000000000;disk:1000000000")
+		h.apply(h.wide("batch", production))
+		h.apply(h.wide("batch", func(spec *stintv1.JobSpec) { production(spec); spec.Resources["cpus"]++ }))
 		h.kill()
 	}},
 	{"documents", "10,000 documents of 1.4 KiB", func(h *heavyTenant) {
@@ -125,6 +133,7 @@ const wideJob = "bench/dev/wide"
 func (h *heavyTenant) tasks() int { return h.t.scaled(1_000_000) }
 
 func otherCommand(spec *stintv1.JobSpec)  { spec.Command.Args = []string{"/bin/false"} }
+func production(spec *stintv1.JobSpec)    { spec.Tier = "production" }
 func otherPriority(spec *stintv1.JobSpec) { spec.Priority = new(int32(-1)) }
 
 func impossible(name string, instances int) *stintv1.Document {

@@ -71,9 +71,10 @@ type Controller struct {
 	jobs      []state.JobID
 	nodes     []state.NodeID
 
-	// postponed instances, of the jobs that are behind, are looked at in the next step; see inTurn.
-	postponed []state.InstanceKey
-	behind    []state.JobID
+	// What is postponed, of the jobs that are behind, is looked at in the next step; see inTurn.
+	postponed     []state.InstanceKey
+	postponedJobs []state.JobID
+	behind        []state.JobID
 	// unaffordable instances wait for quota, and are tried again once some is freed.
 	unaffordable []state.InstanceKey
 	quotaFreed   bool
@@ -133,14 +134,14 @@ func New(writer *state.Writer, scheduler Scheduler, options Options) *Controller
 		c.jobs = append(c.jobs, j.ID)
 		atRest := j.OpenInstances() == j.ActiveTasks() && j.Outgoing == 0 && j.Tasks[job.Throttled]+j.Tasks[job.Starting] == 0 && j.Tasks.Sum(job.State.Stopping) == 0
 		c.markInstances(j.ID, func(instance state.Instance) bool {
-			if instance.Restart || instance.Open() && !atRest {
+			if instance.Restart || instance.Due || instance.Open() && !atRest {
 				return true
 			}
 			if atRest && j.Tasks[job.Pending] == 0 {
 				return false
 			}
 			task, _ := c.state.Task(instance.Task)
-			return isSurplus(instance, task) || isOutdated(j, instance, task)
+			return isSurplus(instance, task) || isOutdated(j, instance, task) || instance.Held && task.State == job.Pending
 		})
 	}
 	c.reservationsDue = c.state.ReservationCount() > 0
@@ -174,7 +175,7 @@ func (c *Controller) do(commands ...state.Command) {
 
 // NextTimer returns when Settle next has something to do by itself.
 func (c *Controller) NextTimer() (state.Time, bool) {
-	if !c.idle() || len(c.postponed) > 0 {
+	if !c.idle() || len(c.behind) > 0 {
 		return c.now(), true
 	}
 	return c.timers.next()
@@ -268,7 +269,9 @@ func (c *Controller) observe(change *state.Change) {
 		mark(&c.instances, change.Instance)
 		c.observeVacancy(change.Node)
 	case state.InstanceChanged:
-		c.instances = slices.Grow(c.instances, int(change.Following))
+		if n := int(change.Following); len(c.instances)+n > cap(c.instances) {
+			c.instances = slices.Grow(c.instances, max(n, len(c.instances))) // left to grow by quarters, it is copied five times over
+		}
 		for i := range state.InstanceKey(change.Following) + 1 {
 			mark(&c.instances, change.Instance+i)
 		}

@@ -162,10 +162,9 @@ func (c *Controller) settleGate(j *state.Job) {
 	}
 }
 
-// takeOutOfLine throttles the n highest of a job's pending tasks. It does so at
-// once, where settling a very large job's instances would take some turns.
+// takeOutOfLine throttles the n highest of a job's pending tasks, in turns if they are very many.
 func (c *Controller) takeOutOfLine(j *state.Job, n int, reason job.Reason) {
-	if n == 0 {
+	if n = c.tasksInTurn(j.ID, n); n == 0 {
 		return
 	}
 	pending := c.state.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool {

@@ -130,7 +130,7 @@ func (c *Controller) launchAfter(j *state.Job, previous state.Task, shortRuns ui
 // needsQuota reports whether a launch may add to what the role was admitted
 // for. A service's like-for-like replacement never waits.
 func (c *Controller) needsQuota(j *state.Job, instance state.Instance, previous state.Task) bool {
-	return j.Kind != job.Cron && c.state.Config(instance.Config).Class == quota.ProdShared &&
+	return j.Kind != job.Cron && !instance.Due && c.state.Config(instance.Config).Class == quota.ProdShared &&
 		(j.Kind != job.Service || previous.Config != instance.Config || !endedByItself(previous) && (c.state.Covered(j, previous.Instance) || instance.Node != 0))
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/sched/fit"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
@@ -41,8 +42,20 @@ func (c *Controller) inTurn() []state.InstanceKey {
 	return now
 }
 
-// NextTurn marks for Settle the instances that have had to wait.
+// tasksInTurn returns how many of a job's n tasks to move now. If that is not all, the job is settled again in the next step.
+func (c *Controller) tasksInTurn(id state.JobID, n int) int {
+	switch {
+	case slices.Contains(c.postponedJobs, id):
+		return 0
+	case n > TasksInOneTurn:
+		c.postponedJobs, c.behind = append(c.postponedJobs, id), append(c.behind, id)
+	}
+	return min(n, TasksInOneTurn)
+}
+
+// NextTurn marks for Settle what has had to wait.
 func (c *Controller) NextTurn() {
+	c.jobs, c.postponedJobs = append(c.jobs, c.postponedJobs...), nil
 	c.instances, c.postponed, c.behind = append(c.postponed, c.instances...), nil, nil
 }
 
@@ -59,28 +72,44 @@ func isOutdated(j *state.Job, instance state.Instance, task state.Task) bool {
 	return j.Kind != job.Service && instance.Open() && task.State.Waiting() && task.Config != instance.Config && !instance.Restart
 }
 
+// isToRetune reports whether a placed task has yet to take an edit in place.
+func isToRetune(instance state.Instance, task state.Task) bool {
+	return instance.Due && instance.Open() && task.State.Placed()
+}
+
 // catchUp makes the changes to tasks that a request left to it, in runs of neighbours.
 func (c *Controller) catchUp(keys []state.InstanceKey) {
 	var run job.Instances
-	var first state.InstanceKey
+	var id state.JobID
 	var to state.ConfigID
+	var stay *fit.Stay
 	flush := func() {
 		if len(run) > 0 && to == 0 {
-			c.do(Kill(first.Job(), run, job.ReasonScaledDown, ""))
+			c.do(Kill(id, run, job.ReasonScaledDown, ""))
 		} else if len(run) > 0 {
-			c.do(state.Reconfigure{Job: first.Job(), Instances: run, Config: to})
+			// A node or a queue may have changed since the request.
+			staying := stay.Among(run, c.state.Config(to))
+			if len(staying) > 0 {
+				c.do(state.Reconfigure{Job: id, Instances: staying, Config: to})
+			}
+			if rest := run.Without(staying); len(rest) > 0 {
+				c.do(state.SetDue{Job: id, Instances: rest})
+			}
 		}
 		run = nil
 	}
 	for _, key := range keys {
 		instance := c.state.Instance(key)
 		task, _ := c.state.Task(instance.Task)
-		if !task.State.Active() || task.Config == instance.Config || !isSurplus(instance, task) && !isOutdated(c.state.Job(key.Job()), instance, task) {
+		if !task.State.Active() || task.Config == instance.Config ||
+			!isSurplus(instance, task) && !isToRetune(instance, task) && !isOutdated(c.state.Job(key.Job()), instance, task) {
 			continue
 		}
-		if key.Job() != first.Job() || instance.Config != to {
-			flush()
-			first, to = key, instance.Config
+		if key.Job() != id || instance.Config != to {
+			if flush(); key.Job() != id {
+				stay = fit.NewStay(c.state, key.Job())
+			}
+			id, to = key.Job(), instance.Config
 		}
 		run.Append(key.Number())
 	}

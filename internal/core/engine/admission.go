@@ -61,15 +61,23 @@ func (s *submission) admitInstances(instances job.Instances) error {
 	for _, g := range s.groups {
 		members := g.instances.Within(instances)
 		fresh := members.Len()
-		if s.job != nil && s.job.ActiveTasks() > 0 {
-			had := map[state.ConfigID]int64{}
+		if s.job != nil && s.job.ActiveTasks()+s.job.OpenInstances() > 0 {
+			had, due := map[state.ConfigID]int64{}, map[state.ConfigID]int64{}
 			for number := range members.All() {
-				if task, active := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); active {
+				instance := s.state.Instance(state.KeyOf(s.job.ID, number))
+				switch task, _ := s.state.Task(instance.Task); {
+				case instance.Due && instance.Open():
+					due[instance.Config]++
+					tasks--
+				case task.State.Active() && !instance.Due:
 					had[task.Config]++
 					fresh--
-				} else if s.state.Instance(state.KeyOf(s.job.ID, number)).Open() {
+				case instance.Open():
 					tasks-- // it is counted already, and about to get its task
 				}
+			}
+			for id, n := range due {
+				replaced.AddTimes(s.state.Config(id).Use(1), n)
 			}
 			for id, n := range had {
 				old := s.state.Config(id).Use(1)

@@ -115,8 +115,9 @@ func (s *submission) redefineRun(added job.Instances) {
 		}
 		s.mustFor(retemplated, state.SetInstances{Job: s.job.ID, Instances: retemplated, Config: g.Config})
 		s.mustFor(retuned, state.SetInstances{Job: s.job.ID, Instances: retuned, Config: g.Config, KeepFailures: true})
-		waiting = s.atOnce(waiting)
-		s.mustFor(waiting, state.Reconfigure{Job: s.job.ID, Instances: waiting, Config: g.Config})
+		first, later := s.atOnce(waiting)
+		s.mustFor(first, state.Reconfigure{Job: s.job.ID, Instances: first, Config: g.Config})
+		s.chargeAhead(later)
 	}
 	if s.state.Job(s.job.ID).PlacedTasks() > 0 {
 		s.retune(func(task state.Task) bool { return task.State.Placed() }, false)
@@ -135,37 +136,44 @@ func (s *submission) mustFor(instances job.Instances, command state.Command) {
 // instances' later tasks too.
 func (s *submission) retune(chosen func(state.Task) bool, retries bool) {
 	var configs []state.ConfigID
-	users := map[state.ConfigID]job.Instances{}
+	users := map[state.ConfigID]*job.Instances{}
+	var last state.ConfigID
+	var ofLast *job.Instances
 	for number, instance := range s.state.Instances(s.job.ID, 0) {
-		if task, _ := s.state.Task(instance.Task); instance.Open() && task.State.Active() && chosen(task) && s.keepsGroup(task) {
-			instances := users[task.Config]
-			if instances == nil {
-				configs = append(configs, task.Config)
+		if task, _ := s.state.Task(instance.Task); instance.Open() && task.State.Active() && chosen(task) {
+			if task.Config != last { // neighbours are mostly alike
+				if last, ofLast = task.Config, users[task.Config]; ofLast == nil {
+					ofLast = new(job.Instances)
+					configs, users[last] = append(configs, last), ofLast
+				}
 			}
-			instances.Append(number)
-			users[task.Config] = instances
+			ofLast.Append(number)
 		}
 	}
 	stay := fit.NewStay(s.state, s.job.ID)
 	for _, id := range configs {
+		// A number may no longer be its group's. The job was admitted by the new numbering, which has paid for no other.
+		i := s.groupOf(id)
+		if i < 0 {
+			continue
+		}
 		to, ok := s.retuned(s.state.Config(id))
 		if !ok {
 			continue
 		}
-		if staying := stay.Among(users[id], to); len(staying) > 0 {
+		if staying := stay.Among(users[id].Within(s.groups[i].instances), to); len(staying) > 0 {
 			stored := s.store(&to.Config, to.Digest)
-			if s.must(state.Reconfigure{Job: s.job.ID, Instances: staying, Config: stored}); retries {
+			// The controller can bring a task only to its instance's configuration.
+			if !retries && s.job.Has(stored) {
+				var later job.Instances
+				staying, later = s.atOnce(staying)
+				s.mustFor(later, state.SetDue{Job: s.job.ID, Instances: later, Due: true})
+			}
+			if s.mustFor(staying, state.Reconfigure{Job: s.job.ID, Instances: staying, Config: stored}); retries {
 				s.must(state.SetInstances{Job: s.job.ID, Instances: staying, Config: stored, KeepFailures: true})
 			}
 		}
 	}
-}
-
-// keepsGroup reports whether a task's number is still one of its group's. The job
-// was admitted by the new numbering, which has paid for no other.
-func (s *submission) keepsGroup(task state.Task) bool {
-	i := s.groupOf(task.Config)
-	return i >= 0 && s.groups[i].instances.Contains(task.Instance)
 }
 
 // retuned returns a configuration with its group's new scheduling attributes,
@@ -182,8 +190,11 @@ func (s *submission) tasksBehind() (behind int) {
 	if s.state.Job(s.job.ID).PlacedTasks() == 0 {
 		return 0
 	}
-	for task := range s.state.ActiveTasks(s.job.ID) {
-		if instance := s.state.Instance(task.Key()); instance.Open() && task.State.Placed() && s.state.Config(task.Config).Digest != s.state.Config(instance.Config).Digest {
+	for _, instance := range s.state.Instances(s.job.ID, 0) {
+		if !instance.Open() || instance.Due {
+			continue
+		}
+		if task, _ := s.state.Task(instance.Task); task.State.Placed() && s.state.Config(task.Config).Digest != s.state.Config(instance.Config).Digest {
 			behind++
 		}
 	}

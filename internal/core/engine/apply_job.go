@@ -124,11 +124,12 @@ func (s *submission) start(instances job.Instances) error {
 		}
 	}
 	// What a placed task still reports must not count for the new run, so none is left for later.
-	superseded := placed.With(s.atOnce(waiting))
+	first, later := s.atOnce(waiting)
+	superseded := placed.With(first)
 	s.mustFor(superseded, control.Replace(s.job.ID, superseded, job.ReasonUpdated))
 	s.open(instances)
 	s.cover()
-	later := waiting.Without(superseded)
+	s.chargeAhead(later)
 	s.mustFor(later, state.MarkRestart{Job: s.job.ID, Instances: later})
 	return nil
 }
@@ -153,8 +154,9 @@ func (s *submission) open(instances job.Instances) {
 			s.must(state.SetInstances{Job: j.ID, Instances: members, Config: g.Config})
 		}
 	}
-	idle = s.atOnce(idle)
-	s.mustFor(idle, control.FirstLaunch(j, idle))
+	first, later := s.atOnce(idle)
+	s.mustFor(first, control.FirstLaunch(j, first))
+	s.chargeAhead(later)
 }
 
 // surplus returns the instances that the job has and the submission does not.
@@ -163,11 +165,20 @@ func (s *submission) surplus() job.Instances {
 }
 
 func (s *submission) remove(surplus job.Instances) {
-	if len(surplus) > 0 {
-		first := s.atOnce(surplus)
-		s.must(state.SetInstances{Job: s.job.ID, Instances: surplus})
-		s.mustFor(first, control.Kill(s.job.ID, first, job.ReasonScaledDown, ""))
+	if len(surplus) == 0 {
+		return
 	}
+	first, later := s.atOnce(surplus)
+	s.must(state.SetInstances{Job: s.job.ID, Instances: surplus})
+	s.mustFor(first, control.Kill(s.job.ID, first, job.ReasonScaledDown, ""))
+	// A task that has a node is charged until it has stopped.
+	var waiting job.Instances
+	for number := range later.All() {
+		if task, _ := s.state.ActiveTask(state.KeyOf(s.job.ID, number)); task.State.Waiting() {
+			waiting.Append(number)
+		}
+	}
+	s.chargeAhead(waiting)
 }
 
 // wanted returns the submitted instances that match.

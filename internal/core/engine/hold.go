@@ -31,10 +31,6 @@ func (e *Engine) setHeld(caller access.Caller, key job.Key, named job.Instances,
 			return err
 		}
 		e.must(state.SetHeld{Job: j.ID, Instances: instances, Held: held, Whole: len(named) == 0 || j.Policy.Gang})
-		if held {
-			// At once, since the controller takes some turns over a very large job.
-			e.must(state.Throttle{Job: j.ID, Instances: instances, Reason: job.ReasonHeld})
-		}
 		return nil
 	})
 }

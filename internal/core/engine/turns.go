@@ -8,16 +8,24 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
-// atOnce returns the first of some instances, whose tasks the request sees to itself.
-// The controller sees to the others in turns. Production work is never left to it,
-// since quota is charged by the task, and the next admission must count them all.
-func (s *submission) atOnce(instances job.Instances) job.Instances {
+// atOnce divides some instances into the first, whose tasks the request sees to
+// itself, and those that the controller sees to in turns.
+func (s *submission) atOnce(instances job.Instances) (first, later job.Instances) {
 	left, all := max(control.TasksInOneTurn-s.seenTo, 0), instances.Len()
-	if all > left && s.spec.Config.Tier != job.Production && (left == 0 || !s.spec.Policy.Gang) {
-		instances, all = instances.Lowest(left), left
+	if all <= left || left > 0 && s.spec.Policy.Gang {
+		s.seenTo += all
+		return instances, nil
 	}
-	s.seenTo += all
-	return instances
+	s.seenTo += left
+	return instances.Lowest(left), instances.Highest(all - left)
+}
+
+// chargeAhead charges the role for instances as though their tasks had been seen to,
+// so that the next admission counts them all. A cron job is charged as a whole anyway.
+func (s *submission) chargeAhead(later job.Instances) {
+	if s.spec.Config.Tier == job.Production && s.spec.Kind != job.Cron {
+		s.mustFor(later, state.SetDue{Job: s.job.ID, Instances: later, Due: true})
+	}
 }
 
 // Behind returns, sorted, the jobs whose tasks are still being brought in line with a very large change.

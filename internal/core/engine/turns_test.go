@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/document"
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/quota"
+	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
 )
 
@@ -79,4 +82,113 @@ func TestTasksKeepTheirOrderInLineThroughEditsInTheMiddle(t *testing.T) {
 	c.connect("n", "cpus:3;mem:4096")
 	c.run(time.Second)
 	c.expectStates("a", "RUNNING KILLED PENDING PENDING RUNNING KILLED KILLED RUNNING")
+}
+
+// catchUpAnew has a new leader, to which the nodes connect at once, take the turns that a request has left.
+func (c *cluster) catchUpAnew() {
+	c.t.Helper()
+	if len(c.Behind()) == 0 {
+		c.t.Fatal("the request left nothing for later")
+	}
+	c.restartFromSnapshot()
+	c.reconnectAll()
+	for at, due := c.NextStep(); due && at == c.Now(); at, due = c.NextStep() {
+		c.ok(c.Step())
+	}
+	c.commit()
+}
+
+func TestALargeHoldGoesInTurnsAndStartsNothingMeanwhile(t *testing.T) {
+	const instances = control.TasksInOneTurn*3 + 10
+	c := newCluster(t)
+	c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1"))
+	c.ok(c.finishTurns())
+	c.connect("n", "cpus:1;mem:1024")
+	c.ok(c.Hold(operator, keyOf("wide"), nil))
+	c.ok(c.Step())
+	if c.catchUpAnew(); c.job("wide").Tasks[job.Throttled] != instances {
+		t.Fatalf("the held job has %v", c.job("wide").Tasks)
+	}
+	c.ok(c.Release(operator, keyOf("wide"), nil))
+	if c.catchUpAnew(); c.job("wide").Tasks[job.Pending] != instances-1 || c.job("wide").PlacedTasks() != 1 {
+		t.Fatalf("the released job has %v", c.job("wide").Tasks)
+	}
+}
+
+func TestProductionWorkGoesInTurnsAndIsChargedAtOnce(t *testing.T) {
+	const instances = control.TasksInOneTurn*2 + 10
+	c := newCluster(t)
+	c.apply(quotaDoc(fmt.Sprintf("cpus:%d;mem:1000000000", 2*instances)))
+	wide := func(instances, cpus int) document.Document {
+		return jobDoc(job.Batch, "wide", instances, fmt.Sprint("cpus:", cpus), production)
+	}
+	other := func(cpus int) document.Document {
+		return jobDoc(job.Batch, "other", 1, fmt.Sprint("cpus:", cpus), production)
+	}
+	expect := func(cpus int) {
+		t.Helper()
+		if got := c.state.RoleAccount("shop").Charged[quota.ProdShared].At(resource.CPUsAt); got != resource.Amount(cpus)*resource.One {
+			t.Fatalf("the role is charged %s cpus, want %d", got, cpus)
+		}
+	}
+	c.expectApplyRefused(docs(wide(instances, 2), other(1)), "quota")
+	c.apply(wide(instances, 1))
+	expect(instances)
+	c.expectApplyRefused(docs(other(instances+1)), "quota")
+	// An edit before the tasks exist takes the place of what they were charged.
+	c.apply(wide(instances, 2))
+	expect(2 * instances)
+	c.catchUpAnew()
+	if expect(2 * instances); c.job("wide").Tasks[job.Pending] != instances {
+		t.Fatalf("the job has %v", c.job("wide").Tasks)
+	}
+	c.apply(wide(instances, 1))
+	expect(instances)
+	c.catchUpAnew()
+	expect(instances)
+	c.apply(wide(1, 1))
+	expect(1)
+	c.catchUpAnew()
+	if expect(1); c.job("wide").ActiveTasks() != 1 {
+		t.Fatalf("the job has %v", c.job("wide").Tasks)
+	}
+}
+
+func TestALargeEditInPlaceGoesInTurns(t *testing.T) {
+	const perNode, instances = 500, control.TasksInOneTurn*2 + 500
+	c := newCluster(t)
+	for i := range instances / perNode {
+		c.connect(fmt.Sprint("n", i), fmt.Sprintf("cpus:%d;mem:1000000", perNode))
+	}
+	c.apply(quotaDoc(fmt.Sprintf("cpus:%d;mem:1000000000", instances)), jobDoc(job.Batch, "wide", instances, "cpus:1"))
+	for c.job("wide").PlacedTasks() < instances {
+		c.ok(c.Step())
+	}
+	if outcome := c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1", production))[0]; len(outcome.Warnings) > 0 {
+		t.Errorf("it warns %q", outcome.Warnings)
+	}
+	c.expectApplyRefused(docs(jobDoc(job.Batch, "other", 1, "cpus:1", production)), "quota")
+	c.catchUpAnew()
+	j, current := c.job("wide"), 0
+	for task := range c.state.ActiveTasks(j.ID) {
+		current += lists.Count(task.Config == j.Config() && task.State.Placed())
+	}
+	if tasks := c.state.Counters().LastTask; current != instances || tasks != instances {
+		t.Errorf("%d of %d tasks took the edit where they are", current, tasks)
+	}
+}
+
+func TestACapOnALargeJobGoesInTurnsAndHoldsMeanwhile(t *testing.T) {
+	const instances = control.TasksInOneTurn*2 + 10
+	c := newCluster(t)
+	c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1"))
+	c.ok(c.finishTurns())
+	c.connect("n", "cpus:8;mem:8192")
+	c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1", func(spec *job.Spec) { spec.Policy.MaxRunning = 2 }))
+	if throttled := c.job("wide").Tasks[job.Throttled]; throttled != control.TasksInOneTurn {
+		t.Fatalf("the request itself throttled %d tasks", throttled)
+	}
+	if c.catchUpAnew(); c.job("wide").Tasks[job.Throttled] != instances-2 || !c.task("wide", 0).State.Placed() || !c.task("wide", 1).State.Placed() {
+		t.Fatalf("the job has %v", c.job("wide").Tasks)
+	}
 }

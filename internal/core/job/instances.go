@@ -162,7 +162,10 @@ func (s *Instances) Insert(n uint32) {
 	switch i, _ := slices.BinarySearchFunc(*s, n, func(span Span, n uint32) int { return cmp.Compare(span.Last, n) }); {
 	case i == len(*s):
 		s.Append(n)
-	case (*s)[i].First > n:
+	case (*s)[i].First <= n:
+	case i > 0 && (*s)[i-1].Last+1 == n:
+		(*s)[i-1].Last = n // so that a run of numbers costs no more than one
+	default:
 		*s = slices.Insert(*s, i, Span{n, n})
 	}
 }

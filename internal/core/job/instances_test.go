@@ -49,3 +49,13 @@ func TestLowestAndHighestTakeFromTheEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatIsInsertedBelowOthersTakesOneSpan(t *testing.T) {
+	set := Instances{{100, 199}}
+	for n := range uint32(110) {
+		set.Insert(n)
+	}
+	if len(set) != 2 || set.Len() != 200 || !set.Valid() {
+		t.Errorf("got %v", []Span(set))
+	}
+}

@@ -103,7 +103,7 @@ func (r *recount) checkTask(task Task) {
 	}
 	instance, leaf := r.Instance(task.Key()), r.queues.Get(c.Queue)
 	r.expect(instance.Task == task.ID || instance.Outgoing == task.ID, "task %s is active but its instance has task %s", task.ID, instance.Task)
-	r.expect(instance.Open() || task.State == job.Killing, "task %s is %s but its instance is closed", task.ID, task.State)
+	r.expect(instance.Open() || instance.Due || task.State == job.Killing, "task %s is %s but its instance is closed", task.ID, task.State)
 	r.expect(leaf != nil && leaf.IsLeaf(), "task %s is in %s, which is not a leaf", task.ID, c.Queue)
 	keys := []string{roleAccount(c.Role)}
 	for _, path := range pathsDownTo(c.Queue) {
@@ -178,6 +178,16 @@ func (r *recount) chargeOf(j *Job) quota.Use {
 			add(&claimed, task.Config, 1)
 		default:
 			add(&outside, task.Config, 1)
+		}
+	}
+	for number, instance := range r.Instances(j.ID, 0) {
+		if instance.Due {
+			var due quota.Use
+			wanted, had := r.wantedAndHad(instance)
+			add(&due, wanted, 1)
+			add(&due, had, -1)
+			outside[quota.ProdShared].Add(due[quota.ProdShared])
+			r.expect(wanted != had, "instance %d of job %s is due for nothing", number, j.Key)
 		}
 	}
 	r.expect(claimed.Equal(j.ClaimedTasks()), "job %s claims tasks of %v, recounted %v", j.Key, j.ClaimedTasks(), claimed)

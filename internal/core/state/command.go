@@ -75,6 +75,7 @@ const (
 	kindTell
 	kindSetVolumes
 	kindCover
+	kindSetDue
 
 	// LastKind is the newest kind that this release knows.
 	LastKind Kind = iota
@@ -140,6 +141,7 @@ var decoders = [LastKind + 1]func(func(any) error) (Command, error){
 	kindTell:           decodeAs[Tell],
 	kindSetVolumes:     decodeAs[SetVolumes],
 	kindCover:          decodeAs[Cover],
+	kindSetDue:         decodeAs[SetDue],
 }
 
 func decodeAs[C Command](fill func(any) error) (Command, error) {

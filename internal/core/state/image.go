@@ -240,5 +240,10 @@ func (s *State) restoreTasks(image Image) error {
 		}
 		s.postTask(j, c, task, 0)
 	}
+	for instance := range s.instances.values(0) {
+		if s.postDue(instance, 1) != instance.Due {
+			return errors.New("an instance is due, and has the task that it is to have")
+		}
+	}
 	return nil
 }

@@ -35,6 +35,8 @@ type Instance struct {
 	Held bool
 	// Retiring is set on a service's surplus instance that serves until the rest are up.
 	Retiring bool
+	// Due is set while a request that was admitted has yet to make, change or end its task; see due.go.
+	Due bool
 }
 
 // Open reports whether the instance is still to run.
@@ -89,14 +91,17 @@ func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*In
 	j := edit(&s.jobs, id)
 	s.postInstances(j, -1)
 	changed := make(job.Instances, 0, 1)
+	var after Instance // on the heap, so one serves all
 	for number := range numbers.All() {
 		key := KeyOf(id, number)
 		before := s.Instance(key)
-		after := before
+		after = before
 		change(&after)
 		if after == before {
 			continue
 		}
+		s.postDue(before, -1)
+		after.Due = s.postDue(after, 1)
 		j.postInstance(before, -1)
 		j.postInstance(after, 1)
 		if after.Config != before.Config {
@@ -161,7 +166,7 @@ func (c SetInstances) apply(s *State) error {
 			instance.Held = j.Held
 		}
 		if !c.KeepFailures {
-			*instance = Instance{Task: instance.Task, Outgoing: instance.Outgoing, Node: instance.Node, Held: instance.Held, Restarts: instance.Restarts}
+			*instance = Instance{Task: instance.Task, Outgoing: instance.Outgoing, Node: instance.Node, Held: instance.Held, Restarts: instance.Restarts, Due: instance.Due}
 		}
 		if instance.Config, instance.Outcome = c.Config, Open; c.Config == 0 {
 			instance.Node = 0

@@ -36,13 +36,15 @@ func (c Reconfigure) apply(s *State) error {
 	s.expectChanges(c.Instances.Len())
 	for number := range c.Instances.All() {
 		task, _ := s.ActiveTask(KeyOf(c.Job, number))
-		from := s.Config(task.Config)
+		from, due := s.Config(task.Config), s.liftDue(task.Key())
 		s.postUse(from, task.State, 0)
 		s.chargeTasks(j, number, from, -1)
 		task.Config = to.ID
 		s.tasks.set(task.ID, task)
 		s.postUse(to, 0, task.State)
-		s.chargeTasks(j, number, to, 1)
+		if s.chargeTasks(j, number, to, 1); due {
+			s.settleDue(task.Key())
+		}
 		s.retain(to.ID, 1)
 		s.retain(from.ID, -1)
 		s.note(Change{Kind: TaskReconfigured, From: task.State, Was: from.ID, Task: task, Node: task.Node, Job: task.Job, Instance: task.Key()})

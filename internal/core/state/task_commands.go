@@ -64,11 +64,12 @@ func (c Launch) apply(s *State) error {
 		} else if s.tasks.at(instance.Task).Node != 0 && instance.Restarts < math.MaxUint16 {
 			instance.Restarts++
 		}
+		s.postDue(instance, -1)
 		if c.Beside {
 			instance.Outgoing = instance.Task
 			j.Outgoing++
 		}
-		instance.Task, instance.NotBefore, instance.Restart = task.ID, c.NotBefore, false
+		instance.Task, instance.NotBefore, instance.Restart, instance.Due = task.ID, c.NotBefore, false, false
 		s.instances.set(key, instance)
 		s.retain(task.Config, 1)
 		s.putTask(j, s.Config(task.Config), task, "")
@@ -180,7 +181,10 @@ func (s *State) move(t Transition) {
 			s.vacate(n, c, task)
 		}
 	}
-	s.putTask(j, c, task, detail.Message)
+	due := t.To.Ended() && s.liftDue(task.Key())
+	if s.putTask(j, c, task, detail.Message); due {
+		s.settleDue(task.Key())
+	}
 	s.endIfStopped(j)
 }
 

@@ -50,7 +50,7 @@ var instanceLayout = layout[keyedInstance]{
 		i := p.Value
 		copy(row, []uint64{
 			uint64(p.Key), uint64(i.Config), uint64(i.Task), uint64(i.NotBefore),
-			uint64(i.Failures), uint64(i.ShortRuns), uint64(i.Outcome), bit(i.Restart) | bit(i.Retiring)<<1 | bit(i.Held)<<8 | uint64(i.Restarts)<<16,
+			uint64(i.Failures), uint64(i.ShortRuns), uint64(i.Outcome), bit(i.Restart) | bit(i.Retiring)<<1 | bit(i.Due)<<2 | bit(i.Held)<<8 | uint64(i.Restarts)<<16,
 			uint64(i.Outgoing), uint64(i.Node), uint64(i.FirstFailure), uint64(i.Losses),
 		})
 	},
@@ -59,7 +59,7 @@ var instanceLayout = layout[keyedInstance]{
 			Config: state.ConfigID(row[1]), Task: state.TaskID(row[2]), NotBefore: state.Time(row[3]),
 			Failures: uint32(row[4]), ShortRuns: uint8(row[5]), Outcome: state.Outcome(row[6]), Restart: row[7]&1 != 0, Retiring: row[7]&2 != 0,
 			Outgoing: state.TaskID(row[8]), Node: state.NodeID(row[9]), FirstFailure: state.TaskID(row[10]), Losses: uint8(row[11]),
-			Held: row[7]&(1<<8) != 0, Restarts: uint16(row[7] >> 16),
+			Due: row[7]&4 != 0, Held: row[7]&(1<<8) != 0, Restarts: uint16(row[7] >> 16),
 		}}
 	},
 }

@@ -42,9 +42,12 @@ func (st *Stay) admit(task state.Task, to *state.Config, moved map[string]resour
 		return false
 	}
 	// The task has its room already, and is counted for the limits that it had.
-	others := newLimits{}
+	var others newLimits
 	for _, c := range to.Constraints {
 		if c.Limit > 0 && !hasLimit(from, c) {
+			if others == nil {
+				others = newLimits{}
+			}
 			others[c.Attribute] = st.countsBy(c)
 		}
 	}
