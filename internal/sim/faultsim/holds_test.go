@@ -103,8 +103,12 @@ func (s *step) hadRoom(w work) bool {
 }
 
 // crowded returns the census before the step, with all room taken that is kept at any time in the pass.
+// What a task has taken up counts once, as that task.
 func (s *step) crowded() *census {
-	return s.before().with(s.before().kept...).with(those(s.passStart().kept, func(w work) bool { return !slices.Contains(s.before().kept, w) })...)
+	count := s.before()
+	return count.with(count.kept...).with(those(s.passStart().kept, func(w work) bool {
+		return !slices.Contains(count.kept, w) && !count.has(w.Key(), func(task state.Task) bool { return task.State == job.Assigned && task.Node == w.Node })
+	})...)
 }
 
 // isPlainChoice reports whether nothing speaks against holding a node: its
