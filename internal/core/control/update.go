@@ -232,6 +232,8 @@ func (c *Controller) takeStep(j *state.Job, d *disruption, number uint32) bool {
 	case !c.hasRoom(d, task, target.ID) && !c.removeWhatIsInTheWay(d, key, target.ID):
 		d.rollout.lacksRoom = true
 		return false
+	case !c.mayStop(c.state.Job(j.ID), d, task): // with fewer instances, a percentage may allow less
+		return false
 	default:
 		d.rollout.lacksRoom = false
 		delete(d.unhealthy, task.ID)
