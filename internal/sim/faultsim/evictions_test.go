@@ -40,7 +40,9 @@ func (s *step) checkEvictions() error {
 		if err := s.checkEviction(victim, evictors); err != nil {
 			return fmt.Errorf("eviction: %s, for %s: %w", s.before().name(victim), name, err)
 		}
-		s.evictions = append(s.evictions, &eviction{victim: victim, evictors: evictors})
+		// A replacement must wait if another task of its service is evicted in the same command.
+		waits := s.now.Job(evictors[0].Job).Kind == job.Service && slices.ContainsFunc(victims, func(w work) bool { return w.Job == evictors[0].Job })
+		s.evictions = append(s.evictions, &eviction{victim: victim, evictors: evictors, excused: waits})
 	}
 	return nil
 }

@@ -66,11 +66,12 @@ func (s *step) checkHold(started []work) error {
 		return nil
 	}
 	s.seen["went ahead of a hold"]++
-	// Where the start is unknown, no time limit is short enough. What was lent does not make it so.
+	// Where the start is unknown, no time limit is short enough. What was lent does not make it so,
+	// nor does room that is kept for a task with a limit.
 	wasLent := func(w work) bool { return mayBeLent(w) && w.PlacedAt >= first.Since }
-	lent := slices.ContainsFunc(count.placed, wasLent)
+	mayBeKnown := slices.ContainsFunc(count.placed, wasLent) || slices.ContainsFunc(count.kept, func(w work) bool { return w.config.TimeLimit > 0 })
 	end := func(w work) state.Time {
-		if could == unknown && !lent && slices.ContainsFunc(started, func(own work) bool { return own.ID == w.ID }) {
+		if could == unknown && !mayBeKnown && slices.ContainsFunc(started, func(own work) bool { return own.ID == w.ID }) {
 			return never
 		}
 		if wasLent(w) {
