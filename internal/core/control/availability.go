@@ -138,6 +138,9 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 		if reason == job.ReasonDrained {
 			j = drainedFrom(c.state.Node(task.Node), j)
 		}
+		if to == job.Draining && tiedToNode(c.state, task) && !stopsForDrain(c.state, j, task) {
+			break
+		}
 		if c.startsFirst(j, task) {
 			if !c.maySurge(j, task.Key(), c.state.Config(instance.Config)) {
 				break

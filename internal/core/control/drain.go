@@ -12,14 +12,20 @@ import (
 // be down is moved.
 func finishes(j *state.Job) bool { return j.Kind != job.Service && !j.Policy.Availability.Bounded() }
 
-// stopsForDrain reports whether a drain stops a task although no other node can
-// take its instance: it has volumes, and its job says how many may be down.
-func stopsForDrain(s *state.State, j *state.Job, task state.Task) bool {
-	return j.Policy.Availability.Bounded() && !j.Policy.Availability.StartsFirst() && len(s.Config(s.Instance(task.Key()).Config).Volumes) > 0
+// tiedToNode reports whether a task's instance has volumes, so that no other node can take it.
+func tiedToNode(s *state.State, task state.Task) bool {
+	return len(s.Config(s.Instance(task.Key()).Config).Volumes) > 0
 }
 
-// settleDrain evicts from a draining node what serves nobody yet, and puts the
-// rest of what moves in line with its job. At a timeout it evicts them all.
+// stopsForDrain reports whether a drain stops a task although it is tied to its
+// node, since its job says how many may be down.
+func stopsForDrain(s *state.State, j *state.Job, task state.Task) bool {
+	return j.Policy.Availability.Bounded() && !j.Policy.Availability.StartsFirst() && tiedToNode(s, task)
+}
+
+// settleDrain evicts from a draining node what serves nobody yet and could run
+// elsewhere, and puts the rest of what moves in line with its job. At a timeout it
+// evicts them all.
 func (c *Controller) settleDrain(n *state.Node, l *link) {
 	begun := l.draining
 	if l.draining = n.Mode == state.Draining; !l.draining {
@@ -49,7 +55,7 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 				c.drainsHeld[j.ID] = map[state.NodeID]bool{}
 			}
 			c.drainsHeld[j.ID][n.ID] = true
-		case !hasServed(task):
+		case !hasServed(task) && !tiedToNode(c.state, task):
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case !begun:
 			d := c.disrupt(j)
