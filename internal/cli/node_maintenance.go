@@ -93,7 +93,7 @@ func maintenanceCommand(app *app, m *maintenance, cmd *cobra.Command) *cobra.Com
 		if err != nil {
 			return err
 		}
-		if m.wait {
+		if app.warn(reply.Warnings); m.wait {
 			if err := app.follow(ctx, c, 0, func(ctx context.Context, f *follower) error { return f.drain(ctx, reply.Nodes) }); err != nil {
 				return err
 			}

@@ -1016,7 +1016,9 @@ func (x *SetMaintenanceRequest) GetAvailability() *Availability {
 type SetMaintenanceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The nodes that were chosen.
-	Nodes         []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// Production work that will be above its queue's guarantee once the nodes are drained.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1054,6 +1056,13 @@ func (*SetMaintenanceResponse) Descriptor() ([]byte, []int) {
 func (x *SetMaintenanceResponse) GetNodes() []string {
 	if x != nil {
 		return x.Nodes
+	}
+	return nil
+}
+
+func (x *SetMaintenanceResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1253,9 +1262,10 @@ const file_stint_v1_node_proto_rawDesc = "" +
 	"\favailability\x18\x1e \x01(\v2\x16.stint.v1.AvailabilityR\favailability\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
 	"\x16SetMaintenanceResponse\x12\x14\n" +
-	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"F\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"F\n" +
 	"\x11RemoveNodeRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +

@@ -60,6 +60,7 @@ func (e *Engine) applyReservation(caller access.Caller, spec *document.Reservati
 		outcome.Warnings = []string{fmt.Sprintf("the room of reservation %s is in use by tasks (%d) that may run past %s; those that still run then are evicted",
 			spec.Name, tasks, showTime(max(r.Start, now)))}
 	}
+	outcome.Warnings = append(outcome.Warnings, e.bookingWarnings(&r)...)
 	return outcome, nil
 }
 

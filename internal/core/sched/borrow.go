@@ -2,6 +2,7 @@ package sched
 
 import (
 	"github.com/stint-scheduler/stint/internal/core/job"
+	"github.com/stint-scheduler/stint/internal/core/queue"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/mirror"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -64,21 +65,41 @@ func (s *Scheduler) QueueBorrowing() (all []Borrowing) {
 	return all
 }
 
+// BorrowingWithout returns the leaves of a pool whose production work would be
+// above its guarantee if the queues had so much less to share.
+func (s *Scheduler) BorrowingWithout(pool string, less resource.Vector) (all []Borrowing) {
+	s.Sync()
+	left := s.state.Shareable(pool).Clone()
+	for i, amount := range left {
+		left[i] = max(amount-less.At(i), 0)
+	}
+	shares := s.state.Queues().Resolve(pool, s.state.Names(), left)
+	for _, leaf := range s.cluster.Pool(pool).Leaves {
+		if b, borrows := borrowingUnder(shares, leaf, allProduction(leaf), nil); borrows {
+			all = append(all, b)
+		}
+	}
+	return all
+}
+
 func allProduction(leaf *mirror.Queue) resource.Vector {
 	all := leaf.Production.Clone()
 	all.Add(leaf.ProductionWaiting)
 	return all
 }
 
-// borrowing leaves out resources that the leaf is guaranteed all of, as there is none to borrow.
 func borrowing(leaf *mirror.Queue, asked, others resource.Vector) (Borrowing, bool) {
-	p := leaf.Pool
-	p.Reshare()
-	b, root := Borrowing{Queue: leaf.Spec.Path}, p.Queue(p.Cluster.State.Queues().Root())
+	return borrowingUnder(leaf.Pool.Cluster.State.Shares(leaf.Pool.Name), leaf, asked, others)
+}
+
+// borrowingUnder leaves out resources that the leaf is guaranteed all of, as there is none to borrow.
+func borrowingUnder(shares []queue.Share, leaf *mirror.Queue, asked, others resource.Vector) (Borrowing, bool) {
+	st := leaf.Pool.Cluster.State
+	b, share, root := Borrowing{Queue: leaf.Spec.Path}, shares[leaf.Spec.Index], shares[st.Queues().Root().Index]
 	for i, amount := range asked {
-		guarantee := leaf.Share.Guarantee.At(i)
-		if amount > 0 && amount+others.At(i) > guarantee && guarantee < min(root.Share.Guarantee.At(i), leaf.Share.Max.At(i)) {
-			b.Shortfalls = append(b.Shortfalls, Shortfall{p.Cluster.State.Names()[i], amount, others.At(i), guarantee})
+		guarantee := share.Guarantee.At(i)
+		if amount > 0 && amount+others.At(i) > guarantee && guarantee < min(root.Guarantee.At(i), share.Max.At(i)) {
+			b.Shortfalls = append(b.Shortfalls, Shortfall{st.Names()[i], amount, others.At(i), guarantee})
 		}
 	}
 	return b, len(b.Shortfalls) > 0

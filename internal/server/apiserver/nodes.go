@@ -149,10 +149,14 @@ func (s *Server) SetMaintenance(ctx context.Context, request *stintv1.SetMainten
 		if err != nil {
 			return nil, err
 		}
+		response := &stintv1.SetMaintenanceResponse{Nodes: names}
+		if state.Mode(mode) == state.Draining {
+			response.Warnings = e.DrainWarnings(names)
+		}
 		if err := e.SetMaintenance(caller, names, state.Mode(mode), request.GetTimeout().AsDuration(), keeps); err != nil {
 			return nil, err
 		}
-		return &stintv1.SetMaintenanceResponse{Nodes: names}, callFrom(ctx).audit(e, Subject{strings.Join(names, " "), modes[mode]})
+		return response, callFrom(ctx).audit(e, Subject{strings.Join(names, " "), modes[mode]})
 	})
 }
 
