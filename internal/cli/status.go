@@ -32,6 +32,7 @@ func newStatusCommand(app *app) *cobra.Command {
 					"CLOCKS", status.ClockWarning,
 					"Leader", status.Leader,
 					"Servers", strings.Join(status.Servers, ", "),
+					"UNREACHABLE", strings.Join(status.UnreachableServers, ", "),
 					"Version", status.Version,
 					"Nodes", fmt.Sprintf("%d of %d connected", status.ConnectedNodes, status.Nodes),
 					"Jobs", fmt.Sprint(status.Jobs),

@@ -95,9 +95,11 @@ type GetStatusResponse struct {
 	// Set while scheduling is paused after a fault. Administrators are also told the cause.
 	Warning string `protobuf:"bytes,14,opt,name=warning,proto3" json:"warning,omitempty"`
 	// Set while the servers' clocks differ by two seconds or more.
-	ClockWarning  string `protobuf:"bytes,15,opt,name=clock_warning,json=clockWarning,proto3" json:"clock_warning,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ClockWarning string `protobuf:"bytes,15,opt,name=clock_warning,json=clockWarning,proto3" json:"clock_warning,omitempty"`
+	// Those of the servers that the leader's last heartbeat did not reach.
+	UnreachableServers []string `protobuf:"bytes,16,rep,name=unreachable_servers,json=unreachableServers,proto3" json:"unreachable_servers,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -235,6 +237,13 @@ func (x *GetStatusResponse) GetClockWarning() string {
 	return ""
 }
 
+func (x *GetStatusResponse) GetUnreachableServers() []string {
+	if x != nil {
+		return x.UnreachableServers
+	}
+	return nil
+}
+
 var File_stint_v1_status_proto protoreflect.FileDescriptor
 
 const file_stint_v1_status_proto_rawDesc = "" +
@@ -242,7 +251,8 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	"\x15stint/v1/status.proto\x12\bstint.v1\"1\n" +
 	"\x10GetStatusRequest\x12\x1d\n" +
 	"\n" +
-	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\xdf\t\n" +
+	"count_jobs\x18\x01 \x01(\bR\tcountJobs\"\x90\n" +
+	"\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x18\n" +
 	"\aservers\x18\x02 \x03(\tR\aservers\x12\x18\n" +
@@ -259,7 +269,8 @@ const file_stint_v1_status_proto_rawDesc = "" +
 	"\x18connected_by_maintenance\x18\f \x03(\v27.stint.v1.GetStatusResponse.ConnectedByMaintenanceEntryR\x16connectedByMaintenance\x12h\n" +
 	"\x15silent_by_maintenance\x18\r \x03(\v24.stint.v1.GetStatusResponse.SilentByMaintenanceEntryR\x13silentByMaintenance\x12\x18\n" +
 	"\awarning\x18\x0e \x01(\tR\awarning\x12#\n" +
-	"\rclock_warning\x18\x0f \x01(\tR\fclockWarning\x1a8\n" +
+	"\rclock_warning\x18\x0f \x01(\tR\fclockWarning\x12/\n" +
+	"\x13unreachable_servers\x18\x10 \x03(\tR\x12unreachableServers\x1a8\n" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

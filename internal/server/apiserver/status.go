@@ -23,7 +23,7 @@ func (s *Server) GetStatus(ctx context.Context, request *stintv1.GetStatusReques
 		Jobs:    int32(r.view.JobsIn(queue.RootName).Jobs),
 		Tasks:   countsByState(r.view.TaskCounts(), job.State.Active),
 	}
-	response.ClockWarning = s.config.Replica.SkewWarning()
+	response.ClockWarning, response.UnreachableServers = s.config.Replica.SkewWarning(), status.Unreachable
 	if response.Warning = status.Faults.Warning(); response.Warning != "" && r.caller.Admin {
 		response.Warning += "; the cause is " + wire.Text(status.Faults.Cause.Error())
 	}

@@ -26,6 +26,8 @@ type Status struct {
 	Leading bool
 	Term    uint64
 	Servers []Member
+	// Unreachable names those that this server, as the leader, does not reach.
+	Unreachable []string
 	// Trouble is why this server's last write to its disk failed, if it did.
 	Trouble error
 	// Stuck is why it could not apply an entry, so that its view stays behind.
@@ -83,8 +85,22 @@ func (r *Replica) Status() Status {
 	status.Faults.Count = r.breaker.count()
 	for _, server := range r.members() {
 		status.Servers = append(status.Servers, Member{string(server.ID), string(server.Address), server.Suffrage == raft.Voter})
+		if term, _ := r.unreached.Load(server.ID); status.Leading && term == status.Term {
+			status.Unreachable = append(status.Unreachable, string(server.ID))
+		}
 	}
 	return status
+}
+
+func (r *Replica) noteContact(seen *raft.Observation) {
+	switch data := seen.Data.(type) {
+	case raft.FailedHeartbeatObservation:
+		r.unreached.Store(data.PeerID, seen.Raft.CurrentTerm())
+	case raft.ResumedHeartbeatObservation:
+		r.unreached.Delete(data.PeerID)
+	case raft.PeerObservation:
+		r.unreached.Delete(data.Peer.ID)
+	}
 }
 
 // WatchStatus returns Status, and a channel that is closed when the leader or

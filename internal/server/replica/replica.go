@@ -85,6 +85,8 @@ type Replica struct {
 	// changed fires when Raft's role, leader or members change, and when a term
 	// of this server's starts or ends.
 	changed signal
+	// unreached has the term in which a heartbeat to a server last failed, by its id.
+	unreached sync.Map
 
 	mu       sync.Mutex
 	term     *Term
@@ -172,7 +174,8 @@ func (r *Replica) start() error {
 	if screened, ok := r.transport.(screenedTransport); ok {
 		r.workers.Go(func() { r.screen(screened) })
 	}
-	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(seen *raft.Observation) bool {
+		r.noteContact(seen)
 		r.changed.fire()
 		return false
 	}))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -134,6 +135,24 @@ func TestACutOffLeaderAcknowledgesNothing(t *testing.T) {
 	if view := replicas.converge(t); !hasNote(view, "before") || !hasNote(view, "after") || hasNote(view, "unheard") {
 		t.Error("the wrong changes took effect")
 	}
+}
+
+func TestTheLeaderNamesAServerWhileItCannotReachIt(t *testing.T) {
+	t.Parallel()
+	replicas := startTrio(t, 0)
+	cut := replicas.without(replicas.write(t, "first"))[0]
+	leaderMisses := func(names ...string) func() bool {
+		return func() bool {
+			return slices.ContainsFunc(replicas, func(r *Replica) bool {
+				status := r.Status()
+				return status.Leading && slices.Equal(status.Unreachable, names)
+			})
+		}
+	}
+	wireOf(cut).setCut(true)
+	eventually(t, "it is missed", leaderMisses(cut.config.Name))
+	wireOf(cut).setCut(false)
+	eventually(t, "it is back", leaderMisses())
 }
 
 func TestNoAcknowledgedWriteIsLostAsLeadersFail(t *testing.T) {

@@ -70,6 +70,7 @@ func TestPageCarriesOnWhenTheLeaderFreezesOrDiesDuringAnAction(t *testing.T) {
 	}
 	b.visit("/jobs/shop/prod/web?tab=logs", "this is one")
 	b.await(`!document.body.innerText.includes("Not up to date")`)
+	b.visit("/", "The leader cannot reach server-")
 }
 
 func TestActionWhoseAnswerIsLostAppliesOnceAndIsNotCalledRefused(t *testing.T) {

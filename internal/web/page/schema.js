@@ -160,7 +160,7 @@ export const messages = {
     nested: {role: "Role"},
   },
   GetStatusResponse: {
-    zeros: {leader: "", servers: [], version: "", nodes: 0, connectedNodes: 0, jobs: 0, tasks: {}, capacity: {}, used: {}, demand: {}, jobsByState: {}, connectedByMaintenance: {}, silentByMaintenance: {}, warning: "", clockWarning: ""},
+    zeros: {leader: "", servers: [], version: "", nodes: 0, connectedNodes: 0, jobs: 0, tasks: {}, capacity: {}, used: {}, demand: {}, jobsByState: {}, connectedByMaintenance: {}, silentByMaintenance: {}, warning: "", clockWarning: "", unreachableServers: []},
     nested: {},
   },
   GetTaskResponse: {
@@ -408,7 +408,7 @@ export const messages = {
     nested: {},
   },
   SetMaintenanceResponse: {
-    zeros: {nodes: []},
+    zeros: {nodes: [], warnings: []},
     nested: {},
   },
   Shortfall: {

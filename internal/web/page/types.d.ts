@@ -536,6 +536,7 @@ export interface GetStatusResponse {
   silentByMaintenance: Record<string, number>;
   warning: string;
   clockWarning: string;
+  unreachableServers: string[];
 }
 
 export interface GetTaskResponse {
@@ -1014,6 +1015,7 @@ export interface SecretUse {
 
 export interface SetMaintenanceResponse {
   nodes: string[];
+  warnings: string[];
 }
 
 export interface Shortfall {

@@ -27,6 +27,7 @@ export async function overview(visit) {
   ]);
   return [
     heading("Overview"),
+    troubles(status),
     tiles(status),
     trees.map(holders),
     h("div.columns", {}, h("div", {}, waitingCard(waiting), changesCard(changes)), borrowing(trees)),
@@ -35,6 +36,12 @@ export async function overview(visit) {
 
 /** @param {Record<string, number>} tasks */
 const waitingIn = (tasks) => (tasks.PENDING ?? 0) + (tasks.THROTTLED ?? 0);
+
+/** @type {(status: GetStatusResponse) => Child} */
+function troubles({ warning, clockWarning, unreachableServers }) {
+  const unreachable = unreachableServers.length > 0 && `the leader cannot reach ${unreachableServers.join(", ")}`;
+  return [warning, unreachable, clockWarning].map((text) => text && h("p.refusal", { role: "alert" }, prose(sentence(text))));
+}
 
 /** @type {(status: GetStatusResponse) => Child} */
 function tiles({ nodes, connectedNodes, jobs, tasks }) {
