@@ -153,9 +153,10 @@ func judgePruned(s *state.State, d job.Dependency) Verdict {
 // judgeUp wants all of a service up, on the version that it is to keep.
 func judgeUp(s *state.State, j *state.Job, now state.Time) Verdict {
 	v := Verdict{Waits: "be up", on: event{job: j.ID, kind: taskRuns}}
-	if j.ActiveUpdate() != nil {
+	switch {
+	case j.ActiveUpdate() != nil:
 		v.Waits = "finish its update"
-	} else if j.Outgoing > 0 {
+	case j.Outgoing > 0:
 		// The job's counts do not tell which of an instance's two tasks is up.
 		if len(s.InstancesWhere(j.ID, func(_ uint32, instance state.Instance) bool { return instance.Open() && !serves(s, j, instance, now) })) == 0 {
 			return Verdict{}
@@ -163,7 +164,7 @@ func judgeUp(s *state.State, j *state.Job, now state.Time) Verdict {
 		if young := youngTasks(s, j, now); len(young) > 0 {
 			v.at = upFrom(j, young[0])
 		}
-	} else if j.OpenInstances() > 0 && j.Down() <= 0 {
+	case j.OpenInstances() > 0 && j.Down() <= 0:
 		young := youngTasks(s, j, now)
 		if len(young) == 0 {
 			return Verdict{}
