@@ -37,13 +37,13 @@ func (s *submission) draft() *state.Config {
 	return s.state.Draft(s.spec.Key.Role, s.user, s.groups[0].config)
 }
 
-// admitNodes checks the instances that a job with everyNode is to have beyond those that it has.
+// admitNodes checks the instances that a job with everyNode is to have beyond those that it keeps.
 func (s *submission) admitNodes() error {
 	if !s.spec.Config.EveryNode || s.spec.Instances > 0 && s.matches(s.job.Definition) {
 		return nil
 	}
 	nodes := control.NodesFor(s.state, s.draft())
-	if nodes <= s.spec.Instances {
+	if nodes <= s.staying().Len() {
 		return nil
 	}
 	var replaced, asked quota.Use
@@ -53,7 +53,7 @@ func (s *submission) admitNodes() error {
 		}
 	}
 	asked.AddTimes(s.groups[0].each, int64(nodes))
-	return cmp.Or(s.admitTasks(nodes-s.spec.Instances), s.admitQuota(replaced, asked))
+	return cmp.Or(s.admitTasks(max(nodes-s.spec.Instances, 0)), s.admitQuota(replaced, asked))
 }
 
 // cover gives a job with everyNode its instances at once, so that the next admission counts them.
@@ -72,12 +72,16 @@ func (s *submission) planUpdate() control.UpdatePlan {
 		return control.PlanUpdate(s.state, s.job, s.spec.Instances, s.isCurrent, s.spec.UpdateOnly)
 	}
 	// Instances on nodes that the new version is not for go once the update has succeeded.
-	var staying job.Instances
+	return control.PlanUpdateOf(s.state, s.job, s.staying(), s.isCurrent, s.spec.UpdateOnly)
+}
+
+// staying returns the instances whose nodes the submission is for.
+func (s *submission) staying() (staying job.Instances) {
 	to := s.draft()
 	for number := range s.instances().All() {
 		if control.StaysOn(s.state, state.KeyOf(s.job.ID, number), to) {
 			staying.Append(number)
 		}
 	}
-	return control.PlanUpdateOf(s.state, s.job, staying, s.isCurrent, s.spec.UpdateOnly)
+	return staying
 }
