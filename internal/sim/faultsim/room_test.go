@@ -89,7 +89,7 @@ func (s *step) checkKeptRoom(started []work) error {
 func (s *step) checkReplacementsHaveRoom() error {
 	for _, w := range s.tasks(func(change state.Change) bool { return change.From == job.Running && change.Task.State.Stopping() }) {
 		count := s.after()
-		if !s.guarded(w, count.policy(w.Job)) || count.has(w.Key(), isRunning) || s.now.Instance(w.Key()).Task != w.ID {
+		if !s.guarded(w, count.policy(w.Job)) || count.has(w.Key(), isRunning) || s.now.Instance(w.Key()).Task != w.ID || s.now.Instance(w.Key()).Config == 0 {
 			continue
 		}
 		// No other node could take one with volumes, and its job has said that it may be down.
