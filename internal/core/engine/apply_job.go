@@ -89,7 +89,7 @@ func (s *submission) start(instances job.Instances) error {
 			return err
 		}
 		instances = nil
-	} else if err := cmp.Or(s.admitQueue(true), s.admitInstances(instances), s.admitNodes()); err != nil {
+	} else if err := cmp.Or(s.admitQueue(true), s.admitInstances(instances), s.admitNodes(true)); err != nil {
 		return err
 	}
 	existed := s.job != nil

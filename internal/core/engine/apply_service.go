@@ -30,7 +30,7 @@ func (s *submission) resizeService() (Action, error) {
 	if !resized && s.matches(s.job.Definition) {
 		return Unchanged, nil
 	}
-	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(added), s.admitNodes()); err != nil {
+	if err := cmp.Or(s.admitQueue(len(added) > 0), s.admitInstances(added), s.admitNodes(false)); err != nil {
 		return "", err
 	}
 	s.define()
@@ -118,7 +118,7 @@ func (s *submission) admitUpdate(plan control.UpdatePlan) error {
 	}
 	each := s.groups[0].each
 	_, after := plan.Sides(s.state, each)
-	if err := cmp.Or(s.admitQueue(s.spec.Instances > s.job.Size()), s.admitTasks(added), s.admitNodes()); err != nil || after.Equal(quota.Use{}) {
+	if err := cmp.Or(s.admitQueue(s.spec.Instances > s.job.Size()), s.admitTasks(added), s.admitNodes(false)); err != nil || after.Equal(quota.Use{}) {
 		return err
 	}
 	err := s.admitQuota(replaced, plan.Charge(s.state, each, s.surge(plan)))

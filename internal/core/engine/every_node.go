@@ -38,12 +38,13 @@ func (s *submission) draft() *state.Config {
 }
 
 // admitNodes checks the instances that a job with everyNode is to have beyond those that it keeps.
-func (s *submission) admitNodes() error {
-	if !s.spec.Config.EveryNode || s.spec.Instances > 0 && s.matches(s.job.Definition) {
+// If it starts afresh, it keeps none.
+func (s *submission) admitNodes(afresh bool) error {
+	if !s.spec.Config.EveryNode || !afresh && s.spec.Instances > 0 && s.matches(s.job.Definition) {
 		return nil
 	}
 	nodes := control.NodesFor(s.state, s.draft())
-	if nodes <= s.staying().Len() {
+	if nodes == 0 || !afresh && nodes <= s.staying().Len() {
 		return nil
 	}
 	var replaced, asked quota.Use
