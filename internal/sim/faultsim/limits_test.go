@@ -34,10 +34,14 @@ func (s *step) checkLimits(started []work) error {
 	inLine := those(count.pending, func(w work) bool {
 		return !count.policy(w.Job).Gang && !count.hasRoomKept(w.Key()) && !s.willStart(w) && !slices.Contains(takenBack, w)
 	})
-	// A task is judged when it evicts. What it sent back in line may then start in the same pass, and be logged before it.
-	judged := count.without(func(w work) bool {
-		return !ofOthers(w) && outranks(own, w.config) && s.passStart().hasRoomKept(w.Key()) && s.willStart(w)
-	})
+	// A pass logs its starts job by job, and not in the order in which they were judged.
+	// So the user's other jobs may have come after this one, and other users' before it.
+	inPass := func(w work) bool {
+		task, _ := s.passStart().view.Task(w.ID)
+		return task.State == job.Pending
+	}
+	judged := count.without(func(w work) bool { return !ofOthers(w) && w.Job != started[0].Job && inPass(w) }).
+		with(those(s.passEnd().placed, func(w work) bool { return ofOthers(w) && inPass(w) && !slices.Contains(count.placed, w) })...)
 	if limit := cmp.Or(judged.with(takenBack...).with(those(slices.Concat(s.passStart().kept, s.passEnd().kept), ofOthers)...).userLimit(started, inLine), count.jobLimit(started[0].Job)); limit != "" {
 		return fmt.Errorf("it goes past %s", limit)
 	}
