@@ -209,7 +209,7 @@ type JobSummary struct {
 	Demand uint32 `protobuf:"varint,8,opt,name=demand,proto3" json:"demand,omitempty"`
 	// By their first instance.
 	Instances []*InstanceSummary `protobuf:"bytes,9,rep,name=instances,proto3" json:"instances,omitempty"`
-	// History has dropped it, and keeps only its numbers, key, state and end.
+	// History has dropped it, and keeps only its numbers, key, state and end, whether it is a gang, and the state of each instance.
 	Dropped       bool `protobuf:"varint,10,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

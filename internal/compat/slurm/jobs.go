@@ -54,7 +54,7 @@ func readDemand(message *stintv1.JobDemand) *demand {
 
 // isArray is true of Stint's own jobs too, if they have several instances that start apart.
 func (j *listedJob) isArray() bool {
-	return j.GetNumbers() > 0 && !j.GetDropped() && !j.GetGang() || len(j.indices) > 1 || len(j.indices) == 1 && j.indices[0].First != j.indices[0].Last
+	return j.GetNumbers() > 0 && !j.GetGang() || len(j.indices) > 1 || len(j.indices) == 1 && j.indices[0].First != j.indices[0].Last
 }
 
 func (j *listedJob) note(name string) string { return j.GetAnnotations()[name] }
@@ -99,12 +99,9 @@ func (c *command) list(ctx context.Context, request *stintv1.SummarizeJobsReques
 			demands[i] = readDemand(d)
 		}
 		for _, summary := range message.GetJobs() {
-			switch last := len(l.jobs) - 1; {
-			case last >= 0 && l.jobs[last].GetNumber() == summary.GetNumber():
+			if last := len(l.jobs) - 1; last >= 0 && l.jobs[last].GetNumber() == summary.GetNumber() {
 				l.jobs[last].Instances = append(l.jobs[last].Instances, summary.GetInstances()...)
-			case summary.GetDropped():
-				l.jobs = append(l.jobs, listedJob{summary, readDemand(nil)})
-			default:
+			} else {
 				l.jobs = append(l.jobs, listedJob{summary, demands[summary.GetDemand()]})
 			}
 		}
@@ -151,7 +148,7 @@ func (l listing) resolve(id syntax.ID) (*listedJob, job.Instances) {
 	if rank := int(id.Number - j.GetNumber()); rank > 0 && j.indices != nil {
 		return j, j.indices.Lowest(rank).Highest(1)
 	}
-	if id.Indices != nil && !j.isArray() && !j.GetDropped() {
+	if id.Indices != nil && !j.isArray() {
 		return nil, nil
 	}
 	return j, id.Indices
@@ -165,8 +162,6 @@ type row struct {
 	// members is nil unless it is of an array.
 	members job.Instances
 	state   state
-	// asked is the number by which a dropped job was asked for.
-	asked uint64
 }
 
 // rows returns those that the ids name, or all given none.
@@ -179,9 +174,7 @@ func (l listing) rows(ids []syntax.ID) []row {
 	}
 	for _, id := range each {
 		j, indices := l.resolve(id)
-		if j != nil && j.GetDropped() {
-			rows = append(rows, j.droppedRow(id.Number, indices))
-		} else if before, seen := chosen[j]; indices == nil || seen && before == nil {
+		if before, seen := chosen[j]; indices == nil || seen && before == nil {
 			chosen[j] = nil
 		} else {
 			chosen[j] = before.With(indices)
@@ -189,17 +182,11 @@ func (l listing) rows(ids []syntax.ID) []row {
 	}
 	for i := range l.jobs {
 		j := &l.jobs[i]
-		if only, ok := chosen[j]; !j.GetDropped() && (ok || len(ids) == 0) {
+		if only, ok := chosen[j]; ok || len(ids) == 0 {
 			rows = j.appendRows(rows, only)
 		}
 	}
 	return rows
-}
-
-// droppedRow gives every member the outcome of the whole, so that none that failed can pass for a success.
-func (j *listedJob) droppedRow(asked uint64, members job.Instances) row {
-	task := &stintv1.InstanceSummary{Ended: j.GetEnded(), State: cmp.Or(map[string]string{"SUCCEEDED": "FINISHED", "FAILED": "FAILED"}[j.GetState()], "KILLED")}
-	return row{listedJob: j, task: task, members: members, state: stateOf(task), asked: asked}
 }
 
 func (j *listedJob) appendRows(rows []row, only job.Instances) []row {
@@ -213,6 +200,8 @@ func (j *listedJob) appendRows(rows []row, only job.Instances) []row {
 		case r.state.ended() && j.GetEnded() == 0 && j.GetGang():
 			r.state = completing
 		case r.state == completed && j.GetState() != "SUCCEEDED" && j.GetEnded() != 0:
+			r.state = failed
+		case r.state == cancelled && j.GetState() == "FAILED" && r.taskIsDropped(): // for the sake of a member that failed
 			r.state = failed
 		}
 		return append(rows, r)
@@ -280,7 +269,7 @@ func (r *row) ofArray() bool { return r.members != nil || r.inSeries() }
 
 func (r *row) arrayID() string {
 	array, _ := r.place()
-	return strconv.FormatUint(cmp.Or(array, r.asked, r.GetNumber()), 10)
+	return strconv.FormatUint(cmp.Or(array, r.GetNumber()), 10)
 }
 
 func (r *row) id() string {
@@ -298,7 +287,7 @@ func (r *row) rawID() string {
 	if array, _ := r.place(); array != 0 {
 		return strconv.FormatUint(ownNumber(r.GetNumber(), array), 10)
 	}
-	if r.members == nil || r.several() || r.GetNumbers() == 0 || r.GetDropped() {
+	if r.members == nil || r.several() || r.GetNumbers() == 0 {
 		return r.arrayID()
 	}
 	return strconv.FormatUint(memberNumber(r.GetNumber(), r.indices, r.members[0].First), 10)
@@ -359,6 +348,12 @@ func (r *row) elapsed(now time.Time) time.Duration {
 	return time.Duration(max(cmp.Or(r.ended(), now.UnixMilli())/1000-r.started()/1000, 0)) * time.Second
 }
 
+// taskIsDropped is for a row that has ended. A task that history still has was placed, or has a reason why not.
+func (r *row) taskIsDropped() bool { return r.task.GetTask() == "" && r.task.GetReason() == "" }
+
+// exitIsKnown is false for a failure whose code has left history.
+func (r *row) exitIsKnown() bool { return r.state != failed || !r.taskIsDropped() }
+
 // exit returns the script's exit code, or the signal that killed it. No failure has 0 for both.
 func (r *row) exit() (code, signal int) {
 	switch {
@@ -375,6 +370,9 @@ func (r *row) exit() (code, signal int) {
 }
 
 func (r *row) exitText() string {
+	if !r.exitIsKnown() {
+		return "Unknown"
+	}
 	code, signal := r.exit()
 	return strconv.Itoa(code) + ":" + strconv.Itoa(signal)
 }

@@ -269,7 +269,12 @@ func (c *command) queueFields(starts map[uint64]int64) []field[*row] {
 		{names: "y nice", header: "NICE", value: number(func(r *row) int { return int(r.GetNice()) })},
 		{names: "restartcnt", header: "RESTART_COUNT", value: number(func(r *row) int { return int(r.task.GetRestarts()) })},
 		{names: "requeue", header: "REQUEUE", value: func(r *row) string { return map[bool]string{false: "0", true: "1"}[r.GetRerun()] }},
-		{names: "exit_code", header: "EXIT_CODE", value: number(func(r *row) int { code, signal := r.exit(); return code<<8 | signal })},
+		{names: "exit_code", header: "EXIT_CODE", value: func(r *row) string {
+			if code, signal := r.exit(); r.exitIsKnown() {
+				return strconv.Itoa(code<<8 | signal)
+			}
+			return "N/A"
+		}},
 		{names: "stdout", header: "STDOUT", noted: true, value: func(r *row) string { return r.path(noteStdout) }},
 		{names: "stderr", header: "STDERR", noted: true, value: func(r *row) string { return r.path(noteStderr) }},
 		{names: "stdin", header: "STDIN", noted: true, value: func(r *row) string { return r.path(noteStdin) }},

@@ -75,9 +75,12 @@ func (r *row) reason() string {
 	switch r.state {
 	case pending:
 	case failed:
-		if r.task.GetSignal() != 0 {
+		switch {
+		case !r.exitIsKnown():
+			return "None"
+		case r.task.GetSignal() != 0:
 			return "RaisedSignal"
-		} else if r.task.GetReason() == job.ReasonStartFailed.String() {
+		case r.task.GetReason() == job.ReasonStartFailed.String():
 			return "JobLaunchFailure"
 		}
 		return "NonZeroExitCode"

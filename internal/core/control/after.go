@@ -144,10 +144,19 @@ func judgePruned(s *state.State, d job.Dependency) Verdict {
 	if pruned == nil {
 		return never(d, "of which nothing is known any more; run that again, or take it out of after")
 	}
-	if some := d.Awaited(); some != nil && len(some.Without(pruned.Succeeded[""])) == 0 {
-		return judgeOutcome(d, state.Succeeded)
+	some := d.Awaited()
+	if some == nil {
+		return judgeOutcome(d, pruned.Outcome)
 	}
-	return judgeOutcome(d, pruned.Outcome)
+	worst := state.Succeeded
+	for number := range some.All() {
+		outcome, had := pruned.OutcomeOf(number)
+		if !had {
+			return never(d, "which has no instance %d", number)
+		}
+		worst = max(worst, outcome)
+	}
+	return judgeOutcome(d, worst)
 }
 
 // judgeUp wants all of a service up, on the version that it is to keep.
@@ -206,8 +215,10 @@ func judgeSome(s *state.State, d job.Dependency, j *state.Job) (v Verdict) {
 func judgeInstance(s *state.State, d job.Dependency, number uint32) Verdict {
 	j := s.JobByKey(d.Key)
 	if j == nil {
-		if pruned := s.Pruned(d.Key); pruned != nil && pruned.Succeeded[""].Contains(number) {
-			return Verdict{}
+		if pruned := s.Pruned(d.Key); pruned != nil && !pruned.Gang {
+			if outcome, had := pruned.OutcomeOf(number); had {
+				return judgeOutcome(d, outcome)
+			}
 		}
 		return judgePruned(s, d)
 	}

@@ -14,8 +14,6 @@ const (
 	pruneSlack = 100
 	// pruneBatch bounds the tasks or jobs that are forgotten in one go.
 	pruneBatch = 10_000
-	// keptSpans bounds the successes that a pruned job's record lists for a group.
-	keptSpans = 16
 )
 
 // history has what has ended and is still remembered.
@@ -192,35 +190,10 @@ func (c *Controller) forgetJob(id state.JobID) {
 	}
 	forget := state.ForgetJob{Job: j.ID}
 	if j.Kind == job.Batch {
-		forget.Leaves = c.recordOf(j)
+		forget.Leaves = c.state.RecordOf(j)
 		h.pruned.push(j.Key.Role, j.Key, j.EndedAt)
 	}
 	c.do(forget)
-}
-
-func (c *Controller) recordOf(j *state.Job) *state.PrunedJob {
-	spec := c.state.Spec(j, j.Definition)
-	record := &state.PrunedJob{Key: j.Key, ID: j.ID, Numbers: j.Numbers, Outcome: j.Outcome, EndedAt: j.EndedAt, Fingerprint: spec.Fingerprint(), Succeeded: map[string]job.Instances{}}
-	for _, g := range j.Groups {
-		var succeeded job.Instances
-		var rank uint32
-		for number := range g.Instances.All() {
-			if spec.Indices != nil {
-				rank = number
-			}
-			if c.state.Instance(state.KeyOf(j.ID, number)).Outcome == state.Succeeded {
-				succeeded.Append(rank)
-			}
-			if rank++; len(succeeded) > keptSpans {
-				succeeded = succeeded[:keptSpans]
-				break
-			}
-		}
-		if len(succeeded) > 0 {
-			record.Succeeded[c.state.Config(g.Config).Group] = succeeded
-		}
-	}
-	return record
 }
 
 // pruneRecords never drops the record of a job that an unfinished one comes after.

@@ -84,7 +84,7 @@ func (s *submission) unfinished() (left job.Instances) {
 			if g.config.Group != "" {
 				numbers, first = job.FirstInstances(g.instances.Len()), g.instances[0].First
 			}
-			missing := numbers.Without(s.pruned.Succeeded[g.config.Group])
+			missing := numbers.Without(s.pruned.Succeeded(g.config.Group))
 			for i, span := range missing {
 				missing[i] = job.Span{First: first + span.First, Last: first + span.Last}
 			}

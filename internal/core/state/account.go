@@ -26,8 +26,8 @@ type Account struct {
 	Charged quota.Use
 
 	name string
-	// configs is how many configurations post to it. It goes with the last.
-	configs int
+	// posters is how many configurations and pruned jobs post to it. It goes with the last.
+	posters int
 }
 
 // accountID spares each posting the search for an account's name. It is not stored.
@@ -76,7 +76,7 @@ func (s *State) RoleAccounts() iter.Seq2[string, *Account] {
 // JobsIn returns the job counts of a queue and all below it.
 func (s *State) JobsIn(path string) *Account { return s.account(jobsAccount(path)) }
 
-// openAccount returns an account for one more configuration to post to.
+// openAccount returns an account for one more poster.
 func (s *State) openAccount(name string) accountID {
 	id := s.accountByName.at(name)
 	if id == 0 {
@@ -85,14 +85,14 @@ func (s *State) openAccount(name string) accountID {
 		s.accountByName.Set(name, id)
 		insert(&s.accounts, id, &Account{name: name})
 	}
-	edit(&s.accounts, id).configs++
+	edit(&s.accounts, id).posters++
 	return id
 }
 
 func (s *State) closeAccounts(ids []accountID) {
 	for _, id := range ids {
 		a := edit(&s.accounts, id)
-		if a.configs--; a.configs == 0 {
+		if a.posters--; a.posters == 0 {
 			s.accounts.remove(id)
 			s.accountByName.Delete(a.name)
 		}

@@ -223,9 +223,15 @@ func (r *recount) checkAccounts() {
 			posters[id]++
 		}
 	}
+	for p := range r.PrunedJobs() {
+		if size := p.chargedBytes(); size > 0 {
+			posters[r.accountByName.at(roleAccount(p.Key.Role))]++
+			r.want(roleAccount(p.Key.Role)).Bytes += size
+		}
+	}
 	r.expect(len(posters) == r.accounts.size && len(posters) == r.accountByName.Len(), "%d accounts are in use, and %d kept", len(posters), r.accounts.size)
 	for id, a := range r.accounts.from(0) {
-		r.expect(a.configs == posters[id], "account %q has %d configurations, recounted %d", a.name, a.configs, posters[id])
+		r.expect(a.posters == posters[id], "account %q has %d posters, recounted %d", a.name, a.posters, posters[id])
 		r.want(a.name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.wantAccounts)) {

@@ -96,7 +96,7 @@ func Restore(image Image) (*State, error) {
 		if pruned == nil {
 			return nil, errors.New("a pruned job is empty")
 		}
-		s.pruned.Set(pruned.Key.String(), pruned)
+		s.putPruned(pruned)
 	}
 	for r := range image.Reservations {
 		if r == nil || (PutReservation{*r}).apply(s) != nil {

@@ -43,9 +43,7 @@ func (c PutJob) apply(s *State) error {
 		})
 		s.counters.LastJob += JobID(max(c.Numbers, 1) - 1)
 		s.jobByKey.Set(c.Key.String(), j.ID)
-		if s.pruned.Len() > 0 {
-			s.pruned.Delete(c.Key.String())
-		}
+		s.dropPruned(c.Key)
 		s.postJob(j, 1)
 		s.note(Change{Kind: JobChanged, Job: j.ID})
 		s.emit(Event{Kind: JobEvent, Job: j.ID, Status: "SUBMITTED"})
@@ -183,7 +181,7 @@ func (c ForgetJob) apply(s *State) error {
 	s.jobs.remove(j.ID)
 	s.jobByKey.Delete(j.Key.String())
 	if c.Leaves != nil {
-		s.pruned.Set(c.Leaves.Key.String(), c.Leaves)
+		s.putPruned(c.Leaves)
 	}
 	s.note(Change{Kind: JobChanged, Job: j.ID})
 	return nil

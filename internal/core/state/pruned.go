@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -14,12 +15,105 @@ type PrunedJob struct {
 	Outcome     Outcome         `cbor:"2,keyasint"`
 	EndedAt     Time            `cbor:"3,keyasint,omitempty"`
 	Fingerprint job.Fingerprint `cbor:"4,keyasint"`
-	// Succeeded has, for each group by name, how its successes lie among its own
-	// instances counted from 0, or by their indices. Where they are too scattered it has only the first.
-	Succeeded map[string]job.Instances `cbor:"5,keyasint,omitempty"`
+	// Instances has each instance once, under its outcome, in order of outcome.
+	Instances []EndedInstances `cbor:"5,keyasint,omitempty"`
 	// ID and Numbers are as in Job.
 	ID      JobID  `cbor:"6,keyasint,omitempty"`
 	Numbers uint32 `cbor:"7,keyasint,omitempty"`
+	Gang    bool   `cbor:"8,keyasint,omitempty"`
+	// Groups has the instances of each group that has a name.
+	Groups map[string]job.Instances `cbor:"9,keyasint,omitempty"`
+}
+
+// EndedInstances are those of a pruned job that have one outcome.
+type EndedInstances struct {
+	Outcome Outcome             `cbor:"1,keyasint"`
+	Set     job.PackedInstances `cbor:"2,keyasint"`
+}
+
+// RecordOf returns what is to be left of an ended batch job.
+func (s *State) RecordOf(j *Job) *PrunedJob {
+	spec := s.Spec(j, j.Definition)
+	p := &PrunedJob{Key: j.Key, ID: j.ID, Numbers: j.Numbers, Outcome: j.Outcome, EndedAt: j.EndedAt, Fingerprint: spec.Fingerprint(), Gang: j.Policy.Gang}
+	var byOutcome [numOutcomes]job.Instances
+	for number, instance := range s.Instances(j.ID, 0) {
+		if instance.Config != 0 {
+			byOutcome[cmp.Or(instance.Outcome, Killed)].Append(number)
+		}
+	}
+	for outcome, set := range byOutcome {
+		if len(set) > 0 {
+			p.Instances = append(p.Instances, EndedInstances{Outcome(outcome), set.Pack()})
+		}
+	}
+	for _, g := range j.Groups {
+		if name := s.Config(g.Config).Group; name != "" {
+			if p.Groups == nil {
+				p.Groups = map[string]job.Instances{}
+			}
+			p.Groups[name] = p.Groups[name].With(g.Instances)
+		}
+	}
+	return p
+}
+
+// OutcomeOf returns how an instance ended, and whether the job had it.
+func (p *PrunedJob) OutcomeOf(number uint32) (Outcome, bool) {
+	for _, ended := range p.Instances {
+		if ended.Set.Contains(number) {
+			return ended.Outcome, true
+		}
+	}
+	return Open, false
+}
+
+// Succeeded returns a group's successes. Those of a named group are counted from
+// its first instance, since its numbers move when an earlier group changes its size.
+func (p *PrunedJob) Succeeded(group string) (succeeded job.Instances) {
+	if len(p.Instances) == 0 || p.Instances[0].Outcome != Succeeded {
+		return nil
+	} else if group == "" {
+		return p.Instances[0].Set.Unpack()
+	}
+	var rank uint32
+	for number := range p.Groups[group].All() {
+		if p.Instances[0].Set.Contains(number) {
+			succeeded.Append(rank)
+		}
+		rank++
+	}
+	return succeeded
+}
+
+// chargedBytes is what the record counts towards its role's storage. A small one
+// counts nothing: their number has a bound, and they must not keep a role from new work.
+func (p *PrunedJob) chargedBytes() int64 {
+	var size int
+	for _, ended := range p.Instances {
+		size += ended.Set.Bytes()
+	}
+	return int64(max(size-recordBytes, 0))
+}
+
+func (s *State) putPruned(p *PrunedJob) {
+	s.dropPruned(p.Key)
+	s.pruned.Set(p.Key.String(), p)
+	if size := p.chargedBytes(); size > 0 {
+		edit(&s.accounts, s.openAccount(roleAccount(p.Key.Role))).Bytes += size
+	}
+}
+
+func (s *State) dropPruned(key job.Key) {
+	p := s.Pruned(key)
+	if p == nil {
+		return
+	}
+	s.pruned.Delete(key.String())
+	if size := p.chargedBytes(); size > 0 {
+		id := s.accountByName.at(roleAccount(key.Role))
+		edit(&s.accounts, id).Bytes -= size
+		s.closeAccounts([]accountID{id})
+	}
 }
 
 // Pruned returns what is left of a job, or nil.
@@ -45,7 +139,7 @@ func (ForgetPruned) Kind() Kind { return kindForgetPruned }
 
 func (c ForgetPruned) apply(s *State) error {
 	for _, key := range c.Keys {
-		s.pruned.Delete(key.String())
+		s.dropPruned(key)
 	}
 	return nil
 }

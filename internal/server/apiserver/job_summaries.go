@@ -19,6 +19,8 @@ import (
 const (
 	// summaryBatch bounds the jobs and instances of one message.
 	summaryBatch = 4000
+	// summarySpans bounds the ranges of one list of instances, to fewer than job.ParseInstances takes.
+	summarySpans = 50_000
 	// maxSummaryNames bounds the users, and the annotations, that a request names.
 	maxSummaryNames = 100
 )
@@ -171,12 +173,32 @@ func (w *summaryWriter) millis(t state.Time) int64 {
 }
 
 func (w *summaryWriter) addDropped(pruned *state.PrunedJob) {
-	if ended := w.millis(pruned.EndedAt); ended >= w.request.GetEndedSince() {
-		w.makeRoom()
-		w.message.Jobs = append(w.message.Jobs, &stintv1.JobSummary{
-			Number: uint64(pruned.ID), Numbers: pruned.Numbers, Job: pruned.Key.String(), State: pruned.Outcome.String(), Ended: ended, Dropped: true,
-		})
+	ended := w.millis(pruned.EndedAt)
+	if ended < w.request.GetEndedSince() {
+		return
 	}
+	var all job.Instances
+	var instances []*stintv1.InstanceSummary
+	for _, alike := range pruned.Instances {
+		set := alike.Set.Unpack()
+		if all = all.With(set); w.only != nil && !pruned.Gang {
+			set = set.Within(w.only)
+		}
+		for part := range slices.Chunk(set, summarySpans) {
+			summary := &stintv1.InstanceSummary{Instance: part[0].First, State: stateByOutcome[alike.Outcome]}
+			if part.Len() > 1 {
+				summary.Instances = part.String()
+			}
+			instances = append(instances, summary)
+		}
+	}
+	slices.SortFunc(instances, func(a, b *stintv1.InstanceSummary) int { return cmp.Compare(a.Instance, b.Instance) })
+	w.makeRoom()
+	w.message.Demands = append(w.message.Demands, &stintv1.JobDemand{Gang: pruned.Gang, Groups: []*stintv1.GroupDemand{{Instances: all.String()}}})
+	w.add(&stintv1.JobSummary{
+		Number: uint64(pruned.ID), Numbers: pruned.Numbers, Job: pruned.Key.String(), State: pruned.Outcome.String(), Ended: ended, Dropped: true,
+		Demand: uint32(len(w.message.Demands) - 1),
+	}, func() []*stintv1.InstanceSummary { return instances })
 }
 
 func (w *summaryWriter) addJob(j *state.Job) {
@@ -186,17 +208,21 @@ func (w *summaryWriter) addJob(j *state.Job) {
 		return
 	}
 	w.makeRoom()
-	summary := &stintv1.JobSummary{
+	w.add(&stintv1.JobSummary{
 		Number: uint64(j.ID), Numbers: j.Numbers, Job: j.Key.String(), Title: wire.Text(j.Policy.Title), State: jobState(j),
 		Created: w.millis(j.Submitted), Ended: w.millis(j.EndedAt), Demand: w.demand(j),
-	}
+	}, func() []*stintv1.InstanceSummary { return w.instances(j) })
+}
+
+// add writes a job for which room has been made, and its instances if they are asked for.
+func (w *summaryWriter) add(summary *stintv1.JobSummary, instances func() []*stintv1.InstanceSummary) {
 	w.message.Jobs = append(w.message.Jobs, summary)
 	if w.request.GetWithoutInstances() {
 		return
 	}
-	for _, instance := range w.instances(j) {
+	for _, instance := range instances() {
 		if w.makeRoom() {
-			summary = &stintv1.JobSummary{Number: uint64(j.ID)}
+			summary = &stintv1.JobSummary{Number: summary.Number}
 			w.message.Jobs = append(w.message.Jobs, summary)
 		}
 		summary.Instances = append(summary.Instances, instance)
@@ -287,7 +313,7 @@ func (w *summaryWriter) instances(j *state.Job) (summaries []*stintv1.InstanceSu
 		recent := sets[max(len(sets)-8, 0):]
 		i := slices.IndexFunc(recent, func(u unplaced) bool {
 			s := u.summary
-			return s.State == name && s.Reason == reason && s.Open == open && s.Ended == ended && s.Restarts == restarts
+			return s.State == name && s.Reason == reason && s.Open == open && s.Ended == ended && s.Restarts == restarts && len(u.numbers) < summarySpans
 		})
 		if i >= 0 {
 			recent[i].numbers.Append(number)

@@ -150,7 +150,7 @@ func (c *census) isMet(d job.Dependency, number uint32) bool {
 	if j == nil && pruned == nil {
 		return false
 	} else if j == nil {
-		if d.ByInstance() && pruned.Succeeded[""].Contains(number) {
+		if outcome, _ := pruned.OutcomeOf(number); d.ByInstance() && outcome == state.Succeeded {
 			return true
 		}
 		j = &state.Job{Definition: &state.Definition{}, Kind: job.Batch, Outcome: pruned.Outcome, Ended: true}

@@ -124,14 +124,16 @@ func TestSlurmCommandsLoseNoJob(t *testing.T) {
 	s := startSlurmShell(t, "--history-jobs", "1")
 	s.want(`sbatch -W -a 1-2 --wrap 'exit $((SLURM_ARRAY_TASK_ID - 1))' >/dev/null; for i in 1 2; do sbatch -W --wrap true; done
 		dropped() { ! stint job status $(id -un)/slurm/1 &>/dev/null; }; eventually dropped
-		sacct -nXP -j 1,1_2,2,3 -o JobID,State,ExitCode; squeue -h -t all -j 1 -o %t
+		for id in 1,3 1_2 2 1_3; do sacct -nXP -j $id -o JobID,JobIDRaw,State,ExitCode; done; squeue -h -t all -j 1 -o %t
 		id=$(sbatch --parsable -d afterok:1 --wrap true 2>/dev/null) && recorded $id; ls slurm-*`, `
 		Submitted batch job 3
 		Submitted batch job 4
-		1|FAILED|1:0
-		1_2|FAILED|1:0
-		2|FAILED|1:0
-		3|COMPLETED|0:0
+		1_1|2|COMPLETED|0:0
+		1_2|1|FAILED|Unknown
+		3|3|COMPLETED|0:0
+		1_2|1|FAILED|Unknown
+		1_1|2|COMPLETED|0:0
+		CD
 		F
 		slurm-1_1.out
 		slurm-1_2.out
