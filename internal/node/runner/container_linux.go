@@ -107,9 +107,6 @@ func (r *Runner) stageContainer(ctx context.Context, task Launch, user *protocol
 	if err := r.writeBundle(task, container); err != nil {
 		return nil, nodeFault(err)
 	}
-	for _, path := range launch.Lent() {
-		owner.Lend(path, task.Job)
-	}
 	return launch, nil
 }
 

@@ -18,29 +18,39 @@ import (
 const (
 	// borrower is an attribute that only the node's root can set: "UID GID JOB".
 	borrower = "trusted.stint.borrower"
-	// A mount may be a whole file system. After mostStrangers entries that are not
-	// lent, a walk enters only the directories that are.
-	mostStrangers = 20_000
-	mostDepth     = 200
+	// trail marks each directory above a file that has a borrower, so that Lend
+	// need not search a mount, which may be a whole file system.
+	trail = "trusted.stint.trail"
+	// mostDepth is more than a path can name.
+	mostDepth = unix.PathMax / 2
 )
 
 func (o Owner) inBlock(id uint32) bool { return o.Block != 0 && id-o.Block < blockSize }
 
+// taken returns the owners that a file has once it is back with the account.
+func (o Owner) taken(stat *unix.Stat_t) (uid, gid uint32, changed bool) {
+	if uid, gid = stat.Uid, stat.Gid; o.inBlock(uid) {
+		uid = o.UID
+	}
+	if o.inBlock(gid) && uid == o.UID {
+		gid = o.GID
+	}
+	return uid, gid, uid != stat.Uid || gid != stat.Gid
+}
+
 // Reclaim gives the account all that its containers' users have at or beneath a path.
+// It looks at every file there.
 func (o Owner) Reclaim(path, job string) {
-	walk(path, func(file int, stat *unix.Stat_t) bool {
-		uid, gid := stat.Uid, stat.Gid
-		if o.inBlock(uid) {
-			uid = o.UID
+	walk(path, func(stat *unix.Stat_t) bool { _, _, changed := o.taken(stat); return changed }, func(e *entry) bool {
+		uid, gid, changed := o.taken(&e.stat)
+		if !changed {
+			return true
 		}
-		if o.inBlock(gid) && uid == o.UID {
-			gid = o.GID
+		for dir := e.parent; dir != nil && !dir.marked; dir = dir.parent {
+			dir.marked = unix.Setxattr(handle(dir.file), trail, nil, 0) == nil
 		}
-		if uid == stat.Uid && gid == stat.Gid {
-			return false
-		}
-		if unix.Setxattr(handle(file), borrower, fmt.Appendf(nil, "%d %d %s", stat.Uid, stat.Gid, job), 0) == nil {
-			_ = chown(file, uid, gid)
+		if unix.Setxattr(handle(e.file), borrower, fmt.Appendf(nil, "%d %d %s", e.stat.Uid, e.stat.Gid, job), 0) == nil {
+			_ = chown(e.file, uid, gid)
 		}
 		return true
 	})
@@ -48,60 +58,63 @@ func (o Owner) Reclaim(path, job string) {
 
 // Lend undoes a Reclaim for the same job.
 func (o Owner) Lend(path, job string) {
-	top := true
-	walk(path, func(file int, stat *unix.Stat_t) bool {
+	walk(path, func(stat *unix.Stat_t) bool { return stat.Uid == o.UID }, func(e *entry) bool {
 		// After `chown ACCOUNT` the group is still root's, and no container could change such a file's owner.
-		if top && stat.Uid == o.UID && stat.Gid == 0 {
-			_ = chown(file, o.UID, o.GID)
+		if e.parent == nil && e.stat.Uid == o.UID && e.stat.Gid == 0 {
+			_ = chown(e.file, o.UID, o.GID)
 		}
-		top = false
 		var note [512]byte
 		var uid, gid uint32
 		var borrowers string
-		n, _ := unix.Getxattr(handle(file), borrower, note[:])
-		if _, err := fmt.Sscan(string(note[:max(n, 0)]), &uid, &gid, &borrowers); err != nil || borrowers != job {
-			return o.inBlock(stat.Uid)
+		n, _ := unix.Getxattr(handle(e.file), borrower, note[:])
+		_, err := fmt.Sscan(string(note[:max(n, 0)]), &uid, &gid, &borrowers)
+		if err == nil && borrowers == job && e.stat.Uid == o.UID && (uid == o.UID || o.inBlock(uid)) && chown(e.file, uid, gid) == nil {
+			_ = unix.Removexattr(handle(e.file), borrower)
 		}
-		if stat.Uid == o.UID && (uid == o.UID || o.inBlock(uid)) && chown(file, uid, gid) == nil {
-			_ = unix.Removexattr(handle(file), borrower)
-		}
-		return true
+		_, err = unix.Getxattr(handle(e.file), trail, nil)
+		return err == nil
 	})
 }
 
-// A visitor is given an O_PATH descriptor, and reports whether its file is, or was, lent.
-type visitor func(file int, stat *unix.Stat_t) (lent bool)
+// entry is a file that a walk has opened, with O_PATH.
+type entry struct {
+	parent *entry
+	file   int
+	stat   unix.Stat_t
+	// marked is set once the walk has put it on the trail.
+	marked bool
+}
 
-// walk follows no link, and acts only on what it has opened, since tasks can change the tree meanwhile.
-func walk(path string, visit visitor) {
-	if _, err := unix.Lgetxattr(path, borrower, nil); errors.Is(err, unix.ENOTSUP) {
-		return // as on NFS, whose server lets no container change an owner
-	}
-	strangers := 0
-	var enter func(parent int, name string, depth int)
-	enter = func(parent int, name string, depth int) {
-		file, err := unix.Openat(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err != nil {
+// walk visits directories and the other files that matter, and enters a directory if visit says so.
+// It follows no link, and acts only on what it has opened, since tasks can change the tree meanwhile.
+func walk(path string, matters func(*unix.Stat_t) bool, visit func(*entry) bool) {
+	var enter func(parent *entry, at int, name string, depth int)
+	enter = func(parent *entry, at int, name string, depth int) {
+		e, err := entry{parent: parent}, error(nil)
+		if unix.Fstatat(at, name, &e.stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT) != nil || e.stat.Mode&unix.S_IFMT != unix.S_IFDIR && !matters(&e.stat) {
 			return
 		}
-		defer unix.Close(file)
-		var stat unix.Stat_t
-		if unix.Fstat(file, &stat) != nil {
+		if e.file, err = unix.Openat(at, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
 			return
-		} else if !visit(file, &stat) {
-			if strangers++; strangers > mostStrangers {
-				return
+		}
+		defer unix.Close(e.file)
+		if unix.Fstat(e.file, &e.stat) != nil {
+			return
+		}
+		if parent == nil || parent.stat.Dev != e.stat.Dev {
+			if _, err := unix.Getxattr(handle(e.file), borrower, nil); errors.Is(err, unix.ENOTSUP) {
+				return // as on NFS, whose server lets no container change an owner
 			}
 		}
-		if stat.Mode&unix.S_IFMT != unix.S_IFDIR || depth == mostDepth {
+		if !visit(&e) || e.stat.Mode&unix.S_IFMT != unix.S_IFDIR || depth == mostDepth {
 			return
 		}
-		entries, _ := os.ReadDir(handle(file))
-		for _, entry := range entries {
-			enter(file, entry.Name(), depth+1)
+		names, _ := os.ReadDir(handle(e.file))
+		for _, name := range names {
+			enter(&e, e.file, name.Name(), depth+1)
 		}
 	}
-	enter(unix.AT_FDCWD, path, 0)
+	enter(nil, unix.AT_FDCWD, path, 0)
 }
 
 func handle(file int) string { return "/proc/self/fd/" + strconv.Itoa(file) }

@@ -202,25 +202,6 @@ func (k *keeper) containerCommand(launch *protocol.Launch, s spawn, options []st
 	return k.runtimeProgram(launch, append(append(args, containerName), s.program.Argv...)...)
 }
 
-// lastToBorrow returns the paths of an ended container whose files go back to
-// its account: those that no other of the account's containers may be using.
-func (k *keeper) lastToBorrow(t *task) []string {
-	paths := t.Launch.Container.Lent()
-	if len(paths) == 0 {
-		return nil
-	}
-	for _, other := range k.tasks {
-		for _, theirs := range other.Launch.Container.Lent() {
-			if !other.finishing && other.Launch.Container.Owner == t.Launch.Container.Owner {
-				paths = slices.DeleteFunc(paths, func(path string) bool {
-					return strings.HasPrefix(path+"/", theirs+"/") || strings.HasPrefix(theirs, path+"/")
-				})
-			}
-		}
-	}
-	return paths
-}
-
 // scrubBundle deletes the files that hold an ended container's environment.
 func (k *keeper) scrubBundle(id string) {
 	_ = os.Remove(filepath.Join(k.dir.Bundle(id), protocol.BundleConfig))

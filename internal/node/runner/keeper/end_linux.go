@@ -244,7 +244,7 @@ func (k *keeper) finish(t *task) {
 		t.timer.Stop()
 	}
 	exit := &protocol.Exit{Reason: t.Ending.Reason, Message: t.Ending.Message, Code: *t.Code, UnixMilli: time.Now().UnixMilli()}
-	lent := k.lastToBorrow(t)
+	reclaim := k.planReclaim(t)
 	used := t.use
 	passOn := k.children.expected > 0 && t.Launch.Container == nil && !t.adopted // others wait to be forked
 	go func() {
@@ -275,9 +275,7 @@ func (k *keeper) finish(t *task) {
 		if err := k.dir.DeleteSecrets(t.Launch.ID); err != nil {
 			slog.Error("cannot delete a task's secret files", "task", t.Launch.ID, "error", err)
 		}
-		for _, path := range lent {
-			t.Launch.Container.Owner.Reclaim(path, t.Launch.Job)
-		}
+		reclaim()
 		k.append(t.Launch.ID, protocol.Record{Exit: exit})
 		k.post(func() {
 			t.Exit = exit

@@ -40,7 +40,13 @@ func (k *keeper) start(launch protocol.Launch) {
 	k.add(t)
 	k.fitBranches(false)
 	k.fitPool(false) // on the spawner, and so before the task starts
-	record, expired, errPMI := t.Record, k.leaseLeft(t) <= 0, t.errPMI
+	record := t.Record
+	k.afterLending(t, func() { k.queueLaunch(t, record) })
+}
+
+// queueLaunch has the spawner launch a task, from its record as that was at first.
+func (k *keeper) queueLaunch(t *task, record protocol.Record) {
+	launch, expired, errPMI := record.Launch, k.leaseLeft(t) <= 0, t.errPMI
 	expected := k.children.expect()
 	k.spawner.add(spawnerJob{overlaps: launch.Container == nil, run: func() {
 		var output *output

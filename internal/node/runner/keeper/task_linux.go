@@ -21,6 +21,10 @@ type task struct {
 	parts int
 	// launching and finishing are set while another goroutine works on the task.
 	launching, finishing bool
+	// inherited are the mounts of ended containers that it is to give back with its own,
+	// and reclaimed is closed when it has.
+	inherited []string
+	reclaimed chan struct{}
 	// edit came while it was launching, and is not yet on disk.
 	edit *protocol.Edit
 	// forking is set while a later process starts. They do so one at a time, and
