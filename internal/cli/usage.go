@@ -15,6 +15,7 @@ import (
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/format/strict"
 )
 
@@ -92,12 +93,9 @@ func (f timeFlag) Set(text string) error {
 		*f.value = timestamppb.New(time.Now().Add(-ago))
 		return nil
 	}
-	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly, "2006-01"} {
-		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			*f.value = timestamppb.New(t)
-			return nil
-		}
+	if t, ok := job.ParseTime(text, time.Local, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly, "2006-01"); ok {
+		*f.value = timestamppb.New(t)
+		return nil
 	}
 	return errors.New(`write it as 2026-11, 2026-11-30, "2026-11-30 14:00" or 2026-11-30T14:00Z, or as how long ago, such as 7d`)
 }

@@ -27,13 +27,26 @@ func (s *Spec) SetIndices(indices Instances) {
 // Moment is a time of the wall clock, in seconds since 1970; 0 is none.
 type Moment int64
 
-// ParseMoment reads a time with its zone, as RFC 3339 writes it or without the seconds.
-func ParseMoment(text string) (Moment, error) {
+// ParseTime reads a time with its zone, as RFC 3339 writes it, or without the seconds,
+// the zone's colon or its minutes. A text in one of the further layouts is taken to be in a location.
+func ParseTime(text string, in *time.Location, further ...string) (time.Time, bool) {
 	typed := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, typed); err == nil {
-			return Moment(t.Unix()), nil
+	var layouts []string
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		layouts = append(layouts, "2006-01-02T15:04:05"+zone, "2006-01-02T15:04"+zone)
+	}
+	for _, layout := range append(layouts, further...) {
+		if t, err := time.ParseInLocation(layout, typed, in); err == nil {
+			return t, true
 		}
+	}
+	return time.Time{}, false
+}
+
+// ParseMoment reads a time that must have its zone.
+func ParseMoment(text string) (Moment, error) {
+	if t, ok := ParseTime(text, time.UTC); ok {
+		return Moment(t.Unix()), nil
 	}
 	return 0, fmt.Errorf("%.40q is not a time with its zone; write one such as 2030-01-31T18:00:00+01:00", text)
 }

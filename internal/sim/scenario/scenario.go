@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/format/strict"
 	"github.com/stint-scheduler/stint/internal/sim/workload"
 )
@@ -85,16 +86,13 @@ func isScenario(root strict.Node) bool {
 }
 
 func parseStart(text string) (time.Time, error) {
-	upper := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if start, err := time.Parse(layout, upper); err == nil {
-			if start.Year() < 1971 || start.Year() > 2199 {
-				return time.Time{}, fmt.Errorf("%.40s is out of range; give a year from 1971 to 2199", text)
-			}
-			return start.UTC().Truncate(time.Millisecond), nil
-		}
+	start, ok := job.ParseTime(text, time.UTC, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly)
+	if !ok {
+		return time.Time{}, fmt.Errorf("%.40q is not a date and time; write one such as 2026-01-01T00:00:00Z", text)
+	} else if start.Year() < 1971 || start.Year() > 2199 {
+		return time.Time{}, fmt.Errorf("%.40s is out of range; give a year from 1971 to 2199", text)
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not a date and time; write one such as 2026-01-01T00:00:00Z", text)
+	return start.UTC().Truncate(time.Millisecond), nil
 }
 
 func durationType() strict.Type[time.Duration] { return strict.Scalar("duration", parseDuration) }
