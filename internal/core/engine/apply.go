@@ -170,6 +170,14 @@ func checkDocuments(documents []document.Document) error {
 	return nil
 }
 
+// createdIf is the action for what always exists, but is new to whoever states it for the first time.
+func createdIf(unstated bool) Action {
+	if unstated {
+		return Created
+	}
+	return Updated
+}
+
 func (e *Engine) applyQueues(caller access.Caller, config queue.Config) (Outcome, error) {
 	outcome := Outcome{Kind: "queues", Name: queue.RootName, Action: Unchanged}
 	if !caller.Administers(e.state.Queues().Root()) {
@@ -178,10 +186,11 @@ func (e *Engine) applyQueues(caller access.Caller, config queue.Config) (Outcome
 	if config.Equal(e.state.Queues().Config()) {
 		return outcome, nil
 	}
+	action := createdIf(e.state.Queues().Config().Equal(queue.Default()))
 	if err := e.writer.Do(state.SetQueues{Config: config}); err != nil {
 		return outcome, err
 	}
-	outcome.Action = Updated
+	outcome.Action = action
 	if total := e.state.Capacity(""); total != nil {
 		outcome.Warnings = e.state.Queues().Warnings(e.state.Names().Quantities(total))
 	}
@@ -195,7 +204,7 @@ func (e *Engine) applyRole(caller access.Caller, d *document.Role) (Outcome, err
 	}
 	bounds := state.Bounds{Tasks: d.MaxTasks, Jobs: d.MaxJobs, Bytes: d.MaxStorage}
 	if role := e.state.Role(d.Name); role.Account != d.Account || role.Bounds != bounds || !slices.Equal(role.Members, d.Members) {
-		outcome.Action = Updated
+		outcome.Action = createdIf(role.Account == "" && role.Bounds == state.Bounds{} && len(role.Members) == 0)
 		e.must(state.SetRole{Name: d.Name, Members: d.Members, Account: d.Account, Bounds: bounds})
 	}
 	return outcome, nil
@@ -223,7 +232,7 @@ func (e *Engine) applyQuota(caller access.Caller, d *document.Quota) (Outcome, e
 		}
 	}
 	e.must(set)
-	outcome.Action = Updated
+	outcome.Action = createdIf(len(role.Quota)+len(role.Limit) == 0)
 	if unknown := e.onNoNode(slices.Concat(d.Quota.Names(), d.Limit.Names())); len(unknown) > 0 {
 		outcome.Warnings = []string{"no node has " + strings.Join(unknown, " or ") + "; check the spelling"}
 	}

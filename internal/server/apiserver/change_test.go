@@ -89,7 +89,7 @@ func TestEachChangeCommitsWithItsAuditLine(t *testing.T) {
 	}
 	const kill = "[ann|KillJob|shop/b/c|instances 1|true]"
 	want(t, listed(c.AuditRecords(t.Context(), &stintv1.ListAuditRecordsRequest{PageSize: 1}), describe),
-		"[root|TakeSnapshot|||true] "+kill+" [root|Apply|shop/b/c|batch created|true] [root|Apply|shop|role updated|true]")
+		"[root|TakeSnapshot|||true] "+kill+" [root|Apply|shop/b/c|batch created|true] [root|Apply|shop|role created|true]")
 	want(t, listed(c.AuditRecords(t.Context(), &stintv1.ListAuditRecordsRequest{User: "ann"}), describe), kill)
 	want(t, listed(c.AuditRecords(t.Context(), &stintv1.ListAuditRecordsRequest{Search: "KILL"}), describe), kill)
 }
