@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	stintv1 "github.com/stint-scheduler/stint/api/stint/v1"
 	"github.com/stint-scheduler/stint/client"
@@ -50,7 +53,9 @@ func writeExplanation(w io.Writer, why *stintv1.Explanation) {
 			t.write(w)
 		}
 		for _, nodes := range cause.Nodes {
-			linef(w, "    %s: %s", count(nodes.Count, "node"), nodes.Reason)
+			if !strings.Contains(cause.Message, nodes.Reason) {
+				linef(w, "    %s: %s", count(nodes.Count, "node"), nodes.Reason)
+			}
 		}
 		if cause.Remedy != "" {
 			linef(w, "  To free it: %s", cause.Remedy)
@@ -58,11 +63,19 @@ func writeExplanation(w io.Writer, why *stintv1.Explanation) {
 	}
 	if why.ExpectedStart != nil {
 		linef(w, "")
-		linef(w, "Expected start: %s", fullTime(why.ExpectedStart))
-		if earliest := why.EarliestStart; why.LatestStart != nil && !why.LatestStart.AsTime().Equal(earliest.AsTime()) {
-			linef(w, "  between %s and %s", fullTime(earliest), fullTime(why.LatestStart))
+		linef(w, "Expected start: %s", startTime(why.ExpectedStart))
+		if earliest := why.EarliestStart; why.LatestStart != nil && startTime(why.LatestStart) != startTime(earliest) {
+			linef(w, "  between %s and %s", startTime(earliest), startTime(why.LatestStart))
 		}
 	}
+}
+
+// startTime writes a start that is still to come, and so never as in the past.
+func startTime(t *timestamppb.Timestamp) string {
+	if time.Until(t.AsTime()) < 2*time.Second {
+		return "now"
+	}
+	return fullTime(t)
 }
 
 // whyWaiting returns one line on why a job's tasks wait. It is an aside, so it

@@ -194,7 +194,10 @@ func (a *attempt) explainNoRoom(cause *Cause, couldFit bool) bool {
 	} else if r.size() > 1 {
 		cause.Message += fmt.Sprintf("; %d of the gang's %d tasks would fit", unheld, r.size())
 	}
-	cause.Message += fmt.Sprintf("; %s; it is number %d in line in queue %s", t.describeCounts(), cause.Position, cause.Queue)
+	if t.counts = slices.DeleteFunc(slices.Clone(t.counts), func(c NodeCount) bool { return strings.Contains(cause.Message, c.Reason) }); len(t.counts) > 0 {
+		cause.Message += "; " + t.describeCounts()
+	}
+	cause.Message += fmt.Sprintf("; it is number %d in line in queue %s", cause.Position, cause.Queue)
 	if cause.Remedy = a.remedy(couldFit); cause.Kind == Port {
 		cause.Remedy = fmt.Sprintf("a node has each port for one task; stop what has port %d, fix another number, or add a node", t.port)
 	}

@@ -163,3 +163,13 @@ func TestWhyNamesTheQuotaThatAReplacementLacks(t *testing.T) {
 	c.exit("other")
 	c.expect("x=1")
 }
+
+func TestWhyNamesAShortageOnce(t *testing.T) {
+	c := newCluster(t)
+	c.nodes(2, "cpus:4")
+	c.submit("full", 2, "cpus:4")
+	c.submit("x", 1, "cpus:2")
+	if why := c.why("x"); strings.Count(why.Summary, "short of cpus") != 1 {
+		t.Error(why.Summary)
+	}
+}
