@@ -122,7 +122,7 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 // evictInTurn stops the first of the tasks while availability holds and their
 // replacements have room, and returns those that must wait.
 func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.TaskID, to job.State, reason job.Reason, wanted func(state.Task) bool) []state.TaskID {
-	// One that is unhealthy or cut off is either back soon, or replaced for that.
+	// One that is unhealthy or cut off is either back soon, or replaced for that. A surplus one is killed in its turn.
 	var inDoubt []state.TaskID
 	for ; len(tasks) > 0; tasks = tasks[1:] {
 		task, _ := c.state.Task(tasks[0])
@@ -130,7 +130,7 @@ func (c *Controller) evictInTurn(id state.JobID, d *disruption, tasks []state.Ta
 		if !task.State.Placed() || task.State.Stopping() || instance.Task != task.ID || !wanted(task) {
 			continue
 		}
-		if hasServed(task) && task.State != job.Running {
+		if hasServed(task) && task.State != job.Running || isSurplus(instance, task) {
 			inDoubt = append(inDoubt, task.ID)
 			continue
 		}

@@ -14,7 +14,8 @@ func finishes(j *state.Job) bool { return j.Kind != job.Service && !j.Policy.Ava
 
 // tiedToNode reports whether a task's instance has volumes, so that no other node can take it.
 func tiedToNode(s *state.State, task state.Task) bool {
-	return len(s.Config(s.Instance(task.Key()).Config).Volumes) > 0
+	next := s.Config(s.Instance(task.Key()).Config) // nil for a surplus task
+	return next != nil && len(next.Volumes) > 0
 }
 
 // stopsForDrain reports whether a drain stops a task although it is tied to its

@@ -30,6 +30,9 @@ func (c *Controller) replaceUnhealthy(id state.JobID, d *disruption) {
 			delete(d.unhealthy, next)
 			continue
 		}
+		if isSurplus(c.state.Instance(task.Key()), task) {
+			continue // it is killed in its turn, and nothing follows it
+		}
 		if !c.mayReplaceUnhealthy(c.state.Job(id), d) {
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/stint-scheduler/stint/internal/core/quota"
 	"github.com/stint-scheduler/stint/internal/core/resource"
 	"github.com/stint-scheduler/stint/internal/core/sched/lists"
+	"github.com/stint-scheduler/stint/internal/core/state"
 )
 
 func TestALargeRestartGoesInTurnsAndOutlastsItsLeader(t *testing.T) {
@@ -189,6 +190,37 @@ func TestACapOnALargeJobGoesInTurnsAndHoldsMeanwhile(t *testing.T) {
 		t.Fatalf("the request itself throttled %d tasks", throttled)
 	}
 	if c.catchUpAnew(); c.job("wide").Tasks[job.Throttled] != instances-2 || !c.task("wide", 0).State.Placed() || !c.task("wide", 1).State.Placed() {
+		t.Fatalf("the job has %v", c.job("wide").Tasks)
+	}
+}
+
+// fillNodes connects nodes of 500 cpus until they have so many.
+func (c *cluster) fillNodes(cpus int) (names []string) {
+	for i := range cpus / 500 {
+		names = append(names, fmt.Sprint("n", i))
+		c.connect(names[i], "cpus:500;mem:1000000")
+	}
+	return names
+}
+
+func (c *cluster) placeAll(name string) {
+	for c.job(name).PlacedTasks() < c.job(name).OpenInstances() {
+		c.ok(c.Step())
+	}
+}
+
+func TestADrainPassesOverTasksThatALargeScaleDownHasYetToKill(t *testing.T) {
+	const instances = control.TasksInOneTurn*2 + 500
+	c := newCluster(t)
+	nodes := c.fillNodes(instances)
+	c.apply(jobDoc(job.Batch, "wide", instances, "cpus:1"))
+	c.placeAll("wide")
+	// Those that run wait for availability, and the others go at once.
+	last, _ := c.state.ActiveTask(state.KeyOf(c.job("wide").ID, instances-1))
+	c.ok(c.Do(state.Move{Transitions: []state.Transition{{Task: last.ID, To: job.Starting}, {Task: last.ID, To: job.Running}}}))
+	c.apply(jobDoc(job.Batch, "wide", 1, "cpus:1"))
+	c.ok(c.SetMaintenance(operator, nodes, state.Draining, 0, job.Availability{MaxDown: 1}))
+	if c.ok(c.finishTurns()); c.job("wide").Tasks.Sum(job.State.Stopping) != instances {
 		t.Fatalf("the job has %v", c.job("wide").Tasks)
 	}
 }
