@@ -62,27 +62,31 @@ func (s *submission) admitInstances(instances job.Instances) error {
 		members := g.instances.Within(instances)
 		fresh := members.Len()
 		if s.job != nil && s.job.ActiveTasks()+s.job.OpenInstances() > 0 {
-			had, due := map[state.ConfigID]int64{}, map[state.ConfigID]int64{}
+			// charged is what the instances count as now, and staying the tasks that go on beside the edit.
+			charged, staying := map[state.ConfigID]int64{}, map[state.ConfigID]int64{}
 			for number := range members.All() {
 				instance := s.state.Instance(state.KeyOf(s.job.ID, number))
 				switch task, _ := s.state.Task(instance.Task); {
 				case instance.Due && instance.Open():
-					due[instance.Config]++
-					tasks--
+					if charged[instance.Config]++; task.State.Placed() {
+						staying[task.Config]++
+						fresh--
+					} else {
+						tasks--
+					}
 				case task.State.Active() && !instance.Due:
-					had[task.Config]++
+					charged[task.Config]++
+					staying[task.Config]++
 					fresh--
 				case instance.Open():
 					tasks-- // it is counted already, and about to get its task
 				}
 			}
-			for id, n := range due {
+			for id, n := range charged {
 				replaced.AddTimes(s.state.Config(id).Use(1), n)
 			}
-			for id, n := range had {
-				old := s.state.Config(id).Use(1)
-				replaced.AddTimes(old, n)
-				asked.AddTimes(quota.Larger(old, g.each), n)
+			for id, n := range staying {
+				asked.AddTimes(quota.Larger(s.state.Config(id).Use(1), g.each), n)
 			}
 		}
 		asked.AddTimes(g.each, int64(fresh))

@@ -224,3 +224,25 @@ func TestADrainPassesOverTasksThatALargeScaleDownHasYetToKill(t *testing.T) {
 		t.Fatalf("the job has %v", c.job("wide").Tasks)
 	}
 }
+
+func TestTasksThatAwaitAnEditInPlaceStayChargedThroughTheNextChange(t *testing.T) {
+	const instances = control.TasksInOneTurn*2 + 500
+	wide := func(instances int, resources string, priority int) document.Document {
+		return jobDoc(job.Batch, "wide", instances, resources, production, func(spec *job.Spec) {
+			spec.Config.Priority, spec.UseQueuePriority, spec.IfStarted = priority, false, job.KeepStarted
+		})
+	}
+	c := newCluster(t)
+	c.fillNodes(instances)
+	c.apply(quotaDoc(fmt.Sprintf("cpus:%d;mem:1000000000", instances)), wide(instances, "cpus:1", 0))
+	c.placeAll("wide")
+	c.apply(wide(instances, "cpus:1", -1))
+	view := c.state.Freeze()
+	for name, next := range map[string]document.Document{"smaller": wide(instances, "cpus:0.5", -1), "fewer": wide(1, "cpus:1", -1)} {
+		c.Engine = New(view, c.Now(), c.options)
+		c.apply(next)
+		if got := c.state.RoleAccount("shop").Charged[quota.ProdShared].At(resource.CPUsAt); got != instances*resource.One {
+			t.Errorf("%s: the role is charged %s cpus, and its tasks have %d", name, got, instances)
+		}
+	}
+}

@@ -100,7 +100,9 @@ func (s *State) changeInstances(id JobID, numbers job.Instances, change func(*In
 		if after == before {
 			continue
 		}
-		s.postDue(before, -1)
+		if s.postDue(before, -1) && (after.Config != before.Config || !after.Open()) && s.tasks.at(after.Task).State.Placed() {
+			after.Due = false // the edit that it awaited is off, and a task that has a node is charged as it is
+		}
 		after.Due = s.postDue(after, 1)
 		j.postInstance(before, -1)
 		j.postInstance(after, 1)
