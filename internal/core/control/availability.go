@@ -1,8 +1,6 @@
 package control
 
 import (
-	"slices"
-
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
 )
@@ -101,10 +99,10 @@ func (c *Controller) settleDisruptions(id state.JobID) {
 		return
 	}
 	c.replaceUnhealthy(id, d)
-	d.drains = c.evictInTurn(id, d, d.drains, job.Draining, job.ReasonDrained, func(task state.Task) bool {
-		return c.state.Node(task.Node).Mode == state.Draining || slices.Contains(c.link(task.Node).moving, task.ID)
+	d.drains = c.evictInTurn(id, d, d.drains, job.Draining, job.ReasonDrained, c.staysInLine)
+	d.misplaced = c.evictInTurn(id, d, d.misplaced, job.Restarting, job.ReasonMisplaced, func(task state.Task) bool {
+		return !finishes(c.state.Job(id)) && Misplaced(c.state, task)
 	})
-	d.misplaced = c.evictInTurn(id, d, d.misplaced, job.Restarting, job.ReasonMisplaced, func(task state.Task) bool { return Misplaced(c.state, task) })
 	d.restarts = c.evictInTurn(id, d, d.restarts, job.Restarting, job.ReasonRestarted, func(task state.Task) bool {
 		return c.state.Instance(task.Key()).Restart
 	})

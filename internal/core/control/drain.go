@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/state"
@@ -52,10 +53,7 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		case n.DrainBy != 0 && c.reached(nodeTimer, uint64(n.ID), n.DrainBy.Add(-c.state.Config(task.Config).Checkpoint.Notice())):
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained, Message: "the drain's timeout is about to pass"}
 		case finishes(j):
-			if c.drainsHeld[j.ID] == nil {
-				c.drainsHeld[j.ID] = map[state.NodeID]bool{}
-			}
-			c.drainsHeld[j.ID][n.ID] = true
+			c.leaveToFinish(task)
 		case !hasServed(task) && !tiedToNode(c.state, task):
 			return state.Transition{To: job.Draining, Reason: job.ReasonDrained}
 		case !begun:
@@ -65,6 +63,26 @@ func (c *Controller) settleDrain(n *state.Node, l *link) {
 		}
 		return state.Transition{}
 	})
+}
+
+// leaveToFinish has a task's drain look at it again if its job becomes movable.
+func (c *Controller) leaveToFinish(task state.Task) {
+	if c.drainsHeld[task.Job] == nil {
+		c.drainsHeld[task.Job] = map[state.NodeID]bool{}
+	}
+	c.drainsHeld[task.Job][task.Node] = true
+}
+
+// staysInLine reports whether a task that waits its turn to leave a node is still to go.
+// The drain may have been called off since, or its job may have ceased to be movable.
+func (c *Controller) staysInLine(task state.Task) bool {
+	n := c.state.Node(task.Node)
+	draining := n.Mode == state.Draining
+	if draining && finishes(drainedFrom(n, c.state.Job(task.Job))) {
+		c.leaveToFinish(task)
+		draining = false
+	}
+	return draining || slices.Contains(c.link(n.ID).moving, task.ID)
 }
 
 // drainAgain makes a node's drain, if it has one, look at all its tasks anew.
