@@ -62,11 +62,21 @@ func (b *bucket) couldFit() bool {
 	r := b.first()
 	if p := r.leaf.pool; b.baseVersion != p.BaseVersion || b.job != 0 || r.ownsRoom || r.mixed && fit.ReadsSiblings(r.config.Config) {
 		a := p.s.attempt(r, true)
-		b.holdable, b.baseVersion = a.countFitting((*mirror.Shape).BesideServices, func(n *mirror.Node) (*state.Room, bool) {
-			return &n.Base, fit.Test(&a.task, &n.Node, fit.Room{Room: &n.Base, Lack: fit.Short}).Fits()
-		}) == r.size(), p.BaseVersion
+		b.holdable, b.baseVersion = a.fitsBesideServices(false), p.BaseVersion
 	}
 	return b.holdable
+}
+
+// fitsBesideServices is couldFit without its memory. With ifItBorrowed, it supposes that the leaf may borrow.
+func (a *attempt) fitsBesideServices(ifItBorrowed bool) bool {
+	return a.countFitting((*mirror.Shape).BesideServices, func(n *mirror.Node) (*state.Room, bool) {
+		return &n.Base, fit.Test(&a.task, &n.Node, fit.Room{Room: &n.Base, Lack: fit.Short}).Fits() && (ifItBorrowed || !a.wouldAlwaysBorrow(n))
+	}) == a.request.size()
+}
+
+// wouldAlwaysBorrow reports whether waiting for a node is of no use, since the task's leaf may not borrow.
+func (a *attempt) wouldAlwaysBorrow(n *mirror.Node) bool {
+	return n != a.own && a.config.WouldAlwaysBorrow(n, a.request.need)
 }
 
 // reforecast looks only at the node that is held and those that gained, if that
@@ -206,7 +216,7 @@ func (t *timeline) collect() {
 // read adds the slots of one node. Where the task suits the node, Copies says how
 // many pass the rest of the fit test.
 func (t *timeline) read(n *mirror.Node) {
-	if t.s.effort += 1 + len(n.Occupants)/8; !fit.Suits(&t.task, &n.Node).Fits() {
+	if t.s.effort += 1 + len(n.Occupants)/8; !fit.Suits(&t.task, &n.Node).Fits() || t.wouldAlwaysBorrow(n) {
 		return
 	}
 	c, soon, found := t.config.Config, t.s.cluster.Soon(), 0

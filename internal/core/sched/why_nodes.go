@@ -242,6 +242,8 @@ func (a *attempt) remedy(couldFit bool) string {
 	r, leaf := a.request, a.request.leaf
 	remedy := "wait for running tasks to end, ask for less, or add nodes"
 	switch {
+	case !couldFit && leaf.Spec.NoPreemption && a.fitsBesideServices(true):
+		return "it would have to borrow, so it holds nothing; ask for less, or raise the queue's capacity, since one that is not preemptible cannot borrow"
 	case !couldFit && a.s.state.ReservationCount() > 0:
 		remedy = "services and reservations leave it no room, so it holds nothing; wait for a reservation to end, ask for less, or add nodes"
 	case !couldFit:

@@ -63,13 +63,27 @@ func (c *Class) maximumOf(q *Queue) resource.Vector {
 // WouldBorrow returns the position of a resource that a task on a node would make
 // its leaf borrow although it may not, or -1. Need is that of all that starts with it.
 func (config *Config) WouldBorrow(n *Node, need resource.Vector) int {
+	return config.borrowsOn(n, &n.Future, need, (*Queue).Spare)
+}
+
+// WouldAlwaysBorrow reports whether that stays so once every task but those of services has ended.
+func (config *Config) WouldAlwaysBorrow(n *Node, need resource.Vector) bool {
+	return config.borrowsOn(n, &n.Base, need, (*Queue).mostSpare) >= 0
+}
+
+// mostSpare is the most that Spare can become while the queue's services run.
+func (q *Queue) mostSpare(i int) resource.Amount {
+	return q.Share.Guarantee.At(i) - max(q.Lasting.At(i)-q.unshared.At(i), 0)
+}
+
+func (config *Config) borrowsOn(n *Node, room *state.Room, need resource.Vector, spare func(*Queue, int) resource.Amount) int {
 	leaf := config.Class.Leaf
 	if !leaf.Spec.NoPreemption || config.Class.dedicated || config.Class.booked || n.Pool.Reserved[config.Role].Empty() {
 		return -1
 	}
 	for i, amount := range config.Vector {
-		reserved := n.Future.Available(config.Config, i) - max(n.Future.Free.At(i), 0)
-		if amount > max(reserved, 0) && need[i] > leaf.Spare(i) {
+		reserved := room.Available(config.Config, i) - max(room.Free.At(i), 0)
+		if amount > max(reserved, 0) && need[i] > spare(leaf, i) {
 			return i
 		}
 	}
