@@ -160,7 +160,7 @@ func (c *cover) affords(p state.Posting) bool {
 	// It may be the first for which the update is charged its surge.
 	c.charged.AddTimes(more, int64(1+min(c.job.ActiveUpdate().Surge, 1)))
 	role := c.job.Key.Role
-	return len(quota.Short(c.state.Role(role).Quota, c.state.Names(), c.state.QuotaUsed(role, nil), c.charged)) == 0
+	return len(quota.Lacking(c.state.Role(role).Quota, c.state.Names(), c.state.QuotaUsed(role, nil), c.charged)) == 0
 }
 
 func (c *cover) suits(n *fit.Node, configs ...state.ConfigID) bool {

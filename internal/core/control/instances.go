@@ -143,5 +143,5 @@ func (c *Controller) affordable(j *state.Job, key state.InstanceKey, config *sta
 		excess.Raise(make(resource.Vector, len(excess)))
 	}
 	used := c.state.QuotaUsed(j.Key.Role, nil)
-	return excess.IsZero() || len(quota.Short(c.state.Role(j.Key.Role).Quota, c.state.Names(), used, excess)) == 0
+	return excess.IsZero() || len(quota.Lacking(c.state.Role(j.Key.Role).Quota, c.state.Names(), used, excess)) == 0
 }

@@ -146,7 +146,7 @@ func (c *Controller) surgeFor(j *state.Job) int {
 	surge, config := max(j.Policy.Availability.Surge, int(j.Outgoing)), c.state.Config(j.Config())
 	var extra resource.Vector
 	extra.AddTimes(config.Charge, int64(surge-int(j.Outgoing)))
-	if config.Class == quota.ProdShared && len(quota.Short(c.state.Role(config.Role).Quota, c.state.Names(), c.state.QuotaUsed(config.Role, nil), extra)) > 0 {
+	if config.Class == quota.ProdShared && len(quota.Lacking(c.state.Role(config.Role).Quota, c.state.Names(), c.state.QuotaUsed(config.Role, nil), extra)) > 0 {
 		return int(j.Outgoing)
 	}
 	return surge

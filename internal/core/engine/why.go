@@ -77,7 +77,7 @@ func (e *Engine) explainQuota(j *state.Job) (Cause, bool) {
 	}
 	role := j.Key.Role
 	cause := Cause{Kind: sched.Quota, Tasks: taskless, Queue: c.Queue}
-	for _, short := range quota.Short(e.state.Role(role).Quota, e.state.Names(), e.state.QuotaUsed(role, nil), c.Charge) {
+	for _, short := range quota.Lacking(e.state.Role(role).Quota, e.state.Names(), e.state.QuotaUsed(role, nil), c.Charge) {
 		cause.Shortfalls = append(cause.Shortfalls, Shortfall(short))
 	}
 	cause.Message = fmt.Sprintf("role %s lacks the quota for %s", role, sched.DescribeShortfalls(cause.Shortfalls, "quota"))

@@ -6,6 +6,7 @@ package quota
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/stint-scheduler/stint/internal/core/job"
@@ -116,6 +117,12 @@ func Short(quota resource.Limits, names resource.Names, used, asked resource.Vec
 		}
 	}
 	return short
+}
+
+// Lacking is Short for work that was admitted before, and so waits only for what it asks for.
+// The volumes that a role keeps can leave it above its quota of disk.
+func Lacking(quota resource.Limits, names resource.Names, used, asked resource.Vector) []Shortfall {
+	return slices.DeleteFunc(Short(quota, names, used, asked), func(s Shortfall) bool { return s.Asked <= 0 })
 }
 
 // Exceeded is the refusal of work that a quota is too small for.

@@ -120,3 +120,14 @@ func TestOneClassDoesNotCoverAnother(t *testing.T) {
 		t.Errorf("%v covers the wrong use", has)
 	}
 }
+
+func TestAdmittedWorkLacksOnlyWhatItAsksFor(t *testing.T) {
+	names, limits := resource.Names{resource.CPUs, resource.Mem, resource.Disk}, resource.Limits{resource.CPUs: 4, resource.Disk: 20}
+	used := resource.Vector{3, 0, 21}
+	if short := Lacking(limits, names, used, resource.Vector{1}); len(short) > 0 {
+		t.Errorf("work without disk lacks %v", short)
+	}
+	if short := Lacking(limits, names, used, resource.Vector{2, 0, 1}); len(short) != 2 {
+		t.Errorf("work with too much of both lacks %v", short)
+	}
+}
