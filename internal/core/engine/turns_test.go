@@ -155,6 +155,17 @@ func TestProductionWorkGoesInTurnsAndIsChargedAtOnce(t *testing.T) {
 	}
 }
 
+func TestTheStateIsValidInTheMiddleOfALargeScaleDown(t *testing.T) {
+	c := newCluster(t)
+	c.apply(jobDoc(job.Batch, "wide", control.TasksInOneTurn*3, "cpus:1"))
+	c.ok(c.finishTurns())
+	_, err := c.Apply(operator, docs(jobDoc(job.Batch, "wide", 1, "cpus:1")))
+	if c.ok(err); c.job("wide").ActiveTasks() == 1 {
+		t.Fatal("no surplus task waits for its turn")
+	}
+	c.ok(c.state.Check())
+}
+
 func TestALargeEditInPlaceGoesInTurns(t *testing.T) {
 	const perNode, instances = 500, control.TasksInOneTurn*2 + 500
 	c := newCluster(t)

@@ -103,7 +103,8 @@ func (r *recount) checkTask(task Task) {
 	}
 	instance, leaf := r.Instance(task.Key()), r.queues.Get(c.Queue)
 	r.expect(instance.Task == task.ID || instance.Outgoing == task.ID, "task %s is active but its instance has task %s", task.ID, instance.Task)
-	r.expect(instance.Open() || instance.Due || task.State == job.Killing, "task %s is %s but its instance is closed", task.ID, task.State)
+	// The task of an instance that was removed may wait for its turn to be killed.
+	r.expect(instance.Open() || instance.Due || instance.Config == 0 || task.State == job.Killing, "task %s is %s but its instance is closed", task.ID, task.State)
 	r.expect(leaf != nil && leaf.IsLeaf(), "task %s is in %s, which is not a leaf", task.ID, c.Queue)
 	keys := []string{roleAccount(c.Role)}
 	for _, path := range pathsDownTo(c.Queue) {
