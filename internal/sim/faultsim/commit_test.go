@@ -30,6 +30,8 @@ type checker struct {
 	// given has the ids of the volumes that tasks were started with.
 	given     map[state.TaskID][]string
 	lastStart map[state.JobID]state.Time
+	// missedEdit has the configuration that a task's node last kept it from taking.
+	missedEdit map[state.TaskID]state.ConfigID
 	// judged is the state on which the latest command was decided.
 	judged  *state.State
 	commits int
@@ -46,6 +48,7 @@ func newChecker(known truth) *checker {
 	return &checker{
 		follower: state.NewWriter(state.New(), 0), truth: &known, copyEvery: *copyEvery,
 		seen: map[string]int{}, given: map[state.TaskID][]string{}, fired: map[firing]bool{}, lastStart: map[state.JobID]state.Time{},
+		missedEdit: map[state.TaskID]state.ConfigID{},
 	}
 }
 
@@ -91,7 +94,7 @@ func (c *checker) check(batch engine.Batch) error {
 	}
 	c.judged = batch.View
 	count := takeCensus(batch.View, c.truth)
-	return cmp.Or(checkQuota(count), checkReservations(count), checkEditsTookEffect(count), c.checkEvictors(count), c.checkCopies(batch.View))
+	return cmp.Or(checkQuota(count), checkReservations(count), c.checkEditsTookEffect(count), c.checkEvictors(count), c.checkCopies(batch.View))
 }
 
 func (c *checker) replay(batch engine.Batch) error {

@@ -71,7 +71,8 @@ func (c *census) mustMove(w work, to *config) string {
 
 // checkEditsTookEffect holds that a batch or cron task has its group's newest
 // priority, time limit and annotations, if nothing else sets the two apart.
-func checkEditsTookEffect(count *census) error {
+// One that its node did not accept when the edit came runs on as it is, whatever the node becomes.
+func (c *checker) checkEditsTookEffect(count *census) error {
 	for _, w := range count.active {
 		j, own := count.view.Job(w.Job), w.config
 		at := slices.IndexFunc(j.Groups, func(g state.Group) bool { return g.Instances.Contains(w.Instance) })
@@ -79,8 +80,11 @@ func checkEditsTookEffect(count *census) error {
 			continue
 		}
 		newest := count.config(j.Groups[at].Config)
+		if w.Node != 0 && !accepts(count.view.Node(w.Node), newest) {
+			c.missedEdit[w.ID] = j.Groups[at].Config
+		}
 		if own.Group != newest.Group || own.Queue != newest.Queue || own.Pool != newest.Pool || own.Tier != newest.Tier ||
-			!reflect.DeepEqual(own.Constraints, newest.Constraints) || w.Node != 0 && !accepts(count.view.Node(w.Node), newest) {
+			!reflect.DeepEqual(own.Constraints, newest.Constraints) || c.missedEdit[w.ID] == j.Groups[at].Config {
 			continue
 		}
 		if own.Priority != newest.Priority || own.TimeLimit != newest.TimeLimit || !maps.Equal(own.Annotations, newest.Annotations) {

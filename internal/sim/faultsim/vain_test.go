@@ -41,9 +41,9 @@ func (s *step) upsets(change state.Change, evictor state.JobID) bool {
 		return !isSameNode(s.then.Node(change.Node), s.now.Node(change.Node))
 	case state.TaskChanged:
 		// Its node does not give its room back, or the evictor has left the line, or is
-		// a replacement that must now wait, as another task of its service has gone down.
+		// a replacement that must now wait, as another task of its job has gone down.
 		wentDown := isEviction(change.Task) || change.From == job.Running && !change.Task.State.Stopping()
-		return change.Task.Lingering || change.Job == evictor && (change.Task.State == job.Throttled || wentDown && s.now.Job(evictor).Kind == job.Service)
+		return change.Task.Lingering || change.Job == evictor && (change.Task.State == job.Throttled || wentDown && s.after().moves(work{Task: change.Task}))
 	case state.JobChanged, state.TaskReconfigured:
 		return change.Job == evictor
 	case state.InstanceChanged:
@@ -54,7 +54,7 @@ func (s *step) upsets(change state.Change, evictor state.JobID) bool {
 
 // isSameNode leaves out the epoch, which rises whenever an agent finds a new leader.
 func isSameNode(a, b *state.Node) bool {
-	return a != nil && b != nil && a.Open() == b.Open() && a.Counts() == b.Counts() && reflect.DeepEqual(a.Machine, b.Machine) && reflect.DeepEqual(a.Revocable, b.Revocable)
+	return a != nil && b != nil && a.Open() == b.Open() && a.Mode == b.Mode && a.Counts() == b.Counts() && reflect.DeepEqual(a.Machine, b.Machine) && reflect.DeepEqual(a.Revocable, b.Revocable)
 }
 
 // checkEvictors holds that room which was evicted for is kept until it is taken up.
