@@ -82,11 +82,16 @@ func coverAll(s *state.State, j *state.Job) *cover {
 // NodesFor returns how many nodes would now have an instance of a configuration.
 func NodesFor(s *state.State, config *state.Config) (nodes int) {
 	for n := range s.Nodes() {
-		if gone(s, n) == job.NoReason && isFor(config, new(fit.NewNode(s, n))) {
+		if WouldCover(s, config, n) {
 			nodes++
 		}
 	}
 	return nodes
+}
+
+// WouldCover reports whether a node would now have an instance of a configuration.
+func WouldCover(s *state.State, config *state.Config, n *state.Node) bool {
+	return gone(s, n) == job.NoReason && isFor(config, new(fit.NewNode(s, n)))
 }
 
 // StaysOn reports whether an instance's node is one for a configuration.

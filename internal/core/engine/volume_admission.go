@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/stint-scheduler/stint/internal/core/control"
 	"github.com/stint-scheduler/stint/internal/core/job"
 	"github.com/stint-scheduler/stint/internal/core/refusal"
 	"github.com/stint-scheduler/stint/internal/core/resource"
@@ -18,7 +19,15 @@ const (
 
 // usesVolume reports whether the submission is charged for one of an instance's volumes.
 func (s *submission) usesVolume(key job.Key, instance uint32, name string) bool {
-	return key == s.spec.Key && s.spec.Config.OwnsVolume(name) && (s.spec.Config.EveryNode || s.instances().Contains(instance))
+	if key != s.spec.Key || !s.spec.Config.OwnsVolume(name) {
+		return false
+	}
+	if has := s.instances().Contains(instance); has || !s.spec.Config.EveryNode {
+		return has
+	}
+	// Its instance comes back only if its node does.
+	v := s.state.Volume(state.VolumeName(key, instance, job.Volume{Name: name}))
+	return v != nil && control.WouldCover(s.state, s.draft(), s.state.Node(v.Node))
 }
 
 // admitVolumes checks the volumes that a submission would make, enlarge or be given.
