@@ -18,6 +18,10 @@ type Allocation struct {
 	state.Allocation
 	// Beside is that task, or 0.
 	Beside state.TaskID
+	// If that task is in another queue, or is another user's, entered has the accounts
+	// that it is not charged to. They are charged the overlap too, and so the whole room.
+	entered []*Account
+	overlap *Config
 }
 
 // Allocation returns the occupant of the room that is kept for an instance, or nil.
@@ -40,13 +44,31 @@ func (c *Cluster) TaskIn(a state.Allocation) state.TaskID {
 func (c *Cluster) Allocate(j *Job, config *Config, a state.Allocation, made state.Time) *Occupant {
 	o := &Occupant{
 		Instance: a.Instance.Number(), Job: j, Config: config, Node: c.nodes[a.Node], GPUs: a.GPUs, Placed: made,
-		Allocation: &Allocation{a, c.TaskIn(a)},
+		Allocation: &Allocation{Allocation: a, Beside: c.TaskIn(a)},
 	}
 	if task := c.tasks.Get(o.Allocation.Beside); task != nil {
 		o.Config, o.GPUs = config.less(task, a.GPUs)
+		o.Allocation.noteOverlap(config, o.Config, task.Config.Class)
 	}
 	c.Add(o)
 	return o
+}
+
+func (a *Allocation) noteOverlap(whole, rest *Config, from *Class) {
+	a.entered = slices.DeleteFunc(slices.Clone(whole.Class.accounts), from.ChargedTo)
+	a.overlap = &Config{Config: &state.Config{Vector: whole.Vector.Clone()}, Class: whole.Class}
+	a.overlap.Vector.Sub(rest.Vector)
+}
+
+// postOverlap enters the part of an allocation that its instance's task has on the node.
+func (o *Occupant) postOverlap(sign int) {
+	part := Occupant{Config: o.Allocation.overlap, End: o.End}
+	if class := o.Config.Class; class.dedicated || class.booked {
+		part.unshared = part.Config.Vector
+	}
+	for _, a := range o.Allocation.entered {
+		a.postFuture(&part, sign)
+	}
 }
 
 // less returns a configuration that takes what this one does on some devices, less what a task has.

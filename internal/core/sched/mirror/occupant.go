@@ -242,6 +242,9 @@ func (o *Occupant) postFuture(sign int) {
 	for _, a := range o.Config.Class.accounts {
 		a.postFuture(o, sign)
 	}
+	if o.Allocation != nil && len(o.Allocation.entered) > 0 {
+		o.postOverlap(sign)
+	}
 }
 
 func (o *Occupant) postNow(post posting) {
