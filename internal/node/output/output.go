@@ -35,11 +35,11 @@ func (r *Readers) Start(from *os.File, size int, take func(piece []byte) error) 
 				_ = from.SetReadDeadline(time.Now().Add(lastPause))
 			}
 			n, err := from.Read(buffer)
-			if errors.Is(err, os.ErrDeadlineExceeded) && (!exited || readable(from)) {
-				continue
-			} else if err != nil || take(buffer[:n]) != nil {
+			switch {
+			case errors.Is(err, os.ErrDeadlineExceeded) && (!exited || readable(from)):
+			case err != nil || take(buffer[:n]) != nil:
 				return
-			} else if exited {
+			case exited:
 				left -= n
 			}
 		}

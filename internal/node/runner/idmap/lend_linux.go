@@ -90,10 +90,11 @@ type entry struct {
 func walk(path string, matters func(*unix.Stat_t) bool, visit func(*entry) bool) {
 	var enter func(parent *entry, at int, name string, depth int)
 	enter = func(parent *entry, at int, name string, depth int) {
-		e, err := entry{parent: parent}, error(nil)
+		e := entry{parent: parent}
 		if unix.Fstatat(at, name, &e.stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT) != nil || e.stat.Mode&unix.S_IFMT != unix.S_IFDIR && !matters(&e.stat) {
 			return
 		}
+		var err error
 		if e.file, err = unix.Openat(at, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
 			return
 		}
