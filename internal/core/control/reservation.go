@@ -51,6 +51,14 @@ func (c *Controller) settleBookings(n *state.Node, l *link) {
 		l.open, l.bookedEpoch, c.reservationsDue = open, n.Epoch, c.state.ReservationCount() > 0
 	}
 	moving := l.moving
+	// Room that was sought for a task which may now stay is given back, before anything is evicted for it.
+	defer func() {
+		for _, id := range moving {
+			if task, _ := c.state.Task(id); task.State.Placed() && !slices.Contains(l.moving, id) {
+				mark(&c.jobs, task.Job)
+			}
+		}
+	}()
 	if l.moving = nil; len(n.Bookings) == 0 {
 		return
 	}
