@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -114,9 +115,12 @@ func otherUser(d *stintDaemon) func() {
 	d.t.check(err)
 	token, err := d.client.CreateToken(d.t.ctx, &stintv1.CreateTokenRequest{Identity: &stintv1.Identity{User: "other"}})
 	d.t.check(err)
+	config, path := d.config, filepath.Join(d.t.dir, "other.yaml")
+	config.Token = token.GetSecret()
+	d.t.check(config.Save(path))
 	return func() {
 		cmd := exec.CommandContext(d.t.ctx, d.t.binary, "run", "--", "true")
-		cmd.Env = append(os.Environ(), "STINT_CONFIG="+d.configPath(), "STINT_TOKEN="+token.GetSecret())
+		cmd.Env = append(os.Environ(), "STINT_CONFIG="+path)
 		_, err := output(cmd)
 		d.t.check(err)
 	}

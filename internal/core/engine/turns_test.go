@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -152,6 +153,19 @@ func TestProductionWorkGoesInTurnsAndIsChargedAtOnce(t *testing.T) {
 	c.catchUpAnew()
 	if expect(1); c.job("wide").ActiveTasks() != 1 {
 		t.Fatalf("the job has %v", c.job("wide").Tasks)
+	}
+}
+
+func TestAnotherJobStartsWhileALargeOneGoesInTurns(t *testing.T) {
+	c := newCluster(t, "cpus:4;mem:1024")
+	_, err := c.Apply(operator, docs(jobDoc(job.Batch, "wide", control.TasksInOneTurn*5, "cpus:100")))
+	c.ok(cmp.Or(err, c.Step()))
+	small := jobDoc(job.Batch, "small", 1, "cpus:1")
+	small.Job.Key.Role = "other"
+	_, err = c.Apply(operator, docs(small))
+	c.ok(cmp.Or(err, c.Step()))
+	if got := c.state.JobByKey(small.Job.Key).Tasks; got[job.Assigned] != 1 || len(c.Behind()) != 1 {
+		t.Errorf("its tasks are %v, with jobs %v behind", got, c.Behind())
 	}
 }
 
