@@ -190,7 +190,7 @@ func BenchmarkQuotaCheck(b *testing.B) {
 				c.apply(jobDoc(job.Batch, fmt.Sprint("j", i), tasks/100, "cpus:1", production))
 				c.Drain()
 			}
-			s, err := c.resolve(operator, *jobDoc(job.Service, "web", 1, "cpus:1", production).Job)
+			s, err := c.resolve(operator, *jobDoc(job.Service, "web", 2, "cpus:1", production).Job)
 			c.ok(err)
 			if s.admitInstances(job.FirstInstances(2)) == nil {
 				b.Fatal("two more tasks fit a quota with room for one")
